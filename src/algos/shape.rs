@@ -1,0 +1,103 @@
+//! One rank's view of a collective call, in bytes and without addresses.
+
+use crate::topo::Rank;
+use alloc::vec::Vec;
+
+/// The collectives, in the order of their bits in `ucc_coll_type_t`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) enum Kind {
+    Allgather,
+    Allgatherv,
+    Allreduce,
+    Alltoall,
+    Alltoallv,
+    #[default]
+    Barrier,
+    Bcast,
+    Fanin,
+    Fanout,
+    Gather,
+    Gatherv,
+    Reduce,
+    ReduceScatter,
+    ReduceScatterv,
+    Scatter,
+    Scatterv,
+}
+
+impl Kind {
+    #[rustfmt::skip]
+    pub const ALL: [Self; 16] = [
+        Self::Allgather, Self::Allgatherv, Self::Allreduce, Self::Alltoall, Self::Alltoallv,
+        Self::Barrier, Self::Bcast, Self::Fanin, Self::Fanout, Self::Gather, Self::Gatherv,
+        Self::Reduce, Self::ReduceScatter, Self::ReduceScatterv, Self::Scatter, Self::Scatterv,
+    ];
+
+    pub fn bit(self) -> u16 {
+        1 << self as u16
+    }
+
+    #[rustfmt::skip]
+    pub fn name(self) -> &'static str {
+        [
+            "allgather", "allgatherv", "allreduce", "alltoall", "alltoallv", "barrier", "bcast",
+            "fanin", "fanout", "gather", "gatherv", "reduce", "reduce_scatter", "reduce_scatterv",
+            "scatter", "scatterv",
+        ][self as usize]
+    }
+
+    pub fn reduces(self) -> bool {
+        use Kind::*;
+        matches!(self, Allreduce | Reduce | ReduceScatter | ReduceScatterv)
+    }
+
+    pub fn has_root(self) -> bool {
+        use Kind::*;
+        matches!(self, Bcast | Fanin | Fanout | Gather | Gatherv | Reduce | Scatter | Scatterv)
+    }
+
+    /// Whether only the two ends of each transfer know its length.
+    pub fn is_pairwise(self) -> bool {
+        matches!(self, Self::Alltoallv | Self::Gatherv | Self::Scatterv)
+    }
+}
+
+/// One rank's part of a buffer. The offset wraps: with a null base it is an absolute address.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Block {
+    pub offset: usize,
+    pub len: usize,
+}
+
+/// Everything about a call that its schedule depends on.
+///
+/// | Kind | `bytes` | `src_blocks` | `dst_blocks` |
+/// |---|---|---|---|
+/// | barrier, fanin, fanout | 0 | | |
+/// | bcast, reduce, allreduce | the vector | | |
+/// | allgather, alltoall, gather, scatter, reduce_scatter | one block | | |
+/// | allgatherv | all blocks | | per rank |
+/// | reduce_scatterv | all blocks | per rank, packed | |
+/// | gatherv | this rank's block | | per rank, at the root |
+/// | scatterv | this rank's block | per rank, at the root | |
+/// | alltoallv | 0 | per rank | per rank |
+///
+/// The source is never written. A broadcast's root has only a source, and the others only a
+/// destination. In place, there is no source, and the input lies in the destination where
+/// `src_blocks` or the ranks' order puts it; a reduce-scatter leaves its result in its own block.
+/// The exception is the root of a scatter, which in place has no destination.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Shape {
+    pub kind: Kind,
+    /// Zero unless the kind has a root.
+    pub root: Rank,
+    /// Local to this rank, so it may change copies but never messages.
+    pub in_place: bool,
+    /// Whether the result of a reduction needs an [`Action::Finish`](super::Action::Finish).
+    pub finish: bool,
+    /// Bytes that a reduction cannot split; 1 for the other kinds.
+    pub element: usize,
+    pub bytes: usize,
+    pub src_blocks: Vec<Block>,
+    pub dst_blocks: Vec<Block>,
+}

@@ -1,0 +1,32 @@
+//! Collective communication behind the C API of UCC 1.8.
+//!
+//! Modules are listed from the C edge down to the core, and import only from those below them.
+
+#![cfg_attr(not(feature = "std"), no_std)]
+#![allow(dead_code)]
+
+extern crate alloc;
+
+#[cfg(feature = "std")]
+pub mod ffi;
+
+#[cfg(feature = "std")]
+mod runtime;
+
+#[cfg(feature = "std")]
+mod transport;
+
+#[cfg(feature = "std")]
+mod config;
+
+mod engine;
+
+mod algos;
+
+mod topo;
+
+mod reduce;
+
+mod error;
+
+pub use error::{Error, ErrorKind};
