@@ -1,1 +1,3 @@
-//! The config layer.
+//! Settings and the log.
+
+pub(crate) mod log;

@@ -1,0 +1,128 @@
+//! The log: whole lines, to standard output or to `UCC_LOG_FILE`.
+//!
+//! It is usable from the first call on, at the default level, and a line that cannot be written is
+//! dropped: there is nowhere left to report that.
+
+use std::fmt;
+use std::fs::{File, OpenOptions};
+use std::io;
+use std::os::fd::{AsRawFd, RawFd};
+use std::panic::Location;
+use std::sync::atomic::{AtomicU8, Ordering};
+use std::sync::{Mutex, PoisonError};
+use std::time::{SystemTime, UNIX_EPOCH};
+
+/// How much is logged. Each level includes those before it; none of ours is finer than `Trace`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Level {
+    Fatal,
+    Error,
+    #[default]
+    Warn,
+    Diag,
+    Info,
+    Debug,
+    Trace,
+    Req,
+    Data,
+    Async,
+    Func,
+    Poll,
+}
+
+impl Level {
+    #[rustfmt::skip]
+    pub const ALL: [Self; 12] = [
+        Self::Fatal, Self::Error, Self::Warn, Self::Diag, Self::Info, Self::Debug, Self::Trace,
+        Self::Req, Self::Data, Self::Async, Self::Func, Self::Poll,
+    ];
+
+    #[rustfmt::skip]
+    pub fn name(self) -> &'static str {
+        [
+            "FATAL", "ERROR", "WARN", "DIAG", "INFO", "DEBUG", "TRACE", "REQ", "DATA", "ASYNC",
+            "FUNC", "POLL",
+        ][self as usize]
+    }
+}
+
+/// Relaxed everywhere: the level publishes no other memory.
+static LEVEL: AtomicU8 = AtomicU8::new(Level::Warn as u8);
+
+/// The log file, or none for standard output.
+static FILE: Mutex<Option<File>> = Mutex::new(None);
+
+/// `log!(Warn, "rank {rank} is slow")` writes a line if `UCC_LOG_LEVEL` asks for it.
+macro_rules! log {
+    ($level:ident, $($message:tt)+) => {
+        if $crate::config::log::enabled($crate::config::log::Level::$level) {
+            $crate::config::log::write($crate::config::log::Level::$level, format_args!($($message)+))
+        }
+    };
+}
+
+pub(crate) use log;
+
+#[inline]
+pub(crate) fn enabled(level: Level) -> bool {
+    level as u8 <= LEVEL.load(Ordering::Relaxed)
+}
+
+/// Writes a line whatever the level of the log.
+#[cold]
+#[track_caller]
+pub(crate) fn write(level: Level, message: fmt::Arguments<'_>) {
+    let line = line(level, Location::caller(), message);
+    let file = FILE.lock().unwrap_or_else(PoisonError::into_inner);
+    write_all(file.as_ref().map_or(libc::STDOUT_FILENO, File::as_raw_fd), line.as_bytes());
+}
+
+pub(super) fn set_level(level: Level) {
+    LEVEL.store(level as u8, Ordering::Relaxed);
+}
+
+/// Sends the log to the file that `pattern` names, or to standard output if it is empty.
+pub(super) fn set_file(pattern: &str) -> io::Result<()> {
+    let file = match pattern {
+        "" | "stdout" => None,
+        "stderr" => Some(std::os::fd::AsFd::as_fd(&io::stderr()).try_clone_to_owned()?.into()),
+        // Appending lets ranks, and several libraries in one process, share a file.
+        _ => Some(OpenOptions::new().append(true).create(true).open(expand(pattern))?),
+    };
+    *FILE.lock().unwrap_or_else(PoisonError::into_inner) = file;
+    Ok(())
+}
+
+fn expand(pattern: &str) -> String {
+    pattern.replace("%p", &std::process::id().to_string()).replace("%h", &host_name())
+}
+
+fn line(level: Level, origin: &Location<'_>, message: fmt::Arguments<'_>) -> String {
+    let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+    let (seconds, micros) = (now.as_secs(), now.subsec_micros());
+    let (host, pid) = (host_name(), std::process::id());
+    let file = origin.file().rsplit('/').next().unwrap_or_default();
+    let (line, level) = (origin.line(), level.name());
+    format!(
+        "[{seconds}.{micros:06}] [{host}:{pid:<5}] {file:>14}:{line:<4} UCC  {level:<5} {message}\n"
+    )
+}
+
+fn host_name() -> String {
+    let mut name = [0u8; 256];
+    // SAFETY: the length is that of the buffer. On failure the name stays empty.
+    unsafe { libc::gethostname(name.as_mut_ptr().cast(), name.len()) };
+    String::from_utf8_lossy(name.split(|&byte| byte == 0).next().unwrap_or_default()).into_owned()
+}
+
+/// Unbuffered, so that lines of different ranks do not interleave and a crash loses none.
+fn write_all(fd: RawFd, mut bytes: &[u8]) {
+    while !bytes.is_empty() {
+        // SAFETY: the pointer and the length are those of a live slice.
+        match unsafe { libc::write(fd, bytes.as_ptr().cast(), bytes.len()) } {
+            written @ 1.. => bytes = &bytes[written.unsigned_abs()..],
+            -1 if io::Error::last_os_error().kind() == io::ErrorKind::Interrupted => {}
+            _ => return,
+        }
+    }
+}
