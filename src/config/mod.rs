@@ -1,3 +1,256 @@
 //! Settings and the log.
+//!
+//! A [`Config`] is the list of assignments that files, the environment and the client have made,
+//! and the typed [`Settings`] that follow from them by the rows of [`table`].
 
+mod file;
+mod inert;
 pub(crate) mod log;
+mod names;
+mod print;
+mod table;
+mod tune;
+mod value;
+
+#[cfg(test)]
+mod docs;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use print::Detail;
+pub(crate) use table::Settings;
+
+use crate::error::{Result, ensure};
+use log::log;
+use names::Name;
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+
+/// Where an assignment comes from. A later source overrides an earlier one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Source {
+    ConfigFile,
+    GivenFile,
+    Environment,
+    Call,
+}
+
+#[derive(Clone, Debug)]
+struct Assignment {
+    /// Without `UCC_` and the client's prefix.
+    name: String,
+    value: String,
+    source: Source,
+    prefixed: bool,
+    /// The teams that its section of a file is for; empty means all.
+    team_sizes: Vec<RangeInclusive<u32>>,
+    /// What to blame for a bad value: the name as written, after its file and line.
+    origin: String,
+}
+
+/// What a library or a context is created from.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Config {
+    /// `OMPI_UCC_` for the client `OMPI`.
+    prefix: Option<String>,
+    assignments: Vec<Assignment>,
+    /// Held back until the log is set up, which takes the whole configuration.
+    warnings: Vec<String>,
+    settings: Settings,
+}
+
+impl Config {
+    /// Reads `ucc.conf`, `file` and the environment.
+    pub fn read(prefix: Option<&str>, file: Option<&Path>) -> Result<Self> {
+        let variables: Vec<_> = std::env::vars_os().collect();
+        let variables = variables
+            .iter()
+            .filter_map(|(name, value)| Some((name.to_str()?, value.to_string_lossy())));
+        Self::read_from(variables, prefix, file, file::default_path)
+    }
+
+    fn read_from<'a>(
+        environment: impl IntoIterator<Item = (&'a str, impl AsRef<str>)>,
+        prefix: Option<&str>,
+        file: Option<&Path>,
+        default_file: impl FnOnce() -> Option<PathBuf>,
+    ) -> Result<Self> {
+        let prefix = prefix.filter(|client| !client.is_empty());
+        let mut config = Self { prefix: prefix.map(|p| format!("{p}_UCC_")), ..Self::default() };
+        for (name, value) in environment {
+            config.add_variable(name, value.as_ref());
+        }
+        let config_file = match config.winner(Name::global("CONFIG_FILE")) {
+            Some(Assignment { value, .. }) if value.is_empty() => None,
+            Some(Assignment { value, .. }) if !value::is(value, "auto") => Some(value.into()),
+            _ => default_file(),
+        };
+        config.add_file(config_file.as_deref(), Source::ConfigFile)?;
+        config.add_file(file, Source::GivenFile)?;
+        config.resolved()
+    }
+
+    /// A context starts from its library's configuration, and may add a file.
+    pub fn for_context(&self, file: Option<&Path>) -> Result<Self> {
+        let mut config = self.clone();
+        config.add_file(file, Source::GivenFile)?;
+        config.resolved()
+    }
+
+    /// Overrides a setting, of the listed components (`tl/ucp,cl/basic` or `all`) or of none.
+    /// A failure changes nothing.
+    pub fn modify(&mut self, components: Option<&str>, name: &str, value: &str) -> Result<()> {
+        let mut config = self.clone();
+        for name in names::qualify(components, name)? {
+            ensure!(
+                names::is_known(&name),
+                NoMessage,
+                "there is no setting {name}{}",
+                names::suggestion(&name, "").unwrap_or_default()
+            );
+            config.assignments.push(Assignment {
+                origin: name.clone(),
+                name,
+                value: value::tidy(value).into(),
+                source: Source::Call,
+                prefixed: false,
+                team_sizes: Vec::new(),
+            });
+        }
+        *self = config.resolved()?;
+        Ok(())
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    /// Points the process's log where this configuration says, and reports its warnings there.
+    pub fn apply_logging(&self) {
+        let Settings { log_level, log_file, .. } = &self.settings;
+        log::set_level(*log_level);
+        if let Err(error) = log::set_file(log_file) {
+            log!(Warn, "UCC_LOG_FILE: cannot open {log_file}: {error}");
+        }
+        self.report_warnings();
+    }
+
+    /// Logs each warning once per process, however many libraries and contexts it creates.
+    pub fn report_warnings(&self) {
+        static REPORTED: Mutex<Vec<String>> = Mutex::new(Vec::new());
+        let mut reported = REPORTED.lock().unwrap_or_else(PoisonError::into_inner);
+        for warning in self.warnings() {
+            if !reported.contains(warning) {
+                log!(Warn, "{warning}");
+                reported.push(warning.clone());
+            }
+        }
+    }
+
+    fn warnings(&self) -> impl Iterator<Item = &String> {
+        self.warnings.iter().chain(&self.settings.warnings)
+    }
+
+    /// Splits `UCC_X` or `<client>_UCC_X` into that prefix and `X`.
+    fn split_prefix<'a>(&self, written: &'a str) -> Option<(&'a str, &'a str)> {
+        let mut prefixes = self.prefix.as_deref().into_iter().chain(["UCC_"]);
+        prefixes.find(|prefix| written.starts_with(prefix)).map(|p| written.split_at(p.len()))
+    }
+
+    fn add_variable(&mut self, written: &str, value: &str) {
+        let Some((prefix, name)) = self.split_prefix(written) else { return };
+        if names::is_known(name) {
+            self.assignments.push(Assignment {
+                name: name.into(),
+                value: value::tidy(value).into(),
+                source: Source::Environment,
+                prefixed: prefix != "UCC_",
+                team_sizes: Vec::new(),
+                origin: written.into(),
+            });
+        } else if let Some(hint) = names::suggestion(name, prefix) {
+            // Only near misses: build scripts and clients keep variables of their own here.
+            self.warnings.push(format!("{written} is not a setting{hint}"));
+        }
+    }
+
+    fn add_file(&mut self, path: Option<&Path>, source: Source) -> Result<()> {
+        let Some(path) = path else { return Ok(()) };
+        let text = match file::read(path) {
+            Ok(text) => text,
+            Err(error) => {
+                self.warnings.push(format!("cannot read {}: {error}", path.display()));
+                return Ok(());
+            }
+        };
+        for entry in file::parse(&text, path)? {
+            let origin = format!("{}:{}: {}", path.display(), entry.line, entry.name);
+            match self.split_prefix(&entry.name) {
+                Some((prefix, name)) if names::is_known(name) => {
+                    self.assignments.push(Assignment {
+                        name: name.into(),
+                        value: entry.value.into(),
+                        source,
+                        prefixed: prefix != "UCC_",
+                        team_sizes: entry.team_sizes,
+                        origin,
+                    });
+                }
+                None if entry.name.contains("_UCC_") => {} // Meant for another client.
+                split => {
+                    let (prefix, name) = split.unwrap_or(("UCC_", &entry.name));
+                    let hint = names::suggestion(name, prefix).unwrap_or_default();
+                    self.warnings.push(format!("{origin} is not a setting{hint}"));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn assignments_to(&self, name: Name) -> impl Iterator<Item = &Assignment> {
+        self.assignments.iter().filter(move |assignment| name.is_set_by(&assignment.name))
+    }
+
+    /// The assignment that decides a setting for all teams. Of equals, the last wins.
+    fn winner(&self, name: Name) -> Option<&Assignment> {
+        self.assignments_to(name).filter(|it| it.team_sizes.is_empty()).max_by_key(|it| {
+            let names_component = it.name != name.key;
+            (it.source, it.prefixed, names_component && it.source != Source::Call)
+        })
+    }
+
+    /// Works out the settings from the assignments.
+    fn resolved(mut self) -> Result<Self> {
+        let mut settings = Settings::for_client(self.prefix.as_deref());
+        for row in table::ROWS {
+            let winner = self.winner(row.name);
+            match winner.filter(|it| !it.value.is_empty()) {
+                Some(it) => it.blame((row.apply)(&mut settings, &it.value))?,
+                None => (row.apply)(&mut settings, row.default)?,
+            }
+            if row.name.key == "TUNE" {
+                let overridden = |it: &Assignment| winner.is_some_and(|w| w.source > it.source);
+                for it in self.assignments_to(row.name) {
+                    if !it.team_sizes.is_empty() && !overridden(it) {
+                        let rules = it.blame(tune::parse(&it.value))?;
+                        settings.rules.extend(tune::narrow(rules, &it.team_sizes));
+                    }
+                }
+            }
+        }
+        for name in inert::counts() {
+            if let Some(it) = self.winner(name).filter(|it| !it.value.is_empty()) {
+                it.blame(value::count(&it.value))?;
+            }
+        }
+        self.settings = settings;
+        Ok(self)
+    }
+}
+
+impl Assignment {
+    fn blame<T>(&self, outcome: Result<T>) -> Result<T> {
+        outcome.map_err(|error| error.within(&self.origin))
+    }
+}

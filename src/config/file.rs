@@ -1,0 +1,131 @@
+//! `ucc.conf`: where it is, and its lines as people and their editors write them.
+
+use super::value;
+use crate::error::{Result, ensure, error};
+use std::ffi::{CStr, OsStr};
+use std::fs::File;
+use std::io::{self, Read};
+use std::mem::MaybeUninit;
+use std::ops::RangeInclusive;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+const MAX_BYTES: usize = 1 << 20;
+
+/// A `NAME=value` line that applies to some team.
+pub(super) struct Entry<'a> {
+    pub line: usize,
+    /// In upper case.
+    pub name: String,
+    pub value: &'a str,
+    /// Empty means all.
+    pub team_sizes: Vec<RangeInclusive<u32>>,
+}
+
+/// The teams that the lines of a section are for: empty for all, and none if it is skipped.
+type Scope = Option<Vec<RangeInclusive<u32>>>;
+
+/// What `UCC_CONFIG_FILE=auto` means.
+pub(super) fn default_path() -> Option<PathBuf> {
+    let existing = |directory: PathBuf| Some(directory.join("ucc.conf")).filter(|it| it.exists());
+    let home = std::env::var_os("HOME").filter(|home| !home.is_empty());
+    home.and_then(|home| existing(home.into()))
+        .or_else(|| existing(own_file()?.parent()?.parent()?.join("share")))
+}
+
+/// `<prefix>/lib/libucc.so.1`, or the program in `<prefix>/bin` that this code is linked into.
+fn own_file() -> Option<PathBuf> {
+    let mut info = MaybeUninit::<libc::Dl_info>::zeroed();
+    // SAFETY: zeroes are a valid `Dl_info`, which `dladdr` may fill. The name is then null or
+    // belongs to the object that is running this code.
+    let name = unsafe {
+        libc::dladdr(own_file as *const libc::c_void, info.as_mut_ptr());
+        let name = info.assume_init().dli_fname;
+        (!name.is_null()).then(|| CStr::from_ptr(name))?
+    };
+    let path = Path::new(OsStr::from_bytes(name.to_bytes()));
+    let is_library = path.file_name()?.to_string_lossy().contains(".so");
+    if is_library { Some(path.into()) } else { std::env::current_exe().ok() }
+}
+
+pub(super) fn read(path: &Path) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    if bytes.len() > MAX_BYTES {
+        return Err(io::Error::other("it is longer than 1 MiB"));
+    }
+    let utf16 = |units: &[u8], unit: fn([u8; 2]) -> u16| {
+        String::from_utf16_lossy(&Vec::from_iter(units.as_chunks().0.iter().copied().map(unit)))
+    };
+    let text = match &bytes[..] {
+        [0xff, 0xfe, units @ ..] => utf16(units, u16::from_le_bytes),
+        [0xfe, 0xff, units @ ..] => utf16(units, u16::from_be_bytes),
+        // Lossily, as comments may be in any encoding.
+        [0xef, 0xbb, 0xbf, bytes @ ..] | bytes => String::from_utf8_lossy(bytes).into_owned(),
+    };
+    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
+}
+
+pub(super) fn parse<'a>(text: &'a str, path: &Path) -> Result<Vec<Entry<'a>>> {
+    let mut entries = Vec::new();
+    let mut scope: Scope = Some(Vec::new());
+    for (line, text) in (1..).zip(text.lines().map(str::trim)) {
+        let here = |error: crate::Error| error.within(format_args!("{}:{line}", path.display()));
+        if text.starts_with('[') {
+            scope = section(text).map_err(here)?;
+        } else if !is_blank(text) {
+            let (name, value) = assignment(text).map_err(here)?;
+            entries.extend(scope.clone().map(|team_sizes| Entry { line, name, value, team_sizes }));
+        }
+    }
+    Ok(entries)
+}
+
+fn is_blank(text: &str) -> bool {
+    text.trim_start().chars().next().is_none_or(|first| first == '#' || first == ';')
+}
+
+/// `[a label]` or `[team_size=2-8 vendor=intel]`.
+fn section(text: &str) -> Result<Scope> {
+    let (inside, _) = text[1..]
+        .split_once(']')
+        .filter(|(_, rest)| is_blank(rest))
+        .ok_or_else(|| error!(InvalidParam, "'{text}' must end with ]"))?;
+    match inside.split('=').collect::<Vec<_>>()[..] {
+        [_label] => Ok(Some(Vec::new())),
+        [key, sizes] if value::is(key, "team_size") => value::team_sizes(sizes).map(Some),
+        _ => Ok(None),
+    }
+}
+
+fn assignment(text: &str) -> Result<(String, &str)> {
+    let is_name = |name: &str| {
+        !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+    };
+    let (name, rest) = (text.strip_prefix("export ").unwrap_or(text).split_once('='))
+        .filter(|(name, _)| is_name(name.trim()))
+        .ok_or_else(|| {
+            error!(InvalidParam, "'{:.80}' is not UCC_NAME=value", text.escape_debug())
+        })?;
+    let name = name.trim().to_ascii_uppercase();
+    let value = match rest.trim_start().split_at_checked(1) {
+        Some((quote @ ("\"" | "'"), quoted)) => {
+            let (value, after) = quoted
+                .split_once(quote)
+                .ok_or_else(|| error!(InvalidParam, "{name}: the closing {quote} is missing"))?;
+            ensure!(is_blank(after), InvalidParam, "{name}: '{after}' follows the closing {quote}");
+            value
+        }
+        _ => without_comment(rest, name.ends_with("_TUNE")),
+    };
+    Ok((name, value.trim()))
+}
+
+/// A comment starts after a space. In a TUNE string, `#` may also start a further `@algorithm`.
+fn without_comment(text: &str, is_tune: bool) -> &str {
+    let starts_comment = |&(at, mark): &(usize, &str)| {
+        let continues = is_tune && mark == "#" && text[at..].contains('@');
+        text[..at].ends_with(char::is_whitespace) && !continues
+    };
+    text.match_indices(['#', ';']).find(starts_comment).map_or(text, |(at, _)| &text[..at])
+}

@@ -1,0 +1,69 @@
+//! The settings of libucc that are accepted and have no effect, so that job scripts carry over.
+
+use super::names::Name;
+
+/// By component. Clients set these to numbers, and rely on being told of anything else.
+const COUNTS: &[(&str, &str)] = &[
+    (
+        "",
+        "ESTIMATED_NUM_EPS ESTIMATED_NUM_PPN NODE_LOCAL_ID LOCK_FREE_PROGRESS_Q INTERNAL_OOB \
+         TEAM_IDS_POOL_SIZE THROTTLE_PROGRESS",
+    ),
+    ("TL_UCP", "NPOLLS OOB_NPOLLS PRECONNECT"),
+];
+
+/// By component. Their values are not looked at.
+const OTHERS: &[(&str, &str)] = &[
+    (
+        "",
+        "CHECK_ASYMMETRIC_DT NET_DEVICES PROFILE_MODE PROFILE_FILE PROFILE_LOG_SIZE LOG_BUFFER \
+         LOG_DATA_SIZE LOG_FILE_ROTATE LOG_FILE_SIZE LOG_LEVEL_TRIGGER LOG_PRINT_ENABLE",
+    ),
+    ("CL_BASIC", "LOG_LEVEL MIN_TEAM_SIZE USE_TUNING"),
+    (
+        "CL_HIER",
+        "LOG_LEVEL MIN_TEAM_SIZE USE_TUNING TUNE NODE_SBGP_TLS NODE_LEADERS_SBGP_TLS NET_SBGP_TLS \
+         FULL_SBGP_TLS ALLREDUCE_RAB_PIPELINE ALLREDUCE_SPLIT_RAIL_PIPELINE \
+         ALLTOALLV_SPLIT_NODE_THRESH BCAST_2STEP_PIPELINE REDUCE_2STEP_PIPELINE",
+    ),
+    ("TL_SELF", "LOG_LEVEL MIN_TEAM_SIZE USE_TUNING TUNE"),
+    ("TL_SHM", "LOG_LEVEL MIN_TEAM_SIZE USE_TUNING"),
+    (
+        "TL_UCP",
+        "LOG_LEVEL MIN_TEAM_SIZE USE_TUNING USE_TOPO KN_RADIX ALLGATHER_BATCHED_NUM_POSTS \
+         ALLGATHER_KN_RADIX ALLREDUCE_KN_RADIX ALLREDUCE_SLIDING_WIN_BUF_SIZE \
+         ALLREDUCE_SLIDING_WIN_NUM_GET_BUFS ALLREDUCE_SLIDING_WIN_PUT_WINDOW_SIZE \
+         ALLREDUCE_SRA_KN_PIPELINE ALLREDUCE_SRA_KN_RADIX ALLTOALL_ONESIDED_ALG \
+         ALLTOALL_ONESIDED_PERCENT_BW ALLTOALL_PAIRWISE_NUM_POSTS ALLTOALLV_HYBRID_BUFF_SIZE \
+         ALLTOALLV_HYBRID_CHUNK_BYTE_LIMIT ALLTOALLV_HYBRID_NUM_SCRATCH_RECVS \
+         ALLTOALLV_HYBRID_NUM_SCRATCH_SENDS ALLTOALLV_HYBRID_PAIRWISE_NUM_POSTS \
+         ALLTOALLV_PAIRWISE_NUM_POSTS BARRIER_KN_RADIX BCAST_KN_RADIX BCAST_SAG_KN_RADIX \
+         FANIN_KN_RADIX FANOUT_KN_RADIX GATHER_KN_RADIX GATHERV_LINEAR_NUM_POSTS \
+         REDUCE_AVG_PRE_OP REDUCE_KN_RADIX REDUCE_SCATTER_KN_RADIX \
+         REDUCE_SCATTER_RING_BIDIRECTIONAL REDUCE_SCATTERV_RING_BIDIRECTIONAL \
+         REDUCE_SRG_KN_PIPELINE REDUCE_SRG_KN_RADIX SCATTER_KN_ENABLE_RECV_ZCOPY SCATTER_KN_RADIX \
+         SCATTERV_LINEAR_NUM_POSTS EXPORTED_MEMORY_HANDLE LOCAL_COPY_TYPE MEMTYPE_COPY_ENABLE \
+         PRE_REG_MEM SERVICE_THROTTLING_THRESH SERVICE_WORKER",
+    ),
+    ("MC_CPU", "LOG_LEVEL MPOOL_ELEM_SIZE MPOOL_MAX_ELEMS"),
+    ("EC_CPU", "LOG_LEVEL"),
+];
+
+/// Components of other builds of libucc. Any name under them is accepted.
+#[rustfmt::skip]
+pub(super) const ABSENT_COMPONENTS: &[&str] = &[
+    "CL_DOCA_UROM", "TL_CUDA", "TL_MLX5", "TL_NCCL", "TL_RCCL", "TL_SHARP", "MC_CUDA", "MC_ROCM",
+    "EC_CUDA", "EC_ROCM",
+];
+
+pub(super) fn all() -> impl Iterator<Item = Name> {
+    counts().chain(names(OTHERS))
+}
+
+pub(super) fn counts() -> impl Iterator<Item = Name> {
+    names(COUNTS)
+}
+
+fn names(groups: &'static [(&str, &str)]) -> impl Iterator<Item = Name> {
+    groups.iter().flat_map(|(component, keys)| keys.split(' ').map(|key| Name::of(component, key)))
+}

@@ -1,0 +1,179 @@
+//! The settings that have an effect. Parsing, printing, help and `docs/settings.md` come from here.
+//!
+//! To add one, add a field and a row.
+
+use super::log::Level;
+use super::names::Name;
+use super::{tune, value};
+use crate::algos::Rule;
+use crate::error::Result;
+
+/// What the user and the client chose. The rows below say what each field means.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Settings {
+    pub log_level: Level,
+    pub log_file: String,
+    pub coll_trace: Level,
+    /// This and `use_ucx` may both be false, which only teams of one can live with.
+    pub use_shm: bool,
+    pub use_ucx: bool,
+    pub ranks_reordering: bool,
+    pub rules: Vec<Rule>,
+    pub plain_scatter: bool,
+    /// `None` yields when ranks outnumber their cores.
+    pub yield_when_idle: Option<bool>,
+    /// `None` leaves the length to the transport, and `usize::MAX` means never.
+    pub single_copy_from: Option<usize>,
+    cl_basic: bool,
+    cl_hier: bool,
+    pub(super) warnings: Vec<String>,
+}
+
+pub(super) struct Row {
+    pub name: Name,
+    pub default: &'static str,
+    pub syntax: &'static str,
+    pub help: &'static str,
+    /// Rows are applied in order, so one may read what those above it have set.
+    pub apply: fn(&mut Settings, &str) -> Result<()>,
+}
+
+const LEVEL: &str = "[FATAL|ERROR|WARN|DIAG|INFO|DEBUG|TRACE|REQ|DATA|ASYNC|FUNC|POLL]";
+const TRANSPORTS: &str = "all, or a list of shm, ucp, self; a leading ^ excludes the list";
+const RULES: &str = "tokens such as allreduce:0-4k:[2-8]:@ring, joined by #";
+
+pub(super) const ROWS: &[Row] = &[
+    Row {
+        name: Name::global("CLS"),
+        default: "basic",
+        syntax: "a list of basic, hier, doca_urom, all",
+        help: "Whose list of transports counts. Hierarchical algorithms need no layer of their \
+               own: they are chosen by cost.",
+        apply: |s, text| value::layers(text).map(|it| (s.cl_basic, s.cl_hier) = it),
+    },
+    Row {
+        name: Name::global("LOG_LEVEL"),
+        default: "WARN",
+        syntax: LEVEL,
+        help: "How much is logged. Each level includes those before it.",
+        apply: |s, text| value::level(text).map(|it| s.log_level = it),
+    },
+    Row {
+        name: Name::global("LOG_FILE"),
+        default: "",
+        syntax: "a path, stdout or stderr",
+        help: "The file that the log is appended to; standard output if empty. %h stands for the \
+               host and %p for the process id.",
+        apply: |s, text| value::text(text).map(|it| s.log_file = it),
+    },
+    Row {
+        name: Name::global("COLL_TRACE"),
+        default: "WARN",
+        syntax: LEVEL,
+        help: "At INFO, rank 0 logs each collective as it is initialised, whatever the log level. \
+               DEBUG adds posts and finalizes.",
+        apply: |s, text| value::level(text).map(|it| s.coll_trace = it),
+    },
+    Row {
+        name: Name::global("CONFIG_FILE"),
+        default: "auto",
+        syntax: "a path, auto, or empty",
+        help: "The file of settings: with auto, the first that exists of $HOME/ucc.conf and the \
+               installation's share/ucc.conf; none if empty. Only the environment can set it.",
+        // It is obeyed earlier, while the assignments are collected.
+        apply: |_, _| Ok(()),
+    },
+    Row {
+        name: Name::global("ALLOW_SCATTER"),
+        default: "auto",
+        syntax: "[auto|y|n]",
+        help: "Whether plain scatter is served. With auto it is, except under Open MPI, which \
+               would hang when only the root passes a derived datatype.",
+        apply: |s, text| {
+            value::auto_or(text, value::flag)
+                .map(|it| s.plain_scatter = it.unwrap_or(s.plain_scatter))
+        },
+    },
+    Row {
+        name: Name::global("YIELD"),
+        default: "auto",
+        syntax: "[auto|y|n]",
+        help: "Whether a progress call that finds requests waiting and nothing to do gives up the \
+               core. With auto it does when ranks outnumber their cores.",
+        apply: |s, text| value::auto_or(text, value::flag).map(|it| s.yield_when_idle = it),
+    },
+    Row {
+        name: Name::of("CL_BASIC", "TLS"),
+        default: "all",
+        syntax: TRANSPORTS,
+        help: "The transports that may be used: shm is shared memory and ucp is UCX. A team of \
+               one needs neither. Naming any other draws a warning.",
+        apply: |s, text| s.allow_transports(text, s.cl_basic),
+    },
+    Row {
+        name: Name::of("CL_BASIC", "TUNE"),
+        default: "",
+        syntax: RULES,
+        help: "Forces algorithms, or with a score of 0 forbids them. ucc_info -A lists them.",
+        apply: Settings::add_rules,
+    },
+    Row {
+        name: Name::of("CL_HIER", "TLS"),
+        default: "all",
+        syntax: TRANSPORTS,
+        help: "Further transports that may be used, if UCC_CLS includes hier.",
+        apply: |s, text| s.allow_transports(text, s.cl_hier),
+    },
+    Row {
+        name: Name::of("TL_UCP", "RANKS_REORDERING"),
+        default: "y",
+        syntax: "[y|n]",
+        help: "Whether algorithms may order ranks by where they run, and not by their number.",
+        apply: |s, text| value::flag(text).map(|it| s.ranks_reordering = it),
+    },
+    Row {
+        name: Name::of("TL_UCP", "TUNE"),
+        default: "",
+        syntax: RULES,
+        help: "Further rules, for any transport. They override those of UCC_CL_BASIC_TUNE.",
+        apply: Settings::add_rules,
+    },
+    Row {
+        name: Name::of("TL_SHM", "SINGLE_COPY_THRESH"),
+        default: "auto",
+        syntax: "a size such as 64k, auto, or inf",
+        help: "The message length from which a rank copies straight from its peer's buffer, with \
+               process_vm_readv, where the kernel permits it. With inf it never does.",
+        apply: |s, text| value::auto_or(text, value::length).map(|it| s.single_copy_from = it),
+    },
+    Row {
+        name: Name::of("TL_SHM", "TUNE"),
+        default: "",
+        syntax: RULES,
+        help: "Further rules, for any transport. They override those of UCC_TL_UCP_TUNE.",
+        apply: Settings::add_rules,
+    },
+];
+
+impl Settings {
+    /// What the rows start from: the defaults that depend on who is asking.
+    pub(super) fn for_client(prefix: Option<&str>) -> Self {
+        Self { plain_scatter: prefix != Some("OMPI_UCC_"), ..Self::default() }
+    }
+
+    fn add_rules(&mut self, text: &str) -> Result<()> {
+        tune::parse(text).map(|rules| self.rules.extend(rules))
+    }
+
+    fn allow_transports(&mut self, text: &str, layer_in_use: bool) -> Result<()> {
+        let selection = value::Selection::parse(text)?;
+        if layer_in_use {
+            self.use_shm |= selection.includes("shm");
+            self.use_ucx |= selection.includes("ucp");
+            self.warnings.extend(selection.wanted_beyond(&["shm", "ucp", "self"]).map(|name| {
+                format!("transport {name} is not available; there are shm, ucp and self")
+            }));
+        }
+        Ok(())
+    }
+}
