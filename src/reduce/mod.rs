@@ -1,1 +1,32 @@
-//! The reduce layer.
+//! Datatypes, operations, and the loops that reduce and copy host memory.
+//!
+//! A result depends only on the operands: not on the [`Cpu`], the alignment or where a vector is
+//! cut (the payload of a NaN aside). A device kernel gets the same bits by these rules:
+//!
+//! - Integers wrap. Logical operations give 0 or 1.
+//! - Each floating-point step rounds to nearest even. Nothing is fused, and subnormals are kept.
+//!   `float16` and `bfloat16` are computed in `f32` and rounded back after every operation.
+//! - `MAX` and `MIN` are `maximum` and `minimum` of IEEE 754-2019: NaN if either operand is NaN,
+//!   and -0 lies below +0. So the order of the ranks does not matter.
+//! - A complex product is (ac - bd, ad + bc), with no recovery of infinities.
+//! - `AVG` is `SUM`, then one division by the number of ranks. Integers truncate toward zero.
+
+mod arithmetic;
+mod cpu;
+mod datatype;
+mod half;
+mod lanes;
+mod op;
+mod reducer;
+
+// Kernel targets are x86-64 too, but must not touch floating-point registers.
+#[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
+mod avx2;
+#[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
+mod x87;
+
+pub use cpu::Cpu;
+pub use datatype::Datatype;
+pub use op::Op;
+#[allow(unused_imports)]
+pub(crate) use reducer::Reducer;

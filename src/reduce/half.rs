@@ -1,0 +1,82 @@
+//! The 16-bit floats: exactly into `f32`, and back to the nearest even. A NaN stays a NaN.
+
+use super::lanes::Element;
+
+/// IEEE 754 binary16, converted in software.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub(super) struct Float16(pub(super) u16);
+
+impl Float16 {
+    /// How many more bits the fraction of an `f32` has.
+    const SHIFT: u32 = 13;
+    /// The difference of the two exponent biases, in the exponent field of an `f32`.
+    const REBIAS: u32 = (127 - 15) << 23;
+    const SIGN: u32 = 0x8000;
+    const INFINITY: u32 = 0x7c00;
+    const NAN: u32 = 0x7e00;
+    const LEAST_NORMAL: u32 = 0x0400;
+    /// The `f32` whose last place is worth one least subnormal, 2^-24.
+    const SUBNORMAL_BASE: f32 = 0.5;
+}
+
+impl Element for Float16 {
+    type Value = f32;
+
+    #[inline(always)]
+    fn widen(self) -> f32 {
+        let sign = u32::from(self.0) & Self::SIGN;
+        let magnitude = u32::from(self.0) ^ sign;
+        let wide = if magnitude >= Self::INFINITY {
+            magnitude << Self::SHIFT | f32::INFINITY.to_bits()
+        } else if magnitude >= Self::LEAST_NORMAL {
+            (magnitude << Self::SHIFT) + Self::REBIAS
+        } else {
+            let offset = f32::from_bits(Self::SUBNORMAL_BASE.to_bits() + magnitude);
+            (offset - Self::SUBNORMAL_BASE).to_bits()
+        };
+        f32::from_bits(sign << 16 | wide)
+    }
+
+    #[inline(always)]
+    fn narrow(value: f32) -> Self {
+        let magnitude = value.abs().to_bits();
+        let narrow = if value.is_nan() {
+            Self::NAN
+        } else if magnitude >= (Self::LEAST_NORMAL << Self::SHIFT) + Self::REBIAS {
+            round_off(magnitude - Self::REBIAS, Self::SHIFT).min(Self::INFINITY)
+        } else {
+            // The addition does the rounding.
+            (value.abs() + Self::SUBNORMAL_BASE).to_bits() - Self::SUBNORMAL_BASE.to_bits()
+        };
+        Self((value.to_bits() >> 16 & Self::SIGN | narrow) as u16)
+    }
+}
+
+/// The upper half of an `f32`.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub(super) struct Bfloat16(pub(super) u16);
+
+impl Element for Bfloat16 {
+    type Value = f32;
+
+    #[inline(always)]
+    fn widen(self) -> f32 {
+        f32::from_bits(u32::from(self.0) << 16)
+    }
+
+    #[inline(always)]
+    fn narrow(value: f32) -> Self {
+        const NAN: u32 = 0x7fc0;
+        Self(if value.is_nan() { NAN } else { round_off(value.to_bits(), 16) } as u16)
+    }
+}
+
+/// Drops the `low` lowest bits, to the nearest even. A carry out of a fraction rightly raises the
+/// exponent above it.
+#[inline(always)]
+fn round_off(bits: u32, low: u32) -> u32 {
+    let odd = bits >> low & 1;
+    (bits + ((1 << (low - 1)) - 1) + odd) >> low
+}

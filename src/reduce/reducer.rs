@@ -1,0 +1,215 @@
+//! Picks the loop for a datatype, an operation and a processor.
+
+use core::num::NonZeroU32;
+
+use super::arithmetic::{
+    Band, Bits, Bor, Bxor, ComplexProd, Land, Lor, Lxor, Max, Min, Number, Operation, Prod, Sum,
+};
+use super::half::{Bfloat16, Float16};
+use super::lanes::{self, Combine, Element};
+use super::{Cpu, Datatype, Op};
+#[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
+use super::{avx2, x87::LongDouble};
+
+/// One operation on one datatype, ready to run on host memory.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Reducer {
+    combine: Combine,
+    cpu: Cpu,
+    datatype: Datatype,
+    op: Op,
+}
+
+impl Reducer {
+    /// `None` if the pair means nothing, or needs a `long double` that we cannot compute.
+    #[inline]
+    pub(crate) fn new(cpu: Cpu, datatype: Datatype, op: Op) -> Option<Self> {
+        let combine = Loops::of(cpu, datatype).combine[op as usize]?;
+        Some(Self { combine, cpu, datatype, op })
+    }
+
+    /// `into = left OP right`, element by element. For `AVG` this is the sum.
+    ///
+    /// # Safety
+    /// `left` and `right` are readable and `into` writable for `bytes`, a whole number of elements
+    /// at any alignment. `into` either equals an operand or does not overlap it.
+    #[inline]
+    pub(crate) unsafe fn combine(
+        self,
+        into: *mut u8,
+        left: *const u8,
+        right: *const u8,
+        bytes: usize,
+    ) {
+        // SAFETY: the caller's promise, and `new` chose a loop that `cpu` can run.
+        unsafe { (self.combine)(into, left, right, bytes) }
+    }
+
+    /// Like [`combine`](Self::combine), but past the cache where it can: for a result too large to
+    /// stay there. A later release store publishes the bytes as usual.
+    ///
+    /// # Safety
+    /// As for [`combine`](Self::combine).
+    pub(crate) unsafe fn combine_streaming(
+        self,
+        into: *mut u8,
+        left: *const u8,
+        right: *const u8,
+        bytes: usize,
+    ) {
+        #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
+        {
+            let head = into.addr().wrapping_neg() % avx2::LINE;
+            if self.cpu.has_avx2() && head < bytes && head.is_multiple_of(self.datatype.size()) {
+                // SAFETY: the caller's promise, cut between elements where `into` starts a line.
+                return unsafe {
+                    self.combine(into, left, right, head);
+                    let (into, left, right) = (into.add(head), left.add(head), right.add(head));
+                    avx2::combine_streaming(self.combine, into, left, right, bytes - head);
+                };
+            }
+        }
+        // SAFETY: the caller's promise.
+        unsafe { self.combine(into, left, right, bytes) }
+    }
+
+    /// Whether [`finish`](Self::finish) does anything.
+    #[inline]
+    pub(crate) fn needs_finish(self) -> bool {
+        self.op == Op::Avg
+    }
+
+    /// Turns the combination of all `ranks` vectors into the result: `AVG` divides it.
+    ///
+    /// # Safety
+    /// `data` is readable and writable for `bytes`, a whole number of elements at any alignment.
+    pub(crate) unsafe fn finish(self, data: *mut u8, bytes: usize, ranks: u32) {
+        let loops = Loops::of(self.cpu, self.datatype);
+        if self.needs_finish()
+            && let (Some(divide), Some(ranks)) = (loops.divide, NonZeroU32::new(ranks))
+        {
+            // SAFETY: the caller's promise, and the loop is one that `cpu` can run.
+            unsafe { divide(data, bytes, ranks) }
+        }
+    }
+}
+
+type Divide = unsafe fn(data: *mut u8, bytes: usize, ranks: NonZeroU32);
+
+/// The loops of one datatype.
+#[derive(Clone, Copy)]
+struct Loops {
+    combine: [Option<Combine>; Op::ALL.len()],
+    divide: Option<Divide>,
+}
+
+impl Loops {
+    const NONE: Self = Self { combine: [None; Op::ALL.len()], divide: None };
+
+    #[inline]
+    fn of(cpu: Cpu, datatype: Datatype) -> &'static Self {
+        static TABLES: [Table; 2] = [Build::<false>::TABLE, Build::<true>::TABLE];
+        &TABLES[usize::from(cpu.has_avx2())][datatype as usize]
+    }
+
+    const fn with(mut self, op: Op, combine: Combine) -> Self {
+        self.combine[op as usize] = Some(combine);
+        self
+    }
+}
+
+type Table = [Loops; Datatype::ALL.len()];
+
+/// Fills the table of one kind of processor, at compile time.
+struct Build<const AVX2: bool>;
+
+impl<const AVX2: bool> Build<AVX2> {
+    const TABLE: Table = {
+        let mut table = [Loops::NONE; Datatype::ALL.len()];
+        let mut id = 0;
+        while id < table.len() {
+            table[id] = Self::loops(Datatype::ALL[id]);
+            id += 1;
+        }
+        table
+    };
+
+    const fn loops(datatype: Datatype) -> Loops {
+        match datatype {
+            Datatype::Int8 => Self::integer::<i8, u8>(),
+            Datatype::Int16 => Self::integer::<i16, u16>(),
+            Datatype::Int32 => Self::integer::<i32, u32>(),
+            Datatype::Int64 => Self::integer::<i64, u64>(),
+            Datatype::Int128 => Self::integer::<i128, u128>(),
+            Datatype::Uint8 => Self::integer::<u8, u8>(),
+            Datatype::Uint16 => Self::integer::<u16, u16>(),
+            Datatype::Uint32 => Self::integer::<u32, u32>(),
+            Datatype::Uint64 => Self::integer::<u64, u64>(),
+            Datatype::Uint128 => Self::integer::<u128, u128>(),
+            #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
+            Datatype::Float16 if AVX2 => Self::real::<avx2::F16c>(),
+            Datatype::Float16 => Self::real::<Float16>(),
+            Datatype::Bfloat16 => Self::real::<Bfloat16>(),
+            Datatype::Float32 => Self::real::<f32>(),
+            Datatype::Float64 => Self::real::<f64>(),
+            Datatype::Float32Complex => Self::complex::<f32, [f32; 2]>(),
+            Datatype::Float64Complex => Self::complex::<f64, [f64; 2]>(),
+            // AVX2 has nothing to offer these two.
+            #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
+            Datatype::Float128 => Build::<false>::real::<LongDouble>(),
+            #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
+            Datatype::Float128Complex => Build::<false>::complex::<LongDouble, [LongDouble; 2]>(),
+            #[cfg(not(all(target_arch = "x86_64", target_feature = "sse2")))]
+            Datatype::Float128 | Datatype::Float128Complex => Loops::NONE,
+        }
+    }
+
+    /// `U` is the unsigned type as wide as `E`, whose loops serve wherever the sign does not matter.
+    const fn integer<E: Element<Value: Number>, U: Element<Value: Bits>>() -> Loops {
+        Loops { divide: Some(Self::divide::<E>()), ..Self::real::<U>() }
+            .with(Op::Max, Self::combine::<E, Max>())
+            .with(Op::Min, Self::combine::<E, Min>())
+            .with(Op::Land, Self::combine::<U, Land>())
+            .with(Op::Lor, Self::combine::<U, Lor>())
+            .with(Op::Lxor, Self::combine::<U, Lxor>())
+            .with(Op::Band, Self::combine::<U, Band>())
+            .with(Op::Bor, Self::combine::<U, Bor>())
+            .with(Op::Bxor, Self::combine::<U, Bxor>())
+    }
+
+    const fn real<E: Element<Value: Number>>() -> Loops {
+        Self::additive::<E>()
+            .with(Op::Prod, Self::combine::<E, Prod>())
+            .with(Op::Max, Self::combine::<E, Max>())
+            .with(Op::Min, Self::combine::<E, Min>())
+    }
+
+    const fn complex<Part: Element<Value: Number>, Pair: Element>() -> Loops
+    where
+        ComplexProd: Operation<Pair::Value>,
+    {
+        Self::additive::<Part>().with(Op::Prod, Self::combine::<Pair, ComplexProd>())
+    }
+
+    const fn additive<E: Element<Value: Number>>() -> Loops {
+        Loops { divide: Some(Self::divide::<E>()), ..Loops::NONE }
+            .with(Op::Sum, Self::combine::<E, Sum>())
+            .with(Op::Avg, Self::combine::<E, Sum>())
+    }
+
+    const fn combine<E: Element, O: Operation<E::Value>>() -> Combine {
+        #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
+        if AVX2 {
+            return avx2::combine::<E, O>;
+        }
+        lanes::combine::<E, O>
+    }
+
+    const fn divide<E: Element<Value: Number>>() -> Divide {
+        #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
+        if AVX2 {
+            return avx2::divide::<E>;
+        }
+        lanes::divide::<E>
+    }
+}
