@@ -30,3 +30,8 @@ mod reduce;
 mod error;
 
 pub use error::{Error, ErrorKind};
+
+// For the programs in src/bin; no part of the public interface.
+#[cfg(feature = "std")]
+#[doc(hidden)]
+pub use runtime::launch_wire;

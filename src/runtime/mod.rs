@@ -1,1 +1,4 @@
 //! The runtime layer.
+
+pub(crate) mod launch;
+pub mod launch_wire;
