@@ -1,1 +1,30 @@
-//! The ffi layer.
+//! The C API of UCC 1.8: its types, constants and functions under their C names.
+//!
+//! Each function turns raw arguments into checked Rust values, inside a guard that lets no panic
+//! out. A NULL where a function needs a pointer is an error, not a breach of its safety contract.
+//! An enum that comes from C is a [`Raw`], as it may hold any integer.
+
+mod abi;
+mod collective;
+mod config;
+mod context;
+mod datatype;
+mod ee;
+mod guard;
+mod library;
+mod mem_map;
+mod status;
+mod team;
+mod version;
+
+pub use abi::*;
+pub use collective::*;
+pub use config::*;
+pub use context::*;
+pub use datatype::*;
+pub use ee::*;
+pub use library::*;
+pub use mem_map::*;
+pub use status::*;
+pub use team::*;
+pub use version::*;
