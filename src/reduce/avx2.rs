@@ -93,16 +93,14 @@ pub(super) unsafe fn copy(into: *mut u8, from: *const u8, len: usize) {
     const { assert!(SHORT_COPY >= LINE) };
     // SAFETY: `len` is at least a line, and the loop stays within it.
     unsafe {
+        let line = |at| copy_ends::<{ LINE / 2 }>(into.add(at), from.add(at), LINE);
+        line(0);
         let mut at = LINE - into.addr() % LINE;
-        copy_ends::<LINE>(into, from, len.min(2 * LINE));
-        if len <= 2 * LINE {
-            return;
-        }
         while at + LINE < len {
-            *into.add(at).cast::<MaybeUninit<[u8; LINE]>>() = *from.add(at).cast();
+            line(at);
             at += LINE;
         }
-        ptr::copy_nonoverlapping(from.add(len - LINE), into.add(len - LINE), LINE);
+        line(len - LINE);
     }
 }
 

@@ -1,4 +1,8 @@
 //! The 16-bit floats: exactly into `f32`, and back to the nearest even. A NaN stays a NaN.
+//!
+//! Each conversion computes every case and then selects one, as a branch would not vectorise.
+
+use core::hint::select_unpredictable as select;
 
 use super::lanes::Element;
 
@@ -27,28 +31,25 @@ impl Element for Float16 {
     fn widen(self) -> f32 {
         let sign = u32::from(self.0) & Self::SIGN;
         let magnitude = u32::from(self.0) ^ sign;
-        let wide = if magnitude >= Self::INFINITY {
-            magnitude << Self::SHIFT | f32::INFINITY.to_bits()
-        } else if magnitude >= Self::LEAST_NORMAL {
-            (magnitude << Self::SHIFT) + Self::REBIAS
-        } else {
-            let offset = f32::from_bits(Self::SUBNORMAL_BASE.to_bits() + magnitude);
-            (offset - Self::SUBNORMAL_BASE).to_bits()
-        };
+        let special = magnitude << Self::SHIFT | f32::INFINITY.to_bits();
+        let normal = (magnitude << Self::SHIFT) + Self::REBIAS;
+        let subnormal =
+            f32::from_bits(Self::SUBNORMAL_BASE.to_bits() + magnitude) - Self::SUBNORMAL_BASE;
+        let finite = select(magnitude < Self::LEAST_NORMAL, subnormal.to_bits(), normal);
+        let wide = select(magnitude < Self::INFINITY, finite, special);
         f32::from_bits(sign << 16 | wide)
     }
 
     #[inline(always)]
     fn narrow(value: f32) -> Self {
         let magnitude = value.abs().to_bits();
-        let narrow = if value.is_nan() {
-            Self::NAN
-        } else if magnitude >= (Self::LEAST_NORMAL << Self::SHIFT) + Self::REBIAS {
-            round_off(magnitude - Self::REBIAS, Self::SHIFT).min(Self::INFINITY)
-        } else {
-            // The addition does the rounding.
-            (value.abs() + Self::SUBNORMAL_BASE).to_bits() - Self::SUBNORMAL_BASE.to_bits()
-        };
+        let normal = round_off(magnitude.wrapping_sub(Self::REBIAS), Self::SHIFT);
+        // The addition does the rounding.
+        let subnormal =
+            (value.abs() + Self::SUBNORMAL_BASE).to_bits() - Self::SUBNORMAL_BASE.to_bits();
+        let is_subnormal = magnitude < (Self::LEAST_NORMAL << Self::SHIFT) + Self::REBIAS;
+        let number = select(is_subnormal, subnormal, normal.min(Self::INFINITY));
+        let narrow = select(value.is_nan(), Self::NAN, number);
         Self((value.to_bits() >> 16 & Self::SIGN | narrow) as u16)
     }
 }
@@ -69,7 +70,7 @@ impl Element for Bfloat16 {
     #[inline(always)]
     fn narrow(value: f32) -> Self {
         const NAN: u32 = 0x7fc0;
-        Self(if value.is_nan() { NAN } else { round_off(value.to_bits(), 16) } as u16)
+        Self(select(value.is_nan(), NAN, round_off(value.to_bits(), 16)) as u16)
     }
 }
 
@@ -78,5 +79,5 @@ impl Element for Bfloat16 {
 #[inline(always)]
 fn round_off(bits: u32, low: u32) -> u32 {
     let odd = bits >> low & 1;
-    (bits + ((1 << (low - 1)) - 1) + odd) >> low
+    bits.wrapping_add((1 << (low - 1)) - 1 + odd) >> low
 }

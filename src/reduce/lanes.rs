@@ -5,6 +5,7 @@
 
 use core::mem::MaybeUninit;
 use core::num::NonZeroU32;
+use core::sync::atomic::{Ordering, compiler_fence};
 
 use super::arithmetic::{Number, Operation};
 
@@ -53,7 +54,7 @@ pub(super) trait Element: Copy {
 /// Makes elements of types that are computed as they are stored.
 macro_rules! plain_elements {
     ($($element:ty),*) => {$(
-        impl $crate::reduce::lanes::Element for $element {
+        impl Element for $element {
             type Value = Self;
 
             #[inline(always)]
@@ -115,6 +116,9 @@ unsafe fn sweep<E: Element>(
         // SAFETY: a whole block remains.
         unsafe { E::block::<BLOCK>(into.add(at), left.add(at), right.add(at), f) };
         at += BLOCK;
+        // This orders nothing and emits nothing. It keeps LLVM from vectorising across blocks, lane
+        // by lane, which is slower and many times larger.
+        compiler_fence(Ordering::SeqCst);
     }
     // The rest is one smaller block for each bit of its length, after those of the higher bits.
     macro_rules! rest {

@@ -25,6 +25,9 @@ mod avx2;
 #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
 mod x87;
 
+#[cfg(all(test, feature = "std"))]
+mod tests;
+
 pub use cpu::Cpu;
 pub use datatype::Datatype;
 pub use op::Op;

@@ -165,6 +165,7 @@ impl<const AVX2: bool> Build<AVX2> {
     }
 
     /// `U` is the unsigned type as wide as `E`, whose loops serve wherever the sign does not matter.
+    /// To bitwise operations the width does not matter either.
     const fn integer<E: Element<Value: Number>, U: Element<Value: Bits>>() -> Loops {
         Loops { divide: Some(Self::divide::<E>()), ..Self::real::<U>() }
             .with(Op::Max, Self::combine::<E, Max>())
@@ -172,9 +173,9 @@ impl<const AVX2: bool> Build<AVX2> {
             .with(Op::Land, Self::combine::<U, Land>())
             .with(Op::Lor, Self::combine::<U, Lor>())
             .with(Op::Lxor, Self::combine::<U, Lxor>())
-            .with(Op::Band, Self::combine::<U, Band>())
-            .with(Op::Bor, Self::combine::<U, Bor>())
-            .with(Op::Bxor, Self::combine::<U, Bxor>())
+            .with(Op::Band, Self::combine::<u8, Band>())
+            .with(Op::Bor, Self::combine::<u8, Bor>())
+            .with(Op::Bxor, Self::combine::<u8, Bxor>())
     }
 
     const fn real<E: Element<Value: Number>>() -> Loops {
