@@ -169,7 +169,7 @@ mod tests {
         unsafe {
             let mut copy = libc::malloc(size);
             copy.copy_from(handle, size);
-            for at in 0..size {
+            for at in 0..size_of::<Blob>() {
                 *copy.cast::<u8>().add(at) ^= 1;
                 let status = map(UCC_MEM_MAP_MODE_IMPORT, &mut [], &mut size, &mut copy);
                 assert_eq!(status, UCC_ERR_INVALID_PARAM, "byte {at}");

@@ -1,0 +1,14 @@
+// Extensions that only ucc-rs has.
+
+#ifndef UCCX_H_
+#define UCCX_H_
+
+#include <ucc/api/ucc.h>
+
+BEGIN_C_DECLS
+
+@cbindgen run
+
+END_C_DECLS
+
+#endif
