@@ -1,0 +1,15 @@
+cmake_minimum_required(VERSION 3.20)
+project(consumer LANGUAGES C CXX)
+
+find_package(UCC 1.8 REQUIRED)
+configure_file(main.c main.cpp COPYONLY)
+
+add_executable(by_target main.c)
+target_link_libraries(by_target ucc::ucc ${CMAKE_DL_LIBS})
+
+add_executable(by_target_cxx main.cpp)
+target_link_libraries(by_target_cxx ucc::ucc ${CMAKE_DL_LIBS})
+
+add_executable(by_variables main.c)
+target_include_directories(by_variables PRIVATE ${UCC_INCLUDE_DIRS})
+target_link_libraries(by_variables ${UCC_LIBRARIES} ${CMAKE_DL_LIBS})

@@ -1,0 +1,51 @@
+# Builds lib/ and bin/ in the build tree, and defines:
+#   ucc::ucc       the library and its headers
+#   UCC_LIBRARY    the path of libucc.so.1
+#   UCC_PROGRAMS   the paths of the programs, among them UCC_RUN
+#   UCC_CARGO      the command that runs Cargo for this build tree
+
+find_program(CARGO cargo HINTS "$ENV{CARGO_HOME}/bin" "$ENV{HOME}/.cargo/bin")
+if(NOT CARGO)
+  message(FATAL_ERROR "cargo is not on PATH: install Rust, for instance from https://rustup.rs")
+endif()
+# Make names its job server to Cargo, but does not let it in.
+set(UCC_CARGO "${CMAKE_COMMAND}" -E env --unset=MAKEFLAGS --unset=MFLAGS
+  "CARGO_TARGET_DIR=${UCC_CARGO_TARGET_DIR}" "${CARGO}")
+
+if(UCC_CARGO_PROFILE STREQUAL "dev")
+  set(cargo_out "${UCC_CARGO_TARGET_DIR}/debug")
+else()
+  set(cargo_out "${UCC_CARGO_TARGET_DIR}/${UCC_CARGO_PROFILE}")
+endif()
+
+set(lib "${PROJECT_BINARY_DIR}/lib")
+set(bin "${PROJECT_BINARY_DIR}/bin")
+file(MAKE_DIRECTORY "${lib}" "${bin}")
+file(CREATE_LINK libucc.so.1.0.0 "${lib}/libucc.so.1" SYMBOLIC)
+file(CREATE_LINK libucc.so.1 "${lib}/libucc.so" SYMBOLIC)
+set(UCC_LIBRARY "${lib}/libucc.so.1")
+set(UCC_RUN "${bin}/ucc_run")
+
+file(GLOB programs CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}/src/bin" src/bin/ucc_*)
+list(TRANSFORM programs REPLACE "\\.rs$" "")
+list(TRANSFORM programs PREPEND "${cargo_out}/" OUTPUT_VARIABLE built_programs)
+list(TRANSFORM programs PREPEND "${bin}/" OUTPUT_VARIABLE UCC_PROGRAMS)
+
+# Only Cargo knows what is out of date, so it always runs. Copying only what changed keeps
+# everything that depends on the library from being linked again.
+add_custom_target(ucc_cargo ALL
+  COMMAND ${UCC_CARGO} rustc --locked --profile ${UCC_CARGO_PROFILE} --lib --crate-type cdylib
+    -- -C link-arg=-Wl,-soname,libucc.so.1
+  COMMAND "${CMAKE_COMMAND}" -E copy_if_different "${cargo_out}/libucc.so" "${lib}/libucc.so.1.0.0"
+  COMMAND ${UCC_CARGO} build --locked --profile ${UCC_CARGO_PROFILE} --bins
+  COMMAND "${CMAKE_COMMAND}" -E copy_if_different ${built_programs} "${bin}"
+  BYPRODUCTS "${lib}/libucc.so.1.0.0" ${UCC_PROGRAMS}
+  WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
+  USES_TERMINAL VERBATIM)
+
+add_library(ucc::ucc SHARED IMPORTED GLOBAL)
+set_target_properties(ucc::ucc PROPERTIES
+  IMPORTED_LOCATION "${lib}/libucc.so.1.0.0"
+  IMPORTED_SONAME libucc.so.1
+  INTERFACE_INCLUDE_DIRECTORIES "${PROJECT_SOURCE_DIR}/include")
+add_dependencies(ucc::ucc ucc_cargo)

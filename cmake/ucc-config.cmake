@@ -1,0 +1,6 @@
+# find_package(UCC) gives the target ucc::ucc, UCC_INCLUDE_DIRS and UCC_LIBRARIES.
+
+include("${CMAKE_CURRENT_LIST_DIR}/ucc-targets.cmake")
+
+get_target_property(UCC_INCLUDE_DIRS ucc::ucc INTERFACE_INCLUDE_DIRECTORIES)
+get_target_property(UCC_LIBRARIES ucc::ucc IMPORTED_LOCATION)
