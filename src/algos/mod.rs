@@ -2,10 +2,24 @@
 
 #![forbid(unsafe_code)]
 
+mod blocks;
+mod choice;
+mod cost;
+mod flat;
+mod group;
+mod plan;
+mod planner;
+mod registry;
 mod rule;
 mod schedule;
+mod script;
 mod shape;
+mod window;
 
+pub(crate) use cost::Machine;
+pub(crate) use plan::Plan;
+pub(crate) use planner::Planner;
+pub(crate) use registry::{Algorithm, algorithms};
 pub(crate) use rule::Rule;
 pub(crate) use schedule::{Action, Buffer, Operand, Schedule, Span, Step};
 pub(crate) use shape::{Block, Kind, Shape};

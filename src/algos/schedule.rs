@@ -118,6 +118,12 @@ impl Schedule {
         self.scratch
     }
 
+    /// The bytes of heap that the schedule holds.
+    pub fn footprint(&self) -> usize {
+        self.steps.capacity() * size_of::<Step>()
+            + self.messages.capacity() * size_of::<(bool, Rank, u32)>()
+    }
+
     /// Empties the schedule, and keeps its memory for the next one.
     pub fn clear(&mut self) {
         self.steps.clear();

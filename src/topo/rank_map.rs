@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+use alloc::boxed::Box;
 use core::fmt;
 
 /// A rank in a team: what callers use for roots and to index blocks.
@@ -25,12 +26,24 @@ impl fmt::Display for Rank {
 pub(crate) struct RankMap {
     size: u32,
     crowded: bool,
+    order: Option<Box<[Rank]>>,
 }
 
 impl RankMap {
     /// A team on one node, in rank order. `crowded` says that its ranks outnumber their cores.
     pub fn one_node(size: u32, crowded: bool) -> Self {
-        Self { size, crowded }
+        Self { size, crowded, order: None }
+    }
+
+    /// A team that is walked in `order`, which lists each of its ranks once.
+    #[cfg(test)]
+    pub fn in_order(order: Box<[Rank]>) -> Self {
+        Self { size: order.len() as u32, crowded: false, order: Some(order) }
+    }
+
+    /// The ranks in ring order, unless that is rank order.
+    pub fn order(&self) -> Option<&[Rank]> {
+        self.order.as_deref()
     }
 
     pub fn size(&self) -> u32 {

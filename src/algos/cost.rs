@@ -1,0 +1,126 @@
+//! The cost model for shared memory: what an algorithm asks for, and what the machine charges.
+//!
+//! A message is copied once into its sender's outbox, however many peers it goes to, and is copied
+//! or reduced once out of it by each of them.
+
+use core::ops::Add;
+
+/// The numbers behind the choice of algorithm. They must be equal on all ranks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Machine {
+    /// A wait for a peer that has a core of its own.
+    pub wait_ns: u32,
+    /// A wait for a peer when ranks share cores: a few turns of the scheduler.
+    pub crowded_wait_ns: u32,
+    /// How many ranks are taken to share a core in a crowded team.
+    pub crowding: u32,
+    /// Sending or receiving one message, apart from its bytes.
+    pub message_ns: u32,
+    /// How fast one core copies or reduces.
+    pub bytes_per_us: u32,
+    /// How many windows run at once, and so share their waits.
+    pub windows_in_flight: u32,
+    /// The bytes of a window: of each block, or of each rank's part of a split vector.
+    pub window: usize,
+}
+
+impl Default for Machine {
+    fn default() -> Self {
+        Self {
+            wait_ns: 250,
+            crowded_wait_ns: 30_000,
+            crowding: 4,
+            message_ns: 40,
+            bytes_per_us: 8_000,
+            windows_in_flight: 2,
+            window: 128 << 10,
+        }
+    }
+}
+
+impl Machine {
+    /// Nanoseconds for `windows` windows of `cost`, over a vector or blocks of `bytes` each.
+    pub(super) fn time(&self, cost: Cost, bytes: usize, windows: u32, crowded: bool) -> f64 {
+        let windows = f64::from(windows.max(1));
+        let later = windows - 1.0;
+        let waits = cost.waits * (1.0 + later / f64::from(self.windows_in_flight.max(1)));
+        let messages = windows * cost.messages * f64::from(self.message_ns);
+        let copy = bytes as f64 / windows * 1e3 / f64::from(self.bytes_per_us.max(1));
+        if crowded {
+            // No core idles, so everyone's work counts and overlap gains nothing.
+            let work = messages + windows * cost.mean * copy;
+            waits * f64::from(self.crowded_wait_ns) + work * f64::from(self.crowding)
+        } else {
+            // Behind the first window, all ranks work at once and the busiest sets the pace.
+            waits * f64::from(self.wait_ns) + messages + (cost.path + later * cost.busiest) * copy
+        }
+    }
+}
+
+/// What a cost depends on, besides the bytes.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Team {
+    /// At least 2.
+    pub size: u32,
+    /// Whether neighbouring blocks can travel as one message.
+    pub packed: bool,
+}
+
+impl Team {
+    pub fn ranks(self) -> f64 {
+        f64::from(self.size)
+    }
+
+    pub fn peers(self) -> f64 {
+        f64::from(self.size - 1)
+    }
+
+    /// The logarithm of the size, rounded up.
+    pub fn levels(self, radix: u32) -> f64 {
+        f64::from((self.size - 1).ilog(radix) + 1)
+    }
+}
+
+/// One window of an algorithm. Copying is counted in vectors, or in blocks where there are blocks.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Cost {
+    /// Waits for a peer, along the critical path.
+    pub waits: f64,
+    /// Sends and receives, along the critical path.
+    pub messages: f64,
+    /// Copying along the critical path.
+    pub path: f64,
+    /// Copying by the rank that does most.
+    pub busiest: f64,
+    /// Copying per rank, on average.
+    pub mean: f64,
+}
+
+impl Cost {
+    /// The cost when all ranks do the same.
+    pub fn even(waits: f64, messages: f64, copies: f64) -> Self {
+        Self { waits, messages, path: copies, busiest: copies, mean: copies }
+    }
+
+    /// This cost in blocks, as that of a vector which is split into a block for each rank.
+    pub fn split(self, team: Team) -> Self {
+        let Self { path, busiest, mean, .. } = self;
+        let ranks = team.ranks();
+        Self { path: path / ranks, busiest: busiest / ranks, mean: mean / ranks, ..self }
+    }
+}
+
+/// One algorithm after another.
+impl Add for Cost {
+    type Output = Self;
+
+    fn add(self, next: Self) -> Self {
+        Self {
+            waits: self.waits + next.waits,
+            messages: self.messages + next.messages,
+            path: self.path + next.path,
+            busiest: self.busiest + next.busiest,
+            mean: self.mean + next.mean,
+        }
+    }
+}

@@ -1,0 +1,59 @@
+//! Recursive halving: peers at distances p/2, p/4 and so on each take over half of the sums.
+//!
+//! A reduce-scatter costs what its mirror image does, [`doubling::blocks_cost`].
+
+use super::cube::{self, Cube, Edge};
+use super::{Blocks, Cost, Operand, Script, Span, Team, Vector, doubling};
+
+pub(crate) fn reduce_scatter(s: &mut Script, all: &Blocks, mine: Span) {
+    let (everyone, cube) = (s.group().all(), Cube::new(s.group()));
+    if let Some(host) = cube.host() {
+        s.round();
+        for data in all.spans(everyone) {
+            s.send(host, data);
+        }
+        s.round().recv(host, mine);
+        return;
+    }
+    let sums = all.mirror(|len| s.scratch(len));
+    let Some(guest) = cube.guest() else {
+        return halve(s, all, &sums, mine);
+    };
+    s.round();
+    for (share, into) in all.spans(everyone).zip(sums.spans(everyone)) {
+        s.recv_reduce(guest, Operand::Left(share), into);
+    }
+    halve(s, &sums, &sums, mine);
+    s.round().send(guest, sums.of(guest)).copy(sums.mine(), mine);
+}
+
+/// Leaves this corner's result in `mine`, or in `sums` beside its guest's if it has one.
+fn halve(s: &mut Script, input: &Blocks, sums: &Blocks, mine: Span) {
+    let mut held = input;
+    for Edge { peer, ours, theirs } in Cube::new(s.group()).edges().rev() {
+        s.round();
+        for data in held.spans(theirs) {
+            s.send(peer, data);
+        }
+        for (share, sum) in held.spans(ours).zip(sums.spans(ours)) {
+            s.recv_reduce(peer, Operand::Left(share), if ours.len == 1 { mine } else { sum });
+        }
+        held = sums;
+    }
+}
+
+/// 2 log p (α + 2μ) + 4(1 - 1/p)nβ.
+pub(crate) fn allreduce_cost(team: Team) -> Cost {
+    let (corners, _) = cube::corners(Team { packed: true, ..team });
+    let half = doubling::blocks_cost(corners).split(corners);
+    half + half + cube::guest_cost(team, 4.0)
+}
+
+/// Rabenseifner's algorithm: halving, then doubling.
+pub(crate) fn allreduce(s: &mut Script, vector: Vector) {
+    cube::allreduce(s, vector, |s, Vector { input, output, element }| {
+        let parts = Blocks::split(s.group(), output, element);
+        halve(s, &Blocks::split(s.group(), input, element), &parts, parts.mine());
+        doubling::allgather(s, parts.mine(), &parts);
+    });
+}

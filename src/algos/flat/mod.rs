@@ -1,0 +1,22 @@
+//! Algorithms for a group whose ranks are all equally near each other.
+//!
+//! Each function writes one rank's steps for one window, beginning a round before its first, and
+//! may assume a group of at least two. None writes its input unless that is also its output. In the
+//! costs, p is the group's size and n the bytes of the vector or of one block; α is a wait for a
+//! peer, μ a message and β a byte copied or reduced.
+
+mod cube;
+pub(super) mod direct;
+pub(super) mod direct_split;
+pub(super) mod dissemination;
+pub(super) mod doubling;
+pub(super) mod halving;
+pub(super) mod pairwise;
+pub(super) mod ring;
+pub(super) mod tree;
+
+use super::blocks::{Blocks, Vector};
+use super::cost::{Cost, Team};
+use super::group::{Group, Position, Run};
+use super::script::Script;
+use super::{Operand, Span};

@@ -1,0 +1,155 @@
+//! Every algorithm, one line each.
+
+use super::blocks::{Blocks, Vector};
+use super::cost::{Cost, Team};
+use super::flat::{direct, direct_split, dissemination, doubling, halving, pairwise, ring, tree};
+use super::group::Position;
+use super::script::Script;
+use super::{Kind, Span};
+
+#[derive(Debug)]
+pub(crate) struct Algorithm {
+    pub name: &'static str,
+    pub about: &'static str,
+    /// What libucc calls its equivalent.
+    aliases: &'static [&'static str],
+    /// Whether it also serves blocks of unequal lengths, the "v" form of its collective.
+    uneven: bool,
+    /// Whether it splits a vector among the ranks, so that a window holds a part for each.
+    pub(super) splits: bool,
+    pub(super) form: Form,
+    pub(super) cost: fn(Team) -> Cost,
+}
+
+/// The function that writes a window. Its arguments are the root, the input and the output.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Form {
+    Allgather(fn(&mut Script, Span, &Blocks)),
+    Allreduce(fn(&mut Script, Vector)),
+    Alltoall(fn(&mut Script, &Blocks, &Blocks)),
+    Barrier(fn(&mut Script)),
+    Bcast(fn(&mut Script, Position, Span)),
+    Fanin(fn(&mut Script, Position)),
+    Fanout(fn(&mut Script, Position)),
+    Gather(fn(&mut Script, Position, Span, &Blocks)),
+    Reduce(fn(&mut Script, Position, Vector)),
+    ReduceScatter(fn(&mut Script, &Blocks, Span)),
+    Scatter(fn(&mut Script, Position, &Blocks, Span)),
+}
+
+/// The radix of the k-nomial trees: about as many messages as cost one wait.
+const K: u32 = 8;
+
+type Family = (&'static str, &'static str);
+const BINOMIAL: Family = ("binomial", "binomial tree");
+const CHAIN: Family = ("chain", "windows follow each other from rank to rank");
+const DIRECT: Family = ("direct", "one round, straight to every rank that needs the data");
+const DISSEMINATION: Family = ("dissemination", "signals at distances 1, 2, 4 and so on");
+const DOUBLING: Family = ("doubling", "recursive doubling");
+const HALVING: Family = ("halving", "recursive halving, then doubling if all need the result");
+const KNOMIAL: Family = ("knomial", "k-nomial tree of radix 8");
+const PAIRWISE: Family = ("pairwise", "one exchange between pairs in each round");
+const RING: Family = ("ring", "each rank passes blocks to the next");
+const SPLIT: Family = ("direct_split", "two direct rounds over a vector split among the ranks");
+const TREE: Family = ("tree", "k-nomial reduce, then k-nomial broadcast");
+
+/// An algorithm has libucc's number where libucc has its like. Of equal costs, the last wins.
+#[rustfmt::skip]
+static REGISTRY: &[Algorithm] = {
+    use Form::*;
+    &[
+        entry(DOUBLING, Allgather(doubling::allgather), doubling::allgather_cost).alias(&["knomial"]),
+        entry(RING, Allgather(ring::allgather), ring::allgather_cost).uneven(),
+        entry(DIRECT, Allgather(direct::allgather), direct::allgather_cost).uneven().alias(&["linear", "batched"]),
+
+        entry(DOUBLING, Allreduce(doubling::allreduce), doubling::allreduce_cost).alias(&["knomial"]),
+        entry(HALVING, Allreduce(halving::allreduce), halving::allreduce_cost).splits().alias(&["sra_knomial"]),
+        entry(SPLIT, Allreduce(direct_split::allreduce), direct_split::allreduce_cost).splits(),
+        entry(TREE, Allreduce(tree::allreduce::<K>), tree::allreduce_cost::<K>),
+        entry(RING, Allreduce(ring::allreduce), ring::allreduce_cost).splits(),
+        entry(DIRECT, Allreduce(direct::allreduce), direct::allreduce_cost),
+
+        entry(PAIRWISE, Alltoall(pairwise::alltoall), pairwise::cost).uneven(),
+        entry(DIRECT, Alltoall(direct::alltoall), direct::exchange_cost).uneven(),
+
+        entry(KNOMIAL, Barrier(tree::barrier::<K>), tree::allreduce_cost::<K>),
+        entry(BINOMIAL, Barrier(tree::barrier::<2>), tree::allreduce_cost::<2>),
+        entry(DISSEMINATION, Barrier(dissemination::barrier), dissemination::cost),
+        entry(DIRECT, Barrier(direct::barrier), direct::barrier_cost),
+
+        entry(KNOMIAL, Bcast(tree::bcast::<K>), tree::bcast_cost::<K>),
+        entry(SPLIT, Bcast(direct_split::bcast), direct_split::bcast_cost).splits().alias(&["sag_knomial"]),
+        entry(BINOMIAL, Bcast(tree::bcast::<2>), tree::bcast_cost::<2>),
+        entry(CHAIN, Bcast(ring::bcast), ring::bcast_cost),
+        entry(DIRECT, Bcast(direct::bcast), direct::bcast_cost),
+
+        entry(KNOMIAL, Fanin(tree::fanin::<K>), tree::reduce_cost::<K>),
+        entry(BINOMIAL, Fanin(tree::fanin::<2>), tree::reduce_cost::<2>),
+        entry(DIRECT, Fanin(direct::fanin), direct::reduce_cost),
+
+        entry(KNOMIAL, Fanout(tree::fanout::<K>), tree::bcast_cost::<K>),
+        entry(BINOMIAL, Fanout(tree::fanout::<2>), tree::bcast_cost::<2>),
+        entry(DIRECT, Fanout(direct::fanout), direct::bcast_cost),
+
+        entry(KNOMIAL, Gather(tree::gather::<K>), tree::gather_cost::<K>),
+        entry(BINOMIAL, Gather(tree::gather::<2>), tree::gather_cost::<2>),
+        entry(DIRECT, Gather(direct::gather), direct::gather_cost).uneven().alias(&["linear"]),
+
+        entry(KNOMIAL, Reduce(tree::reduce::<K>), tree::reduce_cost::<K>),
+        entry(BINOMIAL, Reduce(tree::reduce::<2>), tree::reduce_cost::<2>),
+        entry(SPLIT, Reduce(direct_split::reduce), direct_split::reduce_cost).splits().alias(&["srg"]),
+        entry(DIRECT, Reduce(direct::reduce), direct::reduce_cost),
+
+        entry(RING, ReduceScatter(ring::reduce_scatter), ring::cost).uneven(),
+        entry(HALVING, ReduceScatter(halving::reduce_scatter), doubling::blocks_cost).alias(&["knomial"]),
+        entry(DIRECT, ReduceScatter(direct::reduce_scatter), direct::exchange_cost).uneven(),
+
+        entry(KNOMIAL, Scatter(tree::scatter::<K>), tree::gather_cost::<K>),
+        entry(BINOMIAL, Scatter(tree::scatter::<2>), tree::gather_cost::<2>),
+        entry(DIRECT, Scatter(direct::scatter), direct::gather_cost).uneven().alias(&["linear"]),
+    ]
+};
+
+/// The algorithms for `kind`, in the order of their numbers.
+pub(crate) fn algorithms(kind: Kind) -> impl Iterator<Item = &'static Algorithm> {
+    REGISTRY.iter().filter(move |algorithm| algorithm.serves(kind))
+}
+
+const fn entry((name, about): Family, form: Form, cost: fn(Team) -> Cost) -> Algorithm {
+    Algorithm { name, about, aliases: &[], uneven: false, splits: false, form, cost }
+}
+
+impl Algorithm {
+    const fn alias(self, aliases: &'static [&'static str]) -> Self {
+        Self { aliases, ..self }
+    }
+
+    const fn uneven(self) -> Self {
+        Self { uneven: true, ..self }
+    }
+
+    const fn splits(self) -> Self {
+        Self { splits: true, ..self }
+    }
+
+    pub(super) fn is_called(&self, name: &str) -> bool {
+        self.aliases.iter().chain([&self.name]).any(|own| own.eq_ignore_ascii_case(name))
+    }
+
+    fn serves(&self, kind: Kind) -> bool {
+        let (even, uneven) = match self.form {
+            Form::Allgather(_) => (Kind::Allgather, Some(Kind::Allgatherv)),
+            Form::Allreduce(_) => (Kind::Allreduce, None),
+            Form::Alltoall(_) => (Kind::Alltoall, Some(Kind::Alltoallv)),
+            Form::Barrier(_) => (Kind::Barrier, None),
+            Form::Bcast(_) => (Kind::Bcast, None),
+            Form::Fanin(_) => (Kind::Fanin, None),
+            Form::Fanout(_) => (Kind::Fanout, None),
+            Form::Gather(_) => (Kind::Gather, Some(Kind::Gatherv)),
+            Form::Reduce(_) => (Kind::Reduce, None),
+            Form::ReduceScatter(_) => (Kind::ReduceScatter, Some(Kind::ReduceScatterv)),
+            Form::Scatter(_) => (Kind::Scatter, Some(Kind::Scatterv)),
+        };
+        kind == even || (self.uneven && Some(kind) == uneven)
+    }
+}

@@ -1,0 +1,173 @@
+//! Cuts a call into windows, and shows an algorithm one of them.
+//!
+//! A window is a slice of the vector, or the same slice of every block. Its length depends only on
+//! what all ranks know alike.
+
+use super::blocks::{Blocks, Slice, Vector};
+use super::group::Group;
+use super::registry::Form;
+use super::script::Script;
+use super::{Algorithm, Block, Buffer, Kind, Machine, Schedule, Shape, Span};
+use crate::topo::{Rank, RankMap};
+
+/// What one window may hold over all ranks' blocks, which bounds its scratch and its messages.
+const TEAM_BYTES: usize = 4 << 20;
+
+/// Blocks shrink no further than this for the team's sake, so 2^32 windows hold 4 TiB of each.
+const MIN_BLOCK_BYTES: usize = 1 << 10;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Windows {
+    /// Whole elements, and at least one.
+    len: usize,
+    pub count: u32,
+    /// Whether one window holds all blocks whole, side by side in the order of positions.
+    pub packed: bool,
+}
+
+impl Windows {
+    pub fn new(machine: &Machine, map: &RankMap, shape: &Shape, splits: bool) -> Self {
+        let (ranks, element) = (map.size() as usize, shape.element.max(1));
+        let whole = machine.window.min(TEAM_BYTES);
+        let block = whole.min((TEAM_BYTES / ranks).max(MIN_BLOCK_BYTES));
+        let bytes = match shape.kind {
+            Kind::Allreduce | Kind::Bcast | Kind::Reduce if splits => block * ranks,
+            Kind::Allreduce | Kind::Bcast | Kind::Reduce => whole,
+            _ => block,
+        };
+        let len = (bytes / element).max(1) * element;
+        let listed = shape.src_blocks.iter().chain(&shape.dst_blocks).map(|block| block.len).max();
+        let count = match shape.kind {
+            Kind::Barrier | Kind::Fanin | Kind::Fanout => 1,
+            _ => listed.unwrap_or(shape.bytes).div_ceil(len),
+        };
+        // Against `bytes`, not `len`: outsize elements must not be joined into one message.
+        let packed = shape.bytes <= bytes && map.order().is_none();
+        Self { len, count: u32::try_from(count).unwrap_or(u32::MAX), packed }
+    }
+
+    /// Replaces `out` with this rank's schedule for window `index`.
+    pub fn write(
+        self,
+        algorithm: &Algorithm,
+        shape: &Shape,
+        group: Group,
+        index: u32,
+        out: &mut Schedule,
+    ) {
+        out.clear();
+        if index < self.count {
+            let slice = Slice { start: index as usize * self.len, len: self.len };
+            let view = View { shape, group, slice, packed: self.packed };
+            let (input, output) = view.own();
+            let mut script = Script::new(out, group);
+            if group.len() == 1 {
+                script.copy(input, output);
+            } else {
+                view.run(algorithm.form, &mut script, input, output);
+            }
+            if shape.finish && output.len > 0 {
+                out.round().finish(output);
+            }
+        }
+        out.seal();
+    }
+}
+
+/// One window of one rank's buffers.
+struct View<'a> {
+    shape: &'a Shape,
+    group: Group<'a>,
+    slice: Slice,
+    packed: bool,
+}
+
+impl<'a> View<'a> {
+    fn run(&self, form: Form, s: &mut Script, input: Span, output: Span) {
+        let root = self.group.position(self.shape.root);
+        let vector = Vector { input, output, element: self.shape.element.max(1) };
+        match form {
+            Form::Allgather(write) => write(s, input, &self.outputs()),
+            Form::Allreduce(write) => write(s, vector),
+            Form::Alltoall(write) => write(s, &self.inputs(), &self.outputs()),
+            Form::Barrier(write) => write(s),
+            Form::Bcast(write) => write(s, root, output),
+            Form::Fanin(write) | Form::Fanout(write) => write(s, root),
+            Form::Gather(write) => write(s, root, input, &self.outputs()),
+            Form::Reduce(write) => write(s, root, vector),
+            Form::ReduceScatter(write) => write(s, &self.inputs(), output),
+            Form::Scatter(write) => write(s, root, &self.inputs(), output),
+        }
+    }
+
+    fn me(&self) -> Rank {
+        self.group.rank(self.group.me())
+    }
+
+    /// Only the root of a rooted collective can be in place.
+    fn in_place(&self) -> bool {
+        self.shape.in_place && (!self.shape.kind.has_root() || self.me() == self.shape.root)
+    }
+
+    /// This rank's own input and output: the vector, or its block. Empty where it has none.
+    fn own(&self) -> (Span, Span) {
+        use Buffer::{Dst, Src};
+        use Kind::*;
+        let (shape, me, in_place) = (self.shape, self.me(), self.in_place());
+        let is_root = me == shape.root;
+        let start = |buffer, len| self.slice.of(buffer, Block { offset: 0, len });
+        let (src, dst) = (start(Src, shape.bytes), start(Dst, shape.bytes));
+        let or_in_place = |apart, shared| if in_place { shared } else { apart };
+        match shape.kind {
+            Barrier | Fanin | Fanout => (Span::EMPTY, Span::EMPTY),
+            Bcast if is_root => (src, src),
+            Bcast => (Span::EMPTY, dst),
+            Reduce | Gather | Gatherv if !is_root => (src, Span::EMPTY),
+            Scatter | Scatterv if !is_root => (Span::EMPTY, dst),
+            Allreduce | Reduce => (or_in_place(src, dst), dst),
+            Alltoall | Alltoallv => (self.inputs().mine(), self.outputs().mine()),
+            Allgatherv => {
+                let output = self.outputs().mine();
+                (or_in_place(start(Src, shape.dst_blocks[me.index()].len), output), output)
+            }
+            Allgather | Gather | Gatherv => {
+                let output = self.outputs().mine();
+                (or_in_place(src, output), output)
+            }
+            ReduceScatterv => {
+                let input = self.inputs().mine();
+                (input, or_in_place(start(Dst, shape.src_blocks[me.index()].len), input))
+            }
+            ReduceScatter | Scatter | Scatterv => {
+                let input = self.inputs().mine();
+                (input, or_in_place(dst, input))
+            }
+        }
+    }
+
+    fn inputs(&self) -> Blocks<'a> {
+        match self.shape.kind {
+            Kind::Alltoall | Kind::Alltoallv if self.in_place() => self.outputs(),
+            Kind::ReduceScatter | Kind::ReduceScatterv if self.in_place() => {
+                self.blocks(Buffer::Dst, &self.shape.src_blocks)
+            }
+            _ => self.blocks(Buffer::Src, &self.shape.src_blocks),
+        }
+    }
+
+    fn outputs(&self) -> Blocks<'a> {
+        self.blocks(Buffer::Dst, &self.shape.dst_blocks)
+    }
+
+    fn blocks(&self, buffer: Buffer, listed: &'a [Block]) -> Blocks<'a> {
+        let len = self.shape.bytes;
+        if !listed.is_empty() {
+            Blocks::listed(self.group, buffer, listed, self.slice)
+        } else if self.packed {
+            let whole = Span { buffer, offset: 0, len: len * self.group.len() as usize };
+            Blocks::split(self.group, whole, len)
+        } else {
+            Blocks::strided(self.group, self.slice.of(buffer, Block { offset: 0, len }), len)
+        }
+    }
+}
