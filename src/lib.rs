@@ -11,6 +11,10 @@ extern crate alloc;
 pub mod ffi;
 
 #[cfg(feature = "std")]
+#[doc(hidden)]
+pub mod inspect;
+
+#[cfg(feature = "std")]
 mod runtime;
 
 #[cfg(feature = "std")]

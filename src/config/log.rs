@@ -126,3 +126,29 @@ fn write_all(fd: RawFd, mut bytes: &[u8]) {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The only test that moves the log. Lines of other tests may land in its file meanwhile.
+    #[test]
+    fn lines_are_appended_to_the_file_of_this_host_and_process() {
+        let host = std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap();
+        let (host, pid, directory) = (host.trim(), std::process::id(), std::env::temp_dir());
+        for word in ["one", "two"] {
+            set_file(directory.join("ucc-%h-%p.log").to_str().unwrap()).unwrap();
+            write(Level::Poll, format_args!("{word}"));
+        }
+        set_file("/dev/full").unwrap();
+        write(Level::Poll, format_args!("dropped"));
+        set_file("").unwrap();
+
+        let path = directory.join(format!("ucc-{host}-{pid}.log"));
+        let text = std::fs::read_to_string(&path).unwrap();
+        std::fs::remove_file(path).unwrap();
+        let lines: Vec<_> = text.lines().filter_map(|it| it.split_once(" UCC  POLL  ")).collect();
+        assert_eq!(lines.iter().map(|line| line.1).collect::<Vec<_>>(), ["one", "two"]);
+        assert!(lines[0].0.contains(&format!("] [{host}:{pid}")), "{text}");
+    }
+}

@@ -148,7 +148,7 @@ impl Config {
         }
     }
 
-    fn warnings(&self) -> impl Iterator<Item = &String> {
+    pub fn warnings(&self) -> impl Iterator<Item = &String> {
         self.warnings.iter().chain(&self.settings.warnings)
     }
 

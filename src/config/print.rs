@@ -44,7 +44,10 @@ impl fmt::Display for Listing<'_> {
 
 impl Listing<'_> {
     fn row(&self, f: &mut Formatter<'_>, row: &Row) -> fmt::Result {
-        let mut value = self.config.winner(row.name).map_or(row.default, |it| &it.value);
+        let mut value = match self.config.winner(row.name) {
+            Some(it) if !it.value.is_empty() || row.name.key == "CONFIG_FILE" => it.value.as_str(),
+            _ => row.default,
+        };
         if let Some(choices) = row.syntax.strip_prefix('[') {
             // One of a few words is shown as the syntax spells it.
             let mut choices = choices.trim_end_matches(']').split('|');

@@ -1,12 +1,16 @@
-//! Reading, changing and printing settings.
+//! Reading, changing and printing settings. Both kinds of handle are a `Box<Config>`.
 
-#![allow(unused_variables)]
-
-use core::ffi::c_char;
+use core::ffi::{CStr, c_char, c_int};
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 
 use libc::FILE;
 
+use super::guard::{guard, non_null};
 use super::*;
+use crate::config::{Config, Detail};
+use crate::error::{Result, ensure, error};
 
 /// Reads the library's settings from the environment. With an `env_prefix`, `PREFIX_UCC_X`
 /// overrides `UCC_X`.
@@ -19,7 +23,10 @@ pub unsafe extern "C" fn ucc_lib_config_read(
     filename: *const c_char,
     config: *mut ucc_lib_config_h,
 ) -> ucc_status_t {
-    UCC_ERR_NOT_IMPLEMENTED
+    // SAFETY: the caller's promises are those that the helpers ask for.
+    guard("ucc_lib_config_read", || unsafe {
+        create(config, || Config::read(optional_text(env_prefix, "env_prefix")?, path(filename)))
+    })
 }
 
 /// Frees the result of `ucc_lib_config_read`.
@@ -27,7 +34,10 @@ pub unsafe extern "C" fn ucc_lib_config_read(
 /// # Safety
 /// `config` is live, and is not used again.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ucc_lib_config_release(config: ucc_lib_config_h) {}
+pub unsafe extern "C" fn ucc_lib_config_release(config: ucc_lib_config_h) {
+    // SAFETY: the caller gives the handle up.
+    unsafe { release(config.cast()) }
+}
 
 /// Prints the library's settings.
 ///
@@ -40,6 +50,10 @@ pub unsafe extern "C" fn ucc_lib_config_print(
     title: *const c_char,
     print_flags: Raw<ucc_config_print_flags_t>,
 ) {
+    // SAFETY: the caller's promises are those that the helpers ask for.
+    guard("ucc_lib_config_print", || unsafe {
+        print(lib_config(config)?, stream, title, print_flags.int())
+    });
 }
 
 /// Changes one of the library's settings. `name` has no `UCC_` in front.
@@ -52,7 +66,11 @@ pub unsafe extern "C" fn ucc_lib_config_modify(
     name: *const c_char,
     value: *const c_char,
 ) -> ucc_status_t {
-    UCC_ERR_NOT_IMPLEMENTED
+    // SAFETY: the handle is a `Config` that the caller lends us, and the strings are terminated.
+    guard("ucc_lib_config_modify", || unsafe {
+        let config = non_null(config, "config")?.cast::<Config>().as_mut();
+        config.modify(None, text(name, "name")?, text(value, "value")?)
+    })
 }
 
 /// Reads a context's settings from the environment, under the library's prefix.
@@ -65,7 +83,14 @@ pub unsafe extern "C" fn ucc_context_config_read(
     filename: *const c_char,
     config: *mut ucc_context_config_h,
 ) -> ucc_status_t {
-    UCC_ERR_NOT_IMPLEMENTED
+    // SAFETY: a live `ucc_lib_h` is a `Library`; the other promises are those of the helpers.
+    guard("ucc_context_config_read", || unsafe {
+        create(config, || {
+            non_null(lib_handle, "lib_handle")?;
+            let library: Result<&Config> = Err(error!(NotImplemented, "there is no library yet"));
+            library?.for_context(path(filename)).inspect(Config::report_warnings)
+        })
+    })
 }
 
 /// Frees the result of `ucc_context_config_read`.
@@ -73,7 +98,10 @@ pub unsafe extern "C" fn ucc_context_config_read(
 /// # Safety
 /// `config` is live, and is not used again.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ucc_context_config_release(config: ucc_context_config_h) {}
+pub unsafe extern "C" fn ucc_context_config_release(config: ucc_context_config_h) {
+    // SAFETY: the caller gives the handle up.
+    unsafe { release(config.cast()) }
+}
 
 /// Prints a context's settings.
 ///
@@ -86,6 +114,10 @@ pub unsafe extern "C" fn ucc_context_config_print(
     title: *const c_char,
     print_flags: Raw<ucc_config_print_flags_t>,
 ) {
+    // SAFETY: the caller's promises are those that the helpers ask for.
+    guard("ucc_context_config_print", || unsafe {
+        print(context_config(config)?, stream, title, print_flags.int())
+    });
 }
 
 /// Changes one of a context's settings. `component` is NULL for the context's own, or else a name
@@ -100,5 +132,136 @@ pub unsafe extern "C" fn ucc_context_config_modify(
     name: *const c_char,
     value: *const c_char,
 ) -> ucc_status_t {
-    UCC_ERR_NOT_IMPLEMENTED
+    // SAFETY: the handle is a `Config` that the caller lends us, and the strings are terminated.
+    guard("ucc_context_config_modify", || unsafe {
+        let config = non_null(config, "config")?.cast::<Config>().as_mut();
+        let component = optional_text(component, "component")?;
+        config.modify(component, text(name, "name")?, text(value, "value")?)?;
+        config.report_warnings();
+        Ok(())
+    })
+}
+
+/// # Safety
+/// `handle` is NULL, or live and unchanged for `'a`.
+pub(crate) unsafe fn lib_config<'a>(handle: ucc_lib_config_h) -> Result<&'a Config> {
+    // SAFETY: a live handle comes from `create`.
+    Ok(unsafe { non_null(handle, "config")?.cast().as_ref() })
+}
+
+/// # Safety
+/// `handle` is NULL, or live and unchanged for `'a`.
+pub(crate) unsafe fn context_config<'a>(handle: ucc_context_config_h) -> Result<&'a Config> {
+    // SAFETY: a live handle comes from `create`.
+    Ok(unsafe { non_null(handle, "config")?.cast().as_ref() })
+}
+
+/// Stores a new handle, or NULL on failure.
+///
+/// # Safety
+/// `out` is NULL or writable.
+unsafe fn create<H>(out: *mut *mut H, read: impl FnOnce() -> Result<Config>) -> Result<()> {
+    let out = non_null(out, "config")?;
+    // SAFETY: `out` is not NULL, so it is writable.
+    let store = |config: *mut Config| unsafe { out.write(config.cast()) };
+    store(core::ptr::null_mut());
+    read().map(|config| store(Box::into_raw(Box::new(config))))
+}
+
+/// # Safety
+/// `config` is NULL, or comes from `create` and is not used again.
+unsafe fn release(config: *mut Config) {
+    if !config.is_null() {
+        // SAFETY: `create` made it from a box.
+        drop(unsafe { Box::from_raw(config) });
+    }
+}
+
+/// # Safety
+/// `stream` is NULL or open, and `title` is NULL or ends in a zero byte.
+unsafe fn print(
+    config: &Config,
+    stream: *mut FILE,
+    title: *const c_char,
+    flags: c_int,
+) -> Result<()> {
+    let stream = non_null(stream, "stream")?.as_ptr();
+    let has = |flag: ucc_config_print_flags_t| flags & flag as c_int != 0;
+    let detail = Detail {
+        values: has(UCC_CONFIG_PRINT_CONFIG),
+        header: has(UCC_CONFIG_PRINT_HEADER),
+        help: has(UCC_CONFIG_PRINT_DOC),
+        hidden: has(UCC_CONFIG_PRINT_HIDDEN),
+    };
+    // SAFETY: the title is NULL or terminated.
+    let title = unsafe { bytes(title) }.map_or("UCC configuration".into(), String::from_utf8_lossy);
+    let listing = config.display(&title, detail).to_string();
+    // SAFETY: the stream is open, and the pointer and length are those of `listing`.
+    let written = unsafe { libc::fwrite(listing.as_ptr().cast(), 1, listing.len(), stream) };
+    ensure!(written == listing.len(), Io, "cannot write: {}", std::io::Error::last_os_error());
+    Ok(())
+}
+
+/// # Safety
+/// `string` is NULL, or ends in a zero byte and is unchanged for `'a`.
+unsafe fn bytes<'a>(string: *const c_char) -> Option<&'a [u8]> {
+    // SAFETY: it is not NULL, so it is terminated.
+    (!string.is_null()).then(|| unsafe { CStr::from_ptr(string) }.to_bytes())
+}
+
+/// # Safety
+/// As for [`bytes`].
+unsafe fn path<'a>(string: *const c_char) -> Option<&'a Path> {
+    // SAFETY: the same promise.
+    unsafe { bytes(string) }.filter(|it| !it.is_empty()).map(|it| OsStr::from_bytes(it).as_ref())
+}
+
+/// # Safety
+/// As for [`bytes`].
+unsafe fn optional_text<'a>(string: *const c_char, name: &str) -> Result<Option<&'a str>> {
+    // SAFETY: the same promise.
+    let text = unsafe { bytes(string) }.map(str::from_utf8).transpose();
+    text.map_err(|_| error!(InvalidParam, "{name} is not UTF-8"))
+}
+
+/// # Safety
+/// As for [`bytes`].
+unsafe fn text<'a>(string: *const c_char, name: &str) -> Result<&'a str> {
+    // SAFETY: the same promise.
+    unsafe { optional_text(string, name) }?.ok_or_else(|| error!(InvalidParam, "{name} is NULL"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use core::ptr::{null, null_mut};
+
+    #[test]
+    fn a_change_is_printed_and_null_is_refused() {
+        let (name, value, bad) = (c"CLS".as_ptr(), c"hier".as_ptr(), UCC_ERR_INVALID_PARAM);
+        let (mut config, mut context) = (null_mut(), core::ptr::dangling_mut());
+        let mut printed = [0u8; 8192];
+        // SAFETY: each pointer is NULL, or valid for its call.
+        unsafe {
+            assert_eq!(ucc_lib_config_read(null(), null(), null_mut()), bad);
+            assert_eq!(ucc_context_config_read(null_mut(), null(), &mut context), bad);
+            assert!(context.is_null());
+            assert_eq!(ucc_context_config_modify(context, null(), name, value), bad);
+            ucc_context_config_release(context);
+
+            assert_eq!(ucc_lib_config_read(c"TEST".as_ptr(), null(), &mut config), UCC_OK);
+            assert_eq!(ucc_lib_config_modify(null_mut(), name, value), bad);
+            assert_eq!(ucc_lib_config_modify(config, null(), value), bad);
+            assert_eq!(ucc_lib_config_modify(config, name, null()), bad);
+            assert_eq!(ucc_lib_config_modify(config, name, value), UCC_OK);
+
+            let stream = libc::fmemopen(printed.as_mut_ptr().cast(), 8192, c"w".as_ptr());
+            ucc_lib_config_print(null_mut(), stream, null(), Raw::from_int(3));
+            ucc_lib_config_print(config, null_mut(), null(), Raw::from_int(3));
+            ucc_lib_config_print(config, stream, c"Title".as_ptr(), Raw::from_int(3));
+            libc::fclose(stream);
+            ucc_lib_config_release(config);
+        }
+        assert!(printed.starts_with(b"#\n# Title\n#\n\nUCC_CLS=hier\n"));
+    }
 }

@@ -1,0 +1,128 @@
+//! Runs `ucc_info` as users and build scripts do.
+
+#![cfg(feature = "std")]
+
+use std::io::Write;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+const LIBUCC_SETTINGS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/libucc.conf");
+
+fn ucc_info(flags: &str) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_ucc_info"));
+    command.args(flags.split_whitespace()).env_clear();
+    command
+}
+
+/// The exit code, standard output and standard error.
+fn run(command: &mut Command) -> (Option<i32>, String, String) {
+    let output = command.output().unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    (output.status.code(), text(output.stdout), text(output.stderr))
+}
+
+/// Standard output, of a run that must succeed without complaint.
+fn shown(command: &mut Command) -> String {
+    let (code, out, err) = run(command);
+    assert_eq!((code, err.as_str()), (Some(0), ""));
+    out
+}
+
+fn has_line(text: &str, wanted: &str) -> bool {
+    text.lines().any(|line| line == wanted)
+}
+
+#[test]
+fn version_and_scores_have_the_form_of_libucc() {
+    let text = shown(&mut ucc_info("-s -v"));
+    let starts = [
+        "# UCC version=1.8.0 revision ",
+        "# Configured with: ",
+        "Default CLs scores: basic=",
+        "Default TLs scores: self=",
+    ];
+    assert_eq!(text.lines().count(), starts.len());
+    assert!(text.lines().zip(starts).all(|(line, start)| line.starts_with(start)), "{text}");
+}
+
+#[test]
+fn the_build_compiles_as_c() {
+    let text = shown(&mut ucc_info("-b"));
+    assert!(text.lines().all(|line| line.starts_with("#define ")), "{text}");
+    let flags = ["-Wall", "-Wextra", "-Werror", "-fsyntax-only", "-xc", "-"];
+    let mut cc = Command::new("cc").args(flags).stdin(Stdio::piped()).spawn().unwrap();
+    let program = text + "const char *text = PACKAGE_STRING UCC_CONFIGURE_FLAGS;\n";
+    cc.stdin.take().unwrap().write_all(program.as_bytes()).unwrap();
+    assert!(cc.wait().unwrap().success());
+}
+
+#[test]
+fn settings_follow_the_environment_and_the_file_at_home() {
+    let home = Path::new(env!("CARGO_TARGET_TMPDIR")).join("ucc_info_home");
+    std::fs::create_dir_all(&home).unwrap();
+    std::fs::write(home.join("ucc.conf"), "UCC_LOG_LEVEL=debug\nUCC_TLS=shm\nUCC_CLS=").unwrap();
+    let text = shown(ucc_info("-c").env("HOME", &home).env("UCC_LOG_LEVEL", "error"));
+    std::fs::remove_dir_all(home).unwrap();
+    for line in ["UCC_CLS=basic", "UCC_LOG_LEVEL=ERROR", "UCC_CL_BASIC_TLS=shm"] {
+        assert!(has_line(&text, line), "{line} is not in\n{text}");
+    }
+    assert!(!text.contains('#') && !text.contains("RADIX"), "{text}");
+}
+
+#[test]
+fn every_setting_of_libucc_is_accepted() {
+    let text = shown(ucc_info("-caf").env("UCC_CONFIG_FILE", LIBUCC_SETTINGS));
+    let theirs = std::fs::read_to_string(LIBUCC_SETTINGS).unwrap();
+    let missing: Vec<_> = theirs.lines().skip(1).filter(|line| !has_line(&text, line)).collect();
+    assert_eq!(missing, ["UCC_CONFIG_FILE=auto"], "only this one was overridden");
+    assert!(has_line(&text, "# inherits:  UCC_TUNE"));
+}
+
+#[test]
+fn mistakes_go_to_standard_error() {
+    let (code, out, err) = run(ucc_info("-c").env("UCC_LOGLEVEL", "info"));
+    assert_eq!((code, out), (Some(0), shown(&mut ucc_info("-c"))));
+    assert!(err.lines().count() == 1 && err.contains("did you mean UCC_LOG_LEVEL?"), "{err}");
+
+    let (code, out, err) = run(ucc_info("-c").env("UCC_LOG_LEVEL", "loud"));
+    assert_eq!((code, out.as_str()), (Some(1), ""));
+    assert!(err.contains("UCC_LOG_LEVEL: 'loud'"), "{err}");
+}
+
+#[test]
+fn every_listed_algorithm_can_be_named() {
+    let text = shown(&mut ucc_info("-A"));
+    let (mut collectives, mut tokens) = (Vec::new(), Vec::new());
+    for line in text.split_once("tl/ucp algorithms:\n").unwrap().1.trim().lines() {
+        match line.split(" : ").map(str::trim).collect::<Vec<_>>()[..] {
+            [collective] => collectives.push(collective),
+            [number, name, _, ..] => {
+                tokens.extend(
+                    [number, name].map(|it| format!("{}:@{it}", collectives.last().unwrap())),
+                );
+            }
+            _ => panic!("'{line}' is not `number : name : description`"),
+        }
+    }
+    assert_eq!(collectives.len(), 16);
+    assert!(collectives.iter().all(|it| tokens.contains(&format!("{it}:@0"))), "{text}");
+    shown(ucc_info("-c").env("UCC_TL_UCP_TUNE", tokens.join("#")));
+}
+
+#[test]
+fn usage() {
+    let usage = shown(&mut ucc_info("-h"));
+    assert!(usage.starts_with("Usage: ucc_info [options]\n"));
+    for (flags, expected) in [("", 254), ("-z", 255), ("-c extra", 255)] {
+        let (code, out, err) = run(&mut ucc_info(flags));
+        assert_eq!((code, out.as_str()), (Some(expected), ""));
+        assert!(err.ends_with(&usage), "{err}");
+    }
+}
+
+#[test]
+fn a_closed_pipe_is_no_error() {
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    assert_eq!(shown(ucc_info("-vbcafsA").stdout(writer)), "");
+}
