@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod blocks;
+pub(crate) mod check;
 mod choice;
 mod cost;
 mod flat;
@@ -14,6 +15,8 @@ mod rule;
 mod schedule;
 mod script;
 mod shape;
+#[cfg(test)]
+mod tests;
 mod window;
 
 pub(crate) use cost::Machine;

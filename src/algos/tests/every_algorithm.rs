@@ -1,0 +1,138 @@
+//! The checker on every registered algorithm.
+
+use super::{Call, InPlace, force, plain};
+use crate::algos::check::check_call;
+use crate::algos::{Algorithm, Kind, Machine, algorithms};
+use crate::topo::{Rank, RankMap};
+use alloc::vec;
+use alloc::vec::Vec;
+use fastrand::Rng;
+
+const IN_PLACE: [InPlace; 3] = [InPlace::Nowhere, InPlace::Everywhere, InPlace::Somewhere];
+
+fn registered() -> impl Iterator<Item = (Kind, &'static Algorithm)> {
+    Kind::ALL.into_iter().flat_map(|kind| algorithms(kind).map(move |algorithm| (kind, algorithm)))
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Length {
+    /// One window, and fewer elements than ranks.
+    Short,
+    /// One window, and a vector that does not split evenly.
+    Uneven,
+    /// Two windows, of which the second is shorter.
+    Windowed,
+    /// Elements that are longer than a window.
+    Outsize,
+    Empty,
+}
+
+/// Checks one call. What the arguments leave open is drawn from `rng`.
+fn prove(
+    (kind, algorithm): (Kind, &'static Algorithm),
+    ranks: u32,
+    (length, in_place): (Length, InPlace),
+    rng: &mut Rng,
+) {
+    let element = if kind.reduces() { [2, 4, 12][rng.usize(..3)] } else { 1 };
+    let parts = if algorithm.splits { ranks as usize } else { 1 };
+    let (window, count) = match length {
+        Length::Short => (1 << 16, rng.usize(1..=parts.div_ceil(2))),
+        Length::Uneven => (1 << 16, 2 * parts + rng.usize(1..=parts)),
+        Length::Windowed => (2 * element, 2 * parts + rng.usize(1..=parts)),
+        Length::Outsize => (1, 3),
+        Length::Empty => (1 << 16, 0),
+    };
+    let root =
+        Rank(if kind.has_root() { [0, ranks - 1, rng.u32(..ranks)][rng.usize(..3)] } else { 0 });
+    let finish = kind.reduces() && rng.bool();
+    let call = Call { kind, ranks, root, in_place, finish, element, count };
+    let mut order: Vec<_> = (0..ranks).map(Rank).collect();
+    rng.shuffle(&mut order);
+    let map = match rng.u32(..4) {
+        0 => RankMap::in_order(order.into()),
+        _ => RankMap::one_node(ranks, false),
+    };
+    let machine = Machine { window, ..Machine::default() };
+    match check_call(&machine, &[force(algorithm.name)], &map, &call.shapes(rng)) {
+        Ok((chosen, _)) => assert!(core::ptr::eq(chosen, algorithm), "{call:?}"),
+        Err(fault) => panic!("{}: {fault}\n{call:?}, window {window}\n{map:?}", algorithm.name),
+    }
+}
+
+#[test]
+fn small_teams_in_every_combination() {
+    use Length::*;
+    let rng = &mut Rng::with_seed(1);
+    for subject in registered() {
+        for ranks in 1..=12 {
+            for length in [Short, Uneven, Windowed, Outsize, Empty] {
+                for in_place in IN_PLACE.repeat(2) {
+                    prove(subject, ranks, (length, in_place), rng);
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn every_size_up_to_64() {
+    let rng = &mut Rng::with_seed(2);
+    for subject in registered() {
+        for ranks in 13..=64 {
+            let in_place = IN_PLACE.into_iter().cycle().skip(ranks as usize);
+            for case in [Length::Short, Length::Uneven, Length::Windowed].into_iter().zip(in_place)
+            {
+                prove(subject, ranks, case, rng);
+            }
+        }
+    }
+}
+
+#[test]
+fn large_teams() {
+    let rng = &mut Rng::with_seed(3);
+    for subject in registered() {
+        for (ranks, length) in
+            [(100, Length::Windowed), (128, Length::Short), (257, Length::Uneven)]
+        {
+            prove(subject, ranks, (length, InPlace::Somewhere), rng);
+        }
+    }
+}
+
+#[test]
+fn thousands_of_ranks_where_steps_are_few() {
+    let rng = &mut Rng::with_seed(4);
+    for subject @ (kind, algorithm) in registered() {
+        let logarithmic = matches!(kind, Kind::Allreduce | Kind::Barrier)
+            && !["ring", "direct", "direct_split"].contains(&algorithm.name);
+        if logarithmic || (kind.has_root() && !algorithm.splits) {
+            for ranks in [1000, 4096] {
+                prove(subject, ranks, (Length::Short, InPlace::Somewhere), rng);
+            }
+        }
+    }
+}
+
+#[test]
+fn rounds_and_traffic_are_the_textbook_ones() {
+    const N: u64 = 8192;
+    // At 8 ranks: (rounds, links in use, bytes that each rank sends).
+    for (kind, name, expected) in [
+        (Kind::Allreduce, "ring", (14, 8, 2 * 7 * N / 8)),
+        (Kind::Allreduce, "halving", (6, 24, 2 * 7 * N / 8)),
+        (Kind::Allreduce, "doubling", (3, 24, 3 * N)),
+        (Kind::Allreduce, "direct_split", (2, 56, 2 * 7 * N / 8)),
+        (Kind::Allreduce, "direct", (1, 56, 7 * N)),
+        (Kind::Allgather, "ring", (7, 8, 7 * N)),
+        (Kind::ReduceScatter, "halving", (3, 24, 7 * N)),
+        (Kind::Barrier, "dissemination", (3, 24, 0)),
+    ] {
+        let shapes = vec![plain(kind, if kind == Kind::Barrier { 0 } else { N as usize }); 8];
+        let map = RankMap::one_node(8, false);
+        let (_, report) = check_call(&Machine::default(), &[force(name)], &map, &shapes).unwrap();
+        let sent = report.links.iter().map(|link| link.bytes).sum::<u64>() / 8;
+        assert_eq!((report.rounds, report.links.len(), sent), expected, "{kind:?} {name}");
+    }
+}

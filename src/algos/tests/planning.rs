@@ -1,0 +1,182 @@
+//! The choice, the windows and the cache.
+
+use super::{Call, InPlace, force, plain};
+use crate::algos::check::check_call;
+use crate::algos::{
+    Action, Block, Kind, Machine, Plan, Planner, Rule, Schedule, Shape, algorithms,
+};
+use crate::topo::{Rank, RankMap};
+use alloc::rc::Rc;
+use alloc::vec;
+use alloc::vec::Vec;
+use fastrand::Rng;
+
+fn plan(rules: &[Rule], map: &RankMap, me: u32, shape: &Shape) -> Rc<Plan> {
+    Planner::new(Machine::default(), rules.to_vec()).plan(0, map, Rank(me), shape)
+}
+
+fn team(ranks: u32) -> RankMap {
+    RankMap::one_node(ranks, false)
+}
+
+#[test]
+fn two_ranks_copy_nothing_needless() {
+    for crowded in [false, true] {
+        for bytes in (2..32).map(|bits| 1 << bits) {
+            let actions = |kind, me| -> Vec<_> {
+                let plan = plan(&[], &RankMap::one_node(2, crowded), me, &plain(kind, bytes));
+                assert_eq!(plan.first().scratch_len(), 0);
+                plan.first().steps().iter().map(|step| step.action).collect()
+            };
+            for kind in [Kind::Allreduce, Kind::ReduceScatter] {
+                let steps = actions(kind, 1);
+                let lean = matches!(steps[..], [Action::Send { .. }, Action::RecvReduce { .. }]);
+                assert!(lean, "{kind:?} of {bytes}: {steps:?}");
+            }
+            assert!(matches!(actions(Kind::Reduce, 0)[..], [Action::RecvReduce { .. }]), "{bytes}");
+            assert!(matches!(actions(Kind::Bcast, 0)[..], [Action::Send { .. }]), "{bytes}");
+        }
+    }
+}
+
+#[test]
+fn costs_choose_as_on_shared_memory() {
+    for (kind, ranks, crowded, bytes, expected) in [
+        (Kind::Allreduce, 4, false, 8, "direct"),
+        (Kind::Allreduce, 128, false, 8, "doubling"),
+        (Kind::Allreduce, 128, true, 8, "direct"),
+        (Kind::Allreduce, 8, false, 16 << 20, "direct_split"),
+        (Kind::Allreduce, 8, true, 16 << 20, "direct_split"),
+        (Kind::Barrier, 128, false, 0, "dissemination"),
+        (Kind::Barrier, 8, true, 0, "direct"),
+        (Kind::Bcast, 128, false, 8, "knomial"),
+        (Kind::Bcast, 8, false, 16 << 20, "direct"),
+        (Kind::Allgather, 8, false, 1 << 20, "direct"),
+    ] {
+        let plan = plan(&[], &RankMap::one_node(ranks, crowded), 0, &plain(kind, bytes));
+        assert_eq!(plan.algorithm().name, expected, "{kind:?}, {ranks} ranks, {bytes} bytes");
+    }
+}
+
+#[test]
+fn ranks_choose_alike_and_right_at_real_sizes() {
+    let rng = &mut Rng::with_seed(5);
+    for kind in Kind::ALL {
+        for _ in 0..40 {
+            let ranks = rng.u32(1..20);
+            let root = Rank(if kind.has_root() { rng.u32(..ranks) } else { 0 });
+            let element = if kind.reduces() { 8 } else { 1 };
+            let count = rng.usize(..(1 << 20) / element) >> rng.u32(..20);
+            let in_place = InPlace::Somewhere;
+            let call = Call { kind, ranks, root, in_place, finish: false, element, count };
+            let map = RankMap::one_node(ranks, rng.bool());
+            if let Err(fault) = check_call(&Machine::default(), &[], &map, &call.shapes(rng)) {
+                panic!("{fault}\n{call:?}");
+            }
+        }
+    }
+}
+
+#[test]
+fn rules_override_the_cost() {
+    let forbid = |name| Rule { forbid: true, ..force(name) };
+    let chosen =
+        |rules: &[Rule]| plan(rules, &team(4), 0, &plain(Kind::Allreduce, 8)).algorithm().name;
+    assert_eq!(chosen(&[]), "direct");
+    assert_eq!(chosen(&[force("RING")]), "ring");
+    assert_eq!(chosen(&[force("4")]), "ring");
+    assert_eq!(chosen(&[force("sra_knomial")]), "halving");
+    assert_eq!(chosen(&[force("ring"), force("tree")]), "tree");
+    assert_eq!(chosen(&[force("ring"), force("dbt"), force("99"), force("pairwise")]), "ring");
+    assert_eq!(chosen(&[forbid("direct")]), "doubling");
+    assert_eq!(chosen(&[force("ring"), forbid("ring")]), "direct");
+    assert_eq!(chosen(&[forbid("ring"), force("ring")]), "ring");
+    let everything: Vec<_> = algorithms(Kind::Allreduce).map(|a| forbid(a.name)).collect();
+    assert_eq!(chosen(&everything), "direct");
+    assert_eq!(chosen(&[Rule { kinds: Kind::Reduce.bit(), ..force("ring") }]), "direct");
+    assert_eq!(chosen(&[Rule { bytes: vec![0..=7, 9..=99], ..force("ring") }]), "direct");
+    assert_eq!(chosen(&[Rule { bytes: vec![0..=1, 8..=8], ..force("ring") }]), "ring");
+    assert_eq!(chosen(&[Rule { team_sizes: vec![1..=3, 5..=9], ..force("ring") }]), "direct");
+    assert_eq!(chosen(&[Rule { team_sizes: vec![1..=1, 4..=4], ..force("ring") }]), "ring");
+}
+
+#[test]
+fn nothing_to_do_takes_no_window() {
+    assert_eq!(plan(&[], &team(4), 1, &plain(Kind::Allreduce, 0)).windows(), 0);
+    assert_eq!(plan(&[], &team(1), 0, &plain(Kind::Barrier, 0)).windows(), 0);
+    let in_place = Shape { in_place: true, ..plain(Kind::Allreduce, 1 << 30) };
+    assert_eq!(plan(&[], &team(1), 0, &in_place).windows(), 0);
+}
+
+#[test]
+#[cfg(target_pointer_width = "64")]
+fn huge_calls_keep_scratch_and_messages_bounded() {
+    use Kind::*;
+    let mut last = Schedule::default();
+    for kind in [Allgather, Allreduce, Alltoall, Bcast, Gather, Reduce, ReduceScatter, Scatter] {
+        for (algorithm, ranks) in algorithms(kind).flat_map(|a| [(a, 3), (a, 100), (a, 4096)]) {
+            let (map, shape) = (team(ranks), Shape { in_place: true, ..plain(kind, 5 << 30) });
+            let plan = plan(&[force(algorithm.name)], &map, 0, &shape);
+            plan.write(&map, Rank(0), plan.windows() - 1, &mut last);
+            assert!(!last.steps().is_empty());
+            assert!(plan.first().scratch_len() <= 5 << 20, "{kind:?} {}", algorithm.name);
+            for step in plan.first().steps() {
+                assert!(!matches!(step.action, Action::Send { data, .. } if data.len > 4 << 20));
+            }
+        }
+    }
+    // The checker refuses a message of 4 GiB, which four such elements would make.
+    for kind in [Allreduce, Reduce, ReduceScatter] {
+        for (algorithm, count) in algorithms(kind).flat_map(|a| [(a, 1), (a, 9)]) {
+            let shapes = vec![Shape { element: 1 << 30, ..plain(kind, count << 30) }; 9];
+            check_call(&Machine::default(), &[force(algorithm.name)], &team(9), &shapes).unwrap();
+        }
+    }
+}
+
+#[test]
+fn repeated_calls_share_a_plan_and_different_calls_do_not() {
+    let (mut planner, map) = (Planner::new(Machine::default(), vec![]), team(64));
+    let mut shapes: Vec<_> =
+        (0..64).map(|root| Shape { root: Rank(root), ..plain(Kind::Bcast, 8) }).collect();
+    shapes.push(plain(Kind::Allreduce, 8));
+    let plans: Vec<_> = shapes.iter().map(|shape| planner.plan(7, &map, Rank(1), shape)).collect();
+    for (shape, plan) in shapes.iter().zip(&plans) {
+        assert_eq!(plan.shape(), shape);
+        assert!(Rc::ptr_eq(plan, &planner.plan(7, &map, Rank(1), shape)));
+    }
+    for other_map in 8..1000 {
+        assert!(!Rc::ptr_eq(&plans[0], &planner.plan(other_map, &map, Rank(2), &shapes[0])));
+    }
+}
+
+#[test]
+fn misses_reuse_only_plans_that_nobody_holds() {
+    let (mut planner, map) = (Planner::new(Machine::default(), vec![]), team(2));
+    let shape = |len| {
+        let blocks = vec![Block { offset: 0, len }, Block { offset: len, len }];
+        Shape { src_blocks: blocks.clone(), dst_blocks: blocks, ..plain(Kind::Alltoallv, 0) }
+    };
+    let held = planner.plan(7, &map, Rank(0), &shape(1));
+    let mut memory = Vec::new();
+    for len in 2..1000 {
+        let reused = planner.plan(7, &map, Rank(0), &shape(len));
+        assert_eq!(reused.shape(), &shape(len));
+        assert_eq!(reused.first().steps(), plan(&[], &map, 0, &shape(len)).first().steps());
+        memory.push((Rc::as_ptr(&reused), reused.first().steps().as_ptr()));
+    }
+    assert_eq!(held.shape(), &shape(1));
+    memory.sort_unstable();
+    memory.dedup();
+    assert!(memory.len() <= 8, "{} plans were allocated", memory.len());
+}
+
+#[test]
+fn huge_plans_are_not_kept_in_numbers() {
+    let (mut planner, map) = (Planner::new(Machine::default(), vec![]), team(4096));
+    let plans: Vec<_> = (1..40)
+        .map(|bytes| planner.plan(7, &map, Rank(0), &plain(Kind::Alltoall, bytes)))
+        .collect();
+    let kept = plans.iter().filter(|plan| Rc::strong_count(plan) > 1).count();
+    assert!((1..=4).contains(&kept), "{kept} plans are kept");
+}
