@@ -38,4 +38,4 @@ pub use error::{Error, ErrorKind};
 // For the programs in src/bin; no part of the public interface.
 #[cfg(feature = "std")]
 #[doc(hidden)]
-pub use runtime::launch_wire;
+pub use {reduce::host_loops, runtime::launch_wire};

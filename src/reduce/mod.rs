@@ -16,6 +16,8 @@ mod arithmetic;
 mod cpu;
 mod datatype;
 mod half;
+#[cfg(feature = "std")]
+pub mod host_loops;
 mod lanes;
 mod op;
 mod reducer;

@@ -1,0 +1,139 @@
+//! The library, a context and a team of all ranks, and requests on that team.
+
+use std::ffi::CStr;
+use std::ptr::{null, null_mut};
+
+use ucc::ffi::*;
+
+use crate::Result;
+use crate::bootstrap::Bootstrap;
+
+/// Turns any status but `UCC_OK` into an error.
+#[inline]
+pub fn check(what: &str, status: impl Into<Raw<ucc_status_t>>) -> Result<()> {
+    let status = status.into();
+    if status == UCC_OK {
+        return Ok(());
+    }
+    // SAFETY: the result is always a C string.
+    let text = unsafe { CStr::from_ptr(ucc_status_string(status)) };
+    Err(format!("{what} failed: {}", text.to_string_lossy()).into())
+}
+
+/// After an error nothing is torn down: the process exits, and the launcher ends the others.
+pub struct World<'a> {
+    pub job: &'a Bootstrap,
+    pub context: ucc_context_h,
+    lib: ucc_lib_h,
+    team: ucc_team_h,
+}
+
+impl<'a> World<'a> {
+    pub fn create(job: &'a Bootstrap) -> Result<Self> {
+        let lib_params = ucc_lib_params_t {
+            mask: UCC_LIB_PARAM_FIELD_THREAD_MODE.bit(),
+            thread_mode: UCC_THREAD_SINGLE.into(),
+            ..Default::default()
+        };
+        let context_params = ucc_context_params_t {
+            mask: UCC_CONTEXT_PARAM_FIELD_TYPE | UCC_CONTEXT_PARAM_FIELD_OOB,
+            r#type: UCC_CONTEXT_SHARED.into(),
+            oob: job.oob,
+            ..Default::default()
+        };
+        let team_params = ucc_team_params_t {
+            mask: UCC_TEAM_PARAM_FIELD_OOB
+                | UCC_TEAM_PARAM_FIELD_EP
+                | UCC_TEAM_PARAM_FIELD_EP_RANGE,
+            oob: job.oob,
+            ep: job.rank as u64,
+            ep_range: UCC_COLLECTIVE_EP_RANGE_CONTIG.into(),
+            ..Default::default()
+        };
+        let (mut lib, mut context, mut team) = (null_mut(), null_mut(), null_mut());
+        // SAFETY: each call gets live handles from those before it, and places for its results.
+        unsafe {
+            let mut config = null_mut();
+            check("ucc_lib_config_read", ucc_lib_config_read(null(), null(), &mut config))?;
+            let status =
+                ucc_init_version(UCC_API_MAJOR, UCC_API_MINOR, &lib_params, config, &mut lib);
+            ucc_lib_config_release(config);
+            check("ucc_init", status)?;
+
+            let mut config = null_mut();
+            check("ucc_context_config_read", ucc_context_config_read(lib, null(), &mut config))?;
+            let status = ucc_context_create(lib, &context_params, config, &mut context);
+            ucc_context_config_release(config);
+            check("ucc_context_create", status)?;
+
+            let status = ucc_team_create_post(&mut context, 1, &team_params, &mut team);
+            check("ucc_team_create_post", status)?;
+            let world = Self { job, context, lib, team };
+            world.wait("ucc_team_create_test", || ucc_team_create_test(team).into())?;
+            Ok(world)
+        }
+    }
+
+    pub fn destroy(self) -> Result<()> {
+        // SAFETY: the handles are live, and requests, which borrow `self`, are gone.
+        unsafe {
+            self.wait("ucc_team_destroy", || ucc_team_destroy(self.team).into())?;
+            check("ucc_context_destroy", ucc_context_destroy(self.context))?;
+            check("ucc_finalize", ucc_finalize(self.lib))
+        }
+    }
+
+    /// # Safety
+    /// What `args` points to outlives the request, and nothing else uses it during a run.
+    #[inline]
+    pub unsafe fn init(&self, args: &mut ucc_coll_args_t) -> Result<Request<'_>> {
+        let mut handle = null_mut();
+        // SAFETY: the caller's promise.
+        check("ucc_collective_init", unsafe { ucc_collective_init(args, &mut handle, self.team) })?;
+        Ok(Request { world: self, handle })
+    }
+
+    pub fn barrier(&self) -> Result<()> {
+        let coll_type = UCC_COLL_TYPE_BARRIER.into();
+        // SAFETY: a barrier has no buffers.
+        let request =
+            unsafe { self.init(&mut ucc_coll_args_t { coll_type, ..Default::default() }) }?;
+        request.run()?;
+        request.finalize()
+    }
+
+    #[inline]
+    fn wait(&self, what: &str, test: impl Fn() -> Raw<ucc_status_t>) -> Result<()> {
+        loop {
+            let status = test();
+            if status != UCC_INPROGRESS {
+                return check(what, status);
+            }
+            // SAFETY: the context is live.
+            check("ucc_context_progress", unsafe { ucc_context_progress(self.context) })?;
+        }
+    }
+}
+
+pub struct Request<'a> {
+    world: &'a World<'a>,
+    handle: ucc_coll_req_h,
+}
+
+impl Request<'_> {
+    /// Posts the collective and waits for it.
+    #[inline]
+    pub fn run(&self) -> Result<()> {
+        // SAFETY: the request is live, and only this thread's progress calls write its status.
+        unsafe {
+            check("ucc_collective_post", ucc_collective_post(self.handle))?;
+            self.world.wait("the collective", || (*self.handle).status)
+        }
+    }
+
+    #[inline]
+    pub fn finalize(self) -> Result<()> {
+        // SAFETY: the request is live, and this is its last use.
+        check("ucc_collective_finalize", unsafe { ucc_collective_finalize(self.handle) })
+    }
+}
