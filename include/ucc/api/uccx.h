@@ -10,6 +10,19 @@
 
 BEGIN_C_DECLS
 
+/// Fills `oob` with an allgather over all ranks of the job that `ucc_run` started. A process that
+/// was started in another way is a job of one rank.
+///
+/// The OOB serves any number of contexts and teams, and lasts as long as the process. It runs one
+/// allgather at a time, of any length, and never blocks. If a rank has exited without taking part,
+/// or ranks give different lengths, `req_test` returns `UCC_ERR_IO_ERROR`.
+///
+/// Returns `UCC_ERR_NO_RESOURCE` if the descriptor inherited from `ucc_run` has been closed.
+///
+/// The caller ensures that:
+/// `oob` is writable.
+ucc_status_t uccx_run_oob(ucc_oob_coll_t *oob);
+
 END_C_DECLS
 
 #endif
