@@ -10,10 +10,11 @@
 #include <type_traits>
 #include <typeinfo>
 
-// With every typedef resolved. As a pointer, so that incomplete types and qualifiers count.
+// With every typedef resolved. Asked of a pointer, so that incomplete types and qualifiers count.
 template <class T> static const char *type_name()
 {
-    return abi::__cxa_demangle(typeid(T *).name(), nullptr, nullptr, nullptr);
+    const char *pointee = typeid(T *).name() + strlen("P");
+    return abi::__cxa_demangle(pointee, nullptr, nullptr, nullptr);
 }
 
 template <class T> static void value(const char *name, T number)
