@@ -138,7 +138,8 @@ pub(crate) fn gather_cost<const K: u32>(team: Team) -> Cost {
     let (levels, children) = measure::<K>(team);
     let hops = (levels * f64::from(K - 1) / f64::from(K)).max(1.0);
     let busiest = if team.packed { team.ranks() } else { 2.0 * team.ranks() };
-    let path = busiest + 2.0 * team.ranks() / f64::from(K);
+    // A leaf stages its block, and above it the largest subtree is gathered and staged.
+    let path = 1.0 + 2.0 * f64::from((team.size - 1) / K) + busiest;
     Cost { waits: levels, messages: children + levels, path, busiest, mean: 2.0 * hops }
 }
 

@@ -52,6 +52,9 @@ fn costs_choose_as_on_shared_memory() {
         (Kind::Bcast, 128, false, 8, "knomial"),
         (Kind::Bcast, 8, false, 16 << 20, "direct"),
         (Kind::Allgather, 8, false, 1 << 20, "direct"),
+        (Kind::Gather, 2, false, 8, "direct"),
+        (Kind::Gather, 3, false, 4096, "direct"),
+        (Kind::Gather, 128, false, 8, "knomial"),
     ] {
         let plan = plan(&[], &RankMap::one_node(ranks, crowded), 0, &plain(kind, bytes));
         assert_eq!(plan.algorithm().name, expected, "{kind:?}, {ranks} ranks, {bytes} bytes");
