@@ -23,6 +23,8 @@ mod transport;
 #[cfg(feature = "std")]
 mod config;
 
+mod communicator;
+
 mod engine;
 
 mod algos;
@@ -33,7 +35,9 @@ mod reduce;
 
 mod error;
 
+pub use communicator::{Collective, Communicator, Running, Transport};
 pub use error::{Error, ErrorKind};
+pub use reduce::{Cpu, Datatype, Op};
 
 // For the programs in src/bin; no part of the public interface.
 #[cfg(feature = "std")]

@@ -19,6 +19,7 @@ pub(crate) struct Settings {
     pub use_ucx: bool,
     pub ranks_reordering: bool,
     pub rules: Vec<Rule>,
+    pub is_open_mpi: bool,
     pub plain_scatter: bool,
     /// `None` yields when ranks outnumber their cores.
     pub yield_when_idle: Option<bool>,
@@ -158,7 +159,8 @@ pub(super) const ROWS: &[Row] = &[
 impl Settings {
     /// What the rows start from: the defaults that depend on who is asking.
     pub(super) fn for_client(prefix: Option<&str>) -> Self {
-        Self { plain_scatter: prefix != Some("OMPI_UCC_"), ..Self::default() }
+        let is_open_mpi = prefix == Some("OMPI_UCC_");
+        Self { is_open_mpi, plain_scatter: !is_open_mpi, ..Self::default() }
     }
 
     fn add_rules(&mut self, text: &str) -> Result<()> {

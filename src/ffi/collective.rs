@@ -1,8 +1,12 @@
 //! The life of a request: init, post, finalize.
 
-#![allow(unused_variables)]
-
+use super::decode::{Decoder, kind_of};
+use super::guard::{guard, guard_status, non_null};
 use super::*;
+use crate::algos::Kind;
+use crate::config::log::{Level, log};
+use crate::error::Result;
+use crate::runtime::Request;
 
 /// Prepares a collective, without waiting or reading its buffers. Ranks match collectives by the
 /// order of their inits on a team, or by tag. `coll_args` and its arrays are copied.
@@ -16,7 +20,27 @@ pub unsafe extern "C" fn ucc_collective_init(
     request: *mut ucc_coll_req_h,
     team: ucc_team_h,
 ) -> ucc_status_t {
-    UCC_ERR_NOT_IMPLEMENTED
+    guard_status("ucc_collective_init", || {
+        // SAFETY: the caller vouches for both.
+        let (args, team) =
+            unsafe { (non_null(coll_args, "coll_args")?.as_ref(), team::team(team)?) };
+        let (out, place, context) = (non_null(request, "request")?, team.place()?, team.context());
+        let kind = kind_of(args)?;
+        if kind == Kind::Scatter && !context.settings.plain_scatter {
+            log!(Debug, "scatter is left to the caller; see UCC_ALLOW_SCATTER");
+            return Ok(UCC_ERR_NOT_SUPPORTED);
+        }
+        // SAFETY: the caller vouches for the arrays and the buffers, and says that `out` is writable.
+        unsafe {
+            let decoder = Decoder::new(args, kind, context, place)?;
+            let made = Request::init(team, &decoder.options, |call| decoder.fill(call))?;
+            out.write(made.as_ptr().cast());
+            if context.settings.coll_trace >= Level::Info {
+                trace::init(context.settings.coll_trace, &decoder, made.as_ref(), place);
+            }
+        }
+        Ok(UCC_OK)
+    })
 }
 
 /// Starts a collective, without waiting. Call `ucc_context_progress` until `ucc_collective_test` no
@@ -26,7 +50,8 @@ pub unsafe extern "C" fn ucc_collective_init(
 /// `request` is live, and its buffers are left alone until it ends.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ucc_collective_post(request: ucc_coll_req_h) -> ucc_status_t {
-    UCC_ERR_NOT_IMPLEMENTED
+    // SAFETY: the caller vouches for the handle.
+    guard("ucc_collective_post", || unsafe { self::request(request) }?.post())
 }
 
 /// `ucc_collective_init`, then `ucc_collective_post`.
@@ -39,7 +64,19 @@ pub unsafe extern "C" fn ucc_collective_init_and_post(
     request: *mut ucc_coll_req_h,
     team: ucc_team_h,
 ) -> ucc_status_t {
-    UCC_ERR_NOT_IMPLEMENTED
+    // SAFETY: the caller vouches for all three, and a successful init has written the handle.
+    unsafe {
+        let status = ucc_collective_init(coll_args, request, team);
+        if status != UCC_OK {
+            return status;
+        }
+        let handle = request.read();
+        let status = ucc_collective_post(handle);
+        if status != UCC_OK {
+            ucc_collective_finalize(handle);
+        }
+        status
+    }
 }
 
 /// Frees a request. One that is in progress is refused.
@@ -48,5 +85,14 @@ pub unsafe extern "C" fn ucc_collective_init_and_post(
 /// `request` is live, and is not used again once this succeeds.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ucc_collective_finalize(request: ucc_coll_req_h) -> ucc_status_t {
-    UCC_ERR_NOT_IMPLEMENTED
+    // SAFETY: the caller vouches for the handle.
+    guard("ucc_collective_finalize", || unsafe { self::request(request) }?.finalize())
+}
+
+/// # Safety
+/// `handle` is NULL, or from a context that is live.
+#[inline(always)]
+unsafe fn request<'a>(handle: ucc_coll_req_h) -> Result<&'a Request> {
+    // SAFETY: a context keeps the memory of its requests until it is destroyed.
+    Ok(unsafe { non_null(handle, "the request")?.cast().as_ref() })
 }

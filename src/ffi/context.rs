@@ -1,8 +1,13 @@
 //! Creating, advancing and destroying contexts.
 
-#![allow(unused_variables)]
-
+use super::guard::{guard, non_null};
+use super::oob::ClientOob;
 use super::*;
+use crate::error::{Result, ensure};
+use crate::runtime::{Context, Oob};
+
+/// OpenSHMEM allocates this many words for a work buffer, which is never used.
+const WORK_BUFFER_WORDS: u64 = 5;
 
 /// Creates a context. With an OOB, all its endpoints call this, and it waits for them.
 ///
@@ -15,7 +20,32 @@ pub unsafe extern "C" fn ucc_context_create(
     config: ucc_context_config_h,
     context: *mut ucc_context_h,
 ) -> ucc_status_t {
-    UCC_ERR_NOT_IMPLEMENTED
+    guard("ucc_context_create", || {
+        // SAFETY: the caller vouches for all three.
+        let (library, params, config) = unsafe {
+            (
+                library::library(lib_handle)?,
+                non_null(params, "params")?.as_ref(),
+                config::context_config(config)?,
+            )
+        };
+        let out = non_null(context, "context")?;
+        let has = |field: ucc_context_params_field| field.is_in(params.mask);
+        let known = (!has(UCC_CONTEXT_PARAM_FIELD_TYPE) || params.r#type.get().is_some())
+            && (!has(UCC_CONTEXT_PARAM_FIELD_SYNC_TYPE) || params.sync_type.get().is_some());
+        ensure!(known, InvalidParam, "type or sync_type is outside its enum");
+        // SAFETY: the mask names the OOB, which works during this call.
+        let oob = has(UCC_CONTEXT_PARAM_FIELD_OOB)
+            .then(|| unsafe { ClientOob::new(&params.oob) })
+            .transpose()?;
+        let mut created =
+            Context::create(library, config, oob.as_ref().map(|oob| oob as &dyn Oob))?;
+        created.exclusive =
+            has(UCC_CONTEXT_PARAM_FIELD_TYPE) && params.r#type == UCC_CONTEXT_EXCLUSIVE;
+        // SAFETY: the caller says that `context` is writable.
+        unsafe { out.write(Box::into_raw(created).cast()) };
+        Ok(())
+    })
 }
 
 /// Advances every collective of the context, without waiting. A collective's failure shows in its
@@ -25,7 +55,13 @@ pub unsafe extern "C" fn ucc_context_create(
 /// `context` is live.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ucc_context_progress(context: ucc_context_h) -> ucc_status_t {
-    UCC_ERR_NOT_IMPLEMENTED
+    // Open MPI calls this on every turn of its own loop, mostly with nothing to do.
+    // SAFETY: a live handle is a box from `ucc_context_create`.
+    if unsafe { context.cast::<Context>().as_ref() }.is_some_and(Context::may_rest) {
+        return UCC_OK;
+    }
+    // SAFETY: the caller vouches for the handle.
+    unsafe { progress(context) }
 }
 
 /// Destroys a context.
@@ -34,7 +70,14 @@ pub unsafe extern "C" fn ucc_context_progress(context: ucc_context_h) -> ucc_sta
 /// `context` is live, and is not used again.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ucc_context_destroy(context: ucc_context_h) -> ucc_status_t {
-    UCC_ERR_NOT_IMPLEMENTED
+    guard("ucc_context_destroy", || {
+        // SAFETY: a live handle is a box from `ucc_context_create`, and is not used again.
+        unsafe {
+            self::context(context)?.close()?;
+            drop(Box::from_raw(context.cast::<Context>()));
+        }
+        Ok(())
+    })
 }
 
 /// Fills in the fields that `context_attr->mask` selects.
@@ -46,5 +89,44 @@ pub unsafe extern "C" fn ucc_context_get_attr(
     context: ucc_context_h,
     context_attr: *mut ucc_context_attr_t,
 ) -> ucc_status_t {
-    UCC_ERR_NOT_IMPLEMENTED
+    guard("ucc_context_get_attr", || {
+        // SAFETY: the caller vouches for both.
+        let (context, attr) =
+            unsafe { (self::context(context)?, non_null(context_attr, "context_attr")?.as_mut()) };
+        if UCC_CONTEXT_ATTR_FIELD_TYPE.is_in(attr.mask) {
+            attr.r#type =
+                if context.exclusive { UCC_CONTEXT_EXCLUSIVE } else { UCC_CONTEXT_SHARED }.into();
+        }
+        if UCC_CONTEXT_ATTR_FIELD_SYNC_TYPE.is_in(attr.mask) {
+            attr.sync_type = UCC_NO_SYNC_COLLECTIVES.into();
+        }
+        if UCC_CONTEXT_ATTR_FIELD_CTX_ADDR.is_in(attr.mask) {
+            attr.ctx_addr = (&raw const context.address).cast_mut().cast();
+        }
+        if UCC_CONTEXT_ATTR_FIELD_CTX_ADDR_LEN.is_in(attr.mask) {
+            attr.ctx_addr_len = size_of_val(&context.address);
+        }
+        if UCC_CONTEXT_ATTR_FIELD_WORK_BUFFER_SIZE.is_in(attr.mask) {
+            attr.global_work_buffer_size = WORK_BUFFER_WORDS;
+        }
+        Ok(())
+    })
+}
+
+/// Out of line, so that an idle call sets up no stack frame.
+///
+/// # Safety
+/// `handle` is NULL or live.
+#[inline(never)]
+unsafe fn progress(handle: ucc_context_h) -> ucc_status_t {
+    // SAFETY: as the caller says.
+    guard("ucc_context_progress", || unsafe { context(handle) }.map(Context::progress))
+}
+
+/// # Safety
+/// `handle` is NULL or live.
+#[inline(always)]
+pub(super) unsafe fn context<'a>(handle: ucc_context_h) -> Result<&'a Context> {
+    // SAFETY: a live handle is a box from `ucc_context_create`.
+    Ok(unsafe { non_null(handle, "the context")?.cast().as_ref() })
 }

@@ -1,9 +1,9 @@
 //! Datatypes that the caller defines.
 
-#![allow(unused_variables)]
-
 use core::ffi::c_void;
 
+use super::generic::Generic;
+use super::guard::{guard, non_null};
 use super::*;
 
 /// Creates a datatype from `ops`, which is copied. `context` is passed to `start_pack` and
@@ -18,7 +18,12 @@ pub unsafe extern "C" fn ucc_dt_create_generic(
     context: *mut c_void,
     datatype_p: *mut ucc_datatype_t,
 ) -> ucc_status_t {
-    UCC_ERR_NOT_IMPLEMENTED
+    guard("ucc_dt_create_generic", || {
+        let (ops, out) = (non_null(ops, "ops")?, non_null(datatype_p, "datatype_p")?);
+        // SAFETY: the caller vouches for both.
+        unsafe { out.write(Generic::create(ops.as_ref(), context)?) };
+        Ok(())
+    })
 }
 
 /// Frees a result of `ucc_dt_create_generic`. Does nothing to a predefined type.
@@ -26,4 +31,6 @@ pub unsafe extern "C" fn ucc_dt_create_generic(
 /// # Safety
 /// `datatype` is predefined or live, and is not used again.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ucc_dt_destroy(datatype: ucc_datatype_t) {}
+pub unsafe extern "C" fn ucc_dt_destroy(datatype: ucc_datatype_t) {
+    guard("ucc_dt_destroy", || Generic::destroy(datatype));
+}

@@ -1,10 +1,13 @@
 //! Starting, querying and ending an instance of the library.
 
-#![allow(unused_variables)]
-
 use core::ffi::c_uint;
 
+use super::guard::{guard, non_null};
 use super::*;
+use crate::config::log::log;
+use crate::error::error;
+use crate::reduce::Op;
+use crate::runtime::{Library, Threads};
 
 /// Starts an instance of the library for a caller built against the given API version. C programs
 /// call `ucc_init`. `config` may be released afterwards.
@@ -19,7 +22,37 @@ pub unsafe extern "C" fn ucc_init_version(
     config: ucc_lib_config_h,
     lib_p: *mut ucc_lib_h,
 ) -> ucc_status_t {
-    UCC_ERR_NOT_IMPLEMENTED
+    guard("ucc_init", || {
+        // SAFETY: the caller vouches for both.
+        let (params, config) =
+            unsafe { (non_null(params, "params")?.as_ref(), super::config::lib_config(config)?) };
+        let out = non_null(lib_p, "lib_p")?;
+        config.apply_logging();
+        if api_major_version != UCC_API_MAJOR as c_uint
+            || api_minor_version > UCC_API_MINOR as c_uint
+        {
+            log!(
+                Warn,
+                "the caller was built for UCC {api_major_version}.{api_minor_version}, and this is {UCC_API_MAJOR}.{UCC_API_MINOR}"
+            );
+        }
+        let mode = if UCC_LIB_PARAM_FIELD_THREAD_MODE.is_in(params.mask) {
+            params.thread_mode
+        } else {
+            UCC_THREAD_SINGLE.into()
+        };
+        let threads = match mode
+            .get()
+            .ok_or_else(|| error!(InvalidParam, "thread_mode {mode:?} is no thread mode"))?
+        {
+            UCC_THREAD_SINGLE => Threads::Single,
+            UCC_THREAD_FUNNELED => Threads::Funneled,
+            UCC_THREAD_MULTIPLE => Threads::Multiple,
+        };
+        // SAFETY: the caller says that `lib_p` is writable.
+        unsafe { out.write(Box::into_raw(Box::new(Library::new(config.clone(), threads))).cast()) };
+        Ok(())
+    })
 }
 
 /// Ends an instance of the library.
@@ -28,7 +61,11 @@ pub unsafe extern "C" fn ucc_init_version(
 /// `lib_p` is live, and is not used again.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ucc_finalize(lib_p: ucc_lib_h) -> ucc_status_t {
-    UCC_ERR_NOT_IMPLEMENTED
+    guard("ucc_finalize", || {
+        // SAFETY: a live handle is a box from `ucc_init_version`.
+        drop(unsafe { Box::from_raw(non_null(lib_p, "lib_p")?.cast::<Library>().as_ptr()) });
+        Ok(())
+    })
 }
 
 /// Fills in the fields that `lib_attr->mask` selects.
@@ -40,5 +77,34 @@ pub unsafe extern "C" fn ucc_lib_get_attr(
     lib_p: ucc_lib_h,
     lib_attr: *mut ucc_lib_attr_t,
 ) -> ucc_status_t {
-    UCC_ERR_NOT_IMPLEMENTED
+    guard("ucc_lib_get_attr", || {
+        // SAFETY: the caller vouches for both.
+        let (library, attr) =
+            unsafe { (library(lib_p)?, non_null(lib_attr, "lib_attr")?.as_mut()) };
+        if UCC_LIB_ATTR_FIELD_THREAD_MODE.is_in(attr.mask) {
+            attr.thread_mode = Raw::from(match library.threads() {
+                Threads::Single => UCC_THREAD_SINGLE,
+                Threads::Funneled => UCC_THREAD_FUNNELED,
+                Threads::Multiple => UCC_THREAD_MULTIPLE,
+            });
+        }
+        if UCC_LIB_ATTR_FIELD_COLL_TYPES.is_in(attr.mask) {
+            attr.coll_types = u16::MAX.into();
+        }
+        if UCC_LIB_ATTR_FIELD_REDUCTION_TYPES.is_in(attr.mask) {
+            let served = Op::ALL.into_iter().filter(|op| !matches!(op, Op::Maxloc | Op::Minloc));
+            attr.reduction_types = served.map(|op| 1 << op as u32).sum();
+        }
+        if UCC_LIB_ATTR_FIELD_SYNC_TYPE.is_in(attr.mask) {
+            attr.sync_type = UCC_NO_SYNC_COLLECTIVES.into();
+        }
+        Ok(())
+    })
+}
+
+/// # Safety
+/// `handle` is NULL or live.
+pub(super) unsafe fn library<'a>(handle: ucc_lib_h) -> crate::error::Result<&'a Library> {
+    // SAFETY: a live handle is a box from `ucc_init_version`.
+    Ok(unsafe { non_null(handle, "the library")?.cast().as_ref() })
 }

@@ -9,13 +9,18 @@ mod collective;
 mod config;
 mod context;
 mod datatype;
+mod decode;
 mod ee;
+mod generic;
 mod guard;
 mod library;
 mod mem_map;
+mod members;
+mod oob;
 mod run;
 mod status;
 mod team;
+mod trace;
 mod version;
 
 pub use abi::*;

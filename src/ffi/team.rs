@@ -1,8 +1,9 @@
 //! Creating, querying and destroying teams.
 
-#![allow(unused_variables)]
-
+use super::guard::{guard, guard_status, non_null};
 use super::*;
+use crate::error::{Result, ensure};
+use crate::runtime::Team;
 
 /// Starts to create a team on exactly one context, without waiting. All members call this, and then
 /// `ucc_team_create_test`.
@@ -17,7 +18,19 @@ pub unsafe extern "C" fn ucc_team_create_post(
     team_params: *const ucc_team_params_t,
     new_team: *mut ucc_team_h,
 ) -> ucc_status_t {
-    UCC_ERR_NOT_IMPLEMENTED
+    guard("ucc_team_create_post", || {
+        ensure!(num_contexts > 0, InvalidParam, "num_contexts is zero");
+        ensure!(num_contexts == 1, NotSupported, "a team has one context, not {num_contexts}");
+        let out = non_null(new_team, "new_team")?;
+        // SAFETY: the caller vouches for all the pointers.
+        unsafe {
+            let context = context::context(non_null(contexts, "contexts")?.read())?;
+            let team =
+                members::create_team(context, non_null(team_params, "team_params")?.as_ref())?;
+            out.write(team.as_ptr().cast());
+        }
+        Ok(())
+    })
 }
 
 /// Advances the creation of a team. Returns `UCC_INPROGRESS` until it is ready or has failed.
@@ -26,7 +39,10 @@ pub unsafe extern "C" fn ucc_team_create_post(
 /// `team` is live.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ucc_team_create_test(team: ucc_team_h) -> ucc_status_t {
-    UCC_ERR_NOT_IMPLEMENTED
+    guard_status("ucc_team_create_test", || {
+        // SAFETY: the caller vouches for the handle.
+        Ok(if unsafe { self::team(team) }?.test()? { UCC_OK } else { UCC_INPROGRESS })
+    })
 }
 
 /// Destroys a team, without waiting for other ranks. Its outstanding collectives still complete.
@@ -35,7 +51,8 @@ pub unsafe extern "C" fn ucc_team_create_test(team: ucc_team_h) -> ucc_status_t 
 /// `team` is live, and is not used again.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ucc_team_destroy(team: ucc_team_h) -> ucc_status_t {
-    UCC_ERR_NOT_IMPLEMENTED
+    // SAFETY: the handle is live, and is not used again.
+    guard("ucc_team_destroy", || unsafe { Team::destroy(non_null(team, "the team")?.cast()) })
 }
 
 /// Fills in the fields that `team_attr->mask` selects.
@@ -47,7 +64,37 @@ pub unsafe extern "C" fn ucc_team_get_attr(
     team: ucc_team_h,
     team_attr: *mut ucc_team_attr_t,
 ) -> ucc_status_t {
-    UCC_ERR_NOT_IMPLEMENTED
+    guard("ucc_team_get_attr", || {
+        // SAFETY: the caller vouches for both.
+        let (team, attr) =
+            unsafe { (self::team(team)?, non_null(team_attr, "team_attr")?.as_mut()) };
+        let place = team.place()?;
+        if UCC_TEAM_ATTR_FIELD_POST_ORDERING.is_in(attr.mask) {
+            attr.ordering = UCC_COLLECTIVE_INIT_ORDERED.into();
+        }
+        if UCC_TEAM_ATTR_FIELD_OUTSTANDING_CALLS.is_in(attr.mask) {
+            attr.outstanding_colls = u32::MAX.into();
+        }
+        if UCC_TEAM_ATTR_FIELD_EP.is_in(attr.mask) {
+            attr.ep = place.rank.0.into();
+        }
+        if UCC_TEAM_ATTR_FIELD_EP_RANGE.is_in(attr.mask) {
+            attr.ep_range = UCC_COLLECTIVE_EP_RANGE_CONTIG.into();
+        }
+        if UCC_TEAM_ATTR_FIELD_SYNC_TYPE.is_in(attr.mask) {
+            attr.sync_type = UCC_NO_SYNC_COLLECTIVES.into();
+        }
+        if UCC_TEAM_ATTR_FIELD_MEM_PARAMS.is_in(attr.mask) {
+            attr.mem_params = ucc_mem_map_params_t::default();
+        }
+        if UCC_TEAM_ATTR_FIELD_SIZE.is_in(attr.mask) {
+            attr.size = place.size;
+        }
+        if UCC_TEAM_ATTR_FIELD_EPS.is_in(attr.mask) {
+            attr.eps = team.endpoints()?.as_ptr().cast_mut();
+        }
+        Ok(())
+    })
 }
 
 /// Starts to create a team of those ranks of `parent_team` that pass a non-zero `included`. All
@@ -62,5 +109,18 @@ pub unsafe extern "C" fn ucc_team_create_from_parent(
     parent_team: ucc_team_h,
     new_team: *mut ucc_team_h,
 ) -> ucc_status_t {
-    UCC_ERR_NOT_IMPLEMENTED
+    guard("ucc_team_create_from_parent", || {
+        let out = non_null(new_team, "new_team")?;
+        // SAFETY: the caller vouches for both.
+        unsafe { out.write(team(parent_team)?.split(my_ep, included != 0)?.as_ptr().cast()) };
+        Ok(())
+    })
+}
+
+/// # Safety
+/// `handle` is NULL or live.
+#[inline(always)]
+pub(super) unsafe fn team<'a>(handle: ucc_team_h) -> Result<&'a Team> {
+    // SAFETY: a live handle is from one of the calls that create a team.
+    Ok(unsafe { non_null(handle, "the team")?.cast().as_ref() })
 }

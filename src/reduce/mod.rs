@@ -34,5 +34,4 @@ mod tests;
 pub use cpu::Cpu;
 pub use datatype::Datatype;
 pub use op::Op;
-#[allow(unused_imports)]
 pub(crate) use reducer::Reducer;

@@ -1,4 +1,19 @@
-//! The runtime layer.
+//! Libraries, contexts, teams and requests: their lifetimes, their set-up and their progress.
 
+mod context;
+mod domain;
+mod founding;
+mod host;
 pub(crate) mod launch;
 pub mod launch_wire;
+mod library;
+mod lock;
+mod oob;
+mod request;
+mod team;
+
+pub(crate) use context::Context;
+pub(crate) use library::{Library, Threads};
+pub(crate) use oob::Oob;
+pub(crate) use request::{Callback, Options, Request, Staging};
+pub(crate) use team::{ActiveSet, Place, Team};

@@ -1,1 +1,3 @@
-//! The transport layer.
+//! Transports move packets between peers, and know no collective's algorithm.
+
+pub(crate) mod shm;

@@ -1,0 +1,64 @@
+//! A collective call with its addresses, and how its elements combine.
+
+use crate::algos::Shape;
+use crate::error::{Result, error};
+use crate::reduce::{Cpu, Datatype, Op, Reducer};
+use alloc::boxed::Box;
+
+/// A reduction that the client defines.
+pub(crate) trait Combine {
+    /// Stores `left` combined with `right` in `into`, which may be either of them.
+    ///
+    /// # Safety
+    ///
+    /// All three hold `bytes`, in whole and aligned elements.
+    unsafe fn combine(
+        &self,
+        into: *mut u8,
+        left: *const u8,
+        right: *const u8,
+        bytes: usize,
+    ) -> Result<()>;
+}
+
+#[derive(Default)]
+pub(crate) enum Reduction {
+    #[default]
+    None,
+    Builtin(Reducer, Datatype, Op),
+    Custom(Box<dyn Combine>),
+}
+
+pub(crate) struct Call {
+    pub shape: Shape,
+    pub src: *const u8,
+    pub dst: *mut u8,
+    pub reduction: Reduction,
+    /// Matches the call with those of the other ranks, instead of the init order.
+    pub tag: Option<u64>,
+}
+
+impl Call {
+    /// Makes this a reduction of a predefined type, if the operation means something for it.
+    #[inline(always)]
+    pub fn reduce_with(&mut self, cpu: Cpu, datatype: Datatype, op: Op) -> Result<()> {
+        let reducer = Reducer::new(cpu, datatype, op).ok_or_else(|| {
+            error!(NotSupported, "{} is not defined on {}", op.name(), datatype.name())
+        })?;
+        self.shape.finish = reducer.needs_finish();
+        self.reduction = Reduction::Builtin(reducer, datatype, op);
+        Ok(())
+    }
+}
+
+impl Default for Call {
+    fn default() -> Self {
+        Self {
+            shape: Shape::default(),
+            src: core::ptr::null(),
+            dst: core::ptr::null_mut(),
+            reduction: Reduction::None,
+            tag: None,
+        }
+    }
+}

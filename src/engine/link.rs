@@ -1,0 +1,81 @@
+//! What the engine needs of a transport: packets between pairs of peers, in order.
+//!
+//! Matching, fragments, flow control and failure are the engine's, so they behave alike on all.
+
+use super::wire::Header;
+use core::fmt;
+use core::num::NonZeroU64;
+
+/// An endpoint of a transport: a context's rank.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Peer(pub u32);
+
+impl Peer {
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+impl fmt::Display for Peer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// Sends that carry the same stamp hold the same bytes at the same address. Stamps only grow.
+pub(crate) type Stamp = NonZeroU64;
+
+/// A transport's own words for where a peer can pull a message from.
+pub(crate) type Ticket = [u8; 40];
+
+#[derive(Clone, Copy)]
+pub(crate) struct Packet {
+    pub header: Header,
+    pub payload: *const [u8],
+}
+
+/// # Safety
+///
+/// The payload that [`peek`](Self::peek) gives stays readable and unchanged until the next `peek`
+/// or [`pop`](Self::pop), whatever else is called meanwhile.
+pub(crate) unsafe trait Link {
+    /// Sends a header and a leading part of `data`, and says how long that part was.
+    ///
+    /// `None` means no room now. Once accepted, a packet arrives with no further call on this side.
+    /// A ticket is never cut, and other data is best cut at multiples of 32 bytes.
+    fn send(
+        &mut self,
+        to: Peer,
+        header: &Header,
+        data: &[u8],
+        stamp: Option<Stamp>,
+    ) -> Option<usize>;
+
+    /// The oldest packet from a peer.
+    fn peek(&mut self, from: Peer) -> Option<Packet>;
+
+    /// Discards the packet that `peek` just gave.
+    fn pop(&mut self, from: Peer);
+
+    /// Whether a peer may be short of room, or has sent a notice, so that it wants to be read.
+    fn is_knocking(&mut self, _from: Peer) -> bool {
+        true
+    }
+
+    /// A ticket for `data`, if the peer does better to pull it than to be sent it.
+    fn ticket(&mut self, _to: Peer, _data: &[u8]) -> Option<Ticket> {
+        None
+    }
+
+    /// Copies a peer's message straight into `into`. After a failure `into` holds anything.
+    ///
+    /// # Safety
+    ///
+    /// `into` is writable.
+    unsafe fn pull(&mut self, _from: Peer, _ticket: &Ticket, _into: *mut [u8]) -> bool {
+        false
+    }
+
+    /// Makes pulls fail for all tickets given so far, those under way too.
+    fn revoke(&mut self) {}
+}

@@ -1,0 +1,64 @@
+//! The packets that steps are waiting for, found by their keys.
+
+use super::Engine;
+use super::link::{Link, Peer};
+use super::operation::StepRef;
+use super::wire::{CallId, Header, Signature};
+
+/// Names a message, or the answer to an offer of one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Key {
+    pub call: CallId,
+    pub peer: Peer,
+    window: u32,
+    /// Twice the ordinal, plus one for an answer.
+    label: u32,
+}
+
+impl Key {
+    pub fn message(peer: Peer, header: &Header) -> Self {
+        Self { call: header.call, peer, window: header.window, label: header.ordinal() * 2 }
+    }
+
+    pub fn answer(peer: Peer, header: &Header) -> Self {
+        Self { label: header.ordinal() * 2 + 1, ..Self::message(peer, header) }
+    }
+
+    pub fn hash(&self) -> u64 {
+        let rest =
+            u64::from(self.peer.0) ^ u64::from(self.window) << 20 ^ u64::from(self.label) << 44;
+        let spread = self.call.0.wrapping_add(rest).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        spread ^ spread >> 32
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Awaited {
+    pub key: Key,
+    pub step: StepRef,
+    /// What the next packet must say.
+    pub signature: Signature,
+    pub rest: u32,
+}
+
+impl Awaited {
+    pub fn new(key: Key, step: StepRef, header: &Header) -> Self {
+        Self { key, step, signature: header.signature, rest: header.rest }
+    }
+}
+
+impl<L: Link> Engine<L> {
+    #[inline(always)]
+    pub(super) fn expect(&mut self, awaited: Awaited) {
+        self.awaited.insert_unique(awaited.key.hash(), awaited, |other| other.key.hash());
+        self.channels[awaited.key.peer.index()].awaited += 1;
+        self.watch(awaited.key.peer);
+    }
+
+    #[inline(always)]
+    pub(super) fn stop_expecting(&mut self, key: &Key) -> Option<Awaited> {
+        let (awaited, _) = self.awaited.find_entry(key.hash(), |a| a.key == *key).ok()?.remove();
+        self.channels[key.peer.index()].awaited -= 1;
+        Some(awaited)
+    }
+}

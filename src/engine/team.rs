@@ -1,0 +1,129 @@
+//! A team as the engine sees it: who its ranks are, and how its calls are told apart.
+
+use super::link::Peer;
+use super::wire::{CallId, mix};
+use crate::topo::{Rank, RankMap};
+use alloc::boxed::Box;
+use alloc::vec::Vec;
+use core::cell::{Cell, RefCell};
+use hashbrown::HashTable;
+
+/// The peer behind each rank. Evenly spaced members take constant memory.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Members {
+    /// The stride wraps, which is how it counts down.
+    Strided {
+        start: u32,
+        stride: u32,
+        len: u32,
+    },
+    Listed(Box<[Peer]>),
+}
+
+impl Members {
+    pub fn first(len: u32) -> Self {
+        Self::Strided { start: 0, stride: 1, len }
+    }
+
+    pub fn len(&self) -> u32 {
+        match self {
+            Self::Strided { len, .. } => *len,
+            Self::Listed(peers) => peers.len() as u32,
+        }
+    }
+
+    pub fn peer(&self, rank: Rank) -> Peer {
+        match self {
+            Self::Strided { start, stride, .. } => {
+                Peer(start.wrapping_add(stride.wrapping_mul(rank.0)))
+            }
+            Self::Listed(peers) => peers[rank.index()],
+        }
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = Peer> + Clone {
+        (0..self.len()).map(|rank| self.peer(Rank(rank)))
+    }
+
+    pub fn rank_of(&self, peer: Peer) -> Option<Rank> {
+        self.iter().position(|member| member == peer).map(|at| Rank(at as u32))
+    }
+
+    /// A hash of the members in order, whichever way they are stored.
+    pub fn digest(&self) -> u64 {
+        self.iter().fold(self.len().into(), |digest, peer| mix(digest, peer.0.into()))
+    }
+}
+
+impl FromIterator<Peer> for Members {
+    fn from_iter<I: IntoIterator<Item = Peer>>(peers: I) -> Self {
+        let peers: Vec<Peer> = peers.into_iter().collect();
+        let start = peers.first().map_or(0, |peer| peer.0);
+        let stride = peers.get(1).map_or(1, |peer| peer.0.wrapping_sub(start));
+        let strided = Self::Strided { start, stride, len: peers.len() as u32 };
+        if strided.iter().eq(peers.iter().copied()) { strided } else { Self::Listed(peers.into()) }
+    }
+}
+
+/// Counts how often each well-mixed key has come up.
+#[derive(Debug, Default)]
+pub(crate) struct Occurrences(HashTable<(u64, u64)>);
+
+impl Occurrences {
+    /// A name for this occurrence of `key`, which differs from that of every other.
+    pub fn next(&mut self, key: u64) -> u64 {
+        let entry = self.0.entry(key, |seen| seen.0 == key, |seen| seen.0);
+        let (_, count) = entry.or_insert((key, 0)).into_mut();
+        *count = count.wrapping_add(1);
+        mix(key, *count)
+    }
+}
+
+/// How a request finds its counterparts on the other ranks.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Identity {
+    /// By init order; each start of the request is the next call.
+    Ordered { next: CallId },
+    /// By tag, in the order of starts with that tag.
+    Tagged { key: u64 },
+}
+
+#[derive(Debug)]
+pub(crate) struct Team {
+    /// Equal on all ranks, and unlike that of any other team, past or present.
+    pub key: u64,
+    pub me: Rank,
+    pub members: Members,
+    pub map: RankMap,
+    inits: Cell<u64>,
+    tags: RefCell<Occurrences>,
+}
+
+impl Team {
+    pub fn new(key: u64, me: Rank, members: Members, map: RankMap) -> Self {
+        Self { key, me, members, map, inits: Cell::new(0), tags: RefCell::default() }
+    }
+
+    pub fn size(&self) -> u32 {
+        self.members.len()
+    }
+
+    /// Takes the next place in the init order, unless there is a tag.
+    pub(super) fn identify(&self, tag: Option<u64>) -> Identity {
+        match tag {
+            Some(tag) => Identity::Tagged { key: mix(!self.key, tag) },
+            None => {
+                let number = self.inits.replace(self.inits.get().wrapping_add(1));
+                Identity::Ordered { next: CallId(mix(self.key, number)) }
+            }
+        }
+    }
+
+    /// Names a request's next run.
+    pub(super) fn next_call(&self, identity: &mut Identity) -> CallId {
+        match identity {
+            Identity::Ordered { next } => core::mem::replace(next, CallId(next.0.wrapping_add(1))),
+            Identity::Tagged { key } => CallId(self.tags.borrow_mut().next(*key)),
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! What a packet says about itself. Every transport carries the same 36-byte header.
+
+use crate::algos::Kind;
+use crate::reduce::{Datatype, Op};
+use crate::topo::Rank;
+use core::fmt;
+
+/// Ranks compare this at set-up. It changes with the header, the segment layout and any schedule.
+pub(crate) const WIRE_VERSION: u32 = 1;
+
+/// Names one run of one collective, alike on all its ranks.
+///
+/// It is a hash of the team key, the init order or tag, and the occurrence.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct CallId(pub u64);
+
+/// Spreads every bit of `a` and `b` over the result, which for a fixed `a` is one to one.
+pub(crate) const fn mix(a: u64, b: u64) -> u64 {
+    let x = a.wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29) ^ b;
+    let x = (x ^ (x >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    let x = (x ^ (x >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+    x ^ (x >> 31)
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    /// The next fragment of a message.
+    Data,
+    /// A message is ready, and waits to be asked for. The payload may be a ticket to pull it with.
+    Offer,
+    /// Answers an offer: send the data.
+    Ready,
+    /// Answers an offer: the data was pulled.
+    Pulled,
+    /// The sender has given up this call; `rest` is its status.
+    Abort,
+    /// The sender holds too many early messages from the receiver, who should only offer.
+    Pause,
+    /// Takes back a pause.
+    Resume,
+}
+
+/// What all ranks of a call must agree on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(C, packed(4))]
+pub(crate) struct Signature {
+    pub bytes: u64,
+    /// Root, kind, datatype and operation.
+    what: u64,
+}
+
+impl Signature {
+    const ABSENT: u64 = 0xff;
+
+    pub fn new(kind: Kind, root: Rank, bytes: usize, reduction: Option<(Datatype, Op)>) -> Self {
+        let (datatype, op) =
+            reduction.map_or((Self::ABSENT, Self::ABSENT), |(t, op)| (t as u64, op as u64));
+        let what = u64::from(root.0) << 32 | op << 16 | datatype << 8 | kind as u64;
+        Self { bytes: bytes as u64, what }
+    }
+}
+
+impl fmt::Display for Signature {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { bytes, what } = *self;
+        let [kind, datatype, op, ..] = what.to_le_bytes();
+        let Some(kind) = Kind::ALL.get(usize::from(kind)) else {
+            return write!(f, "unknown collective {kind}");
+        };
+        write!(f, "{}({bytes} bytes", kind.name())?;
+        if let (Some(datatype), Some(op)) =
+            (Datatype::from_id(datatype.into()), Op::from_id(op.into()))
+        {
+            write!(f, ", {}, {}", datatype.name(), op.name())?;
+        }
+        if kind.has_root() {
+            write!(f, ", root {}", what >> 32)?;
+        }
+        f.write_str(")")
+    }
+}
+
+/// Plain integers with no padding, so any bytes are a header.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C, packed(4))]
+pub(crate) struct Header {
+    pub call: CallId,
+    pub signature: Signature,
+    pub window: u32,
+    /// The message's ordinal above a byte for the purpose.
+    label: u32,
+    /// The bytes of the message from this packet on.
+    pub rest: u32,
+}
+
+static_assertions::assert_eq_size!(Header, [u8; Header::LEN]);
+
+impl Header {
+    pub const LEN: usize = 36;
+
+    /// The first packet of a message.
+    pub fn data(call: CallId, signature: Signature, window: u32, ordinal: u32, len: u32) -> Self {
+        Self { call, signature, window, label: ordinal << 8 | Purpose::Data as u32, rest: len }
+    }
+
+    /// The same message, with another purpose.
+    pub fn to(self, purpose: Purpose) -> Self {
+        Self { label: self.label & !0xff | purpose as u32, ..self }
+    }
+
+    pub fn ordinal(&self) -> u32 {
+        self.label >> 8
+    }
+
+    pub fn purpose(&self) -> Option<Purpose> {
+        use Purpose::*;
+        [Data, Offer, Ready, Pulled, Abort, Pause, Resume].get(self.label as usize & 0xff).copied()
+    }
+
+    /// Whether the receiver may not be waiting for this packet, and yet should see it.
+    pub fn is_notice(&self) -> bool {
+        self.label as u8 >= Purpose::Abort as u8
+    }
+
+    pub fn to_bytes(self) -> [u8; Self::LEN] {
+        // SAFETY: the sizes are equal and a header has no padding.
+        unsafe { core::mem::transmute(self) }
+    }
+
+    pub fn from_bytes(bytes: [u8; Self::LEN]) -> Self {
+        // SAFETY: the sizes are equal and every field is a plain integer.
+        unsafe { core::mem::transmute(bytes) }
+    }
+}

@@ -1,0 +1,129 @@
+//! A source that shares memory with its destination, which clients such as PyTorch do not flag.
+//!
+//! Where the two lie as they would in place, the call becomes that. Any other overlap is served
+//! from a private copy of the source.
+
+use crate::algos::{Block, Kind, Shape};
+use crate::engine::{Call, Lines};
+use crate::error::Result;
+use crate::runtime::Staging;
+use crate::topo::Rank;
+use std::ops::Range;
+use std::sync::Arc;
+
+/// The addresses of a side: its blocks if it has a list, or else `len` bytes.
+#[inline(always)]
+fn runs(base: usize, len: usize, blocks: &[Block]) -> impl Iterator<Item = Range<usize>> + Clone {
+    let whole = blocks.is_empty().then_some(Block { offset: 0, len });
+    (blocks.iter().copied().chain(whole).filter(|block| block.len > 0)).map(move |block| {
+        let start = base.wrapping_add(block.offset);
+        start..start + block.len
+    })
+}
+
+/// `src_len` and `dst_len` are the lengths of the sides that have no list of blocks.
+#[inline(always)]
+pub(super) fn resolve(
+    call: &mut Call,
+    me: Rank,
+    src_len: usize,
+    dst_len: usize,
+) -> Result<Option<Arc<dyn Staging>>> {
+    let hull = |base, len, blocks: &[Block]| match blocks {
+        [] => base..base + len,
+        _ => runs(base, len, blocks)
+            .reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))
+            .unwrap_or(0..0),
+    };
+    let src = hull(call.src as usize, src_len, &call.shape.src_blocks);
+    let dst = hull(call.dst as usize, dst_len, &call.shape.dst_blocks);
+    if src.end <= dst.start || dst.end <= src.start {
+        return Ok(None);
+    }
+    disentangle(call, me, src_len, dst_len)
+}
+
+#[cold]
+fn disentangle(
+    call: &mut Call,
+    me: Rank,
+    src_len: usize,
+    dst_len: usize,
+) -> Result<Option<Arc<dyn Staging>>> {
+    let (src, dst) = (call.src as usize, call.dst as usize);
+    if lies_in_place(&call.shape, me, dst.wrapping_sub(src)) {
+        call.shape.in_place = true;
+        if matches!(call.shape.kind, Kind::ReduceScatter | Kind::ReduceScatterv) {
+            call.dst = call.src.cast_mut();
+        }
+        return Ok(None);
+    }
+    let sources = runs(src, src_len, &call.shape.src_blocks);
+    if !intersect(sources.clone(), runs(dst, dst_len, &call.shape.dst_blocks)) {
+        return Ok(None);
+    }
+    let sources: Vec<_> = sources.collect();
+    let mut memory = Lines::default();
+    memory.fit(sources.iter().map(Range::len).sum())?;
+    let mut offset = 0;
+    for block in &mut call.shape.src_blocks {
+        block.offset = offset;
+        offset += block.len;
+    }
+    let start = memory.as_ptr();
+    call.src = start;
+    #[expect(clippy::arc_with_non_send_sync, reason = "one run of the request uses it at a time")]
+    Ok(Some(Arc::new(PrivateCopy { sources, start, _memory: memory })))
+}
+
+/// Whether a destination `distance` bytes after the source is the in-place form of the call.
+fn lies_in_place(shape: &Shape, me: Rank, distance: usize) -> bool {
+    let own = |blocks: &[Block]| {
+        blocks.get(me.index()).map_or(me.index() * shape.bytes, |block| block.offset)
+    };
+    match shape.kind {
+        Kind::Allreduce | Kind::Reduce | Kind::Alltoall => distance == 0,
+        Kind::Alltoallv => distance == 0 && shape.src_blocks == shape.dst_blocks,
+        Kind::Allgather | Kind::Allgatherv | Kind::Gather | Kind::Gatherv => {
+            distance.wrapping_neg() == own(&shape.dst_blocks)
+        }
+        _ => distance == own(&shape.src_blocks),
+    }
+}
+
+fn intersect(a: impl Iterator<Item = Range<usize>>, b: impl Iterator<Item = Range<usize>>) -> bool {
+    let mut all: Vec<_> = a.map(|run| (run, 0)).chain(b.map(|run| (run, 1))).collect();
+    all.sort_unstable_by_key(|(run, _)| run.start);
+    let mut reach = [0, 0];
+    all.into_iter().any(|(run, side): (Range<usize>, usize)| {
+        reach[side] = run.end.max(reach[side]);
+        run.start < reach[1 - side]
+    })
+}
+
+struct PrivateCopy {
+    sources: Vec<Range<usize>>,
+    start: *mut u8,
+    _memory: Lines,
+}
+
+impl Staging for PrivateCopy {
+    fn before(&self) -> Result<()> {
+        let mut to = self.start;
+        for run in &self.sources {
+            // SAFETY: the client's source is readable from post on, and our memory fits all runs.
+            unsafe {
+                to.copy_from_nonoverlapping(
+                    std::ptr::with_exposed_provenance(run.start),
+                    run.len(),
+                );
+                to = to.add(run.len());
+            }
+        }
+        Ok(())
+    }
+
+    fn after(&self) -> Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,140 @@
+//! Works out from a team's parameters who is in it.
+
+use super::abi::*;
+use super::guard::non_null;
+use super::oob::{ClientOob, RANK_LIMIT};
+use crate::error::{Result, ensure, error};
+use crate::runtime::{Context, Team};
+use crate::topo::Rank;
+use std::ptr::NonNull;
+
+/// # Safety
+///
+/// The fields that the mask names are valid.
+pub(super) unsafe fn create_team(
+    context: &Context,
+    params: &ucc_team_params_t,
+) -> Result<NonNull<Team>> {
+    let has = |field: ucc_team_params_field| field.is_in(params.mask);
+    let mut sizes = [
+        has(UCC_TEAM_PARAM_FIELD_TEAM_SIZE).then(|| params.team_size),
+        has(UCC_TEAM_PARAM_FIELD_OOB).then(|| params.oob.n_oob_eps.into()),
+        has(UCC_TEAM_PARAM_FIELD_EP_MAP).then(|| params.ep_map.ep_num),
+    ]
+    .into_iter()
+    .flatten();
+    let size = sizes
+        .next()
+        .ok_or_else(|| error!(InvalidParam, "a team needs a size, an OOB or an ep_map"))?;
+    ensure!(
+        sizes.all(|other| other == size),
+        InvalidParam,
+        "team_size, n_oob_eps and ep_num differ"
+    );
+    ensure!(
+        (1..=RANK_LIMIT).contains(&size),
+        InvalidParam,
+        "a team has 1 to {RANK_LIMIT} ranks, not {size}"
+    );
+
+    let mut ep = None;
+    if has(UCC_TEAM_PARAM_FIELD_EP_RANGE) {
+        let range = params.ep_range;
+        ensure!(range.get().is_some(), InvalidParam, "ep_range {range:?} is no kind of range");
+        if has(UCC_TEAM_PARAM_FIELD_EP) && range == UCC_COLLECTIVE_EP_RANGE_CONTIG {
+            ensure!(
+                params.ep < size,
+                InvalidParam,
+                "ep {} is outside the team of {size}",
+                params.ep
+            );
+            ep = Some(Rank(params.ep as u32));
+        }
+    }
+    let id = has(UCC_TEAM_PARAM_FIELD_ID).then(|| params.id);
+
+    if has(UCC_TEAM_PARAM_FIELD_OOB) {
+        // SAFETY: the client keeps its OOB working until the creation has ended.
+        let oob = unsafe { ClientOob::new(&params.oob) }?;
+        let rank = Rank(params.oob.oob_ep);
+        ensure!(
+            ep.is_none_or(|ep| ep == rank),
+            InvalidParam,
+            "ep {} is not oob_ep {rank}",
+            params.ep
+        );
+        return Team::over_oob(context, Box::new(oob), id);
+    }
+    let ep = ep.ok_or_else(|| {
+        error!(InvalidParam, "a team without an OOB needs ep, with EP_RANGE_CONTIG")
+    })?;
+    let (own, world) = context.world()?;
+    ensure!(
+        size <= world.into(),
+        InvalidParam,
+        "a team of {size} needs an OOB, as its context has {world} ranks"
+    );
+    let endpoints = if has(UCC_TEAM_PARAM_FIELD_EP_MAP) {
+        // SAFETY: the mask names the map.
+        unsafe { endpoints(&params.ep_map) }?
+    } else if size == 1 {
+        vec![own.into()]
+    } else {
+        ensure!(
+            size == world.into(),
+            InvalidParam,
+            "a team of part of its context needs an OOB or an ep_map"
+        );
+        (0..size).collect()
+    };
+    Team::from_map(context, &endpoints, ep, id)
+}
+
+/// The context rank of each team rank.
+///
+/// # Safety
+///
+/// The member of the union that the map's type names is valid.
+unsafe fn endpoints(map: &ucc_ep_map_t) -> Result<Vec<u64>> {
+    let (ranks, form) = (0..map.ep_num, map.r#type);
+    // SAFETY: as the caller says; an array has `ep_num` entries of the stated size.
+    unsafe {
+        Ok(
+            match form
+                .get()
+                .ok_or_else(|| error!(InvalidParam, "ep_map.type {form:?} is no kind of map"))?
+            {
+                UCC_EP_MAP_FULL => ranks.collect(),
+                UCC_EP_MAP_STRIDED => {
+                    let ucc_ep_map_strided { start, stride } = map.unnamed.strided;
+                    ranks.map(|rank| start.wrapping_add(rank.wrapping_mul(stride as u64))).collect()
+                }
+                UCC_EP_MAP_ARRAY => {
+                    let ucc_ep_map_array { map: array, elem_size } = map.unnamed.array;
+                    let array = non_null(array, "ep_map.array.map")?;
+                    let entry = |rank: u64| {
+                        let at = array.byte_add(rank as usize * elem_size);
+                        match elem_size {
+                            1 => at.cast::<u8>().read().into(),
+                            2 => at.cast::<u16>().read_unaligned().into(),
+                            4 => at.cast::<u32>().read_unaligned().into(),
+                            _ => at.cast::<u64>().read_unaligned(),
+                        }
+                    };
+                    ensure!(
+                        matches!(elem_size, 1 | 2 | 4 | 8),
+                        InvalidParam,
+                        "ep_map.array.elem_size {elem_size} is not 1, 2, 4 or 8"
+                    );
+                    ranks.map(entry).collect()
+                }
+                UCC_EP_MAP_CB => {
+                    let ucc_ep_map_cb { cb, cb_ctx } = map.unnamed.cb;
+                    let callback =
+                        cb.ok_or_else(|| error!(InvalidParam, "ep_map.cb.cb is NULL"))?;
+                    ranks.map(|rank| callback(rank, cb_ctx)).collect()
+                }
+            },
+        )
+    }
+}

@@ -1,0 +1,23 @@
+//! The lines of `UCC_COLL_TRACE`, in the form that people search libucc's logs for.
+
+use super::decode::Decoder;
+use crate::config::log::{self, Level};
+use crate::runtime::{Place, Request};
+
+/// At `info` the team's first rank logs each init, and at `debug` every rank does.
+#[cold]
+pub(super) fn init(level: Level, call: &Decoder<'_>, request: &Request, team: Place) {
+    if team.rank.0 != 0 && level < Level::Debug {
+        return;
+    }
+    let mut name = call.kind.name().to_owned();
+    name[..1].make_ascii_uppercase();
+    let (algorithm, Place { rank, label, .. }) = (request.algorithm().unwrap_or("?"), team);
+    let route = "CL_BASIC {TL_SHM}";
+    log::write(
+        Level::Info,
+        format_args!(
+            "coll_init: {name}{call}; {route}, team_id {label}, rank {rank}, ucc-rs {algorithm}, req {request:p}"
+        ),
+    );
+}

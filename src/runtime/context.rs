@@ -1,0 +1,162 @@
+//! A context: its domains, teams and requests behind one lock, and the progress call.
+//!
+//! The lock is never held across a call to the client, a custom reduction aside.
+
+use super::domain::Domain;
+use super::host;
+use super::library::{Library, Threads};
+use super::lock::{Guard, Lock};
+use super::oob::{Alone, Oob, block_on};
+use super::request::Requests;
+use super::team::TeamRecord;
+use crate::config::{Config, Settings};
+use crate::engine::{Call, Occurrences};
+use crate::error::{Result, ensure};
+use crate::reduce::Cpu;
+use slab::Slab;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32};
+
+/// An idle context looks for peers that are short of room once in this many progress calls.
+const IDLE_INTERVAL: u32 = 4096;
+/// After this many fruitless progress calls, the peer may well be waiting for our core.
+const PATIENCE: u32 = 4096;
+
+/// The domain that the context founded.
+pub(super) const WORLD: usize = 0;
+
+pub(crate) struct Context {
+    pub(super) state: Lock<State>,
+    /// Whether progress has work. Relaxed: the lock orders that work, and a poster sets this before
+    /// its post returns.
+    busy: AtomicBool,
+    /// Relaxed: threads may lose each other's counts.
+    idle_calls: AtomicU32,
+    pub settings: Settings,
+    pub cpu: Cpu,
+    pub(super) threaded: bool,
+    /// Tells this context from all others, on any host.
+    pub address: u64,
+    /// What the client asked for, to be told back. It changes nothing.
+    pub exclusive: bool,
+}
+
+pub(super) struct State {
+    pub domains: Slab<Domain>,
+    pub teams: Slab<TeamRecord>,
+    /// How often teams of the same members and id have been created.
+    pub foundings: Occurrences,
+    pub requests: Requests,
+    /// Where each call is decoded, so that its arrays are allocated once.
+    pub call: Call,
+    fruitless_calls: u32,
+}
+
+impl State {
+    pub fn release_domain(&mut self, domain: usize) {
+        self.domains[domain].users -= 1;
+        if self.domains[domain].users == 0 {
+            self.domains.remove(domain);
+        }
+    }
+}
+
+impl Context {
+    /// Waits for all ranks of `oob`. Without one, the context is a job of one.
+    pub fn create(library: &Library, config: &Config, oob: Option<&dyn Oob>) -> Result<Box<Self>> {
+        config.report_warnings();
+        let settings = config.settings().clone();
+        let mut domains = Slab::new();
+        domains.insert(Domain {
+            users: 1,
+            ..block_on(Domain::connect(oob.unwrap_or(&Alone), &settings))?
+        });
+        let state = State {
+            domains,
+            teams: Slab::new(),
+            foundings: Occurrences::default(),
+            requests: Requests::default(),
+            call: Call::default(),
+            fruitless_calls: 0,
+        };
+        let threaded = library.threads() == Threads::Multiple;
+        Ok(Box::new(Self {
+            state: Lock::new(state, threaded),
+            busy: AtomicBool::new(false),
+            idle_calls: AtomicU32::new(0),
+            settings,
+            cpu: Cpu::detect(),
+            threaded,
+            address: host::random(),
+            exclusive: false,
+        }))
+    }
+
+    /// Ends all that still lives in the context, which may then be dropped.
+    pub fn close(&self) -> Result<()> {
+        let state = self.state.lock()?;
+        ensure!(
+            !state.requests.in_callback(),
+            InvalidParam,
+            "a callback may not destroy its context"
+        );
+        let teams: Vec<_> = state.teams.iter().map(|(_, team)| team.handle).collect();
+        drop(state);
+        // SAFETY: a team is in the table until it is destroyed, and goes with its context.
+        teams.into_iter().try_for_each(|team| unsafe { super::Team::destroy(team) })?;
+        self.state.lock()?.abandon_requests();
+        Ok(())
+    }
+
+    /// Whether a progress call may return at once. It takes no lock.
+    #[inline(always)]
+    pub fn may_rest(&self) -> bool {
+        if self.busy.load(Relaxed) {
+            return false;
+        }
+        let calls = self.idle_calls.load(Relaxed).wrapping_add(1);
+        self.idle_calls.store(calls, Relaxed);
+        !calls.is_multiple_of(IDLE_INTERVAL)
+    }
+
+    #[inline]
+    pub fn progress(&self) {
+        let Some(mut guard) = self.state.try_lock() else {
+            // Another thread is at it, and may need this core to go on.
+            return self.relax(true);
+        };
+        let state = &mut *guard;
+        let (was_busy, mut moved, mut crowded) = (self.busy.load(Relaxed), false, false);
+        for (_, domain) in &mut state.domains {
+            if was_busy {
+                moved |= domain.engine.progress();
+            } else {
+                domain.engine.sweep();
+            }
+            crowded |= domain.crowded;
+        }
+        state.expire_requests();
+        moved |= state.has_endings();
+        state.fruitless_calls = if moved { 0 } else { state.fruitless_calls.saturating_add(1) };
+        let stalled = state.fruitless_calls > PATIENCE;
+        if moved || !was_busy {
+            self.publish(guard, true);
+        } else {
+            drop(guard);
+            self.relax(crowded || stalled);
+        }
+    }
+
+    fn relax(&self, core_is_wanted: bool) {
+        if self.settings.yield_when_idle.unwrap_or(core_is_wanted) {
+            std::thread::yield_now();
+        }
+    }
+
+    /// Notes whether progress has work, and unlocks.
+    #[inline(always)]
+    pub(super) fn unlock(&self, state: Guard<'_, State>) {
+        let waiting = state.domains.iter().any(|(_, domain)| domain.engine.is_busy());
+        self.busy.store(waiting, Relaxed);
+    }
+}

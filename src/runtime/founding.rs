@@ -1,0 +1,213 @@
+//! The three ways to create a team: by a map, over an OOB, and from a parent.
+//!
+//! Each ends with a key that all members share and no other team has.
+
+use super::context::{Context, State, WORLD};
+use super::domain::Domain;
+use super::host;
+use super::oob::{Oob, allgather, until};
+use super::request::{Options, Request};
+use super::team::{Joined, Place, Team};
+use crate::algos::{Kind, Shape};
+use crate::engine::{Call, Members, Peer, mix};
+use crate::error::{Error, ErrorKind, Result, ensure, error};
+use crate::topo::Rank;
+use std::collections::HashMap;
+use std::ptr::NonNull;
+
+impl State {
+    fn join(
+        &mut self,
+        index: usize,
+        domain: usize,
+        key: u64,
+        id: Option<u64>,
+        me: Rank,
+        members: Members,
+    ) -> Place {
+        // Without an id, a number that all ranks share and that no id is likely to be.
+        let place =
+            Place { rank: me, size: members.len(), label: id.unwrap_or(0x8000 | key >> 49) };
+        let all = self.domains[domain].team(key, me, members);
+        self.domains[domain].users += 1;
+        self.teams[index].joined =
+            Some(Joined { domain, label: place.label, all, subsets: HashMap::new() });
+        place
+    }
+}
+
+/// Lets a creation, which its context outlives, refer to it.
+fn unbound(context: &Context) -> &'static Context {
+    // SAFETY: a context destroys its teams, and so their creations, before it goes.
+    unsafe { NonNull::from(context).as_ref() }
+}
+
+fn repeated(values: impl Iterator<Item = u64>) -> Option<u64> {
+    let mut values: Vec<u64> = values.collect();
+    values.sort_unstable();
+    values.windows(2).find(|pair| pair[0] == pair[1]).map(|pair| pair[0])
+}
+
+impl Context {
+    /// This context's rank among those of its OOB, and their number.
+    pub fn world(&self) -> Result<(u32, u32)> {
+        let state = self.state.lock()?;
+        Ok((state.domains[WORLD].me.0, state.domains[WORLD].size))
+    }
+}
+
+impl Team {
+    /// A team of the context ranks `endpoints`, in that order. It needs no messages.
+    pub fn from_map(
+        context: &Context,
+        endpoints: &[u64],
+        me: Rank,
+        id: Option<u64>,
+    ) -> Result<NonNull<Self>> {
+        let (own, world) = context.world()?;
+        if let Some(stray) = endpoints.iter().find(|&&endpoint| endpoint >= world.into()) {
+            return Err(error!(
+                InvalidParam,
+                "the team has context rank {stray}, but the context has {world}"
+            ));
+        }
+        if let Some(twice) = repeated(endpoints.iter().copied()) {
+            return Err(error!(InvalidParam, "context rank {twice} is in the team twice"));
+        }
+        let members: Members = endpoints.iter().map(|&endpoint| Peer(endpoint as u32)).collect();
+        ensure!(
+            members.peer(me) == Peer(own),
+            InvalidParam,
+            "ep {me} is not where the map puts this context's rank {own}"
+        );
+        let name = mix(members.digest(), id.map_or(0, |id| mix(1, id)));
+        let key = context.state.lock()?.foundings.next(name);
+        let context = unbound(context);
+        let team = Self::begin(context, |index| {
+            Box::pin(async move {
+                Ok(Some(context.state.lock()?.join(index, WORLD, key, id, me, members)))
+            })
+        })?;
+        // SAFETY: the team was just made.
+        unsafe { team.as_ref() }.test()?;
+        Ok(team)
+    }
+
+    /// A team of the ranks of `oob`.
+    pub fn over_oob(
+        context: &Context,
+        oob: Box<dyn Oob>,
+        id: Option<u64>,
+    ) -> Result<NonNull<Self>> {
+        let context = unbound(context);
+        Self::begin(context, |index| {
+            Box::pin(async move { meet(context, index, &*oob, id).await.map(Some) })
+        })
+    }
+
+    /// A team of those ranks of this one that are `included`, in the order of their `endpoint`s.
+    pub fn split(&self, endpoint: u64, included: bool) -> Result<NonNull<Self>> {
+        let context = unbound(self.context());
+        // The request takes its place in the parent's order now, and keeps the domain alive.
+        let vote = Vote::post(self, [included.into(), endpoint, host::random()])?;
+        let mut state = context.state.lock()?;
+        let parent = state.teams[self.index].joined()?;
+        let (domain, me, members) = (parent.domain, parent.all.me, parent.all.members.clone());
+        drop(state);
+        Self::begin(context, |index| {
+            Box::pin(async move {
+                let votes = vote.count(context).await?;
+                let mut ranks: Vec<Rank> = (0..members.len()).map(Rank).collect();
+                ranks.retain(|rank| votes[rank.index()][0] != 0);
+                ranks.sort_by_key(|rank| votes[rank.index()][1]);
+                let Some(own) = ranks.iter().position(|&rank| rank == me) else { return Ok(None) };
+                let members = ranks.iter().map(|&rank| members.peer(rank)).collect();
+                Ok(Some(context.state.lock()?.join(
+                    index,
+                    domain,
+                    votes[0][2],
+                    None,
+                    Rank(own as u32),
+                    members,
+                )))
+            })
+        })
+    }
+}
+
+/// One exchange if the members share the domain of their contexts; otherwise they found their own.
+async fn meet(context: &Context, index: usize, oob: &dyn Oob, id: Option<u64>) -> Result<Place> {
+    let (world, peer) = {
+        let state = context.state.lock()?;
+        (state.domains[WORLD].id, state.domains[WORLD].me)
+    };
+    let cards = allgather(oob, &[world, peer.0.into(), host::random()]).await?;
+    let cards: &[[u64; 3]] = cards.as_chunks().0;
+    let (key, me, peers) = (cards[0][2], Rank(oob.rank()), cards.iter().map(|card| card[1]));
+    if cards.iter().all(|card| card[0] == world) && repeated(peers.clone()).is_none() {
+        let members = peers.map(|peer| Peer(peer as u32)).collect();
+        return Ok(context.state.lock()?.join(index, WORLD, key, id, me, members));
+    }
+    let domain = Domain::connect(oob, &context.settings).await?;
+    let mut state = context.state.lock()?;
+    let domain = state.domains.insert(domain);
+    Ok(state.join(index, domain, key, id, me, Members::first(oob.size())))
+}
+
+/// An allgather of three words on a parent team.
+struct Vote {
+    request: NonNull<Request>,
+    words: Vec<[u64; 3]>,
+}
+
+impl Vote {
+    fn post(parent: &Team, mine: [u64; 3]) -> Result<Self> {
+        let mut words = vec![mine; parent.place()?.size as usize];
+        let shape = Shape {
+            kind: Kind::Allgather,
+            in_place: true,
+            element: 1,
+            bytes: size_of_val(&mine),
+            ..Shape::default()
+        };
+        let allgather = Call { shape, dst: words.as_mut_ptr().cast(), ..Call::default() };
+        let decode = |call: &mut Call| {
+            *call = allgather;
+            Ok(None)
+        };
+        // SAFETY: the words stay in place until `drop` has ended the request.
+        let vote =
+            Self { request: unsafe { Request::init(parent, &Options::default(), decode) }?, words };
+        vote.request().post()?;
+        Ok(vote)
+    }
+
+    fn request(&self) -> &Request {
+        // SAFETY: the request is ours until `drop`.
+        unsafe { self.request.as_ref() }
+    }
+
+    async fn count(&self, context: &Context) -> Result<&[[u64; 3]]> {
+        until(|| {
+            context.progress();
+            match self.request().outcome() {
+                Some(status @ ..0) => Err(Error::new(
+                    ErrorKind::from_code(status),
+                    format_args!("the parent team failed"),
+                )),
+                outcome => Ok(outcome.is_some()),
+            }
+        })
+        .await?;
+        Ok(&self.words)
+    }
+}
+
+impl Drop for Vote {
+    fn drop(&mut self) {
+        if self.request().cancel().is_err() {
+            // The request may still run.
+            std::mem::take(&mut self.words).leak();
+        }
+    }
+}

@@ -1,0 +1,120 @@
+//! The client's out-of-band allgather, as a future.
+//!
+//! Set-up takes several exchanges and must not wait, so it is written as `async` functions that
+//! the client's test calls poll. Nothing here holds a lock: an exchange may re-enter the library.
+
+use crate::error::Result;
+use std::ffi::c_void;
+use std::future::{Future, poll_fn};
+use std::pin::{Pin, pin};
+use std::task::{Context, Poll, Waker};
+
+pub(crate) trait Oob {
+    fn rank(&self) -> u32;
+    fn size(&self) -> u32;
+
+    /// Starts an allgather, and gives its request.
+    ///
+    /// # Safety
+    ///
+    /// `mine` holds `len` bytes and `all` that many for each rank, until the request has ended.
+    unsafe fn post(&self, mine: *mut u8, all: *mut u8, len: usize) -> Result<*mut c_void>;
+
+    /// Whether the allgather has ended.
+    ///
+    /// # Safety
+    ///
+    /// `request` is from `post`, and has neither ended nor been freed.
+    unsafe fn test(&self, request: *mut c_void) -> Result<bool>;
+
+    /// # Safety
+    ///
+    /// `request` is from `post`, and is not used again.
+    unsafe fn free(&self, request: *mut c_void) -> Result<()>;
+}
+
+struct Exchange<'a> {
+    oob: &'a dyn Oob,
+    request: Option<*mut c_void>,
+    /// This rank's words, then those of all.
+    words: Vec<u64>,
+}
+
+impl Drop for Exchange<'_> {
+    fn drop(&mut self) {
+        if let Some(request) = self.request {
+            // Abandoned under way: the client cannot cancel it, and may yet write to the words.
+            std::mem::take(&mut self.words).leak();
+            // SAFETY: the request was posted, and has not been freed.
+            drop(unsafe { self.oob.free(request) });
+        }
+    }
+}
+
+/// Gives the words of all ranks, in rank order. All pass equally many.
+pub(super) async fn allgather(oob: &dyn Oob, mine: &[u64]) -> Result<Vec<u64>> {
+    let mut exchange = Exchange { oob, request: None, words: mine.to_vec() };
+    exchange.words.resize(mine.len() * (oob.size() as usize + 1), 0);
+    let start = exchange.words.as_mut_ptr();
+    // SAFETY: the words stay where they are until the request has ended, or else for ever.
+    let request =
+        unsafe { oob.post(start.cast(), start.add(mine.len()).cast(), size_of_val(mine)) }?;
+    exchange.request = Some(request);
+    // SAFETY: the wait ends at the first answer other than "not yet".
+    let tested = until(|| unsafe { oob.test(request) }).await;
+    exchange.request = None;
+    // SAFETY: the request has ended, and is forgotten.
+    let freed = unsafe { oob.free(request) };
+    tested.and(freed)?;
+    Ok(exchange.words.split_off(mine.len()))
+}
+
+/// Waits for `done` to say so, or to fail.
+pub(super) async fn until(mut done: impl FnMut() -> Result<bool>) -> Result<()> {
+    poll_fn(|_| match done() {
+        Ok(false) => Poll::Pending,
+        ended => Poll::Ready(ended.map(drop)),
+    })
+    .await
+}
+
+pub(super) fn poll<F: Future + ?Sized>(future: Pin<&mut F>) -> Poll<F::Output> {
+    future.poll(&mut Context::from_waker(Waker::noop()))
+}
+
+pub(super) fn block_on<F: Future>(future: F) -> F::Output {
+    let mut future = pin!(future);
+    loop {
+        match poll(future.as_mut()) {
+            Poll::Ready(output) => return output,
+            Poll::Pending => std::thread::yield_now(),
+        }
+    }
+}
+
+/// The OOB of a job of one.
+pub(super) struct Alone;
+
+impl Oob for Alone {
+    fn rank(&self) -> u32 {
+        0
+    }
+
+    fn size(&self) -> u32 {
+        1
+    }
+
+    unsafe fn post(&self, mine: *mut u8, all: *mut u8, len: usize) -> Result<*mut c_void> {
+        // SAFETY: both hold `len` bytes.
+        unsafe { all.copy_from(mine, len) };
+        Ok(std::ptr::null_mut())
+    }
+
+    unsafe fn test(&self, _request: *mut c_void) -> Result<bool> {
+        Ok(true)
+    }
+
+    unsafe fn free(&self, _request: *mut c_void) -> Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,347 @@
+//! The life of a request: init, post, the end of each run, finalize.
+//!
+//! The status word is the request's state. A client may free the request as soon as it reads a
+//! final status, so storing that is the last thing done with it.
+
+use super::context::{Context, State};
+use super::lock::Guard;
+use super::team::{ActiveSet, Team};
+use crate::config::log::{self, Level, log};
+use crate::engine::{Call, OpId};
+use crate::error::{Error, Result, ensure, error};
+use std::ffi::c_void;
+use std::ptr::NonNull;
+use std::sync::Arc;
+use std::sync::atomic::AtomicI32;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::time::{Duration, Instant};
+
+const OK: i32 = 0;
+const IN_PROGRESS: i32 = 1;
+const INITIALIZED: i32 = 2;
+
+/// What the client holds. It is reused, so a stale handle is refused instead of followed.
+#[repr(C)]
+pub(crate) struct Request {
+    status: AtomicI32,
+    index: u32,
+    context: NonNull<Context>,
+}
+
+/// Moves data between the client's buffers and those that the collective runs on.
+pub(crate) trait Staging {
+    fn before(&self) -> Result<()>;
+    fn after(&self) -> Result<()>;
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Callback {
+    pub function: unsafe extern "C" fn(data: *mut c_void, status: i32),
+    pub data: *mut c_void,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Options {
+    pub persistent: bool,
+    pub timeout: Option<Duration>,
+    pub callback: Option<Callback>,
+    pub active_set: Option<ActiveSet>,
+}
+
+struct Record {
+    domain: usize,
+    op: OpId,
+    team_label: u64,
+    persistent: bool,
+    timeout: Option<Duration>,
+    /// Set while a run with a timeout goes on.
+    deadline: Option<Instant>,
+    callback: Option<Callback>,
+    staging: Option<Arc<dyn Staging>>,
+}
+
+#[derive(Default)]
+pub(super) struct Requests {
+    /// Each handle, with a record unless it is free. `Arc` keeps the handle in place.
+    all: Vec<(Arc<Request>, Option<Record>)>,
+    free: Vec<u32>,
+    /// No deadline is earlier.
+    next_deadline: Option<Instant>,
+    /// The callbacks that are running.
+    callbacks: u32,
+}
+
+impl Requests {
+    pub fn in_callback(&self) -> bool {
+        self.callbacks > 0
+    }
+
+    #[inline(always)]
+    fn record(&mut self, index: u32) -> Result<&mut Record> {
+        let record = self.all[index as usize].1.as_mut();
+        record.ok_or_else(|| error!(InvalidParam, "the request was finalized already"))
+    }
+}
+
+impl Request {
+    /// Makes a request of the call that `decode` fills in.
+    ///
+    /// # Safety
+    ///
+    /// The call's buffers are as [`Engine::prepare`](crate::engine::Engine::prepare) needs them.
+    #[inline(always)]
+    pub unsafe fn init(
+        team: &Team,
+        options: &Options,
+        decode: impl FnOnce(&mut Call) -> Result<Option<Arc<dyn Staging>>>,
+    ) -> Result<NonNull<Self>> {
+        let context = team.context();
+        let State { domains, teams, requests, call, .. } = &mut *context.state.lock()?;
+        let staging = decode(call)?;
+        let joined = teams[team.index].joined()?;
+        let (domain, team_label) = (joined.domain, joined.label);
+        let group = joined.group(options.active_set, &domains[domain]);
+        if requests.free.is_empty() {
+            let (index, status) = (requests.all.len() as u32, AtomicI32::new(INITIALIZED));
+            #[expect(clippy::arc_with_non_send_sync, reason = "shared with C, not cloned")]
+            requests.all.push((Arc::new(Self { status, index, context: context.into() }), None));
+            requests.free.push(index);
+        }
+        let index = requests.free[requests.free.len() - 1];
+        // SAFETY: the caller vouches for the buffers.
+        let op = unsafe { domains[domain].engine.prepare(group, call, index) }?;
+        requests.free.pop();
+        domains[domain].users += 1;
+        let Options { persistent, timeout, callback, .. } = *options;
+        let (handle, record) = &mut requests.all[index as usize];
+        *record = Some(Record {
+            domain,
+            op,
+            team_label,
+            persistent,
+            timeout,
+            deadline: None,
+            callback,
+            staging,
+        });
+        // Relaxed: the client has yet to be given the handle.
+        handle.status.store(INITIALIZED, Relaxed);
+        Ok(NonNull::from(&**handle))
+    }
+
+    fn context<'a>(&self) -> &'a Context {
+        // SAFETY: the context owns its requests.
+        unsafe { self.context.as_ref() }
+    }
+
+    /// Whether the last run has ended, and how.
+    pub(super) fn outcome(&self) -> Option<i32> {
+        // Acquire: pairs with the store in `publish`.
+        Some(self.status.load(Acquire)).filter(|&status| status <= OK)
+    }
+
+    /// Starts a run. After an error no callback is due.
+    #[inline(always)]
+    pub fn post(&self) -> Result<()> {
+        let context = self.context();
+        let mut state = context.state.lock()?;
+        let record = state.requests.record(self.index)?;
+        // Acquire: pairs with the store in `publish`, which may be made without the lock.
+        match self.status.load(Acquire) {
+            INITIALIZED => {}
+            OK => ensure!(record.persistent, InvalidParam, "only a persistent request runs again"),
+            IN_PROGRESS => return Err(error!(InvalidParam, "the request is in progress")),
+            _ => return Err(error!(InvalidParam, "the request has failed: finalize it")),
+        }
+        self.status.store(IN_PROGRESS, Relaxed);
+        let (domain, op, timeout) = (record.domain, record.op, record.timeout);
+        if let Some(staging) = record.staging.clone() {
+            drop(state);
+            staging
+                .before()
+                .inspect_err(|error| self.status.store(error.kind() as i32, Release))?;
+            state = context.state.lock()?;
+        }
+        if context.settings.coll_trace >= Level::Debug {
+            state.trace("coll_post", self.index);
+        }
+        let engine = &mut state.domains[domain].engine;
+        engine.start(op);
+        engine.progress();
+        if let Some(deadline) = timeout.and_then(|timeout| Instant::now().checked_add(timeout)) {
+            state.requests.record(self.index)?.deadline = Some(deadline);
+            let next = &mut state.requests.next_deadline;
+            *next = Some(next.map_or(deadline, |next| next.min(deadline)));
+        }
+        context.publish(state, false);
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub fn finalize(&self) -> Result<()> {
+        let context = self.context();
+        let state = &mut *context.state.lock()?;
+        let &mut Record { domain, op, .. } = state.requests.record(self.index)?;
+        // Acquire: pairs with the store in `publish`.
+        ensure!(
+            self.status.load(Acquire) != IN_PROGRESS,
+            InvalidParam,
+            "the request is in progress"
+        );
+        if context.settings.coll_trace >= Level::Debug {
+            state.trace("coll_finalize", self.index);
+        }
+        state.requests.all[self.index as usize].1 = None;
+        state.requests.free.push(self.index);
+        state.domains[domain].engine.release(op);
+        state.release_domain(domain);
+        Ok(())
+    }
+
+    /// Ends a run at once, and frees the request.
+    pub(super) fn cancel(&self) -> Result<()> {
+        let mut state = self.context().state.lock()?;
+        let &mut Record { domain, op, .. } = state.requests.record(self.index)?;
+        let engine = &mut state.domains[domain].engine;
+        if engine.is_running(op) {
+            engine.fail(op, error!(NoMessage, "the call was abandoned"));
+        }
+        self.context().publish(state, true);
+        self.finalize()
+    }
+
+    /// The name of the algorithm that serves the request.
+    pub fn algorithm(&self) -> Result<&'static str> {
+        let mut state = self.context().state.lock()?;
+        let &mut Record { domain, op, .. } = state.requests.record(self.index)?;
+        Ok(state.domains[domain].engine.plan_of(op).algorithm().name)
+    }
+}
+
+impl Context {
+    /// Publishes the runs that have ended, and unlocks.
+    ///
+    /// Unless `urgent`, a call from inside a callback leaves them to the call that is running it,
+    /// so that callbacks which post do not nest without bound.
+    #[inline(always)]
+    pub(super) fn publish<'a>(&'a self, mut state: Guard<'a, State>, urgent: bool) {
+        while (urgent || !state.requests.in_callback())
+            && let Some((index, result)) = state.take_ending()
+        {
+            if let Err(error) = &result {
+                state.report(index, error);
+            }
+            let (handle, Some(record)) = &mut state.requests.all[index as usize] else {
+                unreachable!("a request in progress cannot be finalized")
+            };
+            record.deadline = None;
+            if record.callback.is_none() && record.staging.is_none() {
+                // Release: pairs with the client's read, and publishes the result.
+                handle.status.store(code(&result), Release);
+                continue;
+            }
+            let (handle, callback, staging) =
+                (handle.clone(), record.callback, record.staging.clone());
+            state.requests.callbacks += 1;
+            self.unlock(state);
+            end_unlocked(&handle, result, staging, callback);
+            let Ok(relocked) = self.state.lock() else { return };
+            state = relocked;
+            state.requests.callbacks -= 1;
+        }
+        self.unlock(state);
+    }
+}
+
+fn end_unlocked(
+    request: &Request,
+    result: Result<()>,
+    staging: Option<Arc<dyn Staging>>,
+    callback: Option<Callback>,
+) {
+    let unstage =
+        |staging: Arc<dyn Staging>| staging.after().inspect_err(|error| log!(Error, "{error}"));
+    let status = code(&result.and_then(|()| staging.map_or(Ok(()), unstage)));
+    // Release: pairs with the client's read, and publishes the result.
+    request.status.store(status, Release);
+    if let Some(Callback { function, data }) = callback {
+        // SAFETY: the client gave this pair for this purpose.
+        unsafe { function(data, status) };
+    }
+}
+
+fn code(result: &Result<()>) -> i32 {
+    result.as_ref().map_or_else(|error| error.kind() as i32, |()| OK)
+}
+
+impl State {
+    #[inline(always)]
+    pub fn has_endings(&self) -> bool {
+        self.domains.iter().any(|(_, domain)| domain.engine.has_finished())
+    }
+
+    #[inline(always)]
+    fn take_ending(&mut self) -> Option<(u32, Result<()>)> {
+        self.domains.iter_mut().find_map(|(_, domain)| domain.engine.take_finished())
+    }
+
+    /// Fails the requests whose time is up.
+    #[inline(always)]
+    pub fn expire_requests(&mut self) {
+        if let Some(next) = self.requests.next_deadline
+            && let now = Instant::now()
+            && next <= now
+        {
+            self.fail_requests(|record| {
+                let timeout =
+                    record.timeout.filter(|_| record.deadline.is_some_and(|at| at <= now))?;
+                Some(error!(TimedOut, "timed out after {timeout:?}"))
+            });
+            let records = self.requests.all.iter().filter_map(|(_, record)| record.as_ref());
+            let deadlines = records.filter_map(|record| record.deadline);
+            self.requests.next_deadline = deadlines.filter(|&at| at > now).min();
+        }
+    }
+
+    /// Tells the peers that the requests still running never will end.
+    pub fn abandon_requests(&mut self) {
+        self.fail_requests(|_| Some(error!(NoMessage, "its context was destroyed")));
+        while let Some((index, result)) = self.take_ending() {
+            result.unwrap_or_else(|error| self.report(index, &error));
+        }
+    }
+
+    #[cold]
+    fn fail_requests(&mut self, verdict: impl Fn(&Record) -> Option<Error>) {
+        for (key, domain) in &mut self.domains {
+            let records = self.requests.all.iter().filter_map(|(_, record)| record.as_ref());
+            let records = records.filter(|record| record.domain == key);
+            domain
+                .engine
+                .fail_each(records.filter_map(|record| Some((record.op, verdict(record)?))));
+        }
+    }
+
+    fn describe(&self, index: u32) -> String {
+        let Some(record) = &self.requests.all[index as usize].1 else { return String::new() };
+        format!(
+            "{} of team {}",
+            self.domains[record.domain].engine.describe(record.op),
+            record.team_label
+        )
+    }
+
+    #[cold]
+    fn report(&self, index: u32, error: &Error) {
+        log!(Error, "{} failed: {error}", self.describe(index));
+    }
+
+    #[cold]
+    fn trace(&self, event: &str, index: u32) {
+        let request = Arc::as_ptr(&self.requests.all[index as usize].0);
+        log::write(
+            Level::Debug,
+            format_args!("{event}: req {request:p}, {}", self.describe(index)),
+        );
+    }
+}

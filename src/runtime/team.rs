@@ -1,0 +1,196 @@
+//! A team's handle, and what its context keeps for it.
+
+use super::context::Context;
+use super::domain::Domain;
+use super::lock::Lock;
+use super::oob::poll;
+use crate::engine::{self, Members, mix};
+use crate::error::{Error, Result, ensure, error};
+use crate::topo::Rank;
+use std::collections::HashMap;
+use std::future::Future;
+use std::pin::Pin;
+use std::ptr::NonNull;
+use std::rc::Rc;
+use std::sync::OnceLock;
+use std::task::Poll;
+
+/// This rank's place in a team.
+#[derive(Clone, Copy)]
+pub(crate) struct Place {
+    pub rank: Rank,
+    pub size: u32,
+    /// What logs call the team.
+    pub label: u64,
+}
+
+/// Some ranks of a team: `start + i * stride` for `i` below `size`.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct ActiveSet {
+    start: u32,
+    stride: u32,
+    size: u32,
+}
+
+impl ActiveSet {
+    /// Puts the set in ascending order, so that all ways to write it are equal.
+    pub fn new(start: u64, stride: i64, size: u64, team_size: u32) -> Result<Self> {
+        let stride = if size == 1 { 1 } else { stride };
+        let (first, team) = (i128::from(start), 0..i128::from(team_size));
+        let fits = (1..=team_size.into()).contains(&size) && stride != 0;
+        let last = if fits { first + i128::from(stride) * (i128::from(size) - 1) } else { -1 };
+        ensure!(
+            team.contains(&first) && team.contains(&last),
+            InvalidParam,
+            "the active set (start {start}, stride {stride}, size {size}) does not fit a team of {team_size}"
+        );
+        Ok(Self {
+            start: first.min(last) as u32,
+            stride: stride.unsigned_abs() as u32,
+            size: size as u32,
+        })
+    }
+
+    /// A team rank's rank within the set.
+    pub fn rank_of(&self, rank: Rank) -> Option<Rank> {
+        let offset = rank.0.checked_sub(self.start)?;
+        (offset % self.stride == 0 && offset / self.stride < self.size)
+            .then(|| Rank(offset / self.stride))
+    }
+}
+
+/// Ends with this rank's place, or with none if it was left out.
+pub(super) type Founding = Pin<Box<dyn Future<Output = Result<Option<Place>>>>>;
+
+enum Creation {
+    Running(Founding),
+    Ended(Result<()>),
+}
+
+pub(crate) struct Team {
+    context: NonNull<Context>,
+    pub(super) index: usize,
+    place: OnceLock<Place>,
+    endpoints: OnceLock<Vec<u64>>,
+    creation: Lock<Creation>,
+}
+
+pub(super) struct TeamRecord {
+    pub handle: NonNull<Team>,
+    pub joined: Option<Joined>,
+}
+
+pub(super) struct Joined {
+    pub domain: usize,
+    pub label: u64,
+    pub all: Rc<engine::Team>,
+    /// Kept, because each counts its own tags.
+    pub subsets: HashMap<ActiveSet, Rc<engine::Team>>,
+}
+
+#[cold]
+fn not_ready() -> Error {
+    error!(InvalidParam, "the team is not ready, has failed, or does not include this rank")
+}
+
+impl TeamRecord {
+    #[inline(always)]
+    pub fn joined(&mut self) -> Result<&mut Joined> {
+        self.joined.as_mut().ok_or_else(not_ready)
+    }
+}
+
+impl Joined {
+    /// The ranks that take part in a call: all, or an active set that includes this rank.
+    #[inline(always)]
+    pub fn group(&mut self, set: Option<ActiveSet>, domain: &Domain) -> &Rc<engine::Team> {
+        match set {
+            None => &self.all,
+            Some(set) => self.subset(set, domain),
+        }
+    }
+
+    fn subset(&mut self, set: ActiveSet, domain: &Domain) -> &Rc<engine::Team> {
+        let all = &self.all;
+        self.subsets.entry(set).or_insert_with(|| {
+            let ranks = (0..set.size).map(|i| Rank(set.start + i * set.stride));
+            let members: Members = ranks.map(|rank| all.members.peer(rank)).collect();
+            let me = set.rank_of(all.me).expect("the caller is in its active set");
+            domain.team(mix(all.key.rotate_left(32), members.digest()), me, members)
+        })
+    }
+}
+
+impl Team {
+    /// Starts to create a team. `found` gets its index in the context.
+    pub(super) fn begin(
+        context: &Context,
+        found: impl FnOnce(usize) -> Founding,
+    ) -> Result<NonNull<Self>> {
+        let mut state = context.state.lock()?;
+        let entry = state.teams.vacant_entry();
+        let handle = NonNull::from(Box::leak(Box::new(Self {
+            context: context.into(),
+            index: entry.key(),
+            place: OnceLock::new(),
+            endpoints: OnceLock::new(),
+            creation: Lock::new(Creation::Running(found(entry.key())), context.threaded),
+        })));
+        entry.insert(TeamRecord { handle, joined: None });
+        Ok(handle)
+    }
+
+    pub fn context<'a>(&self) -> &'a Context {
+        // SAFETY: a context destroys its teams before it goes.
+        unsafe { self.context.as_ref() }
+    }
+
+    /// Advances the creation, and says whether it has ended.
+    pub fn test(&self) -> Result<bool> {
+        let Some(mut creation) = self.creation.try_lock() else {
+            return Ok(self.place.get().is_some());
+        };
+        if let Creation::Running(founding) = &mut *creation
+            && let Poll::Ready(place) = poll(founding.as_mut())
+        {
+            let note = |place: Option<Place>| {
+                place.into_iter().for_each(|place| _ = self.place.set(place))
+            };
+            *creation = Creation::Ended(place.map(note));
+        }
+        match &*creation {
+            Creation::Running(_) => Ok(false),
+            Creation::Ended(result) => result.clone().map(|()| true),
+        }
+    }
+
+    #[inline(always)]
+    pub fn place(&self) -> Result<Place> {
+        self.place.get().copied().ok_or_else(not_ready)
+    }
+
+    /// The endpoint of each rank, which is that rank, in memory that lasts as long as the team.
+    pub fn endpoints(&self) -> Result<&[u64]> {
+        let size = self.place()?.size;
+        Ok(self.endpoints.get_or_init(|| (0..size.into()).collect()))
+    }
+
+    /// Frees the handle. Requests keep what they need of the team.
+    ///
+    /// # Safety
+    ///
+    /// `team` is live, and is not used again.
+    pub unsafe fn destroy(team: NonNull<Self>) -> Result<()> {
+        // SAFETY: the handle is live.
+        let (context, index) = unsafe { (team.as_ref().context(), team.as_ref().index) };
+        let mut state = context.state.lock()?;
+        if let Some(Joined { domain, .. }) = state.teams.remove(index).joined {
+            state.release_domain(domain);
+        }
+        // An unfinished creation calls the client as it is dropped.
+        drop(state);
+        // SAFETY: `begin` leaked the box, and nothing refers to it any more.
+        drop(unsafe { Box::from_raw(team.as_ptr()) });
+        Ok(())
+    }
+}

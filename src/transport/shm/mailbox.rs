@@ -1,0 +1,174 @@
+//! A ring of cells from one rank to another. Every cache line has one writer.
+//!
+//! A cell's first line holds its flag, the header and 24 bytes of payload, so a tiny message costs
+//! one transfer between cores. The sender reads the receiver's count only when it runs out of room.
+
+use crate::engine::Header;
+use std::cell::UnsafeCell;
+use std::ptr::NonNull;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+/// The payload that fits in a cell.
+pub(super) const INLINE: usize = 472;
+
+#[repr(C, align(128))]
+pub(super) struct Cell {
+    flag: AtomicU32,
+    header: UnsafeCell<Header>,
+    payload: UnsafeCell<[u8; INLINE]>,
+}
+
+#[repr(C, align(128))]
+struct Count(AtomicU32);
+
+/// What precedes the cells.
+#[repr(C)]
+pub(super) struct Counters {
+    /// The receiver's: how many cells it is done with.
+    taken: Count,
+    /// The sender's: how many it had sent when it last wanted attention.
+    knock: Count,
+}
+
+static_assertions::assert_eq_size!(Cell, [u8; 512]);
+
+/// Where a packet's payload lies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Contents {
+    /// In this slot of the sender's outbox, or else in the cell.
+    pub slot: Option<u8>,
+    pub len: usize,
+}
+
+impl Contents {
+    /// A flag is four bits of lap, eight of slot and twenty of length.
+    fn to_flag(self, lap: u32) -> u32 {
+        lap << 28 | u32::from(self.slot.unwrap_or(u8::MAX)) << 20 | self.len as u32
+    }
+
+    fn from_flag(flag: u32) -> Self {
+        let slot = (flag >> 20) as u8;
+        Self { slot: (slot != u8::MAX).then_some(slot), len: flag as usize & 0xf_ffff }
+    }
+}
+
+/// One end's view of a mailbox. Counts wrap.
+struct Ring {
+    counters: NonNull<Counters>,
+    /// A power of two.
+    cells: u32,
+    position: u32,
+}
+
+impl Ring {
+    fn counters(&self) -> &Counters {
+        // SAFETY: the mailbox outlives its ends, and counters are atomic.
+        unsafe { self.counters.as_ref() }
+    }
+
+    fn cell(&self, position: u32) -> &Cell {
+        let index = (position & (self.cells - 1)) as usize;
+        // SAFETY: that many cells follow the counters, and every field of one is shareable.
+        unsafe { self.counters.add(1).cast::<Cell>().add(index).as_ref() }
+    }
+
+    /// Differs from that of the cell's last use, and at first from zero.
+    fn lap(&self) -> u32 {
+        ((self.position >> self.cells.trailing_zeros()) + 1) & 0xf
+    }
+}
+
+pub(super) struct Sender {
+    ring: Ring,
+    /// The receiver's count, when last read.
+    taken: u32,
+}
+
+impl Sender {
+    /// # Safety
+    ///
+    /// `mailbox` is a zeroed mailbox of `cells` cells that outlives this, its only sender.
+    pub unsafe fn new(mailbox: NonNull<u8>, cells: u32) -> Self {
+        Self { ring: Ring { counters: mailbox.cast(), cells, position: 0 }, taken: 0 }
+    }
+
+    /// The cells known to be free.
+    pub fn room(&self) -> u32 {
+        self.ring.cells - self.ring.position.wrapping_sub(self.taken)
+    }
+
+    /// Learns what the receiver has taken, and reports each outbox slot that it is done with.
+    pub fn refresh(&mut self, mut done_with: impl FnMut(u8)) {
+        // Acquire: pairs with `Receiver::pop`, so its reads end before we reuse a cell or a slot.
+        let taken = self.ring.counters().taken.0.load(Acquire);
+        while self.taken != taken && self.taken != self.ring.position {
+            let flag = self.ring.cell(self.taken).flag.load(Relaxed);
+            Contents::from_flag(flag).slot.into_iter().for_each(&mut done_with);
+            self.taken = self.taken.wrapping_add(1);
+        }
+    }
+
+    /// Where the next packet's payload goes, if it goes in its cell.
+    pub fn payload(&self) -> *mut u8 {
+        self.ring.cell(self.ring.position).payload.get().cast()
+    }
+
+    /// Publishes the next packet, whose payload is in place. There must be room.
+    #[inline(always)]
+    pub fn push(&mut self, header: &Header, contents: Contents) {
+        debug_assert!(self.room() > 0);
+        let cell = self.ring.cell(self.ring.position);
+        // SAFETY: the cell is free, so the receiver reads nothing but its flag.
+        unsafe { cell.header.get().write(*header) };
+        // Release: pairs with `Receiver::peek`, and publishes the header and the payload.
+        cell.flag.store(contents.to_flag(self.ring.lap()), Release);
+        self.ring.position = self.ring.position.wrapping_add(1);
+    }
+
+    /// Asks the receiver to read all that was sent, whether or not it waits for any of it.
+    pub fn knock(&self) {
+        // Relaxed: a hint, on which the receiver peeks.
+        let knock = &self.ring.counters().knock.0;
+        if knock.load(Relaxed) != self.ring.position {
+            knock.store(self.ring.position, Relaxed);
+        }
+    }
+}
+
+pub(super) struct Receiver(Ring);
+
+impl Receiver {
+    /// # Safety
+    ///
+    /// `mailbox` is a zeroed mailbox of `cells` cells that outlives this, its only receiver.
+    pub unsafe fn new(mailbox: NonNull<u8>, cells: u32) -> Self {
+        Self(Ring { counters: mailbox.cast(), cells, position: 0 })
+    }
+
+    /// The oldest packet, and the payload of its cell.
+    #[inline(always)]
+    pub fn peek(&self) -> Option<(Header, Contents, *const u8)> {
+        let cell = self.0.cell(self.0.position);
+        // Acquire: pairs with `Sender::push`.
+        let flag = cell.flag.load(Acquire);
+        (flag >> 28 == self.0.lap()).then(|| {
+            // SAFETY: the cell is published, and the sender leaves it alone until it is popped.
+            let header = unsafe { cell.header.get().read() };
+            (header, Contents::from_flag(flag), cell.payload.get().cast_const().cast())
+        })
+    }
+
+    #[inline(always)]
+    pub fn pop(&mut self) {
+        self.0.position = self.0.position.wrapping_add(1);
+        // Release: pairs with `Sender::refresh`.
+        self.0.counters().taken.0.store(self.0.position, Release);
+    }
+
+    pub fn is_knocked(&self) -> bool {
+        // Relaxed: see `Sender::knock`.
+        let ahead = self.0.counters().knock.0.load(Relaxed).wrapping_sub(self.0.position);
+        (1..=self.0.cells).contains(&ahead)
+    }
+}

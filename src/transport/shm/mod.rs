@@ -1,0 +1,232 @@
+//! The transport within a node: a mailbox for each pair of ranks, and an outbox for each rank.
+//!
+//! The outbox is only faster. When other peers have filled it, a message goes through the cells of
+//! its own mailbox, so no pair of ranks ever waits for a third.
+
+mod door;
+mod layout;
+mod mailbox;
+mod outbox;
+mod pull;
+mod segment;
+
+pub(crate) use door::Door;
+pub(crate) use segment::Segment;
+
+use crate::engine::{Header, Link, Packet, Peer, Stamp, Ticket};
+use crate::reduce::Cpu;
+use layout::Layout;
+use mailbox::{Contents, INLINE, Receiver, Sender};
+use outbox::{Outbox, SLOT, SLOTS};
+use pull::{Claim, Source};
+use std::io;
+use std::os::fd::OwnedFd;
+use std::ptr::NonNull;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicU64, fence};
+
+/// The slots that one peer may hold.
+const QUOTA: u32 = SLOTS as u32 / 4;
+/// The last free slots, which only go to peers that hold none.
+const RESERVE: u32 = SLOTS as u32 / 4;
+/// The part of a long message that goes in one cell.
+const CELL_FRAGMENT: usize = INLINE / 32 * 32;
+
+struct Neighbour {
+    sender: Sender,
+    receiver: Receiver,
+    outbox: NonNull<u8>,
+    /// The slots of our outbox that it held at the last refresh, and those sent since.
+    slots: u32,
+}
+
+impl Neighbour {
+    fn refresh(&mut self, outbox: &mut Outbox) {
+        self.sender.refresh(|slot| {
+            self.slots -= 1;
+            outbox.release(slot);
+        });
+    }
+}
+
+/// Peers are numbered within the node.
+pub(crate) struct Shm {
+    neighbours: Box<[Neighbour]>,
+    outbox: Outbox,
+    source: Source,
+    cpu: Cpu,
+    me: usize,
+    layout: Layout,
+    segment: Segment,
+}
+
+impl Shm {
+    /// Makes the segment for a node of `ranks`.
+    pub fn create_segment(ranks: usize) -> io::Result<Segment> {
+        Segment::create(Layout::new(ranks).len())
+    }
+
+    /// Maps the segment that another rank made.
+    pub fn map_segment(file: OwnedFd, ranks: usize) -> io::Result<Segment> {
+        Segment::map(file, Layout::new(ranks).len())
+    }
+
+    /// Takes place `me` of `ranks` in a segment made for that many.
+    ///
+    /// `secret` is random, and `pull_from` is the shortest message to be pulled, if that is set.
+    pub fn new(
+        segment: Segment,
+        me: usize,
+        ranks: usize,
+        secret: u64,
+        pull_from: Option<usize>,
+    ) -> Self {
+        let layout = Layout::new(ranks);
+        // SAFETY: the segment began as zeros, it lives as long as `self`, and each place has one rank.
+        let neighbour = |other| unsafe {
+            Neighbour {
+                sender: Sender::new(segment.at(layout.mailbox(me, other)), layout.cells),
+                receiver: Receiver::new(segment.at(layout.mailbox(other, me)), layout.cells),
+                outbox: segment.at(layout.outbox(other)),
+                slots: 0,
+            }
+        };
+        Self {
+            neighbours: (0..ranks).map(neighbour).collect(),
+            outbox: Outbox::new(segment.at(layout.outbox(me))),
+            source: Source::new(secret, pull_from),
+            cpu: Cpu::detect(),
+            me,
+            layout,
+            segment,
+        }
+    }
+
+    /// A rank's count of revocations, and whether it has given up pulling.
+    fn pull_state(&self, rank: usize) -> &[AtomicU64; 2] {
+        // SAFETY: the words are aligned, lie in the segment, and are only used as atomics.
+        unsafe { self.segment.at(self.layout.revocations(rank)).cast().as_ref() }
+    }
+
+    /// Puts the start of a long message where the peer can read it. Its mailbox has room.
+    fn stage(&mut self, to: Peer, data: &[u8], stamp: Option<Stamp>) -> Option<Contents> {
+        let data = &data[..data.len().min(SLOT)];
+        if self.neighbours[to.index()].slots >= QUOTA {
+            self.neighbours[to.index()].refresh(&mut self.outbox);
+        }
+        if self.outbox.free_slots() <= RESERVE {
+            let holders = self.neighbours.iter_mut().filter(|neighbour| neighbour.slots > 0);
+            holders.for_each(|neighbour| neighbour.refresh(&mut self.outbox));
+        }
+        let neighbour = &mut self.neighbours[to.index()];
+        if neighbour.slots >= QUOTA {
+            return None;
+        }
+        let slot = match (self.outbox.share(data, stamp), self.outbox.free_slots()) {
+            (Some(slot), _) => slot,
+            (None, ..=RESERVE) if neighbour.slots > 0 => return None,
+            (None, 0) => return Some(self.stage_inline(to, &data[..CELL_FRAGMENT])),
+            (None, _) => {
+                let (slot, place) = self.outbox.take(data, stamp);
+                // SAFETY: the slot is ours, has no readers yet, and fits `data`.
+                unsafe { self.cpu.copy(place, data.as_ptr(), data.len()) };
+                slot
+            }
+        };
+        neighbour.slots += 1;
+        Some(Contents { slot: Some(slot), len: data.len() })
+    }
+
+    /// Puts at most [`INLINE`] bytes in the next cell, which is free.
+    #[inline(always)]
+    fn stage_inline(&self, to: Peer, data: &[u8]) -> Contents {
+        let place = self.neighbours[to.index()].sender.payload();
+        // SAFETY: the cell is ours until it is pushed, and fits `data`.
+        unsafe { self.cpu.copy(place, data.as_ptr(), data.len()) };
+        Contents { slot: None, len: data.len() }
+    }
+}
+
+// SAFETY: a sender reuses neither a cell nor a slot before its packet is popped.
+unsafe impl Link for Shm {
+    #[inline(always)]
+    fn send(
+        &mut self,
+        to: Peer,
+        header: &Header,
+        data: &[u8],
+        stamp: Option<Stamp>,
+    ) -> Option<usize> {
+        // The last cell is kept for a notice, which a rank that has failed cannot send later.
+        let needed = if header.is_notice() { 1 } else { 2 };
+        let neighbour = &mut self.neighbours[to.index()];
+        if neighbour.sender.room() < needed {
+            neighbour.refresh(&mut self.outbox);
+        }
+        let contents = if neighbour.sender.room() < needed {
+            None
+        } else if data.len() <= INLINE {
+            Some(self.stage_inline(to, data))
+        } else {
+            self.stage(to, data, stamp)
+        };
+        let sender = &mut self.neighbours[to.index()].sender;
+        if let Some(contents) = contents {
+            sender.push(header, contents);
+        }
+        if contents.is_none() || header.is_notice() {
+            sender.knock();
+        }
+        contents.map(|contents| contents.len)
+    }
+
+    #[inline(always)]
+    fn peek(&mut self, from: Peer) -> Option<Packet> {
+        let neighbour = &self.neighbours[from.index()];
+        let (header, Contents { slot, len }, in_cell) = neighbour.receiver.peek()?;
+        // Bounded, so that not even a scribbled flag leads outside the segment.
+        let (start, len) = match slot.map(|slot| usize::from(slot) % SLOTS) {
+            Some(slot) => {
+                (neighbour.outbox.as_ptr().wrapping_add(slot * SLOT).cast_const(), len.min(SLOT))
+            }
+            None => (in_cell, len.min(INLINE)),
+        };
+        Some(Packet { header, payload: std::ptr::slice_from_raw_parts(start, len) })
+    }
+
+    #[inline(always)]
+    fn pop(&mut self, from: Peer) {
+        self.neighbours[from.index()].receiver.pop();
+    }
+
+    fn is_knocking(&mut self, from: Peer) -> bool {
+        self.neighbours[from.index()].receiver.is_knocked()
+    }
+
+    #[inline(always)]
+    fn ticket(&mut self, to: Peer, data: &[u8]) -> Option<Ticket> {
+        // Relaxed: the first is a hint, and we are the only writer of the second.
+        (self.source.is_worth(data.len()) && self.pull_state(to.index())[1].load(Relaxed) == 0)
+            .then(|| self.source.claim(data, self.pull_state(self.me)[0].load(Relaxed)).to_ticket())
+    }
+
+    unsafe fn pull(&mut self, from: Peer, ticket: &Ticket, into: *mut [u8]) -> bool {
+        let claim = Claim::from_ticket(ticket);
+        // SAFETY: the caller says that `into` is writable.
+        let read = unsafe { claim.read(into) };
+        // SeqCst: pairs with the fence in `revoke`. If the read saw anything that the sender's
+        // client wrote after its request failed, the load below sees the new count.
+        fence(SeqCst);
+        let revoked = self.pull_state(from.index())[0].load(Relaxed) != claim.revocations;
+        if !read && !revoked {
+            self.pull_state(self.me)[1].store(1, Relaxed);
+        }
+        read && !revoked
+    }
+
+    fn revoke(&mut self) {
+        self.pull_state(self.me)[0].fetch_add(1, Relaxed);
+        // SeqCst: pairs with the fence in `pull`.
+        fence(SeqCst);
+    }
+}
