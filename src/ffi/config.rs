@@ -11,6 +11,7 @@ use super::guard::{guard, non_null};
 use super::*;
 use crate::config::{Config, Detail};
 use crate::error::{Result, ensure, error};
+use crate::runtime::Library;
 
 /// Reads the library's settings from the environment. With an `env_prefix`, `PREFIX_UCC_X`
 /// overrides `UCC_X`.
@@ -86,9 +87,8 @@ pub unsafe extern "C" fn ucc_context_config_read(
     // SAFETY: a live `ucc_lib_h` is a `Library`; the other promises are those of the helpers.
     guard("ucc_context_config_read", || unsafe {
         create(config, || {
-            non_null(lib_handle, "lib_handle")?;
-            let library: Result<&Config> = Err(error!(NotImplemented, "there is no library yet"));
-            library?.for_context(path(filename)).inspect(Config::report_warnings)
+            let library = non_null(lib_handle, "lib_handle")?.cast::<Library>().as_ref();
+            library.config().for_context(path(filename)).inspect(Config::report_warnings)
         })
     })
 }
