@@ -13,7 +13,7 @@ pub enum Map {
     None,
     /// Each rank passes handles for its own buffers.
     Local,
-    /// Each rank also imports everyone's `dst`.
+    /// Each rank imports the handles of all ranks, and passes those.
     Global,
 }
 
@@ -24,8 +24,8 @@ pub const MAPS: [(&str, Map); 3] =
 pub struct Mapping {
     /// `src` and `dst`, or nothing.
     exported: Vec<ucc_mem_map_mem_h>,
-    /// Every rank's `dst`, or nothing.
-    imported: Vec<ucc_mem_map_mem_h>,
+    /// Every rank's `src` and every rank's `dst`, or nothing.
+    imported: Vec<Vec<ucc_mem_map_mem_h>>,
 }
 
 impl Mapping {
@@ -33,18 +33,17 @@ impl Mapping {
         if map == Map::None {
             return Ok(Self::default());
         }
-        let ((src, _), (dst, length)) = (export(world, src)?, export(world, dst)?);
-        let mut imported = Vec::new();
-        if map == Map::Global {
-            let longest = world.job.allgather_words(length as u64)?.into_iter().fold(1, u64::max);
-            // SAFETY: an exported handle is `length` bytes that may be sent to other ranks.
-            let mut ours = unsafe { slice::from_raw_parts(dst.cast::<u8>(), length) }.to_vec();
-            ours.resize(longest as usize, 0);
-            for bytes in world.job.allgather(&ours)?.chunks(ours.len()) {
-                imported.push(import(world, bytes)?);
+        let mut mapping = Self::default();
+        for buffer in [src, dst] {
+            let (handle, length) = export(world, buffer)?;
+            mapping.exported.push(handle);
+            if map == Map::Global {
+                // SAFETY: an exported handle is `length` bytes that may be sent to other ranks.
+                let bytes = unsafe { slice::from_raw_parts(handle.cast(), length) };
+                mapping.imported.push(exchange(world, bytes)?);
             }
         }
-        Ok(Self { exported: vec![src, dst], imported })
+        Ok(mapping)
     }
 
     pub fn add_to(&mut self, args: &mut ucc_coll_args_t) {
@@ -52,14 +51,15 @@ impl Mapping {
         args.mask |= UCC_COLL_ARGS_FIELD_MEM_MAP_SRC_MEMH | UCC_COLL_ARGS_FIELD_MEM_MAP_DST_MEMH;
         args.src_memh = CollMemh { local_memh: src };
         args.dst_memh = CollMemh { local_memh: dst };
-        if !self.imported.is_empty() {
-            args.flags |= UCC_COLL_ARGS_FLAG_DST_MEMH_GLOBAL;
-            args.dst_memh = CollMemh { global_memh: self.imported.as_mut_ptr() };
+        if let [src, dst] = &mut self.imported[..] {
+            args.flags |= UCC_COLL_ARGS_FLAG_SRC_MEMH_GLOBAL | UCC_COLL_ARGS_FLAG_DST_MEMH_GLOBAL;
+            args.src_memh = CollMemh { global_memh: src.as_mut_ptr() };
+            args.dst_memh = CollMemh { global_memh: dst.as_mut_ptr() };
         }
     }
 
     pub fn unmap(self) -> Result<()> {
-        self.imported.into_iter().chain(self.exported).try_for_each(|mut handle| {
+        self.imported.into_iter().flatten().chain(self.exported).try_for_each(|mut handle| {
             // SAFETY: the handle is live, and this is its last use.
             check("ucc_mem_unmap", unsafe { ucc_mem_unmap(&mut handle) })
         })
@@ -75,6 +75,14 @@ fn export(world: &World, buffer: &Buffer) -> Result<(ucc_mem_map_mem_h, usize)> 
     let status = unsafe { ucc_mem_map(world.context, mode, &params, &mut length, &mut handle) };
     check("ucc_mem_map", status)?;
     Ok((handle, length))
+}
+
+/// Imports the handle of every rank.
+fn exchange(world: &World, ours: &[u8]) -> Result<Vec<ucc_mem_map_mem_h>> {
+    let longest = world.job.allgather_words(ours.len() as u64)?.into_iter().fold(1, u64::max);
+    let mut padded = ours.to_vec();
+    padded.resize(longest as usize, 0);
+    world.job.allgather(&padded)?.chunks(padded.len()).map(|bytes| import(world, bytes)).collect()
 }
 
 fn import(world: &World, bytes: &[u8]) -> Result<ucc_mem_map_mem_h> {
