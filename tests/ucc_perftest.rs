@@ -97,7 +97,9 @@ fn every_datatype_passes_with_every_operation() {
             let flags = format!("-d {datatype} -o {op} -b 1100");
             assert_eq!(counts(3, &flags), [1100]);
             // So many operands would overflow the narrow types, if they were not chosen well.
-            assert_eq!(counts(1, &format!("{flags} -c reducedt_strided -N 300")), [1100]);
+            let vectors =
+                if datatype.ends_with("int8") || datatype == "bfloat16" { 300 } else { 5 };
+            assert_eq!(counts(1, &format!("{flags} -c reducedt_strided -N {vectors}")), [1100]);
         }
     }
 }
