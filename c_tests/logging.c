@@ -1,0 +1,81 @@
+/* What UCC_LOG_LEVEL and UCC_COLL_TRACE print. A process reads them once, so each run tries the
+ * one that its argument names: quiet, debug, trace or bad-level. */
+#include <ctype.h>
+
+#include "harness/harness.h"
+
+static const char *log_of_a_whole_job(void)
+{
+    log_begin();
+    world_open();
+    exercise(world);
+    world_close();
+    return log_end();
+}
+
+static void quiet(void)
+{
+    /* Names that clients and build scripts use for their own ends. */
+    setenv("UCC_HOME", "/nowhere", 1);
+    setenv("TORCH_UCC_BLOCKING_WAIT", "1", 1);
+    const char *log = log_of_a_whole_job();
+    CHECK_THAT(!strstr(log, "UCC "), "a healthy job printed:\n%s", log);
+}
+
+static void debug(void)
+{
+    setenv("UCC_LOG_LEVEL", "DeBuG", 1);
+    CHECK(strstr(log_of_a_whole_job(), "DEBUG"));
+}
+
+static void trace(void)
+{
+    setenv("UCC_COLL_TRACE", "info", 1);
+    world_open();
+    EACH_COLLECTIVE(c) {
+        struct test_case is = {c, 3, .op = UCC_OP_MAX};
+        if (!case_applies(world, is))
+            continue;
+        char wanted[64];
+        snprintf(wanted, sizeof wanted, "coll_init: %c%s%s", toupper(*name_of(c)), name_of(c) + 1,
+                 has(c, REDUCES) ? " max" : "");
+        log_begin();
+        case_run(world, is);
+        const char *log = log_end();
+        CHECK_THAT(occurrences(log, wanted) == (world.rank == 0) &&
+                       occurrences(log, "\n") == (world.rank == 0),
+                   "rank 0 alone should log one line with \"%s\", but this rank logged:\n%s", wanted,
+                   log);
+    }
+    world_close();
+}
+
+static void bad_level(void)
+{
+    setenv("UCC_LOG_LEVEL", "chatty", 1);
+    world_join();
+    ucc_lib_params_t params = {.mask = UCC_LIB_PARAM_FIELD_THREAD_MODE};
+    ucc_lib_config_h config;
+    ucc_lib_h lib;
+    log_begin();
+    ucc_status_t status = ucc_lib_config_read(NULL, NULL, &config);
+    if (status == UCC_OK)
+        status = ucc_init(&params, config, &lib);
+    CHECK(strstr(log_end(), "chatty") && status < 0);
+}
+
+int main(int argc, char **argv)
+{
+    static const struct {
+        const char *name;
+        void (*run)(void);
+    } modes[] = {{"quiet", quiet}, {"debug", debug}, {"trace", trace}, {"bad-level", bad_level}};
+    unsetenv("UCC_LOG_LEVEL");
+    unsetenv("UCC_COLL_TRACE");
+    EACH(mode, modes)
+        if (argc == 2 && strcmp(argv[1], mode->name) == 0) {
+            mode->run();
+            return EXIT_SUCCESS;
+        }
+    FAIL("unknown mode");
+}
