@@ -20,7 +20,7 @@ static void without_an_oob(void)
 /* Torch builds its context over whichever group runs first, and uses it for all later ones. */
 static void members_from_different_groups(void)
 {
-    SKIP_ON_LIBUCC("looks for a team's members in its own context");
+    SKIP_ON_LIBUCC("cannot create such a team");
     struct group group;
     group_split(&group, world.rank % 2, world.rank);
     ucc_context_h context = context_open(world_lib, &group.oob, NULL);
@@ -120,7 +120,7 @@ static ucc_status_t local_free(void *request)
 static void turn_all(struct team *teams)
 {
     for (int i = 0; i < LOCAL_RANKS; i++)
-        turn(teams[i].context);
+        CHECK_OK(ucc_context_progress(teams[i].context));
 }
 
 static void run_on_all(struct team *teams, struct test_case is)

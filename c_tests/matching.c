@@ -29,12 +29,13 @@ static void thousands_outstanding(void)
 
 static void tags_match_in_any_order(void)
 {
-    SKIP_ON_LIBUCC("honours tags only in some algorithms");
     enum { TAGS = 2 * COLLECTIVES };
     struct call *calls[TAGS], *untagged = NULL;
     for (int i = 0; i < TAGS; i++) {
         int n = (world.rank % 2 ? TAGS - 1 - i : i + world.rank) % TAGS;
         struct test_case is = {n / 2, n % 2 ? 20001 : 5, .root = n % world.size, .seed = n};
+        if (!case_applies(world, is))
+            is.collective = BARRIER;
         calls[i] = call_post(call_init(tagged(call_new(world, is), n == 1 ? UINT16_MAX : n)));
         if (i == world.rank)
             untagged = call_start(world, (struct test_case){ALLGATHER, 5, .seed = TAGS});
@@ -46,7 +47,6 @@ static void tags_match_in_any_order(void)
 
 static void equal_tags_match_in_order(void)
 {
-    SKIP_ON_LIBUCC("lets requests of one tag overtake each other");
     struct call *calls[12];
     for (size_t i = 0; i < LENGTH(calls); i++) {
         struct test_case is = {ALLREDUCE, i % 3 ? 4 : 30001, .seed = i};

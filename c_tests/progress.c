@@ -8,7 +8,6 @@ static const size_t counts[] = {2, 100, 3000, 70001};
 /* A rank that has finished goes to a meeting, where it never calls progress. */
 static void a_finished_rank_owes_nothing(void)
 {
-    SKIP_ON_LIBUCC("leaves acknowledgements for later progress calls");
     EACH_COLLECTIVE(c)
         EACH(count, counts)
             for (int slow = 0; slow < 2; slow++) {
@@ -78,7 +77,7 @@ static size_t heap_in_use(void)
 
 static void a_root_far_ahead_exhausts_no_memory(void)
 {
-    SKIP_ON_LIBUCC("keeps all that arrives early");
+    SKIP_ON_LIBUCC("does not implement ucc_collective_init_and_post");
     enum { AHEAD = 8192, BYTES = 8 * KiB };
     static ucc_coll_req_h requests[AHEAD];
     struct call *call = call_new(world, (struct test_case){BCAST, BYTES, ELEMENT(UINT8)});

@@ -10,7 +10,8 @@ static bool libucc_is_wrong(const struct element *element, ucc_reduction_op_t op
     bool integer = element->number == SIGNED || element->number == UNSIGNED;
     return skipped(element == ELEMENT(FLOAT16) || (integer && element->size == 16),
                    "libucc 1.8 does not reduce float16 or 128-bit integers") ||
-           skipped(integer && op == UCC_OP_AVG, "libucc 1.8 may truncate an average more than once");
+           skipped(integer && element->size == 8 && op == UCC_OP_AVG,
+                   "libucc 1.8 loses the low bits of a 64-bit average");
 }
 
 static void meaningful_pairs(void)
@@ -107,12 +108,13 @@ static uint64_t inexact_sum(const struct element *element, size_t count, int lat
 
 static void inexact_sums_have_the_same_bits(void)
 {
-    SKIP_ON_LIBUCC("promises no order of summation");
     const struct element *reals[] = {ELEMENT(FLOAT16), ELEMENT(BFLOAT16), ELEMENT(FLOAT32),
                                      ELEMENT(FLOAT64)};
     static const size_t counts[] = {3, 50, 2001, 70001};
     EACH(real, reals)
         EACH(count, counts) {
+            if (against_libucc && libucc_is_wrong(*real, UCC_OP_SUM))
+                continue;
             uint64_t digest = inexact_sum(*real, *count, 0), all[MAX_RANKS];
             CHECK_THAT(inexact_sum(*real, *count, world.size - 1) == digest,
                        "the bits depend on which rank comes last");

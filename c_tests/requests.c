@@ -129,8 +129,10 @@ static void finalize_and_start_another(void *data, ucc_status_t status)
     watch->fired++;
     while (watch->more > 0) {
         int i = watch->more--;
-        struct test_case next = {i % COLLECTIVES, counts[i % 3 + against_libucc], .seed = i};
-        if (case_applies(world, next)) {
+        struct test_case next = {i % COLLECTIVES, counts[i % 3 + i % 2], .seed = i};
+        bool unusual = next.count == 0 || next.count > 1000;
+        if (case_applies(world, next) &&
+            !skipped(against_libucc && unusual, "libucc 1.8 mishandles empty and long calls here")) {
             watch->call = call_new(world, next);
             CHECK_OK(ucc_collective_post(watched(watch, finalize_and_start_another)->request));
             return;
@@ -141,7 +143,7 @@ static void finalize_and_start_another(void *data, ucc_status_t status)
 
 static void callbacks_finalize_and_post(void)
 {
-    struct watch watch = {call_new(world, (struct test_case){BARRIER}), .more = 3 * COLLECTIVES};
+    struct watch watch = {call_new(world, (struct test_case){BARRIER}), .more = 6 * COLLECTIVES};
     CHECK_OK(ucc_collective_post(watched(&watch, finalize_and_start_another)->request));
     while (watch.more >= 0)
         turn(world.context);
@@ -161,7 +163,6 @@ static void post_again(void *data, ucc_status_t status)
 
 static void callbacks_post_their_own_request(void)
 {
-    SKIP_ON_LIBUCC("still has the request in its queue then");
     struct test_case is = {ALLREDUCE, 9, .how = PERSISTENT};
     struct watch watch = {call_new(world, is), .more = 50};
     call_post(watched(&watch, post_again));

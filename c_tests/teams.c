@@ -159,8 +159,10 @@ static void many_live_teams_without_ids(void)
     struct call *calls[TEAMS];
     EACH(team, teams)
         *team = all_with_id(NO_ID);
-    team_close(teams[63]);
-    teams[63] = all_with_id(NO_ID);
+    for (int i = 62; i <= 64; i++) {
+        team_close(teams[i]);
+        teams[i] = all_with_id(NO_ID);
+    }
     for (int i = 0; i < TEAMS; i++) {
         int n = world.rank % 2 ? TEAMS - 1 - i : i;
         calls[n] = call_start(teams[n], (struct test_case){ALLREDUCE, 4, .seed = n});

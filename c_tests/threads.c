@@ -120,6 +120,8 @@ static void *work_under_own_tag(void *tag)
 {
     for (int i = 0; i < 3 * COLLECTIVES; i++) {
         struct test_case is = {i % COLLECTIVES, i % 5 ? 5 : 20001, .seed = mix((uintptr_t)tag, i)};
+        if (!case_applies(shared_team, is))
+            continue;
         struct call *call = call_new(shared_team, is);
         call->args.mask |= UCC_COLL_ARGS_FIELD_TAG;
         call->args.tag = (uintptr_t)tag;
@@ -130,7 +132,6 @@ static void *work_under_own_tag(void *tag)
 
 static void multiple_on_one_team(void)
 {
-    SKIP_ON_LIBUCC("honours tags only in some algorithms");
     pthread_t threads[THREADS];
     open_in_mode(UCC_THREAD_MULTIPLE);
     shared_team = team_with_id(0);

@@ -42,8 +42,10 @@ static bool libucc_is_wrong(struct team team, struct test_case is)
                    "libucc 1.8 has no alltoall(v) in place") ||
            skipped(has(c, VARIES) && team.size == 1,
                    "libucc 1.8 misplaces the blocks of a team of one") ||
-           skipped(generic && c != BCAST && c != ALLGATHER,
-                   "libucc 1.8 refuses generic datatypes here, or departs from its header");
+           skipped(has(c, SPLITS) && has(c, REDUCES) && is.op == UCC_OP_AVG,
+                   "libucc 1.8 refuses to average in a reduce-scatter") ||
+           skipped(generic && c != BCAST,
+                   "libucc 1.8 handles generic datatypes at all lengths only in bcast");
 }
 
 bool case_applies(struct team team, struct test_case is)

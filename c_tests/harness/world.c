@@ -7,8 +7,8 @@ ucc_lib_h world_lib;
 ucc_oob_coll_t world_oob;
 
 static const char *current_test = "set-up";
-static const char *reasons_given[32];
-static size_t reason_count;
+static _Thread_local const char *reasons_given[32];
+static _Thread_local size_t reason_count;
 
 void check_status(const char *file, int line, const char *call, ucc_status_t got,
                   ucc_status_t wanted)
@@ -52,9 +52,9 @@ void run_test(const char *name, void (*test)(void))
     doing_test(name);
     test();
     doing("finished");
-    world_meet_progressing(against_libucc ? world.context : NULL);
+    world_meet();
     if (world.rank == 0)
-        printf("%s %s\n", reason_count ? "end " : "ok  ", name);
+        printf("%s %s\n", reason_count ? "done" : "ok  ", name);
 }
 
 bool skipped(bool condition, const char *reason)
