@@ -156,7 +156,9 @@ static void several_ranks_in_one_thread(void)
     static const size_t counts[] = {3, 3000, 200001};
     EACH_COLLECTIVE(c)
         EACH(count, counts)
-            if (case_applies(teams[0], (struct test_case){c}))
+            if (case_applies(teams[0], (struct test_case){c}) &&
+                !skipped(against_libucc && c == SCATTERV && *count > 3000,
+                         "libucc 1.8 hangs in a long scatterv among one thread's ranks"))
                 run_on_all(teams, (struct test_case){c, *count, .root = c % LOCAL_RANKS});
     EACH(team, teams) {
         team_close(*team);
