@@ -132,7 +132,7 @@ impl Algorithm {
         Self { splits: true, ..self }
     }
 
-    pub(super) fn is_called(&self, name: &str) -> bool {
+    pub fn is_called(&self, name: &str) -> bool {
         self.aliases.iter().chain([&self.name]).any(|own| own.eq_ignore_ascii_case(name))
     }
 

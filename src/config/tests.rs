@@ -186,6 +186,13 @@ fn tune_strings() {
 }
 
 #[test]
+fn an_algorithm_that_does_not_exist_warns() {
+    let count = |text| warnings(&read(None, &[("UCC_TL_UCP_TUNE", text)]).unwrap()).len();
+    assert_eq!(count("@ring#allreduce:@sra_knomial#barrier:@0"), 0);
+    assert_eq!(count("@rign#barrier:@ring#allreduce:@99"), 3);
+}
+
+#[test]
 fn sections_narrow_rules_or_are_skipped() {
     let file = TempFile::new(
         "[team_size=4-8]\nUCC_TL_UCP_TUNE=bcast:[2-5]:@a#bcast:[9]:@b#reduce:@c\nUCC_YIELD=y\n\
@@ -202,7 +209,7 @@ fn sections_narrow_rules_or_are_skipped() {
 
 #[test]
 fn a_file_may_be_written_in_many_ways() {
-    let plain = "UCC_YIELD=y\nUCC_TL_UCP_TUNE=bcast:@a#reduce:@b\n";
+    let plain = "UCC_YIELD=y\nUCC_TL_UCP_TUNE=bcast:@0#reduce:@1\n";
     let utf16 = format!("\u{feff}{plain}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     for content in [
         plain.into(),
@@ -212,12 +219,12 @@ fn a_file_may_be_written_in_many_ways() {
         format!("\u{feff}{plain}").into(),
         utf16,
         [b"# caf\xe9\n", plain.as_bytes()].concat(),
-        "export UCC_YIELD='y' # why\n\n; so\nUCC_TL_UCP_TUNE=\"bcast:@a#reduce:@b\"".into(),
-        "\t UCC_YIELD = YES ; why\n UCC_TL_UCP_TUNE = bcast : @a # reduce:@b # why ".into(),
+        "export UCC_YIELD='y' # why\n\n; so\nUCC_TL_UCP_TUNE=\"bcast:@0#reduce:@1\"".into(),
+        "\t UCC_YIELD = YES ; why\n UCC_TL_UCP_TUNE = bcast : @0 # reduce:@1 # why ".into(),
     ] {
         let config = TempFile::new::<Vec<u8>>(content).read(&[]).unwrap();
         assert_eq!(config.settings.yield_when_idle, Some(true));
-        assert_eq!(config.settings.rules, [force(Kind::Bcast, "a"), force(Kind::Reduce, "b")]);
+        assert_eq!(config.settings.rules, [force(Kind::Bcast, "0"), force(Kind::Reduce, "1")]);
         assert_eq!(warnings(&config), [""; 0]);
     }
 }
@@ -249,7 +256,7 @@ fn what_is_printed_reads_back() {
     let environment = [
         ("UCC_LOG_FILE", "my #1.log"),
         ("UCC_TLS", "^ucp"),
-        ("UCC_TUNE", "bcast:[2]:@ring#0"),
+        ("UCC_TUNE", "bcast:[2]:@0#0"),
         ("UCC_COLL_TRACE", "info"),
     ];
     let config = read(Some("OMPI"), &environment).unwrap();
