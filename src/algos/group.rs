@@ -1,22 +1,11 @@
 //! The ranks that run one algorithm together, numbered by position.
 
+pub(crate) use crate::topo::{Position, Run};
 use crate::topo::{Rank, RankMap};
-
-/// A place in a [`Group`]. Algorithms name peers by position, and never see ranks.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Position(pub u32);
-
-/// `len` consecutive positions, which wrap at the end of the group.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Run {
-    pub first: Position,
-    pub len: u32,
-}
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Group<'a> {
-    /// The members, unless they are the first ranks of the team in order.
-    members: Option<&'a [Rank]>,
+    map: &'a RankMap,
     /// How many of the first odd members are left out.
     skipped: u32,
     len: u32,
@@ -25,8 +14,7 @@ pub(crate) struct Group<'a> {
 
 impl<'a> Group<'a> {
     pub fn team(map: &'a RankMap, me: Rank) -> Self {
-        let group = Self { members: map.order(), skipped: 0, len: map.size(), me: Position(0) };
-        Self { me: group.position(me), ..group }
+        Self { map, skipped: 0, len: map.size(), me: map.position(me) }
     }
 
     /// The group without its first `count` odd positions, of which this rank is not one.
@@ -45,19 +33,16 @@ impl<'a> Group<'a> {
     }
 
     pub fn is_in_rank_order(self) -> bool {
-        self.members.is_none() && self.skipped == 0
+        self.map.is_in_rank_order() && self.skipped == 0
     }
 
     pub fn rank(self, at: Position) -> Rank {
-        let index = at.0 + at.0.min(self.skipped);
-        self.members.map_or(Rank(index), |members| members[index as usize])
+        self.map.rank(Position(at.0 + at.0.min(self.skipped)))
     }
 
     pub fn position(self, member: Rank) -> Position {
-        if self.is_in_rank_order() {
-            return Position(member.0);
-        }
-        self.positions(self.all()).find(|&at| self.rank(at) == member).expect("a member")
+        let Position(at) = self.map.position(member);
+        Position(at - self.skipped.min(at / 2))
     }
 
     /// The position `steps` after `from` around the ring, for `steps` up to the group's length.

@@ -42,7 +42,7 @@ impl Windows {
             _ => listed.unwrap_or(shape.bytes).div_ceil(len),
         };
         // Against `bytes`, not `len`: outsize elements must not be joined into one message.
-        let packed = shape.bytes <= bytes && map.order().is_none();
+        let packed = shape.bytes <= bytes && map.is_in_rank_order();
         Self { len, count: u32::try_from(count).unwrap_or(u32::MAX), packed }
     }
 

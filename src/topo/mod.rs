@@ -1,5 +1,15 @@
 //! Where the ranks of a team are, and the order in which algorithms walk them.
 
+mod groups;
+mod layout;
+mod location;
+mod order;
+mod rank;
 mod rank_map;
+#[cfg(test)]
+mod tests;
 
-pub(crate) use rank_map::{Rank, RankMap};
+pub(crate) use groups::Groups;
+pub(crate) use location::{Level, Location};
+pub(crate) use rank::{Position, Rank, Run};
+pub(crate) use rank_map::RankMap;

@@ -1,49 +1,65 @@
-//! The order in which algorithms walk a team.
+//! The order in which algorithms walk a team, and which neighbours in it share a host or a cache.
 
 #![forbid(unsafe_code)]
 
+use super::order::Order;
+use super::{Groups, Level, Location, Position, Rank};
 use alloc::boxed::Box;
-use core::fmt;
-
-/// A rank in a team: what callers use for roots and to index blocks.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct Rank(pub u32);
-
-impl Rank {
-    pub fn index(self) -> usize {
-        self.0 as usize
-    }
-}
-
-impl fmt::Display for Rank {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
-    }
-}
+use alloc::collections::BTreeMap;
 
 /// The ranks of a team in ring order. Every rank of the team holds an equal map.
+///
+/// Block and cyclic layouts take constant memory, and others a few words per rank.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct RankMap {
     size: u32,
     crowded: bool,
-    order: Option<Box<[Rank]>>,
+    order: Order,
+    levels: [Groups; 4],
 }
 
 impl RankMap {
-    /// A team on one node, in rank order. `crowded` says that its ranks outnumber their cores.
-    pub fn one_node(size: u32, crowded: bool) -> Self {
-        Self { size, crowded, order: None }
+    /// The team whose rank `r` is at `locations[r]`; it has at least one. `crowded` says that ranks
+    /// outnumber their cores.
+    ///
+    /// With `reorder`, the ranks of each host, and in it of each package, NUMA node and L3 cache,
+    /// become neighbours. Groups follow each other by their lowest ranks, so rank 0 is at position
+    /// 0, and a team that is already grouped stays in rank order. Without, the ring is in rank
+    /// order, and one host may come up in several groups.
+    pub fn new(locations: &[Location], reorder: bool, crowded: bool) -> Self {
+        let size = locations.len() as u32;
+        let path = |rank: &Rank, level| locations[rank.index()].down_to(level);
+        let mut ranks: Box<[Rank]> = (0..size).map(Rank).collect();
+        if reorder {
+            let mut lowest = Level::ALL.map(|_| BTreeMap::new());
+            // Keys are computed once each and in rank order, so the first rank seen is the lowest.
+            let keys: Box<[[Rank; 4]]> = ranks
+                .iter()
+                .map(|rank| {
+                    Level::ALL.map(|level| {
+                        *lowest[level as usize].entry(path(rank, level)).or_insert(*rank)
+                    })
+                })
+                .collect();
+            ranks.sort_by_key(|rank| keys[rank.index()]);
+        }
+        let levels = Level::ALL.map(|level| {
+            let groups = ranks.chunk_by(|a, b| path(a, level) == path(b, level));
+            Groups::new(groups.map(|group| group.len() as u32))
+        });
+        Self { size, crowded, order: Order::new(ranks, &levels), levels }
     }
 
-    /// A team that is walked in `order`, which lists each of its ranks once.
+    /// A team in rank order, on one node of which nothing more is known.
+    pub fn one_node(size: u32, crowded: bool) -> Self {
+        Self { size, crowded, order: Order::Ranks, levels: Level::ALL.map(|_| Groups::one(size)) }
+    }
+
+    /// A team on one node that is walked in `order`, which lists each of its ranks once.
     #[cfg(test)]
     pub fn in_order(order: Box<[Rank]>) -> Self {
-        Self { size: order.len() as u32, crowded: false, order: Some(order) }
-    }
-
-    /// The ranks in ring order, unless that is rank order.
-    pub fn order(&self) -> Option<&[Rank]> {
-        self.order.as_deref()
+        let node = Self::one_node(order.len() as u32, false);
+        Self { order: Order::new(order, &node.levels), ..node }
     }
 
     pub fn size(&self) -> u32 {
@@ -53,5 +69,35 @@ impl RankMap {
     /// Whether ranks share cores, so that every wait for a peer costs a turn of the scheduler.
     pub fn is_crowded(&self) -> bool {
         self.crowded
+    }
+
+    /// Whether each rank is at the position of its own number.
+    #[inline]
+    pub fn is_in_rank_order(&self) -> bool {
+        matches!(self.order, Order::Ranks)
+    }
+
+    #[inline]
+    pub fn rank(&self, at: Position) -> Rank {
+        self.order.rank(self.size, at)
+    }
+
+    #[inline]
+    pub fn position(&self, rank: Rank) -> Position {
+        self.order.position(self.size, rank)
+    }
+
+    /// The runs of neighbours that share `level`. Each lies in one group of every outer level.
+    pub fn groups(&self, level: Level) -> &Groups {
+        &self.levels[level as usize]
+    }
+
+    #[cfg(test)]
+    pub(super) fn heap_bytes(&self) -> usize {
+        let order = match &self.order {
+            Order::Listed { ranks, positions } => size_of_val(&**ranks) + size_of_val(&**positions),
+            Order::Ranks | Order::Dealt(_) => 0,
+        };
+        order + self.levels.iter().map(Groups::heap_bytes).sum::<usize>()
     }
 }

@@ -1,0 +1,11 @@
+//! Tests of locations, layouts and rank maps.
+
+mod layout;
+mod rank_map;
+
+use super::Location;
+use alloc::vec::Vec;
+
+fn layout(spec: &str) -> Vec<Location> {
+    Location::of_layout(spec).unwrap()
+}
