@@ -8,7 +8,8 @@ static const char *ucc_info;
 static void force(enum collective c, const char *algorithm)
 {
     static const unsigned hows[] = {MISALIGNED, IN_PLACE, GAPS | REVERSED};
-    const size_t counts[] = {0, 1, 101, 5003, 150001 / (has(c, SPLITS | COLLECTS) ? world.size : 1)};
+    const size_t counts[] = {0, 1, 101, 5003,
+                             150001 / (has(c, SPLITS | COLLECTS) ? world.size : 1)};
     char tune[128];
     snprintf(tune, sizeof tune, "%s:@%s", name_of(c), algorithm);
     doing_test(tune);

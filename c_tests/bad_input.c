@@ -226,7 +226,8 @@ static void wrong_request_states(void)
 {
     static const unsigned hows[] = {0, PERSISTENT};
     EACH(how, hows) {
-        struct call *call = call_init(call_new(world, (struct test_case){ALLREDUCE, 4, .how = *how}));
+        struct call *call =
+            call_init(call_new(world, (struct test_case){ALLREDUCE, 4, .how = *how}));
         if (world.rank == 0) {
             call_post(call);
             REJECTED(ucc_collective_post(call->request));

@@ -7,7 +7,8 @@ static void at_every_length(enum collective c, const struct element *element, un
     static const size_t edges[] = {8, 24, 32, 56, 256, 472, 512, 4 * KiB, 16 * KiB, 32 * KiB};
     int root = 0;
     EACH(bytes, edges)
-        for (size_t count = *bytes / element->size - 1; count <= *bytes / element->size + 1; count++)
+        for (size_t count = *bytes / element->size - 1; count <= *bytes / element->size + 1;
+             count++)
             case_run(world, (struct test_case){c, count, element, .root = root++ % world.size,
                                                .how = how, .seed = count});
 }
@@ -39,13 +40,15 @@ static void lengths_near_edges(void)
 
 static void long_vectors(void)
 {
-    static const size_t totals[] = {64 * KiB, 128 * KiB + 4, 256 * KiB, 700 * KiB - 4, 3 * MiB + 28};
+    static const size_t totals[] = {64 * KiB, 128 * KiB + 4, 256 * KiB, 700 * KiB - 4,
+                                    3 * MiB + 28};
     static const unsigned hows[] = {MISALIGNED, IN_PLACE};
     EACH_COLLECTIVE(c)
         EACH(total, totals)
             EACH(how, hows) {
                 size_t count = *total / 4 / (has(c, SPLITS | COLLECTS) ? world.size : 1);
-                case_run(world, (struct test_case){c, count, .root = count % world.size, .how = *how});
+                case_run(world,
+                         (struct test_case){c, count, .root = count % world.size, .how = *how});
             }
 }
 

@@ -142,7 +142,8 @@ static void several_ranks_in_one_thread(void)
         return;
     struct team teams[LOCAL_RANKS];
     for (int i = 0; i < LOCAL_RANKS; i++) {
-        ucc_oob_coll_t oob = {local_allgather, local_test, local_free, &local_ranks[i], LOCAL_RANKS, i};
+        ucc_oob_coll_t oob = {local_allgather, local_test,  local_free,
+                              &local_ranks[i], LOCAL_RANKS, i};
         teams[i] = team_post(context_open(world_lib, NULL, NULL), params_by_oob(oob));
     }
     for (int ready = 0; ready < LOCAL_RANKS; turn_all(teams)) {
@@ -156,10 +157,9 @@ static void several_ranks_in_one_thread(void)
     static const size_t counts[] = {3, 3000, 200001};
     EACH_COLLECTIVE(c)
         EACH(count, counts)
-            if (case_applies(teams[0], (struct test_case){c}) &&
-                !skipped(against_libucc && c == SCATTERV && *count > 3000,
-                         "libucc 1.8 hangs in a long scatterv among one thread's ranks"))
+            if (case_applies(teams[0], (struct test_case){c}))
                 run_on_all(teams, (struct test_case){c, *count, .root = c % LOCAL_RANKS});
+    SKIP_ON_LIBUCC("waits for the other ranks when it destroys a context");
     EACH(team, teams) {
         team_close(*team);
         CHECK_OK(ucc_context_destroy(team->context));

@@ -61,7 +61,8 @@ static bool confine_this_thread(void)
     };
     struct sigaction action = {.sa_sigaction = count_system_call, .sa_flags = SA_SIGINFO};
     return sigaction(SIGSYS, &action, NULL) == 0 && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
-           prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){LENGTH(code), code}) == 0;
+           prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){LENGTH(code), code}) ==
+               0;
 }
 
 static struct call *calls[3 * COLLECTIVES];
@@ -116,7 +117,8 @@ static void in_mode(ucc_thread_mode_t mode)
     EACH_COLLECTIVE(c) {
         calls[c] = call_new(team, (struct test_case){c, 2, .how = LIKE_MPI});
         calls[COLLECTIVES + c] = call_new(team, (struct test_case){c, 256, .root = 1});
-        calls[2 * COLLECTIVES + c] = call_init(call_new(team, (struct test_case){c, 9, .how = PERSISTENT}));
+        calls[2 * COLLECTIVES + c] =
+            call_init(call_new(team, (struct test_case){c, 9, .how = PERSISTENT}));
     }
     pthread_t thread;
     CHECK(pthread_create(&thread, NULL, measure, NULL) == 0 && pthread_join(thread, NULL) == 0);

@@ -82,8 +82,8 @@ static void distant_blocks(void)
     buffer_write(src, 0, &(uint64_t){100 + world.rank}, 8);
     run((ucc_coll_args_t){.coll_type = UCC_COLL_TYPE_ALLGATHERV,
                           .src.info = buffer_info(src, 1, UCC_DT_UINT64),
-                          .dst.info_v = {dst->at, (ucc_count_t *)counts, (ucc_aint_t *)displacements,
-                                         UCC_DT_UINT64, dst->type}});
+                          .dst.info_v = {dst->at, (ucc_count_t *)counts,
+                                         (ucc_aint_t *)displacements, UCC_DT_UINT64, dst->type}});
     CHECK(word_at(dst, BYTES - 8) == 100 && word_at(dst, 0) == 101);
     buffer_check(dst, "dst");
     buffer_free(src);

@@ -25,7 +25,8 @@ static void quiet(void)
 static void debug(void)
 {
     setenv("UCC_LOG_LEVEL", "DeBuG", 1);
-    CHECK(strstr(log_of_a_whole_job(), "DEBUG"));
+    const char *log = log_of_a_whole_job();
+    CHECK_THAT(strstr(log, "DEBUG"), "no line at level DEBUG in:\n%s", log);
 }
 
 static void trace(void)
@@ -44,8 +45,8 @@ static void trace(void)
         const char *log = log_end();
         CHECK_THAT(occurrences(log, wanted) == (world.rank == 0) &&
                        occurrences(log, "\n") == (world.rank == 0),
-                   "rank 0 alone should log one line with \"%s\", but this rank logged:\n%s", wanted,
-                   log);
+                   "rank 0 alone should log one line with \"%s\", but this rank logged:\n%s",
+                   wanted, log);
     }
     world_close();
 }

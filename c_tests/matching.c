@@ -62,7 +62,8 @@ struct set {
 
 static struct call *bcast_within(struct set set, int root, int tag, size_t count, uint64_t seed)
 {
-    struct call *call = call_new(world, (struct test_case){BCAST, count, .root = root, .seed = seed});
+    struct call *call =
+        call_new(world, (struct test_case){BCAST, count, .root = root, .seed = seed});
     call->args.mask |= UCC_COLL_ARGS_FIELD_ACTIVE_SET;
     call->args.active_set.start = set.start;
     call->args.active_set.stride = set.stride;

@@ -21,11 +21,13 @@ static void meaningful_pairs(void)
             if (!op_is_meaningful(element, op) || (against_libucc && libucc_is_wrong(element, op)))
                 continue;
             EACH(c, reducing)
-                case_run(world, (struct test_case){*c, 67, element, op, op % world.size, MISALIGNED});
+                case_run(world,
+                         (struct test_case){*c, 67, element, op, op % world.size, MISALIGNED});
             /* Long vectors take other algorithms, and the operations take turns among them. */
             enum collective c = reducing[(op + (element - elements)) % LENGTH(reducing)];
             size_t count = 300 * KiB / element->size / (has(c, SPLITS) ? world.size : 1) + 1;
-            case_run(world, (struct test_case){c, count, element, op, .how = op % 2 ? IN_PLACE : 0});
+            case_run(world,
+                     (struct test_case){c, count, element, op, .how = op % 2 ? IN_PLACE : 0});
         }
 }
 
@@ -65,7 +67,8 @@ static void every_datatype_is_moved(void)
     EACH_COLLECTIVE(c)
         EACH(element, elements)
             if (!has(c, REDUCES | NO_DATA))
-                case_run(world, (struct test_case){c, 11, element, .how = has(c, VARIES) ? GAPS : 0});
+                case_run(world,
+                         (struct test_case){c, 11, element, .how = has(c, VARIES) ? GAPS : 0});
 }
 
 static long double inexact(int rank, size_t i)

@@ -132,7 +132,8 @@ static void finalize_and_start_another(void *data, ucc_status_t status)
         struct test_case next = {i % COLLECTIVES, counts[i % 3 + i % 2], .seed = i};
         bool unusual = next.count == 0 || next.count > 1000;
         if (case_applies(world, next) &&
-            !skipped(against_libucc && unusual, "libucc 1.8 mishandles empty and long calls here")) {
+            !skipped(against_libucc && unusual,
+                     "libucc 1.8 mishandles empty and long calls here")) {
             watch->call = call_new(world, next);
             CHECK_OK(ucc_collective_post(watched(watch, finalize_and_start_another)->request));
             return;

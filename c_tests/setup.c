@@ -125,7 +125,8 @@ static void library_attributes(void)
     SKIP_ON_LIBUCC("answers no other query");
     attr.mask = UCC_LIB_ATTR_FIELD_REDUCTION_TYPES | UCC_LIB_ATTR_FIELD_SYNC_TYPE;
     CHECK_OK(ucc_lib_get_attr(world_lib, &attr));
-    CHECK(attr.reduction_types & UCC_BIT(UCC_OP_SUM) && attr.reduction_types < UCC_BIT(UCC_OP_LAST));
+    CHECK(attr.reduction_types & UCC_BIT(UCC_OP_SUM) &&
+          attr.reduction_types < UCC_BIT(UCC_OP_LAST));
     CHECK(attr.sync_type <= UCC_SYNC_COLLECTIVES);
 }
 
@@ -167,7 +168,8 @@ static void team_attributes(void)
                 UCC_TEAM_ATTR_FIELD_EP_RANGE | UCC_TEAM_ATTR_FIELD_SYNC_TYPE;
     CHECK_OK(ucc_team_get_attr(world.handle, &attr));
     CHECK(attr.ordering <= UCC_COLLECTIVE_INIT_AND_POST_UNORDERED && attr.outstanding_colls > 0);
-    CHECK(attr.ep_range == UCC_COLLECTIVE_EP_RANGE_CONTIG && attr.sync_type <= UCC_SYNC_COLLECTIVES);
+    CHECK(attr.ep_range == UCC_COLLECTIVE_EP_RANGE_CONTIG &&
+          attr.sync_type <= UCC_SYNC_COLLECTIVES);
 }
 
 /* A handle is a flat blob: every rank imports a copy of each, its own too. */
@@ -188,7 +190,8 @@ static void mapped_memory(void)
     world_allgather(padded, all, longest);
     for (int i = 0; i < world.size; i++) {
         imported[i] = memcpy(allocate(1, longest), all + i * longest, longest);
-        CHECK_OK(ucc_mem_map(world.context, UCC_MEM_MAP_MODE_IMPORT, &params, &bytes, &imported[i]));
+        CHECK_OK(
+            ucc_mem_map(world.context, UCC_MEM_MAP_MODE_IMPORT, &params, &bytes, &imported[i]));
     }
     call->args.mask |= UCC_COLL_ARGS_FIELD_MEM_MAP_DST_MEMH;
     call->args.dst_memh.global_memh = imported;

@@ -180,7 +180,8 @@ static void destroyed_with_requests_outstanding(void)
     for (int life = 0; life < 2; life++) {
         struct team team = all_with_id(8);
         EACH_COLLECTIVE(c)
-            calls[life][c] = call_start(team, (struct test_case){c, c % 2 ? 30001 : 3, .seed = life});
+            calls[life][c] =
+                call_start(team, (struct test_case){c, c % 2 ? 30001 : 3, .seed = life});
         team_close(team);
     }
     EACH_COLLECTIVE(c) {

@@ -102,7 +102,8 @@ static void multiple_with_a_progress_thread(void)
     struct team team = team_with_id(0);
     pthread_t thread = spawn(progress_and_finalize, NULL);
     for (int i = 0; queued < REQUESTS; i++) {
-        struct test_case is = {i % COLLECTIVES, i % 7 ? 5 : 20001, .root = i % team.size, .seed = i};
+        struct test_case is = {i % COLLECTIVES, i % 7 ? 5 : 20001, .root = i % team.size,
+                               .seed = i};
         if (!case_applies(team, is))
             continue;
         queue[queued] = call_start(team, is);

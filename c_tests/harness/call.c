@@ -84,9 +84,10 @@ static void check_reduction(struct call *call)
     buffer_read(block->buffer, block->offset, got, bytes);
     if (memcmp(got, wanted, bytes) != 0)
         for (size_t i = 0; i < block->count; i++)
-            CHECK_THAT(reduction_agrees(reduction_of(call), got + i * size, wanted + i * size),
-                       "element %zu of %zu is wrong: its first byte is %02hhx, and should be %02hhx",
-                       i, block->count, got[i * size], wanted[i * size]);
+            CHECK_THAT(
+                reduction_agrees(reduction_of(call), got + i * size, wanted + i * size),
+                "element %zu of %zu is wrong: its first byte is %02hhx, and should be %02hhx", i,
+                block->count, got[i * size], wanted[i * size]);
     /* In place, the other blocks of a reduce-scatter are scratch. */
     if (call->is.how & IN_PLACE)
         buffer_accept(block->buffer, 0, block->buffer->bytes);
@@ -105,7 +106,8 @@ void call_check(struct call *call)
     } else {
         for (int i = 0; i < call->dst.length; i++) {
             const struct block *block = &call->dst.blocks[i];
-            char *data = payload(call, has(c, FROM_ROOT) ? call->is.root : i, call->team.rank, block);
+            char *data =
+                payload(call, has(c, FROM_ROOT) ? call->is.root : i, call->team.rank, block);
             buffer_expect(block->buffer, block->offset, data, bytes_of(call, block));
             free(data);
         }
@@ -115,7 +117,8 @@ void call_check(struct call *call)
 
 void call_accept(struct call *call)
 {
-    for (struct block *block = call->dst.blocks; block < call->dst.blocks + call->dst.length; block++)
+    for (struct block *block = call->dst.blocks; block < call->dst.blocks + call->dst.length;
+         block++)
         buffer_accept(block->buffer, block->offset, bytes_of(call, block));
 }
 

@@ -57,7 +57,8 @@ bool case_applies(struct team team, struct test_case is)
     if (!has(c, NO_DATA | REDUCES))
         possible |= RETYPED;
     if (has(c, VARIES))
-        possible |= COUNTS_64 | (has(c, REDUCES) ? 0 : DISPLACEMENTS_64 | GAPS | REVERSED | ABSOLUTE);
+        possible |=
+            COUNTS_64 | (has(c, REDUCES) ? 0 : DISPLACEMENTS_64 | GAPS | REVERSED | ABSOLUTE);
     if (has(c, SPLITS) != has(c, COLLECTS))
         possible |= ALIASED;
     return !(is.how & ~possible) && !(against_libucc && libucc_is_wrong(team, is));
@@ -166,8 +167,8 @@ static ucc_coll_buffer_info_v_t describe_blocks(const struct call *call, struct 
         put(side->displacements, how & DISPLACEMENTS_64, i,
             how & ABSOLUTE ? address : block->offset / unit->size);
     }
-    return (ucc_coll_buffer_info_v_t){how & ABSOLUTE ? NULL : side->blocks->buffer->at, side->counts,
-                                      side->displacements, unit->type,
+    return (ucc_coll_buffer_info_v_t){how & ABSOLUTE ? NULL : side->blocks->buffer->at,
+                                      side->counts, side->displacements, unit->type,
                                       describe(call, side).mem_type};
 }
 
@@ -238,11 +239,12 @@ struct call *call_new(struct team team, struct test_case is)
     if (has(c, REDUCES))
         call->args.op = is.op;
     describe_buffers(call);
-    call_add_flags(call, (is.how & IN_PLACE ? UCC_COLL_ARGS_FLAG_IN_PLACE : 0) |
-                             (is.how & PERSISTENT ? UCC_COLL_ARGS_FLAG_PERSISTENT : 0) |
-                             (is.how & COUNTS_64 ? UCC_COLL_ARGS_FLAG_COUNT_64BIT : 0) |
-                             (is.how & DISPLACEMENTS_64 ? UCC_COLL_ARGS_FLAG_DISPLACEMENTS_64BIT : 0) |
-                             (is.how & LIKE_MPI ? UCC_COLL_ARGS_HINT_OPTIMIZE_LATENCY : 0));
+    call_add_flags(call,
+                   (is.how & IN_PLACE ? UCC_COLL_ARGS_FLAG_IN_PLACE : 0) |
+                       (is.how & PERSISTENT ? UCC_COLL_ARGS_FLAG_PERSISTENT : 0) |
+                       (is.how & COUNTS_64 ? UCC_COLL_ARGS_FLAG_COUNT_64BIT : 0) |
+                       (is.how & DISPLACEMENTS_64 ? UCC_COLL_ARGS_FLAG_DISPLACEMENTS_64BIT : 0) |
+                       (is.how & LIKE_MPI ? UCC_COLL_ARGS_HINT_OPTIMIZE_LATENCY : 0));
     call_refill(call, is.seed);
     return call;
 }

@@ -36,7 +36,7 @@ enum how {
     DISPLACEMENTS_64 = 1 << 3,
     GAPS = 1 << 4,       /* Unused elements lie between blocks. */
     REVERSED = 1 << 5,   /* The last rank's block comes first. */
-    ABSOLUTE = 1 << 6,   /* A NULL base; each block is an allocation, its address the displacement. */
+    ABSOLUTE = 1 << 6,   /* A NULL base, and separate blocks at absolute displacements. */
     RETYPED = 1 << 7,    /* Every other side is described in bytes. */
     ALIASED = 1 << 8,    /* Laid out as if in place, but without the flag. */
     READ_ONLY = 1 << 9,  /* A write to the source faults. */

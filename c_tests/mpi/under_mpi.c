@@ -110,7 +110,8 @@ static const void *to_gather(struct call *c, bool receives)
 static void allgather(struct call *c)
 {
     const void *src = to_gather(c, true);
-    COLLECTIVE(c, Allgather, Iallgather, src, c->count, MPI_INT, c->dst, c->count, MPI_INT, c->comm);
+    COLLECTIVE(c, Allgather, Iallgather, src, c->count, MPI_INT, c->dst, c->count, MPI_INT,
+               c->comm);
 }
 
 static void allgatherv(struct call *c)
@@ -368,7 +369,8 @@ static void check_binding(const char *library)
 int main(int argc, char **argv)
 {
     CHECK(argc == 3);
-    int level = strcmp(argv[2], "multiple") == 0 ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE, provided;
+    int level = strcmp(argv[2], "multiple") == 0 ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE,
+        provided;
     MPI_Init_thread(NULL, NULL, level, &provided);
     struct call world = on(MPI_COMM_WORLD);
     check_start(world.rank);
