@@ -1,47 +1,63 @@
 //! Ends operations that cannot complete, and tells the ranks that would wait for them.
 //!
-//! A failed operation leaves no step behind, so its buffers are never touched again.
+//! A failed operation leaves no step behind, so its buffers are never touched again. Its partners
+//! are told to give up that call. When a dead peer is to blame, the whole team is told to expect
+//! nothing more: this rank's client may never start the calls that others are in already.
 
 use super::Engine;
 use super::link::{Link, Peer};
-use super::operation::{OpId, StepRef};
+use super::matching::Key;
+use super::operation::{OpId, Operation, StepRef};
+use super::protocol::Protocol;
 use super::wire::{CallId, Header, Purpose, Signature};
 use crate::algos::Action;
-use crate::error::{Error, ErrorKind};
+use crate::error::{Error, ErrorKind, error};
 use alloc::collections::{BTreeMap, VecDeque};
-use alloc::format;
-use alloc::string::String;
 use alloc::vec::Vec;
 
 /// How many failed calls are remembered. Packets for older ones stay in the stash.
 const MEMORY: usize = 1 << 16;
 
+/// A peer's word that it has given up.
+#[derive(Clone, Copy)]
+pub(super) struct Abort {
+    by: Peer,
+    pub status: ErrorKind,
+    pub dead: Option<Peer>,
+}
+
 #[derive(Default)]
 struct Record {
     /// This rank has given the call up, and drops its packets.
     abandoned: bool,
-    /// The peers that have given it up, and their statuses.
-    aborts: Vec<(Peer, ErrorKind)>,
+    aborts: Vec<Abort>,
 }
 
+/// By call, or by team key.
 #[derive(Default)]
 pub(super) struct Failures {
     calls: BTreeMap<u64, Record>,
     oldest_first: VecDeque<CallId>,
+    pub any_peer_left: bool,
 }
 
 impl Failures {
     pub fn is_empty(&self) -> bool {
-        self.calls.is_empty()
+        self.calls.is_empty() && !self.any_peer_left
     }
 
     pub fn is_abandoned(&self, call: CallId) -> bool {
         self.calls.get(&call.0).is_some_and(|record| record.abandoned)
     }
 
-    fn abort_by(&self, peer: Peer, call: CallId) -> Option<ErrorKind> {
-        let aborts = &self.calls.get(&call.0)?.aborts;
-        aborts.iter().find(|abort| abort.0 == peer).map(|abort| abort.1)
+    pub fn abort_by(&self, peer: Peer, op: &Operation) -> Option<Abort> {
+        let records = [op.call.0, op.team.key].into_iter().filter_map(|key| self.calls.get(&key));
+        records.flat_map(|record| &record.aborts).find(|abort| abort.by == peer).copied()
+    }
+
+    /// Says whether that is news.
+    fn abandon(&mut self, call: CallId) -> bool {
+        !core::mem::replace(&mut self.record(call).abandoned, true)
     }
 
     fn record(&mut self, call: CallId) -> &mut Record {
@@ -55,6 +71,17 @@ impl Failures {
     }
 }
 
+/// Why an operation must end.
+pub(super) struct Verdict {
+    pub op: OpId,
+    pub error: Error,
+    pub dead: Option<Peer>,
+}
+
+pub(super) fn disagreement(ours: Signature, rank: &str, theirs: Signature) -> Error {
+    error!(InvalidParam, "ranks disagree: this rank called {ours}, but {rank} called {theirs}")
+}
+
 impl<L: Link> Engine<L> {
     /// Ends a running operation with `error`.
     #[cold]
@@ -65,67 +92,79 @@ impl<L: Link> Engine<L> {
     /// Ends many at the price of one. Those that are not running are passed over.
     #[cold]
     pub fn fail_each(&mut self, failed: impl IntoIterator<Item = (OpId, Error)>) {
-        let mut notices = Vec::new();
-        for (id, error) in failed {
-            let Some(op) = self.slots[id.0 as usize].op.as_mut().filter(|op| op.is_running())
-            else {
+        self.condemn(
+            failed.into_iter().map(|(op, error)| Verdict { op, error, dead: None }).collect(),
+        );
+    }
+
+    /// A packet of `call` is lost: the call fails now, or as soon as it is started.
+    #[cold]
+    pub(super) fn lose(&mut self, call: CallId, error: Error) {
+        self.protocol.failures.abandon(call);
+        let running = self.running().find(|(_, op)| op.call == call);
+        self.fail_each(running.map(|(id, _)| (id, error)));
+    }
+
+    pub(super) fn running(&self) -> impl Iterator<Item = (OpId, &Operation)> {
+        let slots = (0..).map(OpId).zip(&self.slots);
+        slots.filter(|(_, slot)| slot.is_running()).map(|(id, slot)| (id, slot.op()))
+    }
+
+    pub(super) fn condemn(&mut self, verdicts: Vec<Verdict>) {
+        let (mut notices, before) = (Vec::new(), self.finished.len());
+        for Verdict { op, error, dead } in verdicts {
+            let slot = &mut self.slots[op.index()];
+            if !slot.is_running() {
                 continue;
-            };
+            }
+            let (op, failures) = (slot.op_mut(), &mut self.protocol.failures);
             op.busy_lanes = 0;
-            let call = op.call;
-            self.failures.record(call).abandoned = true;
-            let status = error.kind() as i32 as u32;
-            let notice = Header::data(call, Signature::default(), 0, 0, status).to(Purpose::Abort);
-            notices.extend(self.partners(id).into_iter().map(|peer| (peer, notice)));
-            self.complete(id, Err(error));
+            failures.abandon(op.call);
+            let (blame, status) = (dead.map_or(0, |dead| dead.0 + 1), error.kind() as i32 as u32);
+            let notice =
+                |call| Header::data(call, op.signature, blame, 0, status).to(Purpose::Abort);
+            let (team, me) = (CallId(op.team.key), op.team.members.peer(op.team.me));
+            if dead.is_none() {
+                notices.extend(partners(op).into_iter().map(|peer| (peer, notice(op.call))));
+            } else if failures.abandon(team) {
+                let others =
+                    op.team.members.iter().filter(|&peer| peer != me && Some(peer) != dead);
+                notices.extend(others.map(|peer| (peer, notice(team))));
+            }
+            self.finished.push_back((op.owner, Err(error)));
         }
-        self.purge();
-        for (peer, notice) in notices {
-            self.notify(peer, notice);
+        if self.finished.len() > before {
+            let slots = &self.slots;
+            self.protocol.purge(|step| !slots[step.op.index()].is_running());
         }
+        notices.into_iter().for_each(|(peer, notice)| self.protocol.notify(peer, notice));
     }
+}
 
-    #[cold]
-    pub fn fail_all(&mut self, error: &Error) {
-        self.fail_each((0..self.slots.len() as u32).map(|id| (OpId(id), error.clone())));
-    }
+/// The peers that an operation exchanges messages with; no window has more than the first.
+fn partners(op: &Operation) -> Vec<Peer> {
+    let steps = op.check.iter().chain([&op.plan]).flat_map(|plan| plan.first().steps());
+    let ranks = steps.filter_map(|step| match step.action {
+        Action::Send { to, .. } => Some(to),
+        Action::Recv { from, .. } | Action::RecvReduce { from, .. } => Some(from),
+        _ => None,
+    });
+    let mut peers: Vec<Peer> = ranks.map(|rank| op.team.members.peer(rank)).collect();
+    peers.sort_unstable();
+    peers.dedup();
+    peers
+}
 
-    /// A packet of `call` could not be kept: the call fails now, or as soon as it is started.
-    #[cold]
-    pub(super) fn lose(&mut self, call: CallId, error: &Error) {
-        self.failures.record(call).abandoned = true;
-        self.fail_all(error);
-    }
-
-    /// The peers that an operation exchanges messages with; no window has more than the first.
-    fn partners(&self, id: OpId) -> Vec<Peer> {
-        let op = self.operation(id);
-        let mut peers: Vec<Peer> = (op.plan.first().steps().iter())
-            .filter_map(|step| match step.action {
-                Action::Send { to, .. } => Some(to),
-                Action::Recv { from, .. } | Action::RecvReduce { from, .. } => Some(from),
-                _ => None,
-            })
-            .map(|rank| op.team.members.peer(rank))
-            .collect();
-        peers.sort_unstable();
-        peers.dedup();
-        peers
-    }
-
-    /// Removes every trace of the operations that have stopped running.
-    fn purge(&mut self) {
-        let slots = &self.slots;
-        let is_dead = |step: StepRef| {
-            !slots[step.op.0 as usize].op.as_ref().is_some_and(|op| op.is_running())
-        };
-        for awaited in self.awaited.extract_if(|awaited| is_dead(awaited.step)) {
-            self.channels[awaited.key.peer.index()].awaited -= 1;
+impl<L: Link> Protocol<L> {
+    /// Removes every trace of the steps that have failed.
+    fn purge(&mut self, has_failed: impl Fn(StepRef) -> bool) {
+        let stale: Vec<Key> =
+            self.all_awaited().filter(|a| has_failed(a.step)).map(|a| a.key).collect();
+        for key in stale {
+            self.stop_expecting(&key);
         }
         for peer in &self.watched {
-            self.channels[peer.index()]
-                .queue
-                .retain(|outgoing| !outgoing.step.is_some_and(is_dead));
+            self.channels[peer.index()].queue.retain(|out| !out.step.is_some_and(&has_failed));
         }
         self.link.revoke();
         for early in self.stash.take_all(|key| self.failures.is_abandoned(key.call)) {
@@ -133,46 +172,12 @@ impl<L: Link> Engine<L> {
         }
     }
 
-    /// Remembers a peer's abort. All that it sent for the call has come by now.
-    pub(super) fn note_abort(&mut self, from: Peer, header: &Header) {
+    /// Remembers a peer's abort. All that it sent before has come by now.
+    pub fn note_abort(&mut self, by: Peer, header: &Header) {
         let status = ErrorKind::from_code(header.rest as i32);
-        self.failures.record(header.call).aborts.push((from, status));
+        let dead =
+            header.window.checked_sub(1).map(Peer).filter(|p| p.index() < self.channels.len());
+        self.failures.record(header.call).aborts.push(Abort { by, status, dead });
         self.sweep_soon();
-    }
-
-    /// The steps that are waiting, each with the peer that it waits for.
-    pub(super) fn waits(&self) -> impl Iterator<Item = (OpId, Peer)> {
-        let receiving = self.awaited.iter().map(|awaited| (awaited.step.op, awaited.key.peer));
-        let sending = self.watched.iter().flat_map(|&peer| {
-            let queue = &self.channels[peer.index()].queue;
-            queue.iter().filter_map(move |outgoing| Some((outgoing.step?.op, peer)))
-        });
-        receiving.chain(sending)
-    }
-
-    /// Fails the operations that wait for a peer which has given them up.
-    pub(super) fn follow_aborts(&mut self) {
-        let doomed: Vec<(OpId, Error)> = self
-            .waits()
-            .filter_map(|(op, peer)| {
-                let kind = self.failures.abort_by(peer, self.operation(op).call)?;
-                let rank = self.name_of(op, peer);
-                Some((
-                    op,
-                    Error::new(kind, format_args!("{rank} gave this call up; its log says why")),
-                ))
-            })
-            .collect();
-        if !doomed.is_empty() {
-            self.fail_each(doomed);
-        }
-    }
-
-    /// A peer as the callers of an operation know it.
-    pub(super) fn name_of(&self, op: OpId, peer: Peer) -> String {
-        match self.operation(op).team.members.rank_of(peer) {
-            Some(rank) => format!("rank {rank}"),
-            None => format!("peer {peer}"),
-        }
     }
 }

@@ -62,6 +62,18 @@ pub(crate) unsafe trait Link {
         true
     }
 
+    /// Whether a peer's process or context has ended, and all that it sent can be peeked at.
+    ///
+    /// A slow or stopped peer has not left. Asked only after a long wait, so it may be costly.
+    fn has_left(&mut self, _peer: Peer) -> bool {
+        false
+    }
+
+    /// The name of a peer's host, for a log.
+    fn host_of(&self, _peer: Peer) -> Option<&str> {
+        None
+    }
+
     /// A ticket for `data`, if the peer does better to pull it than to be sent it.
     fn ticket(&mut self, _to: Peer, _data: &[u8]) -> Option<Ticket> {
         None

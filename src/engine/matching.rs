@@ -1,8 +1,8 @@
 //! The packets that steps are waiting for, found by their keys.
 
-use super::Engine;
 use super::link::{Link, Peer};
 use super::operation::StepRef;
+use super::protocol::Protocol;
 use super::wire::{CallId, Header, Signature};
 
 /// Names a message, or the answer to an offer of one.
@@ -47,18 +47,35 @@ impl Awaited {
     }
 }
 
-impl<L: Link> Engine<L> {
+impl<L: Link> Protocol<L> {
     #[inline(always)]
-    pub(super) fn expect(&mut self, awaited: Awaited) {
-        self.awaited.insert_unique(awaited.key.hash(), awaited, |other| other.key.hash());
-        self.channels[awaited.key.peer.index()].awaited += 1;
+    pub fn expect(&mut self, awaited: Awaited) {
+        let channel = self.channel(awaited.key.peer);
+        channel.awaited += 1;
+        match channel.first_awaited {
+            None => channel.first_awaited = Some(awaited),
+            Some(_) => self.expect_more(awaited),
+        }
         self.watch(awaited.key.peer);
     }
 
+    fn expect_more(&mut self, awaited: Awaited) {
+        self.more_awaited.insert_unique(awaited.key.hash(), awaited, |other| other.key.hash());
+    }
+
     #[inline(always)]
-    pub(super) fn stop_expecting(&mut self, key: &Key) -> Option<Awaited> {
-        let (awaited, _) = self.awaited.find_entry(key.hash(), |a| a.key == *key).ok()?.remove();
-        self.channels[key.peer.index()].awaited -= 1;
+    pub fn stop_expecting(&mut self, key: &Key) -> Option<Awaited> {
+        let channel = &mut self.channels[key.peer.index()];
+        let awaited = match channel.first_awaited.take_if(|first| first.key == *key) {
+            Some(first) => first,
+            None => self.more_awaited.find_entry(key.hash(), |a| a.key == *key).ok()?.remove().0,
+        };
+        channel.awaited -= 1;
         Some(awaited)
+    }
+
+    pub fn all_awaited(&self) -> impl Iterator<Item = &Awaited> {
+        let channels = self.watched.iter().map(|peer| &self.channels[peer.index()]);
+        channels.filter_map(|channel| channel.first_awaited.as_ref()).chain(&self.more_awaited)
     }
 }

@@ -10,11 +10,14 @@ mod lines;
 mod link;
 mod matching;
 mod operation;
+mod protocol;
 mod receive;
 mod rounds;
 mod send;
 mod stash;
 mod team;
+mod watch;
+mod window;
 mod wire;
 
 pub(crate) use call::{Call, Combine, Reduction};
@@ -24,7 +27,7 @@ pub(crate) use operation::OpId;
 pub(crate) use team::{Members, Occurrences, Team};
 pub(crate) use wire::{Header, WIRE_VERSION, mix};
 
-use crate::algos::{Plan, Planner};
+use crate::algos::{Plan, Planner, Shape};
 use crate::error::{Result, error};
 use crate::reduce::Cpu;
 use alloc::collections::VecDeque;
@@ -32,69 +35,34 @@ use alloc::format;
 use alloc::rc::Rc;
 use alloc::string::String;
 use alloc::vec::Vec;
-use hashbrown::HashTable;
-use operation::{LANES, Operation, Slot, StepRef, Window};
+use operation::{CHECK, Operation, Slot};
+use protocol::Protocol;
 
-/// The fruitless progress calls between sweeps.
-const SWEEP_INTERVAL: u32 = 1024;
 /// The free slots that keep their scratch memory.
 const WARM_SLOTS: usize = 8;
 
-/// The state of the protocol with one peer.
-#[derive(Default)]
-struct Channel {
-    queue: VecDeque<send::Outgoing>,
-    /// The steps that wait for its packets.
-    awaited: u32,
-    /// The weight of its messages in the stash.
-    stashed: usize,
-    /// The weight sent to it since the last look for a pause.
-    unchecked: usize,
-    wants_look: bool,
-    watched: bool,
-    /// It has asked us to pause.
-    paused: bool,
-    /// We have asked it to.
-    pausing: bool,
-}
-
 pub(crate) struct Engine<L> {
-    link: L,
-    cpu: Cpu,
-    /// Results of this many bytes would only flush the cache, and bypass it.
-    stream_from: usize,
+    protocol: Protocol<L>,
     planner: Planner,
     slots: Vec<Slot>,
     free: Vec<OpId>,
-    channels: Vec<Channel>,
-    /// The peers whose channels have work.
-    watched: Vec<Peer>,
-    awaited: HashTable<matching::Awaited>,
-    stash: stash::Stash,
-    failures: failure::Failures,
     finished: VecDeque<(u32, Result<()>)>,
-    /// Changes with every round.
-    stamp: Stamp,
-    until_sweep: u32,
+    /// Results of this many bytes would only flush the cache, and bypass it.
+    stream_from: usize,
+    /// Whether all ranks compare their calls before each runs. All must set it alike.
+    pub checks_calls: bool,
 }
 
 impl<L: Link> Engine<L> {
     pub fn new(link: L, peers: u32, planner: Planner, cpu: Cpu, stream_from: usize) -> Self {
         Self {
-            link,
-            cpu,
-            stream_from,
+            protocol: Protocol::new(link, peers, cpu),
             planner,
             slots: Vec::new(),
             free: Vec::new(),
-            channels: (0..peers).map(|_| Channel::default()).collect(),
-            watched: Vec::new(),
-            awaited: HashTable::new(),
-            stash: stash::Stash::default(),
-            failures: failure::Failures::default(),
             finished: VecDeque::new(),
-            stamp: Stamp::MIN,
-            until_sweep: SWEEP_INTERVAL,
+            stream_from,
+            checks_calls: false,
         }
     }
 
@@ -103,182 +71,139 @@ impl<L: Link> Engine<L> {
     /// # Safety
     ///
     /// While the operation runs, the bytes that its shape describes are valid, the source and the
-    /// destination overlap only as [`Shape`](crate::algos::Shape) allows, and nothing else writes
-    /// to either.
-    #[inline]
+    /// destination overlap only as [`Shape`] allows, and nothing else writes to either.
+    #[inline(always)]
     pub unsafe fn prepare(&mut self, team: &Rc<Team>, call: &mut Call, owner: u32) -> Result<OpId> {
         let plan = self.planner.plan(team.key, &team.map, team.me, &call.shape);
-        if self.free.is_empty() {
-            self.free.push(OpId(self.slots.len() as u32));
-            self.slots.push(Slot::default());
-        }
-        let id = self.free[self.free.len() - 1];
-        let slot = &mut self.slots[id.0 as usize];
-        let scratch = plan.first().scratch_len();
+        let check = self.checks_calls.then(|| self.barrier(team));
+        let id = self.free.pop().unwrap_or_else(|| self.add_slot());
+        let (slot, scratch) = (&mut self.slots[id.index()], plan.first().scratch_len());
         if scratch > 0 {
-            for lane in slot.lanes.iter_mut().take(plan.windows() as usize) {
-                lane.scratch.fit(scratch)?;
-            }
+            let mut lanes = slot.lanes.iter_mut().take(plan.windows() as usize);
+            lanes
+                .try_for_each(|lane| lane.scratch.fit(scratch))
+                .inspect_err(|_| self.free.push(id))?;
         }
-        self.free.pop();
-        slot.op = Some(Operation {
+        let op = Operation {
             streams: plan.windows() > 1 && Operation::result_len(call, team) >= self.stream_from,
             signature: Operation::signature_of(call),
             identity: team.identify(call.tag),
             reduction: core::mem::take(&mut call.reduction),
             team: team.clone(),
             plan,
+            check,
             src: call.src,
             dst: call.dst,
             call: wire::CallId::default(),
             owner,
             next_window: 0,
             busy_lanes: 0,
-        });
+        };
+        // A free slot is empty, and saying so spares the code that would drop its operation.
+        core::mem::forget(slot.op.replace(op));
         Ok(id)
     }
 
+    #[cold]
+    fn barrier(&mut self, team: &Team) -> Rc<Plan> {
+        self.planner.plan(team.key, &team.map, team.me, &Shape { element: 1, ..Shape::default() })
+    }
+
+    #[cold]
+    fn add_slot(&mut self) -> OpId {
+        self.slots.push(Slot::default());
+        OpId(self.slots.len() as u32 - 1)
+    }
+
     /// Starts an operation that is not running. It ends through [`Self::take_finished`].
-    #[inline]
+    #[inline(always)]
     pub fn start(&mut self, id: OpId) {
-        let op = self.slots[id.0 as usize].window(0).op;
+        let op = self.slots[id.index()].op_mut();
         op.call = op.team.next_call(&mut op.identity);
-        (op.next_window, op.busy_lanes) = (0, op.plan.windows().min(LANES as u32));
-        let (call, lanes) = (op.call, op.busy_lanes);
-        if lanes == 0 {
-            return self.complete(id, Ok(()));
-        }
-        if !self.failures.is_empty() && self.failures.is_abandoned(call) {
-            return self
-                .fail(id, error!(NoMemory, "an early message of this call could not be kept"));
-        }
-        for lane in 0..lanes {
-            // A lane that never has to wait takes all the windows, and leaves none to the next.
-            let at = StepRef { op: id, lane, index: 0 };
-            let mut window = self.window(at);
-            if !window.open_next() {
-                window.op.busy_lanes -= lanes - lane;
-                if !window.op.is_running() {
-                    self.complete(id, Ok(()));
-                }
-                return;
-            }
-            if let Err(error) = self.run_rounds(at) {
-                return self.fail(id, error);
-            }
+        (op.next_window, op.busy_lanes) = (0, 1);
+        let plain = op.check.is_none() && self.protocol.failures.is_empty();
+        if let Err(error) = if plain { self.open_lanes(id) } else { self.start_with_care(id) } {
+            self.fail(id, error);
         }
     }
 
+    #[cold]
+    fn start_with_care(&mut self, id: OpId) -> Result<()> {
+        let slot = &mut self.slots[id.index()];
+        if self.protocol.failures.is_abandoned(slot.op().call) {
+            return Err(error!(NoMemory, "an early message of this call could not be kept"));
+        }
+        if slot.op().check.is_none() {
+            return self.open_lanes(id);
+        }
+        (slot.lanes[0].window, slot.lanes[0].next_round) = (CHECK, 0);
+        self.run_rounds(id, 0)
+    }
+
     /// Does what can be done without waiting, and says whether that was anything.
-    #[inline]
+    #[inline(always)]
     pub fn progress(&mut self) -> bool {
         let (mut moved, mut at) = (false, 0);
-        while let Some(&peer) = self.watched.get(at) {
-            let look = core::mem::take(&mut self.channels[peer.index()].wants_look);
+        while let Some(&peer) = self.protocol.watched.get(at) {
             moved |= self.drain(peer, false);
-            if look {
-                self.answer_knock(peer);
-            }
-            if !self.channels[peer.index()].queue.is_empty() {
+            if !self.protocol.channel(peer).queue.is_empty() {
                 moved |= self.flush(peer);
             }
-            let channel = &mut self.channels[peer.index()];
-            if channel.awaited == 0 && channel.queue.is_empty() && !channel.wants_look {
+            let channel = self.protocol.channel(peer);
+            if channel.awaited == 0 && channel.queue.is_empty() {
                 channel.watched = false;
-                self.watched.swap_remove(at);
+                self.protocol.watched.swap_remove(at);
             } else {
                 at += 1;
             }
         }
-        self.until_sweep = self.until_sweep.saturating_sub(u32::from(!moved));
-        if self.until_sweep == 0 {
-            self.sweep();
+        match self.protocol.until_sweep {
+            0 => self.sweep(),
+            _ => self.protocol.until_sweep -= u32::from(!moved),
         }
         moved
     }
 
-    /// Reads the peers that want it although no step waits for them, and acts on their aborts.
-    #[cold]
-    pub fn sweep(&mut self) {
-        for peer in 0..self.channels.len() as u32 {
-            self.answer_knock(Peer(peer));
-        }
-        if !self.failures.is_empty() {
-            self.follow_aborts();
-        }
-        self.until_sweep = SWEEP_INTERVAL;
-    }
-
-    fn sweep_soon(&mut self) {
-        self.until_sweep = 0;
-    }
-
-    #[cold]
-    fn answer_knock(&mut self, peer: Peer) {
-        if self.link.is_knocking(peer) {
-            self.drain(peer, true);
-        }
-    }
-
     /// Whether progress has anything to do or to wait for.
+    #[inline(always)]
     pub fn is_busy(&self) -> bool {
-        !self.watched.is_empty() || self.has_finished()
+        !self.protocol.watched.is_empty() || self.has_finished()
     }
 
+    #[inline(always)]
     pub fn has_finished(&self) -> bool {
         !self.finished.is_empty()
     }
 
     /// The owner and the result of an operation that has ended, oldest first.
-    #[inline]
+    #[inline(always)]
     pub fn take_finished(&mut self) -> Option<(u32, Result<()>)> {
         self.finished.pop_front()
     }
 
     /// Frees an operation that is not running.
-    #[inline]
+    #[inline(always)]
     pub fn release(&mut self, id: OpId) {
-        let slot = &mut self.slots[id.0 as usize];
-        debug_assert!(slot.op.as_ref().is_some_and(|op| !op.is_running()));
+        let slot = &mut self.slots[id.index()];
+        debug_assert!(slot.op.is_some() && !slot.is_running());
         slot.op = None;
         self.free.push(id);
         if let Some(cold) = self.free.len().checked_sub(WARM_SLOTS + 1) {
-            self.slots[self.free[cold].0 as usize].lanes = Default::default();
+            self.slots[self.free[cold].index()].lanes = Default::default();
         }
     }
 
     /// The call and this rank's place in it, for a log.
     pub fn describe(&self, id: OpId) -> String {
-        let Operation { signature, team, .. } = self.operation(id);
+        let Operation { signature, team, .. } = self.slots[id.index()].op();
         format!("{signature} on rank {}", team.me)
     }
 
     pub fn is_running(&self, id: OpId) -> bool {
-        self.operation(id).is_running()
+        self.slots[id.index()].is_running()
     }
 
     pub fn plan_of(&self, id: OpId) -> &Plan {
-        &self.operation(id).plan
-    }
-
-    fn operation(&self, id: OpId) -> &Operation {
-        self.slots[id.0 as usize].op.as_ref().expect("an id stands for a live operation")
-    }
-
-    #[inline(always)]
-    fn window(&mut self, at: StepRef) -> Window<'_> {
-        self.slots[at.op.0 as usize].window(at.lane)
-    }
-
-    #[inline(always)]
-    fn complete(&mut self, id: OpId, result: Result<()>) {
-        self.finished.push_back((self.operation(id).owner, result));
-    }
-
-    #[inline(always)]
-    fn watch(&mut self, peer: Peer) {
-        if !core::mem::replace(&mut self.channels[peer.index()].watched, true) {
-            self.watched.push(peer);
-        }
+        &self.slots[id.index()].op().plan
     }
 }

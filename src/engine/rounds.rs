@@ -2,8 +2,10 @@
 
 use super::Engine;
 use super::link::Link;
-use super::operation::StepRef;
-use crate::algos::Action;
+use super::operation::{CHECK, LANES, OpId, StepRef};
+use super::protocol::Protocol;
+use super::window::Window;
+use crate::algos::{Action, Step};
 use crate::error::Result;
 
 /// Whether a step ended as soon as it was started.
@@ -14,92 +16,139 @@ pub(super) enum Outcome {
 }
 
 impl<L: Link> Engine<L> {
+    /// Sets the lanes to work on the windows of an operation, which counts as one busy lane so far.
+    #[inline(always)]
+    pub(super) fn open_lanes(&mut self, op: OpId) -> Result<()> {
+        for lane in 0..LANES as u32 {
+            // A lane that never has to wait takes all the windows, and leaves none to the next.
+            let slot = &mut self.slots[op.index()];
+            if !slot.open_next(lane) {
+                break;
+            }
+            slot.op_mut().busy_lanes += 1;
+            self.run_rounds(op, lane)?;
+        }
+        self.close_lane(op);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn close_lane(&mut self, id: OpId) {
+        let op = self.slots[id.index()].op_mut();
+        op.busy_lanes -= 1;
+        if !op.is_running() {
+            self.finished.push_back((op.owner, Ok(())));
+        }
+    }
+
     /// Goes on from a step that was waiting and has now ended.
+    #[inline(always)]
     pub(super) fn resume(&mut self, at: StepRef) {
-        let result = self.run_chain(at, true).and_then(|outcome| {
-            let lane = self.window(at).lane;
-            lane.pending -= u32::from(outcome == Outcome::Ended);
-            if lane.pending == 0 { self.run_rounds(at) } else { Ok(()) }
-        });
-        if let Err(error) = result {
+        if let Err(error) = self.try_resume(at) {
             self.fail(at.op, error);
         }
     }
 
-    /// Runs the rounds and windows of the lane of `at` until a step has to wait, or none is left.
-    pub(super) fn run_rounds(&mut self, mut at: StepRef) -> Result<()> {
-        loop {
-            let mut window = self.window(at);
-            let first = window.lane.next_round;
-            let Some((_, later)) = window.steps()[first as usize..].split_first() else {
-                if window.open_next() {
-                    continue;
-                }
-                window.op.busy_lanes -= 1;
-                if !window.op.is_running() {
-                    self.complete(at.op, Ok(()));
-                }
-                return Ok(());
-            };
-            let end = first + 1 + later.iter().take_while(|step| !step.begins_round).count() as u32;
-            window.lane.next_round = end;
-            self.stamp = self.stamp.saturating_add(1);
+    #[inline(always)]
+    fn try_resume(&mut self, at: StepRef) -> Result<()> {
+        let slot = &mut self.slots[at.op.index()];
+        let (window, next) = (slot.window(at.lane), StepRef { index: at.index + 1, ..at });
+        let steps = window.steps.len() as u32;
+        if window.steps.get(next.index as usize).is_some_and(|step| step.chained)
+            && self.protocol.run_chain(&window, next)? == Outcome::Waiting
+        {
+            return Ok(());
+        }
+        let lane = slot.lane(at.lane);
+        lane.pending -= 1;
+        if lane.pending > 0 || (lane.next_round == steps && !self.next_window(at.op, at.lane)?) {
+            return Ok(());
+        }
+        self.run_rounds(at.op, at.lane)
+    }
 
-            let mut pending = 0;
-            for index in first..end {
-                at.index = index;
-                if !self.window(at).steps()[index as usize].chained {
-                    pending += u32::from(self.run_chain(at, false)? == Outcome::Waiting);
+    /// Moves a lane on from a window that has ended, and says whether it has another.
+    #[inline(always)]
+    fn next_window(&mut self, op: OpId, lane: u32) -> Result<bool> {
+        let slot = &mut self.slots[op.index()];
+        if slot.lane(lane).window == CHECK {
+            return self.pass_check(op).map(|()| false);
+        }
+        let opened = slot.open_next(lane);
+        if !opened {
+            self.close_lane(op);
+        }
+        Ok(opened)
+    }
+
+    #[cold]
+    fn pass_check(&mut self, op: OpId) -> Result<()> {
+        self.open_lanes(op)
+    }
+
+    /// Runs the rounds and windows of a lane until a step has to wait, or none is left.
+    pub(super) fn run_rounds(&mut self, op: OpId, lane: u32) -> Result<()> {
+        loop {
+            let slot = &mut self.slots[op.index()];
+            let (mut index, mut pending) = (slot.lane(lane).next_round, 0);
+            let window = slot.window(lane);
+            // Whether the chain that the next step may belong to has had to wait.
+            let mut held = false;
+            for step in &window.steps[index as usize..] {
+                if step.begins_round {
+                    if pending > 0 {
+                        break;
+                    }
+                    self.protocol.begin_round();
                 }
+                if !(step.chained && held) {
+                    let at = StepRef { op, lane, index };
+                    held = self.protocol.start_step(&window, step, at)? == Outcome::Waiting;
+                    pending += u32::from(held);
+                }
+                index += 1;
             }
             if pending > 0 {
-                self.window(at).lane.pending = pending;
+                let lane = slot.lane(lane);
+                (lane.next_round, lane.pending) = (index, pending);
+                return Ok(());
+            }
+            if !self.next_window(op, lane)? {
                 return Ok(());
             }
         }
     }
+}
 
-    /// Runs step `at`, unless it has `ended`, and then the steps chained to it.
-    #[inline(always)]
-    fn run_chain(&mut self, mut at: StepRef, mut ended: bool) -> Result<Outcome> {
-        loop {
-            if !ended && self.start_step(at)? == Outcome::Waiting {
+impl<L: Link> Protocol<L> {
+    /// Runs a chain from step `at` on.
+    fn run_chain(&mut self, window: &Window<'_>, mut at: StepRef) -> Result<Outcome> {
+        self.begin_round();
+        for step in window.steps[at.index as usize..].iter().take_while(|step| step.chained) {
+            if self.start_step(window, step, at)? == Outcome::Waiting {
                 return Ok(Outcome::Waiting);
             }
-            (at.index, ended) = (at.index + 1, false);
-            if !self.window(at).steps().get(at.index as usize).is_some_and(|step| step.chained) {
-                return Ok(Outcome::Ended);
-            }
+            at.index += 1;
         }
+        Ok(Outcome::Ended)
     }
 
     #[inline(always)]
-    fn start_step(&mut self, at: StepRef) -> Result<Outcome> {
-        let cpu = self.cpu;
-        let mut window = self.window(at);
-        let step = window.steps()[at.index as usize];
+    fn start_step(&mut self, window: &Window<'_>, step: &Step, at: StepRef) -> Result<Outcome> {
         match step.action {
-            Action::Send { to, data } => {
-                let (peer, header) = window.message(&step, to, data.len);
-                let (address, reduces) =
-                    (window.address(data), window.op.plan.shape().kind.reduces());
-                let stamp = step.shared.then_some(self.stamp);
-                return Ok(self.start_send(at, peer, header, address, stamp, !reduces));
-            }
+            Action::Send { to, data } => return Ok(self.start_send(window, step, at, to, data)),
             Action::Recv { from, into } | Action::RecvReduce { from, into, .. } => {
-                let (peer, header) = window.message(&step, from, into.len);
-                return self.start_receive(at, peer, &header);
+                let (peer, header) = window.message(step, from, into.len);
+                return self.start_receive(window, at, peer, &header);
             }
-            Action::Copy { data, into } => {
-                let data = window.address(data);
-                // SAFETY: the spans of one action are equally long, and the same or disjoint.
-                unsafe { window.copy(cpu, at.index, into, data) };
-            }
-            Action::Reduce { left, right, into } => {
-                let (left, right) = (window.address(left), window.address(right));
-                // SAFETY: as for a copy.
-                unsafe { window.reduce(at.index, into, left, right) }?;
-            }
+            // SAFETY: the spans of one action are equally long, and the same or disjoint.
+            Action::Copy { data, into } => unsafe {
+                window.copy(self.cpu, at.index, into, window.address(data));
+            },
+            // SAFETY: as for a copy.
+            Action::Reduce { left, right, into } => unsafe {
+                window.reduce(at.index, into, window.address(left), window.address(right))?;
+            },
             Action::Finish { data } => window.finish(data),
         }
         Ok(Outcome::Ended)

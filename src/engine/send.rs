@@ -8,10 +8,13 @@ use super::Engine;
 use super::link::{Link, Peer, Stamp, Ticket};
 use super::matching::{Awaited, Key};
 use super::operation::StepRef;
+use super::protocol::Protocol;
 use super::rounds::Outcome;
 use super::stash::Stash;
+use super::window::Window;
 use super::wire::{Header, Purpose};
-use crate::algos::Action;
+use crate::algos::{Action, Span, Step};
+use crate::topo::Rank;
 use alloc::boxed::Box;
 
 /// The bytes sent to a peer between looks for a pause from it.
@@ -40,7 +43,6 @@ impl Outgoing {
     }
 
     /// Sends as much as there is room for, and says whether that was all.
-    #[inline(always)]
     fn transmit(&mut self, link: &mut impl Link, to: Peer) -> bool {
         match &mut self.body {
             Body::Data(next, stamp) => loop {
@@ -73,57 +75,57 @@ unsafe fn bytes<'a>(data: *const u8, len: u32) -> &'a [u8] {
     if len == 0 { &[] } else { unsafe { core::slice::from_raw_parts(data, len as usize) } }
 }
 
-impl<L: Link> Engine<L> {
+impl<L: Link> Protocol<L> {
     #[inline(always)]
-    pub(super) fn start_send(
+    pub fn start_send(
         &mut self,
+        window: &Window<'_>,
+        step: &Step,
         at: StepRef,
-        to: Peer,
-        header: Header,
-        data: *const u8,
-        stamp: Option<Stamp>,
-        may_pull: bool,
+        to: Rank,
+        data: Span,
     ) -> Outcome {
+        let (to, mut header) = window.message(step, to, data.len);
         // SAFETY: the step is starting, so its span is valid and nothing writes to it.
-        let message = unsafe { bytes(data, header.rest) };
-        let ticket = if may_pull { self.link.ticket(to, message) } else { None };
+        let mut message = unsafe { bytes(window.address(data), header.rest) };
         let channel = &mut self.channels[to.index()];
+        // A receiver that reduces reads straight from the transport, so pulling would save no copy.
+        let ticket =
+            self.link.ticket(to, message).filter(|_| !window.op.plan.shape().kind.reduces());
         if ticket.is_some() || channel.paused {
-            self.offer(at, to, header, ticket);
-            return Outcome::Waiting;
+            return self.offer(at, to, header, ticket);
         }
         channel.unchecked += message.len() + Stash::OVERHEAD;
         if channel.unchecked > LOOK_INTERVAL {
-            (channel.unchecked, channel.wants_look) = (0, true);
-            self.watch(to);
+            channel.unchecked = 0;
+            self.until_sweep = 0;
         }
-        self.send(to, Outgoing { header, body: Body::Data(data, stamp), step: Some(at) })
+        let stamp = step.shared.then_some(self.stamp);
+        if channel.queue.is_empty()
+            && let Some(sent) = self.link.send(to, &header, message, stamp)
+        {
+            if sent == message.len() {
+                return Outcome::Ended;
+            }
+            message = &message[sent..];
+            header.rest -= sent as u32;
+        }
+        self.send(
+            to,
+            Outgoing { header, body: Body::Data(message.as_ptr(), stamp), step: Some(at) },
+        )
     }
 
-    fn offer(&mut self, at: StepRef, to: Peer, header: Header, ticket: Option<Ticket>) {
+    #[cold]
+    fn offer(&mut self, at: StepRef, to: Peer, header: Header, ticket: Option<Ticket>) -> Outcome {
         let header = header.to(Purpose::Offer);
         self.expect(Awaited::new(Key::answer(to, &header), at, &header));
         self.send(to, Outgoing { header, body: Body::Offer(ticket.map(Box::new)), step: Some(at) });
-    }
-
-    /// Acts on the answer to an offer.
-    pub(super) fn answered(&mut self, by: Peer, header: &Header, pulled: bool) {
-        let Some(offer) = self.stop_expecting(&Key::answer(by, header)) else { return };
-        let mut window = self.window(offer.step);
-        let step = window.steps()[offer.step.index as usize];
-        let Action::Send { to, data } = step.action else { unreachable!() };
-        let (_, header) = window.message(&step, to, data.len);
-        let body = Body::Data(window.address(data), None);
-        if pulled
-            || self.send(by, Outgoing { header, body, step: Some(offer.step) }) == Outcome::Ended
-        {
-            self.resume(offer.step);
-        }
+        Outcome::Waiting
     }
 
     /// Sends now if nothing is ahead and there is room, and otherwise queues what is left.
-    #[inline(always)]
-    pub(super) fn send(&mut self, to: Peer, mut outgoing: Outgoing) -> Outcome {
+    pub fn send(&mut self, to: Peer, mut outgoing: Outgoing) -> Outcome {
         let queue = &mut self.channels[to.index()].queue;
         if queue.is_empty() && outgoing.transmit(&mut self.link, to) {
             return Outcome::Ended;
@@ -133,15 +135,43 @@ impl<L: Link> Engine<L> {
         Outcome::Waiting
     }
 
+    /// Sends a header that belongs to no step. It passes the queue, as it may be the last word.
+    pub fn notify(&mut self, to: Peer, notice: Header) {
+        let channel = &self.channels[to.index()];
+        let behind_notice = channel.queue.iter().any(|outgoing| outgoing.step.is_none());
+        if !channel.left && (behind_notice || self.link.send(to, &notice, &[], None).is_none()) {
+            self.send(to, Outgoing::signal(notice, None, false));
+        }
+    }
+}
+
+impl<L: Link> Engine<L> {
+    /// Acts on the answer to an offer.
+    pub(super) fn answered(&mut self, by: Peer, header: &Header, pulled: bool) {
+        let Some(Awaited { step: at, .. }) = self.protocol.stop_expecting(&Key::answer(by, header))
+        else {
+            return;
+        };
+        let window = self.slots[at.op.index()].window(at.lane);
+        let step = &window.steps[at.index as usize];
+        let Action::Send { to, data } = step.action else { unreachable!("only sends are offered") };
+        let (_, header) = window.message(step, to, data.len);
+        let outgoing =
+            Outgoing { header, body: Body::Data(window.address(data), None), step: Some(at) };
+        if pulled || self.protocol.send(by, outgoing) == Outcome::Ended {
+            self.resume(at);
+        }
+    }
+
     /// Sends from a peer's queue, and says whether anything went.
     pub(super) fn flush(&mut self, to: Peer) -> bool {
         let mut moved = false;
         // Steps that end here may queue more, which waits for the next call.
-        for _ in 0..self.channels[to.index()].queue.len() {
-            let queue = &mut self.channels[to.index()].queue;
+        for _ in 0..self.protocol.channel(to).queue.len() {
+            let queue = &mut self.protocol.channels[to.index()].queue;
             let Some(outgoing) = queue.front_mut() else { break };
             let before = outgoing.header.rest;
-            if !outgoing.transmit(&mut self.link, to) {
+            if !outgoing.transmit(&mut self.protocol.link, to) {
                 return moved || outgoing.header.rest != before;
             }
             moved = true;

@@ -57,7 +57,7 @@ impl Stash {
         let (early, weight) = match entry {
             Entry::Occupied(entry) => (entry.into_mut(), 0),
             Entry::Vacant(entry) => {
-                let is_data = header.purpose() == Some(Purpose::Data);
+                let is_data = header.is(Purpose::Data);
                 let len = if is_data { header.rest as usize } else { payload.len() };
                 let mut bytes = self.spares.pop().unwrap_or_default();
                 bytes.fit(len)?;

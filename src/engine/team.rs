@@ -4,6 +4,8 @@ use super::link::Peer;
 use super::wire::{CallId, mix};
 use crate::topo::{Rank, RankMap};
 use alloc::boxed::Box;
+use alloc::format;
+use alloc::string::String;
 use alloc::vec::Vec;
 use core::cell::{Cell, RefCell};
 use hashbrown::HashTable;
@@ -71,6 +73,7 @@ pub(crate) struct Occurrences(HashTable<(u64, u64)>);
 
 impl Occurrences {
     /// A name for this occurrence of `key`, which differs from that of every other.
+    #[inline(never)]
     pub fn next(&mut self, key: u64) -> u64 {
         let entry = self.0.entry(key, |seen| seen.0 == key, |seen| seen.0);
         let (_, count) = entry.or_insert((key, 0)).into_mut();
@@ -108,7 +111,13 @@ impl Team {
         self.members.len()
     }
 
+    /// A peer as the team's callers know it.
+    pub(super) fn name_of(&self, peer: Peer) -> String {
+        self.members.rank_of(peer).map_or_else(|| format!("peer {peer}"), |r| format!("rank {r}"))
+    }
+
     /// Takes the next place in the init order, unless there is a tag.
+    #[inline(always)]
     pub(super) fn identify(&self, tag: Option<u64>) -> Identity {
         match tag {
             Some(tag) => Identity::Tagged { key: mix(!self.key, tag) },
@@ -120,6 +129,7 @@ impl Team {
     }
 
     /// Names a request's next run.
+    #[inline(always)]
     pub(super) fn next_call(&self, identity: &mut Identity) -> CallId {
         match identity {
             Identity::Ordered { next } => core::mem::replace(next, CallId(next.0.wrapping_add(1))),

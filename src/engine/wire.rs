@@ -32,7 +32,8 @@ pub(crate) enum Purpose {
     Ready,
     /// Answers an offer: the data was pulled.
     Pulled,
-    /// The sender has given up this call; `rest` is its status.
+    /// The sender has given up this call, or all calls of the team with this key. `rest` is its
+    /// status, and `window` is one more than the peer whose death is to blame, or else zero.
     Abort,
     /// The sender holds too many early messages from the receiver, who should only offer.
     Pause,
@@ -57,6 +58,12 @@ impl Signature {
             reduction.map_or((Self::ABSENT, Self::ABSENT), |(t, op)| (t as u64, op as u64));
         let what = u64::from(root.0) << 32 | op << 16 | datatype << 8 | kind as u64;
         Self { bytes: bytes as u64, what }
+    }
+
+    /// Whether the two cannot be of one call, whichever pairs of ranks they passed between.
+    pub fn contradicts(self, other: Self) -> bool {
+        let pairwise = Kind::ALL.get(self.what as usize & 0xff).is_some_and(|k| k.is_pairwise());
+        self.what != other.what || (self.bytes != other.bytes && !pairwise)
     }
 }
 
@@ -112,9 +119,13 @@ impl Header {
         self.label >> 8
     }
 
+    pub fn is(&self, purpose: Purpose) -> bool {
+        self.label as u8 == purpose as u8
+    }
+
     pub fn purpose(&self) -> Option<Purpose> {
         use Purpose::*;
-        [Data, Offer, Ready, Pulled, Abort, Pause, Resume].get(self.label as usize & 0xff).copied()
+        [Data, Offer, Ready, Pulled, Abort, Pause, Resume].into_iter().find(|&one| self.is(one))
     }
 
     /// Whether the receiver may not be waiting for this packet, and yet should see it.
