@@ -157,6 +157,9 @@ impl<L: Link> Engine<L> {
                 at += 1;
             }
         }
+        while let Some(peer) = self.protocol.to_look_at.pop() {
+            self.answer_knock(peer);
+        }
         match self.protocol.until_sweep {
             0 => self.sweep(),
             _ => self.protocol.until_sweep -= u32::from(!moved),

@@ -36,6 +36,8 @@ pub(super) struct Protocol<L> {
     pub channels: Vec<Channel>,
     /// The peers whose channels have work.
     pub watched: Vec<Peer>,
+    /// The peers that have been sent enough to ask for a pause.
+    pub to_look_at: Vec<Peer>,
     /// What the channels wait for beyond their first.
     pub more_awaited: HashTable<Awaited>,
     pub stash: Stash,
@@ -55,6 +57,7 @@ impl<L: Link> Protocol<L> {
             cpu,
             channels: (0..peers).map(|_| Channel::default()).collect(),
             watched: Vec::new(),
+            to_look_at: Vec::with_capacity(16),
             more_awaited: HashTable::new(),
             stash: Stash::default(),
             failures: Failures::default(),

@@ -98,7 +98,7 @@ impl<L: Link> Protocol<L> {
         channel.unchecked += message.len() + Stash::OVERHEAD;
         if channel.unchecked > LOOK_INTERVAL {
             channel.unchecked = 0;
-            self.until_sweep = 0;
+            self.to_look_at.push(to);
         }
         let stamp = step.shared.then_some(self.stamp);
         if channel.queue.is_empty()

@@ -15,16 +15,24 @@ impl<L: Link> Engine<L> {
     /// Reads the peers that want it although no step waits for them, and acts on their aborts.
     #[cold]
     pub fn sweep(&mut self) {
-        for peer in self.peers() {
-            if self.protocol.link.is_knocking(peer) {
-                self.drain(peer, true);
-            }
-        }
+        self.peers().for_each(|peer| self.answer_knock(peer));
         self.protocol.until_sweep = Protocol::<L>::SWEEP_INTERVAL;
         if !self.protocol.failures.is_empty() {
             let verdicts = self.waits().filter_map(|(op, peer)| self.hopeless(op, peer)).collect();
             self.condemn(verdicts);
         }
+    }
+
+    #[cold]
+    pub(super) fn answer_knock(&mut self, peer: Peer) {
+        if self.protocol.link.is_knocking(peer) {
+            self.read_all(peer);
+        }
+    }
+
+    #[inline(never)]
+    fn read_all(&mut self, peer: Peer) -> bool {
+        self.drain(peer, true)
     }
 
     /// After a long wait: finds the peers that are gone, and those that made another call.
@@ -33,13 +41,13 @@ impl<L: Link> Engine<L> {
         let awaited: BTreeSet<Peer> = self.waits().map(|(_, peer)| peer).collect();
         for peer in self.peers() {
             if awaited.contains(&peer) && self.protocol.link.has_left(peer) {
-                while self.drain(peer, true) {}
+                while self.read_all(peer) {}
                 let channel = self.protocol.channel(peer);
                 channel.left = true;
                 channel.queue.retain(|outgoing| outgoing.step.is_some());
                 self.protocol.failures.any_peer_left = true;
             } else {
-                self.drain(peer, true);
+                self.read_all(peer);
             }
         }
         let running: BTreeMap<u64, OpId> = self.running().map(|(id, op)| (op.call.0, id)).collect();

@@ -1,6 +1,6 @@
 //! The life of a request: init, post, finalize.
 
-use super::decode::{Decoder, kind_of};
+use super::decode::{Decoder, kind_of, options};
 use super::guard::{guard, guard_status, non_null};
 use super::*;
 use crate::algos::Kind;
@@ -32,11 +32,12 @@ pub unsafe extern "C" fn ucc_collective_init(
         }
         // SAFETY: the caller vouches for the arrays and the buffers, and says that `out` is writable.
         unsafe {
-            let decoder = Decoder::new(args, kind, context, place)?;
-            let made = Request::init(team, &decoder.options, |call| decoder.fill(call))?;
+            let options = options(args, kind, place)?;
+            let decoder = Decoder::new(args, kind, &options, &context.settings, place)?;
+            let made = Request::init(team, &options, |call| decoder.fill(call, context.cpu))?;
             out.write(made.as_ptr().cast());
             if context.settings.coll_trace >= Level::Info {
-                trace::init(context.settings.coll_trace, &decoder, made.as_ref(), place);
+                trace::init(context.settings.coll_trace, decoder, made.as_ref(), place);
             }
         }
         Ok(UCC_OK)

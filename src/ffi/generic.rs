@@ -33,47 +33,10 @@ fn live_types() -> MutexGuard<'static, BTreeMap<ucc_datatype_t, Arc<Generic>>> {
     LIVE.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-pub(super) enum Type {
-    Predefined(Datatype),
-    Generic(Arc<Generic>),
-}
-
-impl Type {
-    #[inline(always)]
-    pub fn from_handle(handle: ucc_datatype_t) -> Result<Self> {
-        match Datatype::from_id(handle.rotate_right(UCC_DATATYPE_SHIFT as u32)) {
-            Some(datatype) => Ok(Self::Predefined(datatype)),
-            None => Self::generic(handle),
-        }
-    }
-
-    #[cold]
-    fn generic(handle: ucc_datatype_t) -> Result<Self> {
-        let generic = live_types().get(&handle).cloned();
-        generic
-            .map(Self::Generic)
-            .ok_or_else(|| error!(InvalidParam, "datatype {handle:#x} is no datatype"))
-    }
-
-    /// The bytes of an element, unless the type has holes.
-    #[inline(always)]
-    pub fn size(&self) -> Option<usize> {
-        match self {
-            Self::Predefined(datatype) => Some(datatype.size()),
-            Self::Generic(generic) => generic.is_contiguous().then_some(generic.ops.contig_size),
-        }
-    }
-}
-
-impl PartialEq for Type {
-    #[inline(always)]
-    fn eq(&self, other: &Self) -> bool {
-        match (self, other) {
-            (Self::Predefined(a), Self::Predefined(b)) => a == b,
-            (Self::Generic(a), Self::Generic(b)) => Arc::ptr_eq(a, b),
-            _ => false,
-        }
-    }
+#[inline(always)]
+pub(super) fn predefined(handle: ucc_datatype_t) -> Option<Datatype> {
+    // The class bits of any other handle end up at the top.
+    Datatype::from_id(handle.rotate_right(UCC_DATATYPE_SHIFT as u32))
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -106,12 +69,24 @@ impl Generic {
         Ok(handle)
     }
 
+    #[cold]
+    pub fn from_handle(handle: ucc_datatype_t) -> Result<Arc<Self>> {
+        let generic = live_types().get(&handle).cloned();
+        generic.ok_or_else(|| error!(InvalidParam, "datatype {handle:#x} is no datatype"))
+    }
+
     /// Requests that use the type keep it until they are finalized.
     pub fn destroy(handle: ucc_datatype_t) -> Result<()> {
-        if let Type::Generic(_) = Type::from_handle(handle)? {
+        if predefined(handle).is_none() {
+            Self::from_handle(handle)?;
             live_types().remove(&handle);
         }
         Ok(())
+    }
+
+    /// The bytes of an element, unless the type has holes.
+    pub fn size(&self) -> Option<usize> {
+        self.is_contiguous().then_some(self.ops.contig_size)
     }
 
     fn is_contiguous(&self) -> bool {

@@ -6,7 +6,7 @@ use crate::runtime::{Place, Request};
 
 /// At `info` the team's first rank logs each init, and at `debug` every rank does.
 #[cold]
-pub(super) fn init(level: Level, call: &Decoder<'_>, request: &Request, team: Place) {
+pub(super) fn init(level: Level, call: Decoder<'_>, request: &Request, team: Place) {
     if team.rank.0 != 0 && level < Level::Debug {
         return;
     }

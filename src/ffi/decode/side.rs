@@ -3,97 +3,158 @@
 use crate::algos::Block;
 use crate::error::{Error, Result, ensure, error};
 use crate::ffi::abi::*;
-use crate::ffi::generic::{Access, Type};
+use crate::ffi::generic::{Access, Generic, Packing, predefined};
 use std::fmt;
 
 /// No buffer lies below this address, so a block there has a forgotten base.
 const FIRST_ADDRESS: usize = 4096;
+/// The longest buffer: 128 TiB, the address space of a process.
+const LIMIT: usize = 1 << 47;
 
-/// Which member of the union a side is.
+/// How a side is described, if this rank has it at all.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Form {
-    Count,
-    /// Counts, for blocks that follow each other.
-    Counts,
-    CountsAndDisplacements,
+    Absent,
+    /// By the count of the vector, or of this rank's block.
+    Own,
+    /// By the count of equal blocks for all ranks.
+    Total,
+    /// By counts, for blocks that follow each other.
+    Packed,
+    /// By counts and displacements.
+    Placed,
 }
 
 /// What is known of the arrays before reading them.
 #[derive(Clone, Copy)]
 pub(super) struct Arrays {
-    pub len: usize,
-    pub flags: u64,
+    pub len: u32,
+    pub wide_counts: bool,
+    pub wide_displacements: bool,
     /// Whether 32-bit displacements are signed, as MPI's are.
     pub signed: bool,
 }
 
+/// Small and plain, because two are made for every call.
+#[derive(Clone, Copy)]
 pub(super) struct Side<'a> {
     pub name: &'static str,
-    pub base: *mut u8,
-    pub datatype: Type,
-    /// The bytes of an element, once packed if its type has holes.
-    pub element: usize,
-    form: Form,
     raw: &'a CollBuffer,
     arrays: Arrays,
+    pub form: Form,
+    /// Whether its datatype has holes, and must be packed.
+    pub has_holes: bool,
+    /// The bytes of an element, once packed.
+    pub element: usize,
 }
 
 impl<'a> Side<'a> {
-    /// It may call a generic datatype's functions, so no lock is held.
-    ///
     /// # Safety
     ///
     /// `raw` holds that form, and any arrays are NULL or as `arrays` says, while the result lives.
     #[inline(always)]
-    pub unsafe fn read(
-        name: &'static str,
-        raw: &'a CollBuffer,
-        form: Form,
-        arrays: Arrays,
-        access: Access,
-    ) -> Result<Self> {
-        // SAFETY: the caller says which member is set.
-        let (base, datatype, memory) = unsafe {
-            match form {
-                Form::Count => (raw.info.buffer, raw.info.datatype, raw.info.mem_type),
-                _ => (raw.info_v.buffer, raw.info_v.datatype, raw.info_v.mem_type),
+    pub unsafe fn new(name: &'static str, raw: &'a CollBuffer, form: Form, arrays: Arrays) -> Self {
+        Self { name, raw, arrays, form, has_holes: false, element: 1 }
+    }
+
+    #[inline(always)]
+    pub fn is_present(&self) -> bool {
+        self.form != Form::Absent
+    }
+
+    #[inline(always)]
+    fn has_arrays(&self) -> bool {
+        matches!(self.form, Form::Packed | Form::Placed)
+    }
+
+    #[inline(always)]
+    pub fn base(&self) -> *mut u8 {
+        // SAFETY: both members begin with the buffer.
+        if self.is_present() {
+            unsafe { self.raw.info.buffer.cast() }
+        } else {
+            std::ptr::null_mut()
+        }
+    }
+
+    /// The datatype and the memory type of a side that is present.
+    #[inline(always)]
+    pub fn types(&self) -> (ucc_datatype_t, Raw<ucc_memory_type_t>) {
+        // SAFETY: the form says which member is set.
+        unsafe {
+            match self.has_arrays() {
+                true => (self.raw.info_v.datatype, self.raw.info_v.mem_type),
+                false => (self.raw.info.datatype, self.raw.info.mem_type),
             }
-        };
+        }
+    }
+
+    /// Checks the types and learns the element. It may call the client, so no lock is held.
+    #[inline(always)]
+    pub fn examine(&mut self, access: Access) -> Result<()> {
+        if !self.is_present() {
+            return Ok(());
+        }
+        let ((datatype, memory), name) = (self.types(), self.name);
         if memory != UCC_MEMORY_TYPE_HOST && memory != UCC_MEMORY_TYPE_UNKNOWN {
             return Err(foreign_memory(name, memory));
         }
-        if form != Form::Count {
-            // SAFETY: as above.
-            let (counts, displacements) = unsafe { (raw.info_v.counts, raw.info_v.displacements) };
-            ensure!(!counts.is_null(), InvalidParam, "{name}.info_v.counts is NULL");
-            let placed = form == Form::Counts || !displacements.is_null();
-            ensure!(placed, InvalidParam, "{name}.info_v.displacements is NULL");
+        if self.has_arrays() {
+            // SAFETY: that member is set.
+            let (counts, places) =
+                unsafe { (self.raw.info_v.counts, self.raw.info_v.displacements) };
+            let whole = !counts.is_null() && (self.form == Form::Packed || !places.is_null());
+            ensure!(whole, InvalidParam, "{name}'s counts or displacements are NULL");
         }
-        let datatype = Type::from_handle(datatype)?;
-        let mut side = Self { name, base: base.cast(), element: 1, datatype, form, raw, arrays };
-        side.element = match (side.datatype.size(), &side.datatype) {
-            (Some(size), _) => size,
+        match predefined(datatype) {
+            Some(datatype) => self.element = datatype.size(),
+            None => *self = self.examine_generic(access)?,
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn examine_generic(self, access: Access) -> Result<Self> {
+        let generic = Generic::from_handle(self.types().0)?;
+        let element = match generic.size() {
+            Some(size) => size,
             // SAFETY: the client vouches for its buffer.
-            (None, Type::Generic(generic)) => {
-                unsafe { generic.packed_element(side.base, side.span()?, access) }?
-            }
-            (None, Type::Predefined(_)) => unreachable!("predefined types have sizes"),
+            None => unsafe { generic.packed_element(self.base(), self.span()?, access) }?,
         };
-        Ok(side)
+        Ok(Self { element, has_holes: generic.size().is_none(), ..self })
+    }
+
+    /// The packed twin of a side that has holes.
+    #[cold]
+    pub fn packing(self) -> Result<Option<Packing>> {
+        let twin = || {
+            Packing::new(
+                Generic::from_handle(self.types().0)?,
+                self.base(),
+                self.span()?,
+                self.element,
+            )
+        };
+        self.has_holes.then(twin).transpose()
+    }
+
+    /// The count of a side without arrays.
+    #[inline(always)]
+    fn count(&self) -> u64 {
+        // SAFETY: that member is set, and either way these bytes are.
+        unsafe { self.raw.info.count }
     }
 
     /// The elements from the base to the end of the last block.
-    pub fn span(&self) -> Result<usize> {
-        if self.form == Form::Count {
-            // SAFETY: that member is set.
-            return Ok(unsafe { self.raw.info.count } as usize);
+    fn span(&self) -> Result<usize> {
+        if !self.has_arrays() {
+            return Ok(self.count() as usize);
         }
-        (0..self.arrays.len).try_fold(0, |span: usize, rank| match self.entry(rank) {
+        (0..self.arrays.len as usize).try_fold(0, |span: usize, rank| match self.entry(rank) {
             (0, _) => Ok(span),
             (count, start) => {
-                let end =
-                    usize::try_from(start).ok().and_then(|start| start.checked_add(count as usize));
-                Ok(span.max(end.ok_or_else(|| self.too_large())?))
+                let end = usize::try_from(start).ok().and_then(|at| at.checked_add(count as usize));
+                Ok(span.max(end.ok_or_else(|| too_large(self.name))?))
             }
         })
     }
@@ -101,69 +162,67 @@ impl<'a> Side<'a> {
     /// A rank's count and displacement.
     #[inline(always)]
     fn entry(&self, rank: usize) -> (u64, i64) {
-        let Arrays { flags, signed, .. } = self.arrays;
-        // SAFETY: `read` was promised arrays of this length and width, and saw that they are there.
+        let Arrays { wide_counts, wide_displacements, signed, .. } = self.arrays;
+        // SAFETY: `new` was promised arrays of this length and width, and `examine` saw them.
         unsafe {
-            let (counts, displacements) = (self.raw.info_v.counts, self.raw.info_v.displacements);
-            let count = match UCC_COLL_ARGS_FLAG_COUNT_64BIT.is_in(flags) {
+            let (counts, places) = (self.raw.info_v.counts, self.raw.info_v.displacements);
+            let count = match wide_counts {
                 true => counts.add(rank).read_unaligned(),
                 false => counts.cast::<u32>().add(rank).read_unaligned().into(),
             };
-            let start = match (self.form, UCC_COLL_ARGS_FLAG_DISPLACEMENTS_64BIT.is_in(flags)) {
-                (Form::Count | Form::Counts, _) => 0,
-                (_, true) => displacements.cast::<i64>().add(rank).read_unaligned(),
-                _ if signed => displacements.cast::<i32>().add(rank).read_unaligned().into(),
-                _ => displacements.cast::<u32>().add(rank).read_unaligned().into(),
+            let start = match self.form {
+                Form::Placed if wide_displacements => {
+                    places.cast::<i64>().add(rank).read_unaligned()
+                }
+                Form::Placed if signed => places.cast::<i32>().add(rank).read_unaligned().into(),
+                Form::Placed => places.cast::<u32>().add(rank).read_unaligned().into(),
+                _ => 0,
             };
             (count, start)
         }
     }
 
-    /// The length of a side that has one count.
+    /// The bytes of the whole side, and of this rank's part. A side with arrays fills `blocks`.
     #[inline(always)]
-    pub fn len(&self) -> Result<usize> {
-        // SAFETY: only called for that form.
-        let len = self.bytes(unsafe { self.raw.info.count })?;
-        self.check(Block { offset: 0, len })?;
-        Ok(len)
-    }
-
-    /// The length of one of the team's equal blocks.
-    #[inline(always)]
-    pub fn block_len(&self) -> Result<usize> {
-        // SAFETY: only called for that form.
-        let (count, ranks) = (unsafe { self.raw.info.count }, self.arrays.len as u64);
-        self.len()?;
-        let name = self.name;
-        ensure!(
-            count % ranks == 0,
-            InvalidParam,
-            "{name}'s count {count} is no multiple of the team's {ranks} ranks"
-        );
-        Ok((count / ranks) as usize * self.element)
+    pub fn measure(&self, me: usize, blocks: &mut Vec<Block>) -> Result<(usize, usize)> {
+        match self.form {
+            Form::Absent => Ok((0, 0)),
+            Form::Packed | Form::Placed => Ok((self.blocks(blocks)?, blocks[me].len)),
+            Form::Own | Form::Total => {
+                let (count, name) = (self.count(), self.name);
+                let len = self.bytes(count)?;
+                self.check(Block { offset: 0, len })?;
+                if self.form == Form::Own {
+                    return Ok((len, len));
+                }
+                let ranks = u64::from(self.arrays.len);
+                ensure!(
+                    count % ranks == 0,
+                    InvalidParam,
+                    "{name}'s count {count} is no multiple of the team's {ranks} ranks"
+                );
+                Ok((len, (count / ranks) as usize * self.element))
+            }
+        }
     }
 
     /// Fills `blocks` from the arrays, and gives the sum of their lengths.
-    #[inline(always)]
-    pub fn blocks(&self, blocks: &mut Vec<Block>) -> Result<usize> {
+    fn blocks(self, blocks: &mut Vec<Block>) -> Result<usize> {
         let mut total = 0usize;
-        for rank in 0..self.arrays.len {
+        for rank in 0..self.arrays.len as usize {
             let (count, start) = self.entry(rank);
-            let len = self.bytes(count)?;
-            let offset = match self.form {
-                Form::Counts => Some(total),
+            let mut block = Block { offset: total, len: self.bytes(count)? };
+            if self.form == Form::Placed {
                 // The displacement of an empty block may be anything.
-                _ if len == 0 => Some(0),
-                _ => start.checked_mul(self.element as i64).map(|offset| offset as usize),
-            };
-            let block = Block { offset: offset.ok_or_else(|| self.too_large())?, len };
-            if self.form != Form::Counts {
+                let offset =
+                    if block.len == 0 { Some(0) } else { start.checked_mul(self.element as i64) };
+                block.offset = offset.ok_or_else(|| too_large(self.name))? as usize;
                 self.check(block)?;
             }
-            total = total
-                .checked_add(len)
-                .filter(|&sum| sum <= isize::MAX as usize)
-                .ok_or_else(|| self.too_large())?;
+            total += block.len;
+            if total > LIMIT {
+                return Err(too_large(self.name));
+            }
             blocks.push(block);
         }
         Ok(total)
@@ -172,27 +231,29 @@ impl<'a> Side<'a> {
     #[inline(always)]
     fn bytes(&self, count: u64) -> Result<usize> {
         let bytes = (count as usize).checked_mul(self.element);
-        bytes.filter(|&bytes| bytes <= Self::LIMIT).ok_or_else(|| self.too_large())
+        bytes.filter(|&bytes| bytes <= LIMIT).ok_or_else(|| too_large(self.name))
     }
-
-    /// 128 TiB: the address space of a process.
-    const LIMIT: usize = 1 << 47;
 
     /// Refuses a block that cannot be memory. A type with holes has its own idea of addresses.
     #[inline(always)]
     pub fn check(&self, block: Block) -> Result<()> {
-        let start = (self.base as usize).wrapping_add(block.offset);
-        if block.len == 0 || self.datatype.size().is_none() {
+        let start = (self.base() as usize).wrapping_add(block.offset);
+        if (FIRST_ADDRESS..=usize::MAX - LIMIT).contains(&start) || block.len == 0 || self.has_holes
+        {
             return Ok(());
         }
-        ensure!(start >= FIRST_ADDRESS, InvalidParam, "{}'s buffer is NULL", self.name);
-        start.checked_add(block.len).map(drop).ok_or_else(|| self.too_large())
+        Err(if start < FIRST_ADDRESS { null_buffer(self.name) } else { too_large(self.name) })
     }
+}
 
-    #[cold]
-    fn too_large(&self) -> Error {
-        error!(InvalidParam, "{}'s counts or displacements overflow the address space", self.name)
-    }
+#[cold]
+fn null_buffer(name: &str) -> Error {
+    error!(InvalidParam, "{name}'s buffer is NULL")
+}
+
+#[cold]
+fn too_large(name: &str) -> Error {
+    error!(InvalidParam, "{name}'s counts or displacements overflow the address space")
 }
 
 #[cold]
@@ -207,14 +268,11 @@ fn foreign_memory(name: &str, memory: Raw<ucc_memory_type_t>) -> Error {
 
 impl fmt::Display for Side<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let count = match self.form {
-            Form::Count => self.span().unwrap_or(0) as u64,
-            _ => (0..self.arrays.len).map(|rank| self.entry(rank).0).sum(),
+        let count = match self.has_arrays() {
+            true => (0..self.arrays.len as usize).map(|rank| self.entry(rank).0).sum(),
+            false => self.count(),
         };
-        let datatype = match self.datatype {
-            Type::Predefined(datatype) => datatype.name(),
-            Type::Generic(_) => "userdefined",
-        };
-        write!(f, "{}={{{:p}, {count}, {datatype}, Host}}", self.name, self.base)
+        let datatype = predefined(self.types().0).map_or("userdefined", |datatype| datatype.name());
+        write!(f, "{}={{{:p}, {count}, {datatype}, Host}}", self.name, self.base())
     }
 }

@@ -1,6 +1,6 @@
 //! Where everything lies in a node's segment. A segment of zeros is ready for use.
 //!
-//! Each rank has one region: a line for its revocations, a mailbox from every rank, and its outbox.
+//! Each rank has one region: its board, a mailbox from every rank, and its outbox.
 
 use super::mailbox::{Cell, Counters};
 use super::outbox::{SLOT, SLOTS};
@@ -32,7 +32,7 @@ impl Layout {
         self.ranks * self.region
     }
 
-    pub fn revocations(&self, rank: usize) -> usize {
+    pub fn board(&self, rank: usize) -> usize {
         rank * self.region
     }
 

@@ -7,6 +7,7 @@ mod door;
 mod layout;
 mod mailbox;
 mod outbox;
+mod presence;
 mod pull;
 mod segment;
 
@@ -18,12 +19,13 @@ use crate::reduce::Cpu;
 use layout::Layout;
 use mailbox::{Contents, INLINE, Receiver, Sender};
 use outbox::{Outbox, SLOT, SLOTS};
+use presence::Presence;
 use pull::{Claim, Source};
 use std::io;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicU64, fence};
+use std::sync::atomic::{AtomicBool, AtomicU64, fence};
 
 /// The slots that one peer may hold.
 const QUOTA: u32 = SLOTS as u32 / 4;
@@ -31,6 +33,16 @@ const QUOTA: u32 = SLOTS as u32 / 4;
 const RESERVE: u32 = SLOTS as u32 / 4;
 /// The part of a long message that goes in one cell.
 const CELL_FRAGMENT: usize = INLINE / 32 * 32;
+
+/// What a rank tells the whole node. Only it writes here.
+#[repr(C)]
+struct Board {
+    revocations: AtomicU64,
+    /// A pull of its has failed, so offers to it are wasted.
+    cannot_pull: AtomicBool,
+    /// Its [`Presence`] can be asked about.
+    announced: AtomicBool,
+}
 
 struct Neighbour {
     sender: Sender,
@@ -41,6 +53,14 @@ struct Neighbour {
 }
 
 impl Neighbour {
+    /// Puts at most [`INLINE`] bytes in the next cell, which is free.
+    #[inline(always)]
+    fn stage_inline(&self, cpu: Cpu, data: &[u8]) -> Contents {
+        // SAFETY: the cell is ours until it is pushed, and fits `data`.
+        unsafe { cpu.copy(self.sender.payload(), data.as_ptr(), data.len()) };
+        Contents { slot: None, len: data.len() }
+    }
+
     fn refresh(&mut self, outbox: &mut Outbox) {
         self.sender.refresh(|slot| {
             self.slots -= 1;
@@ -58,6 +78,8 @@ pub(crate) struct Shm {
     me: usize,
     layout: Layout,
     segment: Segment,
+    /// Absent without `/proc`, and then nobody notices if this rank dies.
+    presence: Option<Presence>,
 }
 
 impl Shm {
@@ -91,7 +113,8 @@ impl Shm {
                 slots: 0,
             }
         };
-        Self {
+        let shm = Self {
+            presence: Presence::announce(segment.as_fd(), me).ok(),
             neighbours: (0..ranks).map(neighbour).collect(),
             outbox: Outbox::new(segment.at(layout.outbox(me))),
             source: Source::new(secret, pull_from),
@@ -99,13 +122,15 @@ impl Shm {
             me,
             layout,
             segment,
-        }
+        };
+        // Relaxed: the lock is the kernel's, and was taken before.
+        shm.board(me).announced.store(shm.presence.is_some(), Relaxed);
+        shm
     }
 
-    /// A rank's count of revocations, and whether it has given up pulling.
-    fn pull_state(&self, rank: usize) -> &[AtomicU64; 2] {
+    fn board(&self, rank: usize) -> &Board {
         // SAFETY: the words are aligned, lie in the segment, and are only used as atomics.
-        unsafe { self.segment.at(self.layout.revocations(rank)).cast().as_ref() }
+        unsafe { self.segment.at(self.layout.board(rank)).cast().as_ref() }
     }
 
     /// Puts the start of a long message where the peer can read it. Its mailbox has room.
@@ -125,7 +150,7 @@ impl Shm {
         let slot = match (self.outbox.share(data, stamp), self.outbox.free_slots()) {
             (Some(slot), _) => slot,
             (None, ..=RESERVE) if neighbour.slots > 0 => return None,
-            (None, 0) => return Some(self.stage_inline(to, &data[..CELL_FRAGMENT])),
+            (None, 0) => return Some(neighbour.stage_inline(self.cpu, &data[..CELL_FRAGMENT])),
             (None, _) => {
                 let (slot, place) = self.outbox.take(data, stamp);
                 // SAFETY: the slot is ours, has no readers yet, and fits `data`.
@@ -137,20 +162,8 @@ impl Shm {
         Some(Contents { slot: Some(slot), len: data.len() })
     }
 
-    /// Puts at most [`INLINE`] bytes in the next cell, which is free.
-    #[inline(always)]
-    fn stage_inline(&self, to: Peer, data: &[u8]) -> Contents {
-        let place = self.neighbours[to.index()].sender.payload();
-        // SAFETY: the cell is ours until it is pushed, and fits `data`.
-        unsafe { self.cpu.copy(place, data.as_ptr(), data.len()) };
-        Contents { slot: None, len: data.len() }
-    }
-}
-
-// SAFETY: a sender reuses neither a cell nor a slot before its packet is popped.
-unsafe impl Link for Shm {
-    #[inline(always)]
-    fn send(
+    /// Sends what may need the outbox, more room or a knock.
+    fn send_with_care(
         &mut self,
         to: Peer,
         header: &Header,
@@ -166,7 +179,7 @@ unsafe impl Link for Shm {
         let contents = if neighbour.sender.room() < needed {
             None
         } else if data.len() <= INLINE {
-            Some(self.stage_inline(to, data))
+            Some(neighbour.stage_inline(self.cpu, data))
         } else {
             self.stage(to, data, stamp)
         };
@@ -178,6 +191,26 @@ unsafe impl Link for Shm {
             sender.knock();
         }
         contents.map(|contents| contents.len)
+    }
+}
+
+// SAFETY: a sender reuses neither a cell nor a slot before its packet is popped.
+unsafe impl Link for Shm {
+    #[inline(always)]
+    fn send(
+        &mut self,
+        to: Peer,
+        header: &Header,
+        data: &[u8],
+        stamp: Option<Stamp>,
+    ) -> Option<usize> {
+        let neighbour = &mut self.neighbours[to.index()];
+        if data.len() > INLINE || neighbour.sender.room() < 2 || header.is_notice() {
+            return self.send_with_care(to, header, data, stamp);
+        }
+        let contents = neighbour.stage_inline(self.cpu, data);
+        neighbour.sender.push(header, contents);
+        Some(data.len())
     }
 
     #[inline(always)]
@@ -203,11 +236,18 @@ unsafe impl Link for Shm {
         self.neighbours[from.index()].receiver.is_knocked()
     }
 
+    fn has_left(&mut self, peer: Peer) -> bool {
+        self.board(peer.index()).announced.load(Relaxed)
+            && Presence::has_ended(self.segment.as_fd(), peer.index())
+    }
+
     #[inline(always)]
     fn ticket(&mut self, to: Peer, data: &[u8]) -> Option<Ticket> {
         // Relaxed: the first is a hint, and we are the only writer of the second.
-        (self.source.is_worth(data.len()) && self.pull_state(to.index())[1].load(Relaxed) == 0)
-            .then(|| self.source.claim(data, self.pull_state(self.me)[0].load(Relaxed)).to_ticket())
+        (self.source.is_worth(data.len()) && !self.board(to.index()).cannot_pull.load(Relaxed))
+            .then(|| {
+                self.source.claim(data, self.board(self.me).revocations.load(Relaxed)).to_ticket()
+            })
     }
 
     unsafe fn pull(&mut self, from: Peer, ticket: &Ticket, into: *mut [u8]) -> bool {
@@ -217,15 +257,15 @@ unsafe impl Link for Shm {
         // SeqCst: pairs with the fence in `revoke`. If the read saw anything that the sender's
         // client wrote after its request failed, the load below sees the new count.
         fence(SeqCst);
-        let revoked = self.pull_state(from.index())[0].load(Relaxed) != claim.revocations;
+        let revoked = self.board(from.index()).revocations.load(Relaxed) != claim.revocations;
         if !read && !revoked {
-            self.pull_state(self.me)[1].store(1, Relaxed);
+            self.board(self.me).cannot_pull.store(true, Relaxed);
         }
         read && !revoked
     }
 
     fn revoke(&mut self) {
-        self.pull_state(self.me)[0].fetch_add(1, Relaxed);
+        self.board(self.me).revocations.fetch_add(1, Relaxed);
         // SeqCst: pairs with the fence in `pull`.
         fence(SeqCst);
     }

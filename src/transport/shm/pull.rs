@@ -54,18 +54,21 @@ impl Claim {
 pub(super) struct Source {
     pid: u32,
     secret: Box<u64>,
-    /// The shortest message to offer, or `None` to go by a measurement.
-    from: Option<usize>,
+    /// The shortest message to offer.
+    from: usize,
+    /// Whether to offer it even where pulling is slower.
+    forced: bool,
 }
 
 impl Source {
     pub fn new(secret: u64, from: Option<usize>) -> Self {
-        Self { pid: std::process::id(), secret: Box::new(secret), from }
+        let (forced, from) = (from.is_some(), from.unwrap_or(AUTO_FROM).max(1));
+        Self { pid: std::process::id(), secret: Box::new(secret), from, forced }
     }
 
     #[inline(always)]
     pub fn is_worth(&self, len: usize) -> bool {
-        self.from.map_or_else(|| len >= AUTO_FROM && *PAYS, |from| len >= from.max(1))
+        len >= self.from && (self.forced || *PAYS)
     }
 
     pub fn claim(&self, data: &[u8], revocations: u64) -> Claim {
