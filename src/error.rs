@@ -81,9 +81,9 @@ macro_rules! error {
 /// Returns an [`Error`] unless the condition holds.
 macro_rules! ensure {
     ($condition:expr, $kind:ident, $($message:tt)+) => {
-        let holds: bool = $condition;
-        if !holds {
-            return Err($crate::error::error!($kind, $($message)+));
+        match $condition {
+            true => {}
+            false => return Err($crate::error::error!($kind, $($message)+)),
         }
     };
 }
