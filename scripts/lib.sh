@@ -7,6 +7,8 @@ cbindgen_version=0.29.4
 # Where the tools and libraries that only tests need are kept.
 cache=${UCC_CACHE_DIR:-${XDG_CACHE_HOME:-$HOME/.cache}/ucc-rs}
 PATH=$cache/cbindgen/bin:$PATH:${CARGO_HOME:-$HOME/.cargo}/bin
+# NVIDIA's wheels. A driver rejects PTX that is newer than itself, so these are the oldest we support.
+cuda_tools=$cache/cuda-12.0
 
 say() { printf '\n== %s\n' "$*"; }
 
