@@ -17,6 +17,7 @@ pub(crate) struct Settings {
     /// This and `use_ucx` may both be false, which only teams of one can live with.
     pub use_shm: bool,
     pub use_ucx: bool,
+    pub net_devices: String,
     pub ranks_reordering: bool,
     pub rules: Vec<Rule>,
     pub is_open_mpi: bool,
@@ -83,6 +84,13 @@ pub(super) const ROWS: &[Row] = &[
                installation's share/ucc.conf; none if empty. Only the environment can set it.",
         // It is obeyed earlier, while the assignments are collected.
         apply: |_, _| Ok(()),
+    },
+    Row {
+        name: Name::global("NET_DEVICES"),
+        default: "all",
+        syntax: "all, or a list such as eth0,mlx5_0:1",
+        help: "The network devices that UCX may use. With all, UCX_NET_DEVICES decides.",
+        apply: |s, text| value::text(text).map(|it| s.net_devices = it),
     },
     Row {
         name: Name::global("ALLOW_SCATTER"),

@@ -51,6 +51,16 @@ pub(crate) unsafe trait Link {
         stamp: Option<Stamp>,
     ) -> Option<usize>;
 
+    /// Whether the packets accepted for a peer would arrive even if this process ended now.
+    fn has_sent(&mut self, _to: Peer) -> bool {
+        true
+    }
+
+    /// Does what the link needs to serve the `wanted` peers, and says whether anything moved.
+    fn poll(&mut self, _wanted: impl Iterator<Item = Peer>) -> bool {
+        false
+    }
+
     /// The oldest packet from a peer.
     fn peek(&mut self, from: Peer) -> Option<Packet>;
 

@@ -25,7 +25,7 @@ pub(crate) use lines::Lines;
 pub(crate) use link::{Link, Packet, Peer, Stamp, Ticket};
 pub(crate) use operation::OpId;
 pub(crate) use team::{Members, Occurrences, Team};
-pub(crate) use wire::{Header, WIRE_VERSION, mix};
+pub(crate) use wire::{Header, Purpose, WIRE_VERSION, mix};
 
 use crate::algos::{Plan, Planner, Shape};
 use crate::error::{Result, error};
@@ -143,7 +143,8 @@ impl<L: Link> Engine<L> {
     /// Does what can be done without waiting, and says whether that was anything.
     #[inline(always)]
     pub fn progress(&mut self) -> bool {
-        let (mut moved, mut at) = (false, 0);
+        let wanted = self.protocol.watched.iter().copied();
+        let (mut moved, mut at) = (self.protocol.link.poll(wanted), 0);
         while let Some(&peer) = self.protocol.watched.get(at) {
             moved |= self.drain(peer, false);
             if !self.protocol.channel(peer).queue.is_empty() {
@@ -165,6 +166,10 @@ impl<L: Link> Engine<L> {
             _ => self.protocol.until_sweep -= u32::from(!moved),
         }
         moved
+    }
+
+    pub fn link(&self) -> &L {
+        &self.protocol.link
     }
 
     /// Whether progress has anything to do or to wait for.

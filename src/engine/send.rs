@@ -28,8 +28,10 @@ pub(super) struct Outgoing {
 }
 
 enum Body {
-    /// The `header.rest` bytes still to go; the step ends with the last.
+    /// The `header.rest` bytes still to go.
     Data(*const u8, Option<Stamp>),
+    /// The link has accepted all the data. The step ends once that no longer needs this process.
+    Leaving,
     Offer(Option<Box<Ticket>>),
     /// A bare header.
     Signal {
@@ -50,11 +52,13 @@ impl Outgoing {
                 let data = unsafe { bytes(*next, self.header.rest) };
                 let Some(sent) = link.send(to, &self.header, data, *stamp) else { return false };
                 if sent == data.len() {
-                    return true;
+                    self.body = Body::Leaving;
+                    return link.has_sent(to);
                 }
                 *next = next.wrapping_add(sent);
                 self.header.rest -= sent as u32;
             },
+            Body::Leaving => link.has_sent(to),
             Body::Offer(Some(ticket)) => link.send(to, &self.header, &**ticket, None).is_some(),
             _ => link.send(to, &self.header, &[], None).is_some(),
         }
@@ -62,7 +66,7 @@ impl Outgoing {
 
     /// The step that ends once all of this is sent.
     fn ends(&self) -> Option<StepRef> {
-        self.step.filter(|_| matches!(self.body, Body::Data(..) | Body::Signal { ends_step: true }))
+        self.step.filter(|_| matches!(self.body, Body::Leaving | Body::Signal { ends_step: true }))
     }
 }
 
@@ -104,8 +108,10 @@ impl<L: Link> Protocol<L> {
         if channel.queue.is_empty()
             && let Some(sent) = self.link.send(to, &header, message, stamp)
         {
-            if sent == message.len() {
+            if sent == message.len() && self.link.has_sent(to) {
                 return Outcome::Ended;
+            } else if sent == message.len() {
+                return self.send(to, Outgoing { header, body: Body::Leaving, step: Some(at) });
             }
             message = &message[sent..];
             header.rest -= sent as u32;

@@ -15,6 +15,7 @@ impl<L: Link> Engine<L> {
     /// Reads the peers that want it although no step waits for them, and acts on their aborts.
     #[cold]
     pub fn sweep(&mut self) {
+        self.protocol.link.poll(self.peers());
         self.peers().for_each(|peer| self.answer_knock(peer));
         self.protocol.until_sweep = Protocol::<L>::SWEEP_INTERVAL;
         if !self.protocol.failures.is_empty() {

@@ -37,7 +37,7 @@ pub unsafe extern "C" fn ucc_collective_init(
             let made = Request::init(team, &options, |call| decoder.fill(call, context.cpu))?;
             out.write(made.as_ptr().cast());
             if context.settings.coll_trace >= Level::Info {
-                trace::init(context.settings.coll_trace, decoder, made.as_ref(), place);
+                trace::init(context.settings.coll_trace, decoder, made.as_ref(), team);
             }
         }
         Ok(UCC_OK)

@@ -2,22 +2,22 @@
 
 use super::decode::Decoder;
 use crate::config::log::{self, Level};
-use crate::runtime::{Place, Request};
+use crate::runtime::{Place, Request, Team};
 
 /// At `info` the team's first rank logs each init, and at `debug` every rank does.
 #[cold]
-pub(super) fn init(level: Level, call: Decoder<'_>, request: &Request, team: Place) {
-    if team.rank.0 != 0 && level < Level::Debug {
+pub(super) fn init(level: Level, call: Decoder<'_>, request: &Request, team: &Team) {
+    let Ok(Place { rank, label, .. }) = team.place() else { return };
+    if rank.0 != 0 && level < Level::Debug {
         return;
     }
     let mut name = call.kind.name().to_owned();
     name[..1].make_ascii_uppercase();
-    let (algorithm, Place { rank, label, .. }) = (request.algorithm().unwrap_or("?"), team);
-    let route = "CL_BASIC {TL_SHM}";
+    let (algorithm, route) = (request.algorithm().unwrap_or("?"), team.transports().unwrap_or("?"));
     log::write(
         Level::Info,
         format_args!(
-            "coll_init: {name}{call}; {route}, team_id {label}, rank {rank}, ucc-rs {algorithm}, req {request:p}"
+            "coll_init: {name}{call}; CL_BASIC {{{route}}}, team_id {label}, rank {rank}, ucc-rs {algorithm}, req {request:p}"
         ),
     );
 }

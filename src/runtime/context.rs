@@ -133,7 +133,7 @@ impl Context {
             } else {
                 domain.engine.sweep();
             }
-            crowded |= domain.crowded;
+            crowded |= domain.crowded_here;
         }
         state.expire_requests();
         moved |= state.has_endings();

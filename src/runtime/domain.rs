@@ -5,24 +5,29 @@
 
 use super::host::{self, Cpus};
 use super::oob::{Oob, allgather};
+use super::wiring::{self, Site};
 use crate::algos::{Machine, Planner};
 use crate::config::Settings;
 use crate::engine::{Engine, Members, Peer, Team, WIRE_VERSION};
 use crate::error::{Result, ensure, error};
 use crate::reduce::Cpu;
 use crate::topo::{Rank, RankMap};
-use crate::transport::shm::{Door, Segment, Shm};
-use std::io;
-use std::os::fd::AsFd;
+use crate::transport::Fabric;
+use crate::transport::shm::Door;
 use std::rc::Rc;
 
 pub(super) struct Domain {
-    pub engine: Engine<Shm>,
+    pub engine: Engine<Fabric>,
     pub me: Peer,
     pub size: u32,
     /// Equal on all its peers, and on no other domain.
     pub id: u64,
+    /// The node of each peer, numbered by first appearance. Equal on all peers.
+    pub nodes: Box<[u32]>,
+    /// Whether ranks outnumber their cores on any host. Equal on all peers.
     pub crowded: bool,
+    /// Whether they do on this one.
+    pub crowded_here: bool,
     /// The teams and requests that need it, and its context if that founded it.
     pub users: usize,
 }
@@ -57,10 +62,11 @@ impl Card {
 impl Domain {
     /// Connects the ranks of `oob`. All of them succeed, or all fail.
     pub async fn connect(oob: &dyn Oob, settings: &Settings) -> Result<Self> {
-        let (me, size) = (oob.rank() as usize, oob.size() as usize);
+        let me = oob.rank() as usize;
+        let transports = (settings.use_shm, settings.use_ucx);
         let mine = Card {
             version: WIRE_VERSION.into(),
-            settings: host::digest((&settings.rules, settings.plain_scatter, settings.use_shm)),
+            settings: host::digest((&settings.rules, settings.plain_scatter, transports)),
             host: host::identity(),
             name: host::random(),
             cpus: Cpus::of_this_thread(),
@@ -83,31 +89,32 @@ impl Domain {
                 "rank {rank} has other TLS, TUNE or scatter settings"
             ));
         }
-        if let Some(rank) = odd_one(|card| card.host) {
-            return Err(error!(NotSupported, "rank {rank} is on another host"));
-        }
-        ensure!(settings.use_shm || size == 1, NotFound, "UCC_TLS leaves no transport: add shm");
 
-        let founded = (me == 0).then(|| found_segment(&cards[1..], size));
-        // Once this ends, the segment is at every door that it will ever reach.
-        allgather(oob, &[0]).await?;
-        let segment = founded.unwrap_or_else(|| Shm::map_segment(door?.collect()?, size));
-        let attached = allgather(oob, &[segment.is_ok().into()]).await?;
-        let segment = segment.map_err(|why| error!(NoResource, "no shared memory: {why}"))?;
-        if let Some(rank) = attached.iter().position(|&attached| attached == 0) {
-            return Err(error!(NoResource, "rank {rank} has no shared memory; its log says why"));
-        }
-
-        let link = Shm::new(segment, me, size, host::random(), settings.single_copy_from);
+        let sites: Vec<_> = cards.iter().map(|it| Site { host: it.host, door: it.name }).collect();
+        let (link, nodes) = wiring::connect(oob, settings, &sites, door).await?;
+        let crowded_hosts = crowded_hosts(&cards);
         let planner = Planner::new(Machine::default(), settings.rules.clone());
         Ok(Self {
             engine: Engine::new(link, oob.size(), planner, Cpu::detect(), host::cache_size()),
             me: Peer(oob.rank()),
             size: oob.size(),
             id: cards[0].name | 1,
-            crowded: Cpus::are_crowded(cards.iter().map(|card| card.cpus)),
+            nodes,
+            crowded: !crowded_hosts.is_empty(),
+            crowded_here: crowded_hosts.contains(&mine.host),
             users: 0,
         })
+    }
+
+    /// The transports between this rank and the others of `members`, as libucc's logs name them.
+    pub fn transports(&self, members: &Members) -> &'static str {
+        let others = members.iter().filter(|&peer| peer != self.me);
+        let mut remote = others.map(|peer| self.engine.link().is_remote(peer));
+        match (remote.clone().any(|remote| !remote), remote.any(|remote| remote)) {
+            (_, false) => "TL_SHM",
+            (false, true) => "TL_UCP",
+            (true, true) => "TL_SHM, TL_UCP",
+        }
     }
 
     pub fn team(&self, key: u64, me: Rank, members: Members) -> Rc<Team> {
@@ -116,9 +123,10 @@ impl Domain {
     }
 }
 
-/// Makes a node's segment and leaves it at the others' doors.
-fn found_segment(others: &[Card], ranks: usize) -> io::Result<Segment> {
-    let segment = Shm::create_segment(ranks)?;
-    others.iter().try_for_each(|other| Door::deliver(other.name, segment.as_fd()))?;
-    Ok(segment)
+fn crowded_hosts(cards: &[Card]) -> Vec<u64> {
+    let mut ranks: Vec<(u64, Cpus)> = cards.iter().map(|card| (card.host, card.cpus)).collect();
+    ranks.sort_unstable();
+    let hosts = ranks.chunk_by(|a, b| a.0 == b.0);
+    let crowded = hosts.filter(|host| Cpus::are_crowded(host.iter().map(|rank| rank.1)));
+    crowded.map(|host| host[0].0).collect()
 }

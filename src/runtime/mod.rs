@@ -11,6 +11,7 @@ mod lock;
 mod oob;
 mod request;
 mod team;
+mod wiring;
 
 pub(crate) use context::Context;
 pub(crate) use library::{Library, Threads};

@@ -122,6 +122,13 @@ impl Joined {
 }
 
 impl Team {
+    /// What carries this rank's messages, for a log.
+    pub fn transports(&self) -> Result<&'static str> {
+        let state = &mut *self.context().state.lock()?;
+        let joined = state.teams[self.index].joined()?;
+        Ok(state.domains[joined.domain].transports(&joined.all.members))
+    }
+
     /// Starts to create a team. `found` gets its index in the context.
     pub(super) fn begin(
         context: &Context,

@@ -1,3 +1,8 @@
 //! Transports move packets between peers, and know no collective's algorithm.
 
+mod fabric;
 pub(crate) mod shm;
+mod ucx;
+
+pub(crate) use fabric::Fabric;
+pub(crate) use ucx::Ucx;

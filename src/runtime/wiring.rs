@@ -1,0 +1,126 @@
+//! Connects ranks wherever they run: each host's to one segment, and all that are left apart by UCX.
+//!
+//! Every step that can fail on one rank is followed by an exchange, so all succeed or all fail.
+
+use super::host;
+use super::oob::{Oob, allgather};
+use crate::config::Settings;
+use crate::config::log::log;
+use crate::engine::Peer;
+use crate::error::{Error, ErrorKind, Result, ensure, error};
+use crate::transport::shm::{Door, Segment, Shm};
+use crate::transport::{Fabric, Ucx};
+use std::collections::HashMap;
+use std::io;
+use std::os::fd::AsFd;
+
+/// Where a rank can be found.
+#[derive(Clone, Copy)]
+pub(super) struct Site {
+    pub host: u64,
+    pub door: u64,
+}
+
+/// Gives the link to all ranks, and the node of each.
+pub(super) async fn connect(
+    oob: &dyn Oob,
+    settings: &Settings,
+    sites: &[Site],
+    door: io::Result<Door>,
+) -> Result<(Fabric, Box<[u32]>)> {
+    let (me, size) = (oob.rank() as usize, sites.len());
+    let neighbours: Vec<usize> = (0..size).filter(|&r| sites[r].host == sites[me].host).collect();
+    let place_of = |rank| neighbours.binary_search(&rank).ok();
+    if !settings.use_shm && size > 1 {
+        ensure!(settings.use_ucx, NotFound, "UCC_TLS leaves no transport: add shm or ucp");
+        let fabric = Fabric::new(None, open_ucx(oob, settings).await?, sites.iter().map(|_| None));
+        return Ok((fabric, number_nodes(sites.iter().map(|site| Some(site.host)))));
+    }
+
+    let doors = neighbours[1..].iter().map(|&rank| sites[rank].door);
+    let founded = (me == neighbours[0]).then(|| found_segment(doors, neighbours.len()));
+    // Once this ends, each segment is at every door that it will ever reach.
+    allgather(oob, &[0]).await?;
+    let segment = founded.unwrap_or_else(|| Shm::map_segment(door?.collect()?, neighbours.len()));
+    let attached = allgather(oob, &[segment.is_ok().into()]).await?;
+    let nodes = number_nodes((0..size).map(|r| (attached[r] != 0).then_some(sites[r].host)));
+    let shm = segment.map(|segment| {
+        let place = place_of(me).expect("a rank is on its own host");
+        Shm::new(segment, place, neighbours.len(), host::random(), settings.single_copy_from)
+    });
+
+    let stranger = nodes.iter().position(|&node| node != nodes[me]);
+    let Some(stranger) = stranger.filter(|_| settings.use_ucx) else {
+        let shm = shm.map_err(|why| error!(NoResource, "no shared memory: {why}"))?;
+        return match stranger {
+            None => Ok((Fabric::one_node(shm), nodes)),
+            Some(rank) => Err(error!(
+                NoResource,
+                "rank {rank} shares no memory with this one, and UCC_TLS leaves out ucp"
+            )),
+        };
+    };
+    let shm = shm.inspect_err(|why| log!(Warn, "no shared memory, so UCX is needed: {why}")).ok();
+    let ucx = (open_ucx(oob, settings).await)
+        .map_err(|why| why.within(format_args!("UCX is needed to reach rank {stranger}")))?;
+    let is_near = |&rank: &usize| shm.is_some() && nodes[rank] == nodes[me];
+    let places: Vec<_> =
+        (0..size).map(|r| Some(place_of(Some(r).filter(is_near)?)? as u32)).collect();
+    Ok((Fabric::new(shm, ucx, places.into_iter()), nodes))
+}
+
+/// Makes a host's segment and leaves it at the others' doors.
+fn found_segment(doors: impl Iterator<Item = u64>, ranks: usize) -> io::Result<Segment> {
+    let segment = Shm::create_segment(ranks)?;
+    for door in doors {
+        if let Err(why) = Door::deliver(door, segment.as_fd()) {
+            log!(Warn, "cannot pass shared memory to a rank on this host: {why}");
+        }
+    }
+    Ok(segment)
+}
+
+/// Numbers hosts by first appearance. A rank with none is a node of its own.
+fn number_nodes(hosts: impl Iterator<Item = Option<u64>>) -> Box<[u32]> {
+    let mut numbers = HashMap::new();
+    let number = |(rank, host): (usize, Option<u64>)| {
+        let next = numbers.len() as u32;
+        *numbers.entry(host.ok_or(rank)).or_insert(next)
+    };
+    hosts.enumerate().map(number).collect()
+}
+
+/// Exchanges lengths, and then addresses. A rank that has none sends its reason instead.
+async fn open_ucx(oob: &dyn Oob, settings: &Settings) -> Result<Ucx> {
+    let opened = Ucx::open(Peer(oob.rank()), oob.size(), &settings.net_devices);
+    let (status, mut bytes) = match &opened {
+        Ok((_, address)) => (0, address.clone()),
+        Err(why) => (why.kind() as i32, why.to_string().into_bytes()),
+    };
+    let outcomes = allgather(oob, &[status as u64, bytes.len() as u64]).await?;
+    let outcomes: &[[u64; 2]] = outcomes.as_chunks().0;
+    let words = outcomes.iter().map(|[_, len]| len.div_ceil(8) as usize).max().unwrap_or(0);
+    bytes.resize(words * 8, 0);
+    let mine: Vec<u64> = bytes.as_chunks().0.iter().copied().map(u64::from_ne_bytes).collect();
+    let all = allgather(oob, &mine).await?;
+
+    let (mut ucx, _) = opened?;
+    if let Some((rank, &[status, len])) = outcomes.iter().enumerate().find(|(_, it)| it[0] != 0) {
+        let text = all[rank * words..].iter().flat_map(|word| word.to_ne_bytes());
+        let text: Vec<u8> = text.take(len as usize).collect();
+        let (kind, why) = (ErrorKind::from_code(status as i32), String::from_utf8_lossy(&text));
+        return Err(Error::new(kind, format_args!("on rank {rank}: {why}")));
+    }
+    // SAFETY: every rank has opened UCX, and sent its address padded to `words`.
+    unsafe { ucx.introduce(all) };
+    Ok(ucx)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn nodes_are_numbered_by_first_appearance_and_the_unattached_stand_alone() {
+        let hosts = [Some(9), Some(2), None, Some(9), None, Some(2), Some(4)];
+        assert_eq!(*super::number_nodes(hosts.into_iter()), [0, 1, 2, 0, 3, 1, 4]);
+    }
+}

@@ -1,0 +1,72 @@
+//! The transport between nodes: each packet is one tagged message of UCX, which keeps their order.
+
+mod credit;
+mod janitor;
+mod library;
+mod parcel;
+mod station;
+mod sys;
+mod worker;
+
+use crate::config::log::log;
+use crate::engine::{Header, Link, Packet, Peer, Stamp};
+use crate::error::Result;
+use janitor::Janitor;
+use station::Station;
+use worker::Worker;
+
+/// Peers are numbered within the domain.
+pub(crate) struct Ucx(Janitor);
+
+impl Ucx {
+    /// Loads UCX and listens on `devices`. Gives the address that peers need.
+    pub fn open(me: Peer, peers: u32, devices: &str) -> Result<(Self, Vec<u8>)> {
+        let janitor = Janitor::start(|| {
+            let worker = Worker::new(peers, devices)?;
+            log!(Info, "peer {me} reaches other nodes through UCX {}", worker.version());
+            Ok(Station::new(worker, me, peers))
+        })?;
+        let address = janitor.lock().station.worker.address()?;
+        Ok((Self(janitor), address))
+    }
+
+    /// Takes the addresses of all peers. It comes before any send.
+    ///
+    /// # Safety
+    ///
+    /// They are what `open` gave each peer, in order and padded to one length.
+    pub unsafe fn introduce(&mut self, addresses: Vec<u64>) {
+        self.0.lock().station.addresses = addresses;
+    }
+}
+
+// SAFETY: a payload lies in a heap buffer of its own, which only `pop` gives up.
+unsafe impl Link for Ucx {
+    fn send(&mut self, to: Peer, header: &Header, data: &[u8], _: Option<Stamp>) -> Option<usize> {
+        self.0.lock().attend().send(to, header, data)
+    }
+
+    fn has_sent(&mut self, to: Peer) -> bool {
+        self.0.lock().station.has_sent(to)
+    }
+
+    fn poll(&mut self, _: impl Iterator<Item = Peer>) -> bool {
+        self.0.lock().attend().poll()
+    }
+
+    fn peek(&mut self, from: Peer) -> Option<Packet> {
+        self.0.lock().station.peek(from)
+    }
+
+    fn pop(&mut self, from: Peer) {
+        self.0.lock().attend().pop(from);
+    }
+
+    fn is_knocking(&mut self, from: Peer) -> bool {
+        self.0.lock().station.is_knocking(from)
+    }
+
+    fn has_left(&mut self, peer: Peer) -> bool {
+        self.0.lock().attend().has_left(peer)
+    }
+}

@@ -1,0 +1,80 @@
+//! A packet as it travels, in a buffer of our own: UCX cannot be made to let go of a client's.
+
+use crate::engine::{Header, Lines, Packet};
+use crate::error::Result;
+
+/// The longest payload.
+pub(super) const PAYLOAD: usize = 256 << 10;
+/// Where the payload begins in its buffer: on a cache line, with the header just before it.
+const FRONT: usize = 64;
+/// The shortest payload that a buffer has room for.
+const SMALLEST: usize = 256;
+/// Buffers come in powers of two.
+const CLASSES: usize = (PAYLOAD / SMALLEST).ilog2() as usize + 1;
+/// The free buffers kept of each class.
+const SPARES: usize = 8;
+
+pub(super) struct Parcel {
+    buffer: Lines,
+    payload_len: usize,
+}
+
+impl Parcel {
+    /// The header and the payload.
+    pub fn bytes(&mut self) -> *mut [u8] {
+        let start = self.buffer.as_ptr().wrapping_add(FRONT - Header::LEN);
+        std::ptr::slice_from_raw_parts_mut(start, Header::LEN + self.payload_len)
+    }
+
+    pub fn payload_len(&self) -> usize {
+        self.payload_len
+    }
+
+    /// # Safety
+    ///
+    /// All its bytes have been written.
+    pub unsafe fn packet(&mut self) -> Packet {
+        let start = self.bytes().cast::<u8>();
+        let payload = start.wrapping_add(Header::LEN);
+        Packet {
+            // SAFETY: the bytes begin with a header.
+            header: Header::from_bytes(unsafe { start.cast::<[u8; Header::LEN]>().read() }),
+            payload: std::ptr::slice_from_raw_parts(payload, self.payload_len),
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Pool([Vec<Lines>; CLASSES]);
+
+fn class_of(payload_len: usize) -> usize {
+    payload_len.div_ceil(SMALLEST).next_power_of_two().ilog2() as usize
+}
+
+impl Pool {
+    /// An unwritten parcel, for a payload of at most [`PAYLOAD`].
+    pub fn take(&mut self, payload_len: usize) -> Result<Parcel> {
+        let class = class_of(payload_len);
+        let mut buffer = self.0[class].pop().unwrap_or_default();
+        buffer.fit(FRONT + (SMALLEST << class))?;
+        Ok(Parcel { buffer, payload_len })
+    }
+
+    pub fn pack(&mut self, header: &Header, payload: &[u8]) -> Result<Parcel> {
+        let mut parcel = self.take(payload.len())?;
+        let start = parcel.bytes().cast::<u8>();
+        // SAFETY: the buffer is ours alone, and fits both.
+        unsafe {
+            start.cast::<[u8; Header::LEN]>().write(header.to_bytes());
+            start.add(Header::LEN).copy_from_nonoverlapping(payload.as_ptr(), payload.len());
+        }
+        Ok(parcel)
+    }
+
+    pub fn recycle(&mut self, parcel: Parcel) {
+        let spares = &mut self.0[class_of(parcel.payload_len)];
+        if spares.len() < SPARES {
+            spares.push(parcel.buffer);
+        }
+    }
+}
