@@ -99,3 +99,4 @@ foreach(threshold 1k inf)
 endforeach()
 
 add_subdirectory(mpi)
+add_subdirectory(hosts)
