@@ -1,0 +1,106 @@
+// Primary contexts, and each thread's stack of current ones.
+#include "event.h"
+#include "memory.h"
+#include "module.h"
+
+namespace emu {
+
+// A plain array, so that it outlives the thread's destructors and serves exit handlers.
+constexpr int deepest = 64;
+static thread_local CUcontext stack[deepest];
+static thread_local int depth;
+
+CUcontext current() {
+    require(depth > 0, CUDA_ERROR_INVALID_CONTEXT);
+    require(stack[depth - 1]->references > 0, CUDA_ERROR_CONTEXT_IS_DESTROYED);
+    return stack[depth - 1];
+}
+
+static CUcontext known(CUcontext context) {
+    for (auto &device : driver.devices)
+        if (&device == context) return context;
+    throw CUDA_ERROR_INVALID_CONTEXT;
+}
+
+/// The last release takes everything in the context with it.
+static void reset(CUcontext context) {
+    for (auto &stream : context->streams) stream->destroy();
+    context->legacy = nullptr;
+    driver.streams.remove_all_of(context);
+    driver.events.remove_all_of(context);
+    driver.modules.remove_all_of(context);
+    for (auto &[base, allocation] : decltype(driver.allocations)(driver.allocations))
+        if (allocation->context == context) release(allocation);
+}
+
+} // namespace emu
+
+using namespace emu;
+
+CUresult cuDevicePrimaryCtxRetain(CUcontext *handle, CUdevice device) {
+    return call([&] {
+        CUcontext context = out(handle) = device_context(device);
+        driver.counters[EMU_LIVE_CONTEXT_REFERENCES]++;
+        if (context->references++ == 0) driver.counters[EMU_CONTEXTS_CREATED]++;
+    });
+}
+
+CUresult cuDevicePrimaryCtxRelease(CUdevice device) {
+    return call([&] {
+        CUcontext context = device_context(device);
+        require(context->references > 0, CUDA_ERROR_INVALID_CONTEXT);
+        if (context->references == 1) synchronise_device(context, "the last cuDevicePrimaryCtxRelease");
+        driver.counters[EMU_LIVE_CONTEXT_REFERENCES]--;
+        if (--context->references == 0) reset(context);
+    });
+}
+
+CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned *flags, int *active) {
+    return call([&] {
+        out(active) = device_context(device)->references > 0;
+        out(flags) = 0;
+    });
+}
+
+CUresult cuCtxPushCurrent(CUcontext context) {
+    return call([&] {
+        if (depth == deepest) die("%d contexts were pushed and not popped", depth);
+        known(context);
+        stack[depth++] = context;
+    });
+}
+
+CUresult cuCtxPopCurrent(CUcontext *context) {
+    return call([&] {
+        require(depth > 0, CUDA_ERROR_INVALID_CONTEXT);
+        depth--;
+        if (context) *context = stack[depth];
+    });
+}
+
+CUresult cuCtxSetCurrent(CUcontext context) {
+    return call([&] {
+        if (context) known(context);
+        if (depth > 0) depth--;
+        if (context) stack[depth++] = context;
+    });
+}
+
+CUresult cuCtxGetCurrent(CUcontext *context) {
+    return call([&] { out(context) = depth > 0 ? stack[depth - 1] : nullptr; });
+}
+
+CUresult cuCtxGetDevice(CUdevice *device) {
+    return call([&] { out(device) = current()->ordinal; });
+}
+
+CUresult cuCtxGetStreamPriorityRange(int *least, int *greatest) {
+    return call_in_context([&] {
+        if (least) *least = 0;
+        if (greatest) *greatest = -5;
+    });
+}
+
+CUresult cuCtxSynchronize(void) {
+    return call([&] { synchronise_device(current(), "cuCtxSynchronize"); });
+}

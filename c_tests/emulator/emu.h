@@ -1,0 +1,72 @@
+/* What the emulators offer beyond NVIDIA's API. README.md lists their environment variables.
+ * A test that also runs on a real GPU looks these up with dlsym. */
+#pragma once
+
+#include <stddef.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Of this process. Calls that were refused count only as EMU_INIT_CALLS. */
+typedef enum {
+    EMU_INIT_CALLS,
+    EMU_CONTEXTS_CREATED,
+    EMU_DEVICE_SYNCS,
+    EMU_ALLOCATIONS,
+    EMU_LAUNCHES,
+    EMU_COPIES,
+    EMU_PAGEABLE_ASYNC_COPIES, /* which may block their caller */
+    EMU_IPC_OPENS,
+    EMU_INJECTED_FAILURES,
+    EMU_LIVE_ALLOCATIONS, /* device, managed, pinned and registered */
+    EMU_LIVE_STREAMS,
+    EMU_LIVE_EVENTS,
+    EMU_LIVE_IPC_MAPPINGS,
+    EMU_LIVE_MODULES,
+    EMU_LIVE_CONTEXT_REFERENCES,
+    EMU_COUNTERS
+} emu_counter_t;
+
+typedef enum {
+    EMU_FAIL_ALLOCATION, /* CUDA_ERROR_OUT_OF_MEMORY */
+    EMU_FAIL_LAUNCH,     /* CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES */
+    EMU_FAIL_IPC_OPEN,   /* CUDA_ERROR_OUT_OF_MEMORY */
+    EMU_FAILURES
+} emu_failure_t;
+
+typedef enum {
+    EMU_NCCL_INITS,
+    EMU_NCCL_COLLECTIVES,
+    EMU_NCCL_SENDS_AND_RECEIVES,
+    EMU_NCCL_DEFERRED_LAUNCHES, /* calls that returned ncclInProgress */
+    EMU_NCCL_ABORTS,
+    EMU_NCCL_LIVE_COMMUNICATORS,
+    EMU_NCCL_COUNTERS
+} emu_nccl_counter_t;
+
+typedef enum {
+    EMU_NCCL_FAIL_INIT,  /* ncclSystemError here, while the other ranks wait for ever */
+    EMU_NCCL_FAIL_ASYNC, /* a launch reports ncclRemoteError, and hangs until it is aborted */
+    EMU_NCCL_FAILURES
+} emu_nccl_failure_t;
+
+#pragma GCC visibility push(default)
+
+/* In libcuda.so.1. */
+long emu_count(emu_counter_t counter);
+/* Fails the nth such call from now, once: 1 is the next, and 0 none. */
+void emu_fail(emu_failure_t failure, long nth);
+/* Where the host can reach what a device would at [pointer, pointer + bytes). Aborts, naming
+ * `user`, unless that lies in one live allocation. For emulating other libraries' kernels. */
+void *emu_device_view(const void *pointer, size_t bytes, const char *user);
+
+/* In libnccl.so.2. */
+long emu_nccl_count(emu_nccl_counter_t counter);
+void emu_nccl_fail(emu_nccl_failure_t failure, long nth);
+
+#pragma GCC visibility pop
+
+#ifdef __cplusplus
+}
+#endif
