@@ -7,6 +7,7 @@ use super::names::Name;
 use super::{tune, value};
 use crate::algos::Rule;
 use crate::error::Result;
+use std::time::Duration;
 
 /// What the user and the client chose. The rows below say what each field means.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -22,6 +23,9 @@ pub(crate) struct Settings {
     pub rules: Vec<Rule>,
     pub is_open_mpi: bool,
     pub plain_scatter: bool,
+    pub abort_on_error: bool,
+    pub check_calls: bool,
+    pub stall_after: Option<Duration>,
     /// `None` yields when ranks outnumber their cores.
     pub yield_when_idle: Option<bool>,
     /// `None` leaves the length to the transport, and `usize::MAX` means never.
@@ -104,6 +108,34 @@ pub(super) const ROWS: &[Row] = &[
         },
     },
     Row {
+        name: Name::global("ABORT_ON_ERROR"),
+        default: "auto",
+        syntax: "[auto|y|n]",
+        help: "Whether a collective that fails while it runs aborts the process, after its log \
+               line. With auto it does under Open MPI and its OpenSHMEM, which would otherwise \
+               report success or run the collective again on half-written buffers.",
+        apply: |s, text| {
+            value::auto_or(text, value::flag)
+                .map(|it| s.abort_on_error = it.unwrap_or(s.abort_on_error))
+        },
+    },
+    Row {
+        name: Name::global("CHECK_CALLS"),
+        default: "n",
+        syntax: "[y|n]",
+        help: "Whether all ranks compare the collective, count, datatype, operation and root \
+               before each call runs, at the price of a barrier. Otherwise they do so only where \
+               their messages meet.",
+        apply: |s, text| value::flag(text).map(|it| s.check_calls = it),
+    },
+    Row {
+        name: Name::global("STALL_TIME"),
+        default: "60",
+        syntax: "seconds, or inf",
+        help: "How long a collective waits before it logs, once, whom it is waiting for.",
+        apply: |s, text| value::seconds(text).map(|it| s.stall_after = it),
+    },
+    Row {
         name: Name::global("YIELD"),
         default: "auto",
         syntax: "[auto|y|n]",
@@ -168,7 +200,12 @@ impl Settings {
     /// What the rows start from: the defaults that depend on who is asking.
     pub(super) fn for_client(prefix: Option<&str>) -> Self {
         let is_open_mpi = prefix == Some("OMPI_UCC_");
-        Self { is_open_mpi, plain_scatter: !is_open_mpi, ..Self::default() }
+        Self {
+            is_open_mpi,
+            plain_scatter: !is_open_mpi,
+            abort_on_error: is_open_mpi || prefix == Some("OSHMEM_UCC_"),
+            ..Self::default()
+        }
     }
 
     fn add_rules(&mut self, text: &str) -> Result<()> {

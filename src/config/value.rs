@@ -3,6 +3,7 @@
 use super::log::Level;
 use crate::error::{Result, ensure, error};
 use std::ops::RangeInclusive;
+use std::time::Duration;
 
 /// Drops surrounding spaces and one pair of quotes.
 pub(super) fn tidy(text: &str) -> &str {
@@ -135,5 +136,13 @@ impl<'a> Selection<'a> {
     pub fn wanted_beyond(&self, available: &[&str]) -> impl Iterator<Item = &'a str> {
         list(self.names)
             .filter(|name| !self.negated && !is(name, "all") && !is_any(name, available))
+    }
+}
+
+/// A time such as `1.5` or `30s`; `None` is for ever.
+pub(super) fn seconds(text: &str) -> Result<Option<Duration>> {
+    match text.trim_end_matches(['s', 'S']).trim_end().parse::<f64>() {
+        Ok(seconds) if seconds >= 0.0 => Ok(Duration::try_from_secs_f64(seconds).ok()),
+        _ => Err(error!(InvalidParam, "'{text}' is not a number of seconds, or inf")),
     }
 }

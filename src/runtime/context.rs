@@ -9,6 +9,7 @@ use super::lock::{Guard, Lock};
 use super::oob::{Alone, Oob, block_on};
 use super::request::Requests;
 use super::team::TeamRecord;
+use super::watchdog::Watchdog;
 use crate::config::{Config, Settings};
 use crate::engine::{Call, Occurrences};
 use crate::error::{Result, ensure};
@@ -49,6 +50,7 @@ pub(super) struct State {
     pub requests: Requests,
     /// Where each call is decoded, so that its arrays are allocated once.
     pub call: Call,
+    pub watchdog: Watchdog,
     fruitless_calls: u32,
 }
 
@@ -77,6 +79,7 @@ impl Context {
             foundings: Occurrences::default(),
             requests: Requests::default(),
             call: Call::default(),
+            watchdog: Watchdog::new(settings.stall_after),
             fruitless_calls: 0,
         };
         let threaded = library.threads() == Threads::Multiple;
@@ -135,7 +138,7 @@ impl Context {
             }
             crowded |= domain.crowded_here;
         }
-        state.expire_requests();
+        state.watch();
         moved |= state.has_endings();
         state.fruitless_calls = if moved { 0 } else { state.fruitless_calls.saturating_add(1) };
         let stalled = state.fruitless_calls > PATIENCE;

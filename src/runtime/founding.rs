@@ -9,6 +9,7 @@ use super::oob::{Oob, allgather, until};
 use super::request::{Options, Request};
 use super::team::{Joined, Place, Team};
 use crate::algos::{Kind, Shape};
+use crate::config::log::log;
 use crate::engine::{Call, Members, Peer, mix};
 use crate::error::{Error, ErrorKind, Result, ensure, error};
 use crate::topo::Rank;
@@ -29,6 +30,7 @@ impl State {
         let place =
             Place { rank: me, size: members.len(), label: id.unwrap_or(0x8000 | key >> 49) };
         let all = self.domains[domain].team(key, me, members);
+        log!(Debug, "team {} is ready: rank {me} of {}", place.label, place.size);
         self.domains[domain].users += 1;
         self.teams[index].joined =
             Some(Joined { domain, label: place.label, all, subsets: HashMap::new() });

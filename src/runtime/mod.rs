@@ -2,6 +2,7 @@
 
 mod context;
 mod domain;
+mod ending;
 mod founding;
 mod host;
 pub(crate) mod launch;
@@ -11,6 +12,7 @@ mod lock;
 mod oob;
 mod request;
 mod team;
+mod watchdog;
 mod wiring;
 
 pub(crate) use context::Context;

@@ -4,26 +4,26 @@
 //! final status, so storing that is the last thing done with it.
 
 use super::context::{Context, State};
-use super::lock::Guard;
 use super::team::{ActiveSet, Team};
-use crate::config::log::{self, Level, log};
+use super::watchdog::Wait;
+use crate::config::log::{self, Level};
 use crate::engine::{Call, OpId};
-use crate::error::{Error, Result, ensure, error};
+use crate::error::{Result, ensure, error};
 use std::ffi::c_void;
 use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::AtomicI32;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-const OK: i32 = 0;
+pub(super) const OK: i32 = 0;
 const IN_PROGRESS: i32 = 1;
 const INITIALIZED: i32 = 2;
 
 /// What the client holds. It is reused, so a stale handle is refused instead of followed.
 #[repr(C)]
 pub(crate) struct Request {
-    status: AtomicI32,
+    pub(super) status: AtomicI32,
     index: u32,
     context: NonNull<Context>,
 }
@@ -48,32 +48,34 @@ pub(crate) struct Options {
     pub active_set: Option<ActiveSet>,
 }
 
-struct Record {
-    domain: usize,
-    op: OpId,
+pub(super) struct Record {
+    pub domain: usize,
+    pub op: OpId,
     team_label: u64,
     persistent: bool,
-    timeout: Option<Duration>,
-    /// Set while a run with a timeout goes on.
-    deadline: Option<Instant>,
-    callback: Option<Callback>,
-    staging: Option<Arc<dyn Staging>>,
+    pub timeout: Option<Duration>,
+    pub wait: Option<Wait>,
+    pub callback: Option<Callback>,
+    pub staging: Option<Arc<dyn Staging>>,
 }
 
 #[derive(Default)]
 pub(super) struct Requests {
     /// Each handle, with a record unless it is free. `Arc` keeps the handle in place.
-    all: Vec<(Arc<Request>, Option<Record>)>,
+    pub all: Vec<(Arc<Request>, Option<Record>)>,
     free: Vec<u32>,
-    /// No deadline is earlier.
-    next_deadline: Option<Instant>,
+
     /// The callbacks that are running.
-    callbacks: u32,
+    pub callbacks: u32,
 }
 
 impl Requests {
     pub fn in_callback(&self) -> bool {
         self.callbacks > 0
+    }
+
+    pub fn records(&mut self) -> impl Iterator<Item = (u32, &mut Record)> {
+        (0..).zip(&mut self.all).filter_map(|(index, (_, record))| Some((index, record.as_mut()?)))
     }
 
     #[inline(always)]
@@ -120,7 +122,7 @@ impl Request {
             team_label,
             persistent,
             timeout,
-            deadline: None,
+            wait: None,
             callback,
             staging,
         });
@@ -168,10 +170,9 @@ impl Request {
         let engine = &mut state.domains[domain].engine;
         engine.start(op);
         engine.progress();
-        if let Some(deadline) = timeout.and_then(|timeout| Instant::now().checked_add(timeout)) {
-            state.requests.record(self.index)?.deadline = Some(deadline);
-            let next = &mut state.requests.next_deadline;
-            *next = Some(next.map_or(deadline, |next| next.min(deadline)));
+        if timeout.is_some() {
+            let State { watchdog, requests, .. } = &mut *state;
+            watchdog.time(requests.record(self.index)?);
         }
         context.publish(state, false);
         Ok(())
@@ -218,122 +219,12 @@ impl Request {
     }
 }
 
-impl Context {
-    /// Publishes the runs that have ended, and unlocks.
-    ///
-    /// Unless `urgent`, a call from inside a callback leaves them to the call that is running it,
-    /// so that callbacks which post do not nest without bound.
-    #[inline(always)]
-    pub(super) fn publish<'a>(&'a self, mut state: Guard<'a, State>, urgent: bool) {
-        while (urgent || !state.requests.in_callback())
-            && let Some((index, result)) = state.take_ending()
-        {
-            if let Err(error) = &result {
-                state.report(index, error);
-            }
-            let (handle, Some(record)) = &mut state.requests.all[index as usize] else {
-                unreachable!("a request in progress cannot be finalized")
-            };
-            record.deadline = None;
-            if record.callback.is_none() && record.staging.is_none() {
-                // Release: pairs with the client's read, and publishes the result.
-                handle.status.store(code(&result), Release);
-                continue;
-            }
-            let (handle, callback, staging) =
-                (handle.clone(), record.callback, record.staging.clone());
-            state.requests.callbacks += 1;
-            self.unlock(state);
-            end_unlocked(&handle, result, staging, callback);
-            let Ok(relocked) = self.state.lock() else { return };
-            state = relocked;
-            state.requests.callbacks -= 1;
-        }
-        self.unlock(state);
-    }
-}
-
-fn end_unlocked(
-    request: &Request,
-    result: Result<()>,
-    staging: Option<Arc<dyn Staging>>,
-    callback: Option<Callback>,
-) {
-    let unstage =
-        |staging: Arc<dyn Staging>| staging.after().inspect_err(|error| log!(Error, "{error}"));
-    let status = code(&result.and_then(|()| staging.map_or(Ok(()), unstage)));
-    // Release: pairs with the client's read, and publishes the result.
-    request.status.store(status, Release);
-    if let Some(Callback { function, data }) = callback {
-        // SAFETY: the client gave this pair for this purpose.
-        unsafe { function(data, status) };
-    }
-}
-
-fn code(result: &Result<()>) -> i32 {
-    result.as_ref().map_or_else(|error| error.kind() as i32, |()| OK)
-}
-
 impl State {
-    #[inline(always)]
-    pub fn has_endings(&self) -> bool {
-        self.domains.iter().any(|(_, domain)| domain.engine.has_finished())
-    }
-
-    #[inline(always)]
-    fn take_ending(&mut self) -> Option<(u32, Result<()>)> {
-        self.domains.iter_mut().find_map(|(_, domain)| domain.engine.take_finished())
-    }
-
-    /// Fails the requests whose time is up.
-    #[inline(always)]
-    pub fn expire_requests(&mut self) {
-        if let Some(next) = self.requests.next_deadline
-            && let now = Instant::now()
-            && next <= now
-        {
-            self.fail_requests(|record| {
-                let timeout =
-                    record.timeout.filter(|_| record.deadline.is_some_and(|at| at <= now))?;
-                Some(error!(TimedOut, "timed out after {timeout:?}"))
-            });
-            let records = self.requests.all.iter().filter_map(|(_, record)| record.as_ref());
-            let deadlines = records.filter_map(|record| record.deadline);
-            self.requests.next_deadline = deadlines.filter(|&at| at > now).min();
-        }
-    }
-
-    /// Tells the peers that the requests still running never will end.
-    pub fn abandon_requests(&mut self) {
-        self.fail_requests(|_| Some(error!(NoMessage, "its context was destroyed")));
-        while let Some((index, result)) = self.take_ending() {
-            result.unwrap_or_else(|error| self.report(index, &error));
-        }
-    }
-
-    #[cold]
-    fn fail_requests(&mut self, verdict: impl Fn(&Record) -> Option<Error>) {
-        for (key, domain) in &mut self.domains {
-            let records = self.requests.all.iter().filter_map(|(_, record)| record.as_ref());
-            let records = records.filter(|record| record.domain == key);
-            domain
-                .engine
-                .fail_each(records.filter_map(|record| Some((record.op, verdict(record)?))));
-        }
-    }
-
-    fn describe(&self, index: u32) -> String {
+    /// A request's call, rank and team, for a log.
+    pub fn describe(&self, index: u32) -> String {
         let Some(record) = &self.requests.all[index as usize].1 else { return String::new() };
-        format!(
-            "{} of team {}",
-            self.domains[record.domain].engine.describe(record.op),
-            record.team_label
-        )
-    }
-
-    #[cold]
-    fn report(&self, index: u32, error: &Error) {
-        log!(Error, "{} failed: {error}", self.describe(index));
+        let call = self.domains[record.domain].engine.describe(record.op);
+        format!("{call} of team {}", record.team_label)
     }
 
     #[cold]

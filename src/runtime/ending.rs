@@ -1,0 +1,93 @@
+//! The end of a run: its log line, its status and its callback.
+
+use super::context::{Context, State};
+use super::lock::Guard;
+use super::request::{Callback, OK, Request, Staging};
+use crate::config::log::log;
+use crate::error::{Error, Result};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Release;
+
+impl Context {
+    /// Publishes the runs that have ended, and unlocks.
+    ///
+    /// Unless `urgent`, a call from inside a callback leaves them to the call that is running it,
+    /// so that callbacks which post do not nest without bound.
+    #[inline(always)]
+    pub(super) fn publish<'a>(&'a self, mut state: Guard<'a, State>, urgent: bool) {
+        while (urgent || !state.requests.in_callback())
+            && let Some((index, result)) = state.take_ending()
+        {
+            if let Err(error) = &result {
+                self.report(&state, index, error);
+            }
+            let (handle, Some(record)) = &mut state.requests.all[index as usize] else {
+                unreachable!("a request in progress cannot be finalized")
+            };
+            record.wait = None;
+            if record.callback.is_none() && record.staging.is_none() {
+                // Release: pairs with the client's read, and publishes the result.
+                handle.status.store(code(&result), Release);
+                continue;
+            }
+            let (handle, callback, staging) =
+                (handle.clone(), record.callback, record.staging.clone());
+            state.requests.callbacks += 1;
+            self.unlock(state);
+            end_unlocked(&handle, result, staging, callback);
+            let Ok(relocked) = self.state.lock() else { return };
+            state = relocked;
+            state.requests.callbacks -= 1;
+        }
+        self.unlock(state);
+    }
+
+    #[cold]
+    fn report(&self, state: &State, index: u32, error: &Error) {
+        state.log_failure(index, error);
+        if self.settings.abort_on_error {
+            log!(
+                Error,
+                "ending this process, as its MPI would go on with wrong data; see UCC_ABORT_ON_ERROR"
+            );
+            std::process::abort();
+        }
+    }
+}
+
+fn end_unlocked(
+    request: &Request,
+    result: Result<()>,
+    staging: Option<Arc<dyn Staging>>,
+    callback: Option<Callback>,
+) {
+    let unstage =
+        |staging: Arc<dyn Staging>| staging.after().inspect_err(|error| log!(Error, "{error}"));
+    let status = code(&result.and_then(|()| staging.map_or(Ok(()), unstage)));
+    // Release: pairs with the client's read, and publishes the result.
+    request.status.store(status, Release);
+    if let Some(Callback { function, data }) = callback {
+        // SAFETY: the client gave this pair for this purpose.
+        unsafe { function(data, status) };
+    }
+}
+
+fn code(result: &Result<()>) -> i32 {
+    result.as_ref().map_or_else(|error| error.kind() as i32, |()| OK)
+}
+
+impl State {
+    #[inline(always)]
+    pub fn has_endings(&self) -> bool {
+        self.domains.iter().any(|(_, domain)| domain.engine.has_finished())
+    }
+
+    #[inline(always)]
+    pub fn take_ending(&mut self) -> Option<(u32, Result<()>)> {
+        self.domains.iter_mut().find_map(|(_, domain)| domain.engine.take_finished())
+    }
+
+    pub fn log_failure(&self, index: u32, error: &Error) {
+        log!(Error, "{} failed: {error}", self.describe(index));
+    }
+}

@@ -1,0 +1,127 @@
+//! All that goes by the clock: timeouts, the search for dead peers, and reports of stalls.
+
+use super::context::State;
+use super::request::Record;
+use crate::config::log::log;
+use crate::error::{Error, error};
+use std::time::{Duration, Instant};
+
+/// How often waiting requests are counted. Those seen twice are looked into.
+const TICK: Duration = Duration::from_millis(250);
+/// The busy progress calls between looks at the clock, unless a request has a timeout.
+const CALLS_PER_LOOK: u32 = 16;
+
+/// What is known of a run that is waiting. Only a timeout makes a post read the clock.
+#[derive(Clone, Copy)]
+pub(super) struct Wait {
+    since: Instant,
+    reported: bool,
+}
+
+pub(super) struct Watchdog {
+    calls: u32,
+    next_tick: Instant,
+    /// No request times out earlier.
+    next_deadline: Option<Instant>,
+    stall_after: Option<Duration>,
+}
+
+impl Watchdog {
+    pub fn new(stall_after: Option<Duration>) -> Self {
+        Self { calls: 0, next_tick: Instant::now(), next_deadline: None, stall_after }
+    }
+
+    /// Starts the clock of a run that has a timeout.
+    pub fn time(&mut self, record: &mut Record) {
+        record.wait = Some(Wait { since: Instant::now(), reported: false });
+        self.next_deadline = self.next_deadline.into_iter().chain(record.deadline()).min();
+    }
+}
+
+impl Record {
+    fn deadline(&self) -> Option<Instant> {
+        self.wait?.since.checked_add(self.timeout?)
+    }
+}
+
+impl State {
+    /// Called at every progress call that has requests to wait for.
+    #[inline(always)]
+    pub fn watch(&mut self) {
+        let watchdog = &mut self.watchdog;
+        watchdog.calls = watchdog.calls.wrapping_add(1);
+        if watchdog.calls.is_multiple_of(CALLS_PER_LOOK) || watchdog.next_deadline.is_some() {
+            self.look_at_clock();
+        }
+    }
+
+    #[inline(never)]
+    fn look_at_clock(&mut self) {
+        let now = Instant::now();
+        if self.watchdog.next_deadline.is_some_and(|next| next <= now) {
+            self.expire(now);
+        }
+        if self.watchdog.next_tick <= now {
+            self.watchdog.next_tick = now + TICK;
+            self.tick(now);
+        }
+    }
+
+    fn expire(&mut self, now: Instant) {
+        self.fail_requests(|record, awaited| {
+            let timeout =
+                record.timeout.filter(|_| record.deadline().is_some_and(|at| at <= now))?;
+            Some(error!(TimedOut, "timed out after {timeout:?}, waiting for {awaited}"))
+        });
+        let deadlines = self.requests.records().filter_map(|(_, record)| record.deadline());
+        self.watchdog.next_deadline = deadlines.filter(|&at| at > now).min();
+    }
+
+    fn tick(&mut self, now: Instant) {
+        let (mut any_slow, mut stalled) = (false, Vec::new());
+        for (index, record) in self.requests.records() {
+            if self.domains[record.domain].engine.is_running(record.op) {
+                let wait = record.wait.get_or_insert(Wait { since: now, reported: false });
+                let waited = now - wait.since;
+                any_slow |= waited >= TICK;
+                let overdue = self.watchdog.stall_after.is_some_and(|limit| waited >= limit);
+                if overdue && !std::mem::replace(&mut wait.reported, true) {
+                    stalled.push((index, record.domain, record.op, waited));
+                }
+            }
+        }
+        if any_slow {
+            self.domains.iter_mut().for_each(|(_, domain)| domain.engine.investigate());
+        }
+        for (key, domain) in self.domains.iter().filter(|_| !stalled.is_empty()) {
+            let waits = domain.engine.describe_waits();
+            for &(index, _, op, waited) in stalled.iter().filter(|stall| stall.1 == key) {
+                if let Some(awaited) = waits.get(&op) {
+                    log!(Warn, "{} has waited {waited:.1?} for {awaited}", self.describe(index));
+                }
+            }
+        }
+    }
+
+    /// Tells the peers that the requests still running never will end.
+    pub fn abandon_requests(&mut self) {
+        self.fail_requests(|_, _| Some(error!(NoMessage, "its context was destroyed")));
+        while let Some((index, result)) = self.take_ending() {
+            result.unwrap_or_else(|error| self.log_failure(index, &error));
+        }
+    }
+
+    /// `verdict` is given each running request, and whom it waits for.
+    fn fail_requests(&mut self, verdict: impl Fn(&Record, &str) -> Option<Error>) {
+        for (key, domain) in &mut self.domains {
+            let waits = domain.engine.describe_waits();
+            let records = self.requests.records().filter(|(_, record)| record.domain == key);
+            domain.engine.fail_each(records.filter_map(|(_, record)| {
+                Some((
+                    record.op,
+                    verdict(record, waits.get(&record.op).map_or("its own work", String::as_str))?,
+                ))
+            }));
+        }
+    }
+}
