@@ -79,11 +79,6 @@ pub(crate) unsafe trait Link {
         false
     }
 
-    /// The name of a peer's host, for a log.
-    fn host_of(&self, _peer: Peer) -> Option<&str> {
-        None
-    }
-
     /// A ticket for `data`, if the peer does better to pull it than to be sent it.
     fn ticket(&mut self, _to: Peer, _data: &[u8]) -> Option<Ticket> {
         None

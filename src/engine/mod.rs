@@ -30,6 +30,7 @@ pub(crate) use wire::{Header, Purpose, WIRE_VERSION, mix};
 use crate::algos::{Plan, Planner, Shape};
 use crate::error::{Result, error};
 use crate::reduce::Cpu;
+use alloc::boxed::Box;
 use alloc::collections::VecDeque;
 use alloc::format;
 use alloc::rc::Rc;
@@ -51,6 +52,8 @@ pub(crate) struct Engine<L> {
     stream_from: usize,
     /// Whether all ranks compare their calls before each runs. All must set it alike.
     pub checks_calls: bool,
+    /// The host of each peer, for messages. It may be empty.
+    pub hosts: Box<[Rc<String>]>,
 }
 
 impl<L: Link> Engine<L> {
@@ -63,6 +66,7 @@ impl<L: Link> Engine<L> {
             finished: VecDeque::new(),
             stream_from,
             checks_calls: false,
+            hosts: Box::default(),
         }
     }
 

@@ -109,7 +109,7 @@ impl<L: Link> Engine<L> {
     /// A peer's rank in an operation's team, and its host.
     fn locate(&self, op: OpId, peer: Peer) -> String {
         let rank = self.slots[op.index()].op().team.name_of(peer);
-        match self.protocol.link.host_of(peer) {
+        match self.hosts.get(peer.index()) {
             Some(host) => format!("{rank} on host {host}"),
             None => rank,
         }

@@ -3,7 +3,7 @@
 //! A context with an OOB founds one domain, which all its teams use at no further cost. A team
 //! whose members share no such domain founds its own.
 
-use super::host::{self, Cpus};
+use super::host::{self, Cpus, HostName};
 use super::oob::{Oob, allgather};
 use super::wiring::{self, Site};
 use crate::algos::{Machine, Planner};
@@ -14,6 +14,7 @@ use crate::reduce::Cpu;
 use crate::topo::{Rank, RankMap};
 use crate::transport::Fabric;
 use crate::transport::shm::Door;
+use std::collections::HashMap;
 use std::rc::Rc;
 
 pub(super) struct Domain {
@@ -43,19 +44,23 @@ struct Card {
     /// Random, and the name of its door.
     name: u64,
     cpus: Cpus,
+    host_name: HostName,
 }
 
 impl Card {
-    const WORDS: usize = 8;
+    const WORDS: usize = 12;
 
     fn to_words(self) -> [u64; Self::WORDS] {
         let cpus = u64::from(self.cpus.set) << 32 | u64::from(self.cpus.count);
-        [self.version, self.settings, self.host, self.name, cpus, 0, 0, 0]
+        let [a, b, c, d, e, f] = self.host_name.0;
+        [self.version, self.settings, self.host, self.name, cpus, 0, a, b, c, d, e, f]
     }
 
-    fn from_words(&[version, settings, host, name, cpus, ..]: &[u64; Self::WORDS]) -> Self {
+    fn from_words(
+        &[version, settings, host, name, cpus, _, host_name @ ..]: &[u64; Self::WORDS],
+    ) -> Self {
         let cpus = Cpus { set: (cpus >> 32) as u32, count: cpus as u32 };
-        Self { version, settings, host, name, cpus }
+        Self { version, settings, host, name, cpus, host_name: HostName(host_name) }
     }
 }
 
@@ -66,10 +71,16 @@ impl Domain {
         let transports = (settings.use_shm, settings.use_ucx);
         let mine = Card {
             version: WIRE_VERSION.into(),
-            settings: host::digest((&settings.rules, settings.plain_scatter, transports)),
+            settings: host::digest((
+                &settings.rules,
+                settings.plain_scatter,
+                settings.check_calls,
+                transports,
+            )),
             host: host::identity(),
             name: host::random(),
             cpus: Cpus::of_this_thread(),
+            host_name: HostName::of_this_host(),
         };
         let door = Door::open(mine.name);
         let cards = allgather(oob, &mine.to_words()).await?;
@@ -86,7 +97,7 @@ impl Domain {
         if let Some(rank) = odd_one(|card| card.settings) {
             return Err(error!(
                 InvalidParam,
-                "rank {rank} has other TLS, TUNE or scatter settings"
+                "rank {rank} has other settings for TLS, TUNE, ALLOW_SCATTER or CHECK_CALLS"
             ));
         }
 
@@ -94,8 +105,11 @@ impl Domain {
         let (link, nodes) = wiring::connect(oob, settings, &sites, door).await?;
         let crowded_hosts = crowded_hosts(&cards);
         let planner = Planner::new(Machine::default(), settings.rules.clone());
+        let mut engine = Engine::new(link, oob.size(), planner, Cpu::detect(), host::cache_size());
+        engine.checks_calls = settings.check_calls;
+        engine.hosts = host_names(&cards, &nodes);
         Ok(Self {
-            engine: Engine::new(link, oob.size(), planner, Cpu::detect(), host::cache_size()),
+            engine,
             me: Peer(oob.rank()),
             size: oob.size(),
             id: cards[0].name | 1,
@@ -121,6 +135,15 @@ impl Domain {
         let map = RankMap::one_node(members.len(), self.crowded);
         Rc::new(Team::new(key, me, members, map))
     }
+}
+
+/// The name of each peer's host. The peers of a node share one string.
+fn host_names(cards: &[Card], nodes: &[u32]) -> Box<[Rc<String>]> {
+    let mut names = HashMap::new();
+    let name = |(card, node): (&Card, &u32)| {
+        Rc::clone(names.entry(*node).or_insert_with(|| Rc::new(card.host_name.to_string())))
+    };
+    cards.iter().zip(nodes).map(name).collect()
 }
 
 fn crowded_hosts(cards: &[Card]) -> Vec<u64> {

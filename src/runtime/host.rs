@@ -1,5 +1,6 @@
 //! Facts about this process's machine that set-up needs.
 
+use std::fmt;
 use std::hash::{BuildHasher, DefaultHasher, Hash, Hasher, RandomState};
 
 /// A hash that is equal in all processes that run this build.
@@ -19,15 +20,29 @@ pub(super) fn random() -> u64 {
 pub(super) fn identity() -> u64 {
     let boot = std::fs::read("/proc/sys/kernel/random/boot_id").ok();
     let network = std::fs::read_link("/proc/self/ns/net").ok();
-    let mut name = [0u8; 256];
-    // SAFETY: the name's buffer is as long as stated, and `geteuid` cannot fail.
-    let user = unsafe {
-        if boot.is_none() {
-            libc::gethostname(name.as_mut_ptr().cast(), name.len());
-        }
-        libc::geteuid()
-    };
-    digest((boot, name, network, user))
+    let name = boot.is_none().then(HostName::of_this_host);
+    // SAFETY: the call has no requirements.
+    digest((boot, name, network, unsafe { libc::geteuid() }))
+}
+
+/// The start of a host's name, padded with zeros.
+#[derive(Clone, Copy, Hash)]
+pub(super) struct HostName(pub [u64; 6]);
+
+impl HostName {
+    pub fn of_this_host() -> Self {
+        let mut name = [0u8; 256];
+        // SAFETY: the buffer is as long as stated.
+        unsafe { libc::gethostname(name.as_mut_ptr().cast(), name.len()) };
+        Self(std::array::from_fn(|word| u64::from_le_bytes(name.as_chunks().0[word])))
+    }
+}
+
+impl fmt::Display for HostName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let bytes = self.0.iter().flat_map(|word| word.to_le_bytes()).take_while(|&byte| byte != 0);
+        f.write_str(&String::from_utf8_lossy(&bytes.collect::<Vec<_>>()))
+    }
 }
 
 /// The processors that a rank may run on.

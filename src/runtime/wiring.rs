@@ -42,12 +42,13 @@ pub(super) async fn connect(
     // Once this ends, each segment is at every door that it will ever reach.
     allgather(oob, &[0]).await?;
     let segment = founded.unwrap_or_else(|| Shm::map_segment(door?.collect()?, neighbours.len()));
-    let attached = allgather(oob, &[segment.is_ok().into()]).await?;
-    let nodes = number_nodes((0..size).map(|r| (attached[r] != 0).then_some(sites[r].host)));
+    // Before the next exchange, so that a rank is watched by the time that others count on it.
     let shm = segment.map(|segment| {
         let place = place_of(me).expect("a rank is on its own host");
         Shm::new(segment, place, neighbours.len(), host::random(), settings.single_copy_from)
     });
+    let attached = allgather(oob, &[shm.is_ok().into()]).await?;
+    let nodes = number_nodes((0..size).map(|r| (attached[r] != 0).then_some(sites[r].host)));
 
     let stranger = nodes.iter().position(|&node| node != nodes[me]);
     let Some(stranger) = stranger.filter(|_| settings.use_ucx) else {
