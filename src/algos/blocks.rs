@@ -15,15 +15,22 @@ pub(crate) struct Vector {
 /// The part of every block that lies in one window.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Slice {
-    pub start: usize,
+    pub window: u32,
     pub len: usize,
 }
 
 impl Slice {
+    /// The shortest window that covers `len` bytes: windows are numbered in 32 bits.
+    pub fn least_for(len: usize) -> usize {
+        len.div_ceil(u32::MAX as usize)
+    }
+
     /// Empty if the block ends before the window begins.
     pub fn of(self, buffer: Buffer, block: Block) -> Span {
-        let len = block.len.saturating_sub(self.start).min(self.len);
-        Span { buffer, offset: block.offset.wrapping_add(self.start), len }
+        let most = self.len.max(Self::least_for(block.len));
+        let start = self.window as usize * most;
+        let len = block.len.saturating_sub(start).min(most);
+        Span { buffer, offset: block.offset.wrapping_add(start), len }
     }
 }
 
@@ -82,6 +89,38 @@ impl<'a> Blocks<'a> {
 
     pub fn lengths(&self) -> impl Iterator<Item = usize> {
         self.group.positions(self.group.all()).map(|at| self.of(at).len)
+    }
+
+    /// The bytes of the blocks of `run` together.
+    pub fn len_of(&self, run: Run) -> usize {
+        match self.layout {
+            Layout::Strided { first: Span { len, .. }, .. }
+            | Layout::Packed { len, longer: 0, .. } => len * run.len as usize,
+            _ => self.group.positions(run).map(|at| self.of(at).len).sum(),
+        }
+    }
+
+    /// Where each block of `run` lies in a `bundle` that begins with them all, side by side.
+    pub fn slots(&self, run: Run, bundle: Span) -> impl Iterator<Item = (Position, Span)> {
+        self.group.positions(run).scan(0, move |start, at| {
+            let slot = bundle.part(*start, self.of(at).len);
+            *start += slot.len;
+            Some((at, slot))
+        })
+    }
+
+    /// The blocks of `run` with their [`Self::slots`], and neighbours in memory joined.
+    pub fn stretches(&self, run: Run, bundle: Span) -> impl Iterator<Item = (Span, Span)> {
+        let mut pairs = self.slots(run, bundle).map(|(at, slot)| (self.of(at), slot)).peekable();
+        core::iter::from_fn(move || {
+            let (mut blocks, slot) = pairs.next()?;
+            while let Some((next, _)) =
+                pairs.next_if(|(next, _)| next.offset == blocks.offset.wrapping_add(blocks.len))
+            {
+                blocks.len += next.len;
+            }
+            Some((blocks, Span { len: blocks.len, ..slot }))
+        })
     }
 
     /// The blocks of `run` as one span, if they lie side by side on every rank.

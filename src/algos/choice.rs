@@ -1,9 +1,21 @@
 //! Chooses a call's algorithm from what all ranks know alike: by the user's rules, then by cost.
 
 use super::cost::Team;
-use super::window::Windows;
+use super::hier::cluster;
+use super::window::{Cut, Windows};
 use super::{Algorithm, Kind, Machine, Rule, Shape, algorithms};
 use crate::topo::RankMap;
+
+/// How an algorithm would serve a call.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Offer {
+    pub algorithm: &'static Algorithm,
+    pub(super) windows: Windows,
+    /// `None` if it is not meant for this team or this length, and so runs only by a rule.
+    pub nanoseconds: Option<f64>,
+    /// Whether the rules leave it.
+    pub allowed: bool,
+}
 
 pub(super) fn choose(
     machine: &Machine,
@@ -11,22 +23,43 @@ pub(super) fn choose(
     map: &RankMap,
     shape: &Shape,
 ) -> (&'static Algorithm, Windows) {
+    let mut best = None;
+    for offer in offers(machine, rules, map, shape).filter(|offer| !offer.windows.overflows) {
+        let rank = (!offer.allowed, offer.nanoseconds.unwrap_or(f64::INFINITY));
+        if best.is_none_or(|(least, _)| rank <= least) {
+            best = Some((rank, (offer.algorithm, offer.windows)));
+        }
+    }
+    best.expect("every collective has an algorithm without bundles").1
+}
+
+/// An offer from each algorithm of the collective, in the order of their numbers.
+pub(crate) fn offers(
+    machine: &Machine,
+    rules: &[Rule],
+    map: &RankMap,
+    shape: &Shape,
+) -> impl Iterator<Item = Offer> {
     let (unit, total) = known_bytes(shape, map.size());
     let allowed = allowed(rules, shape.kind, total, map.size());
-    let cuts = [false, true].map(|splits| Windows::new(machine, map, shape, splits));
-    let mut best = None;
-    for (number, algorithm) in algorithms(shape.kind).enumerate() {
-        let windows = cuts[usize::from(algorithm.splits)];
+    let (cluster, whole) = (cluster(map), Windows::new(machine, map, shape, Cut::Whole));
+    algorithms(shape.kind).enumerate().map(move |(number, algorithm)| {
+        let windows = match algorithm.cut {
+            Cut::Whole => whole,
+            cut => Windows::new(machine, map, shape, cut),
+        };
         // In a pairwise collective, even the number of windows is this rank's own knowledge.
         let count = if shape.kind.is_pairwise() { 1 } else { windows.count };
         let packed = windows.packed || shape.kind.is_pairwise();
-        let cost = (algorithm.cost)(Team { size: map.size().max(2), packed });
-        let time = machine.time(cost, unit, count, map.is_crowded());
-        if allowed & 1 << number != 0 && best.is_none_or(|(least, _)| time <= least) {
-            best = Some((time, (algorithm, windows)));
-        }
-    }
-    best.expect("every collective has an algorithm, and rules leave one").1
+        let nanoseconds = if cluster.hosts == 1 {
+            let cost = algorithm.cost.map(|cost| cost(Team { size: map.size().max(2), packed }));
+            cost.map(|cost| machine.time(cost, unit, count, map.is_crowded()))
+        } else {
+            let price = algorithm.price.filter(|_| unit < machine.long || !algorithm.short);
+            price.map(|price| machine.time_across(price(cluster), unit, count, map.is_crowded()))
+        };
+        Offer { algorithm, windows, nanoseconds, allowed: allowed & 1 << number != 0 }
+    })
 }
 
 /// The bytes of the vector or of the mean block, and the message size that rules speak of.

@@ -22,6 +22,16 @@ pub(crate) struct Machine {
     pub windows_in_flight: u32,
     /// The bytes of a window: of each block, or of each rank's part of a split vector.
     pub window: usize,
+    /// A wait for a message from another host, apart from its bytes.
+    pub network_wait_ns: u32,
+    /// Sending or receiving one such message.
+    pub network_message_ns: u32,
+    /// The rate of a host's link, in each direction.
+    pub network_bytes_per_us: u32,
+    /// The bytes of a message on a rail: few enough that windows soon fill a chain of hosts.
+    pub rail_window: usize,
+    /// From this length of a vector or block on, only the fewest bytes may cross the network.
+    pub long: usize,
 }
 
 impl Default for Machine {
@@ -34,6 +44,11 @@ impl Default for Machine {
             bytes_per_us: 8_000,
             windows_in_flight: 2,
             window: 128 << 10,
+            network_wait_ns: 10_000,
+            network_message_ns: 2_000,
+            network_bytes_per_us: 1_250,
+            rail_window: 32 << 10,
+            long: 256 << 10,
         }
     }
 }
@@ -100,6 +115,16 @@ impl Cost {
     /// The cost when all ranks do the same.
     pub fn even(waits: f64, messages: f64, copies: f64) -> Self {
         Self { waits, messages, path: copies, busiest: copies, mean: copies }
+    }
+
+    /// This cost for data that is `factor` times as long.
+    pub fn times(self, factor: f64) -> Self {
+        let Self { path, busiest, mean, .. } = self;
+        Self { path: path * factor, busiest: busiest * factor, mean: mean * factor, ..self }
+    }
+
+    pub fn without_waits(self) -> Self {
+        Self { waits: 0.0, ..self }
     }
 
     /// This cost in blocks, as that of a vector which is split into a block for each rank.

@@ -1,11 +1,50 @@
 //! The ranks that run one algorithm together, numbered by position.
 
 pub(crate) use crate::topo::{Position, Run};
-use crate::topo::{Rank, RankMap};
+use crate::topo::{Level, Rank, RankMap};
+
+/// Which rank stands for a run of neighbours.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Pick {
+    /// This root where it is one of them, and elsewhere the first.
+    Head(Position),
+    /// The n-th, counting round.
+    Nth(u32),
+    /// In the `rail`-th of their groups at the level `cells`, the `rail`-th, counting round.
+    Carrier { cells: Level, rail: u32 },
+}
+
+impl Pick {
+    pub fn head(run: Run, root: Position) -> Position {
+        if root.0.wrapping_sub(run.first.0) < run.len { root } else { run.first }
+    }
+
+    pub fn among(self, map: &RankMap, run: Run) -> Position {
+        match self {
+            Self::Head(root) => Self::head(run, root),
+            Self::Nth(n) => Position(run.first.0 + n % run.len),
+            Self::Carrier { cells, rail } => {
+                let (first, count) = groups_in(map, cells, run);
+                Self::Nth(rail).among(map, map.groups(cells).run(first + rail % count))
+            }
+        }
+    }
+}
+
+/// The first of the groups at `level` that make up `run`, and their number.
+fn groups_in(map: &RankMap, level: Level, run: Run) -> (u32, u32) {
+    let number = |at| map.groups(level).group_of(Position(at));
+    let first = number(run.first.0);
+    (first, number(run.first.0 + run.len - 1) + 1 - first)
+}
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Group<'a> {
     map: &'a RankMap,
+    /// The team's position of the first member; with `picks`, the number of its group.
+    first: u32,
+    /// Set if the members are not neighbours, but one rank of each group at a level.
+    picks: Option<(Level, Pick)>,
     /// How many of the first odd members are left out.
     skipped: u32,
     len: u32,
@@ -14,7 +53,32 @@ pub(crate) struct Group<'a> {
 
 impl<'a> Group<'a> {
     pub fn team(map: &'a RankMap, me: Rank) -> Self {
-        Self { map, skipped: 0, len: map.size(), me: map.position(me) }
+        Self { map, first: 0, picks: None, skipped: 0, len: map.size(), me: map.position(me) }
+    }
+
+    pub fn map(self) -> &'a RankMap {
+        self.map
+    }
+
+    /// The team's positions that share `level` with this rank.
+    pub fn run_sharing(self, level: Level) -> Run {
+        let groups = self.map.groups(level);
+        groups.run(groups.group_of(self.in_team(self.me)))
+    }
+
+    /// The ranks that share `level` with this one.
+    pub fn sharing(self, level: Level) -> Self {
+        let Run { first: Position(first), len } = self.run_sharing(level);
+        let me = Position(self.in_team(self.me).0 - first);
+        Self { first, picks: None, skipped: 0, len, me, ..self }
+    }
+
+    /// One rank of each group at `level` in the team's positions `within`, if this rank is picked.
+    pub fn one_of_each(self, level: Level, within: Run, pick: Pick) -> Option<Self> {
+        let (at, (first, len)) = (self.in_team(self.me), groups_in(self.map, level, within));
+        let me = Position(self.map.groups(level).group_of(at) - first);
+        let group = Self { first, picks: Some((level, pick)), skipped: 0, len, me, ..self };
+        (group.in_team(me) == at).then_some(group)
     }
 
     /// The group without its first `count` odd positions, of which this rank is not one.
@@ -32,17 +96,15 @@ impl<'a> Group<'a> {
         self.me
     }
 
-    pub fn is_in_rank_order(self) -> bool {
-        self.map.is_in_rank_order() && self.skipped == 0
+    /// The position in the team of the member `at`.
+    pub fn in_team(self, at: Position) -> Position {
+        let index = self.first + at.0 + at.0.min(self.skipped);
+        let picked = |(level, pick): (Level, Pick)| pick.among(self.map, self.map.groups(level).run(index));
+        self.picks.map_or(Position(index), picked)
     }
 
     pub fn rank(self, at: Position) -> Rank {
-        self.map.rank(Position(at.0 + at.0.min(self.skipped)))
-    }
-
-    pub fn position(self, member: Rank) -> Position {
-        let Position(at) = self.map.position(member);
-        Position(at - self.skipped.min(at / 2))
+        self.map.rank(self.in_team(at))
     }
 
     /// The position `steps` after `from` around the ring, for `steps` up to the group's length.
@@ -62,6 +124,11 @@ impl<'a> Group<'a> {
     /// How many steps `from` lies behind this rank.
     pub fn steps_from(self, from: Position) -> u32 {
         self.behind(from.0).0
+    }
+
+    /// How many steps `to` lies ahead of `from`.
+    pub fn steps_between(self, from: Position, to: Position) -> u32 {
+        self.after(to, self.len - from.0).0
     }
 
     /// Every peer, from the next one on, so that no two ranks start with the same.

@@ -8,6 +8,8 @@ mod choice;
 mod cost;
 mod flat;
 mod group;
+mod hier;
+mod network;
 mod plan;
 mod planner;
 mod registry;

@@ -4,7 +4,10 @@ use super::blocks::{Blocks, Vector};
 use super::cost::{Cost, Team};
 use super::flat::{direct, direct_split, dissemination, doubling, halving, pairwise, ring, tree};
 use super::group::Position;
+use super::hier::{alltoall, bruck, funnel, host_ring, leaders, rails, straight};
+use super::network::{Cluster, Price};
 use super::script::Script;
+use super::window::Cut;
 use super::{Kind, Span};
 
 #[derive(Debug)]
@@ -15,10 +18,13 @@ pub(crate) struct Algorithm {
     aliases: &'static [&'static str],
     /// Whether it also serves blocks of unequal lengths, the "v" form of its collective.
     uneven: bool,
-    /// Whether it splits a vector among the ranks, so that a window holds a part for each.
-    pub(super) splits: bool,
+    /// Whether it is for short messages only: it may move needless bytes, or all through one rank.
+    pub(super) short: bool,
+    pub(super) cut: Cut,
     pub(super) form: Form,
-    pub(super) cost: fn(Team) -> Cost,
+    /// Without a cost it runs on one host only by a rule, and without a price on several.
+    pub(super) cost: Option<fn(Team) -> Cost>,
+    pub(super) price: Option<fn(Cluster) -> Price>,
 }
 
 /// The function that writes a window. Its arguments are the root, the input and the output.
@@ -53,6 +59,15 @@ const RING: Family = ("ring", "each rank passes blocks to the next");
 const SPLIT: Family = ("direct_split", "two direct rounds over a vector split among the ranks");
 const TREE: Family = ("tree", "k-nomial reduce, then k-nomial broadcast");
 
+const AGGREGATED: Family = ("aggregated", "each rank gets one bundle from each other host");
+const BRUCK: Family = ("leaders", "host leaders swap bundles at distances 1, 2, 4 and so on");
+const HOST_RING: Family = ("host_ring", "a ring of hosts, whose ranks carry the blocks in turn");
+const LEADERS: Family = ("leaders", "within nodes, and in logarithmic steps among their leaders");
+const LEADERS_DIRECT: Family = ("leaders_direct", "within nodes, and one round among their leaders");
+const RAILS: Family = ("rails", "a node's ranks each take a part along a chain or ring of hosts");
+const RAILS_HALVING: Family = ("rails_halving", "rails, with recursive halving among the hosts");
+const RAILS_TREE: Family = ("rails_tree", "rails, with a binomial tree of hosts");
+
 /// An algorithm has libucc's number where libucc has its like. Of equal costs, the last wins.
 #[rustfmt::skip]
 static REGISTRY: &[Algorithm] = {
@@ -61,52 +76,73 @@ static REGISTRY: &[Algorithm] = {
         entry(DOUBLING, Allgather(doubling::allgather), doubling::allgather_cost).alias(&["knomial"]),
         entry(RING, Allgather(ring::allgather), ring::allgather_cost).uneven(),
         entry(DIRECT, Allgather(direct::allgather), direct::allgather_cost).uneven().alias(&["linear", "batched"]),
+        across(HOST_RING, Allgather(host_ring::allgather), host_ring::allgather_price).uneven().cut(Cut::NodeBlocks),
+        across(BRUCK, Allgather(bruck::allgather), bruck::allgather_price).uneven().cut(Cut::Bundles).short(),
 
         entry(DOUBLING, Allreduce(doubling::allreduce), doubling::allreduce_cost).alias(&["knomial"]),
-        entry(HALVING, Allreduce(halving::allreduce), halving::allreduce_cost).splits().alias(&["sra_knomial"]),
-        entry(SPLIT, Allreduce(direct_split::allreduce), direct_split::allreduce_cost).splits(),
+        entry(HALVING, Allreduce(halving::allreduce), halving::allreduce_cost).cut(Cut::Ranks).alias(&["sra_knomial"]),
+        entry(SPLIT, Allreduce(direct_split::allreduce), direct_split::allreduce_cost).cut(Cut::Ranks),
         entry(TREE, Allreduce(tree::allreduce::<K>), tree::allreduce_cost::<K>),
-        entry(RING, Allreduce(ring::allreduce), ring::allreduce_cost).splits(),
+        entry(RING, Allreduce(ring::allreduce), ring::allreduce_cost).cut(Cut::Ranks),
         entry(DIRECT, Allreduce(direct::allreduce), direct::allreduce_cost),
+        across(RAILS_HALVING, Allreduce(rails::halving_allreduce), rails::halving_price).cut(Cut::RailsAndHosts),
+        across(RAILS, Allreduce(rails::allreduce), rails::allreduce_price).cut(Cut::RailsAndHosts),
+        across(LEADERS_DIRECT, Allreduce(leaders::direct_allreduce), leaders::direct_price).short(),
+        across(LEADERS, Allreduce(leaders::allreduce), leaders::allreduce_price).short(),
 
         entry(PAIRWISE, Alltoall(pairwise::alltoall), pairwise::cost).uneven(),
-        entry(DIRECT, Alltoall(direct::alltoall), direct::exchange_cost).uneven(),
+        entry(DIRECT, Alltoall(direct::alltoall), direct::exchange_cost).uneven().price(straight::alltoall_price),
+        across(AGGREGATED, Alltoall(alltoall::alltoall), alltoall::price).cut(Cut::Bundles).short(),
 
         entry(KNOMIAL, Barrier(tree::barrier::<K>), tree::allreduce_cost::<K>),
         entry(BINOMIAL, Barrier(tree::barrier::<2>), tree::allreduce_cost::<2>),
         entry(DISSEMINATION, Barrier(dissemination::barrier), dissemination::cost),
         entry(DIRECT, Barrier(direct::barrier), direct::barrier_cost),
+        across(LEADERS_DIRECT, Barrier(leaders::direct_barrier), leaders::direct_price),
+        across(LEADERS, Barrier(leaders::barrier), leaders::barrier_price),
 
         entry(KNOMIAL, Bcast(tree::bcast::<K>), tree::bcast_cost::<K>),
-        entry(SPLIT, Bcast(direct_split::bcast), direct_split::bcast_cost).splits().alias(&["sag_knomial"]),
+        entry(SPLIT, Bcast(direct_split::bcast), direct_split::bcast_cost).cut(Cut::Ranks).alias(&["sag_knomial"]),
         entry(BINOMIAL, Bcast(tree::bcast::<2>), tree::bcast_cost::<2>),
         entry(CHAIN, Bcast(ring::bcast), ring::bcast_cost),
         entry(DIRECT, Bcast(direct::bcast), direct::bcast_cost),
+        across(RAILS_TREE, Bcast(rails::tree_bcast), rails::tree_bcast_price).cut(Cut::Rails),
+        across(RAILS, Bcast(rails::bcast), rails::bcast_price).cut(Cut::Rails),
+        across(LEADERS, Bcast(leaders::bcast::<K>), leaders::bcast_price::<K>).short(),
 
         entry(KNOMIAL, Fanin(tree::fanin::<K>), tree::reduce_cost::<K>),
         entry(BINOMIAL, Fanin(tree::fanin::<2>), tree::reduce_cost::<2>),
         entry(DIRECT, Fanin(direct::fanin), direct::reduce_cost),
+        across(LEADERS, Fanin(leaders::fanin::<K>), leaders::reduce_price::<K>),
 
         entry(KNOMIAL, Fanout(tree::fanout::<K>), tree::bcast_cost::<K>),
         entry(BINOMIAL, Fanout(tree::fanout::<2>), tree::bcast_cost::<2>),
         entry(DIRECT, Fanout(direct::fanout), direct::bcast_cost),
+        across(LEADERS, Fanout(leaders::fanout::<K>), leaders::bcast_price::<K>),
 
         entry(KNOMIAL, Gather(tree::gather::<K>), tree::gather_cost::<K>),
         entry(BINOMIAL, Gather(tree::gather::<2>), tree::gather_cost::<2>),
-        entry(DIRECT, Gather(direct::gather), direct::gather_cost).uneven().alias(&["linear"]),
+        entry(DIRECT, Gather(direct::gather), direct::gather_cost).uneven().price(straight::gather_price).alias(&["linear"]),
+        across(LEADERS, Gather(funnel::gather::<K>), funnel::price::<K>).cut(Cut::Bundles).short(),
 
         entry(KNOMIAL, Reduce(tree::reduce::<K>), tree::reduce_cost::<K>),
         entry(BINOMIAL, Reduce(tree::reduce::<2>), tree::reduce_cost::<2>),
-        entry(SPLIT, Reduce(direct_split::reduce), direct_split::reduce_cost).splits().alias(&["srg"]),
+        entry(SPLIT, Reduce(direct_split::reduce), direct_split::reduce_cost).cut(Cut::Ranks).alias(&["srg"]),
         entry(DIRECT, Reduce(direct::reduce), direct::reduce_cost),
+        across(RAILS_TREE, Reduce(rails::tree_reduce), rails::tree_reduce_price).cut(Cut::Rails),
+        across(RAILS, Reduce(rails::reduce), rails::reduce_price).cut(Cut::Rails),
+        across(LEADERS, Reduce(leaders::reduce::<K>), leaders::reduce_price::<K>).short(),
 
         entry(RING, ReduceScatter(ring::reduce_scatter), ring::cost).uneven(),
         entry(HALVING, ReduceScatter(halving::reduce_scatter), doubling::blocks_cost).alias(&["knomial"]),
         entry(DIRECT, ReduceScatter(direct::reduce_scatter), direct::exchange_cost).uneven(),
+        across(HOST_RING, ReduceScatter(host_ring::reduce_scatter), host_ring::reduce_scatter_price).uneven().cut(Cut::NodeBlocks),
+        across(BRUCK, ReduceScatter(bruck::reduce_scatter), bruck::reduce_scatter_price).uneven().cut(Cut::Bundles).short(),
 
         entry(KNOMIAL, Scatter(tree::scatter::<K>), tree::gather_cost::<K>),
         entry(BINOMIAL, Scatter(tree::scatter::<2>), tree::gather_cost::<2>),
-        entry(DIRECT, Scatter(direct::scatter), direct::gather_cost).uneven().alias(&["linear"]),
+        entry(DIRECT, Scatter(direct::scatter), direct::gather_cost).uneven().price(straight::gather_price).alias(&["linear"]),
+        across(LEADERS, Scatter(funnel::scatter::<K>), funnel::price::<K>).cut(Cut::Bundles).short(),
     ]
 };
 
@@ -115,11 +151,30 @@ pub(crate) fn algorithms(kind: Kind) -> impl Iterator<Item = &'static Algorithm>
     REGISTRY.iter().filter(move |algorithm| algorithm.serves(kind))
 }
 
-const fn entry((name, about): Family, form: Form, cost: fn(Team) -> Cost) -> Algorithm {
-    Algorithm { name, about, aliases: &[], uneven: false, splits: false, form, cost }
+/// A flat algorithm.
+const fn entry(family: Family, form: Form, cost: fn(Team) -> Cost) -> Algorithm {
+    Algorithm { cost: Some(cost), ..Algorithm::new(family, form) }
+}
+
+/// A hierarchical algorithm.
+const fn across(family: Family, form: Form, price: fn(Cluster) -> Price) -> Algorithm {
+    Algorithm::new(family, form).price(price)
 }
 
 impl Algorithm {
+    const fn new((name, about): Family, form: Form) -> Self {
+        let (uneven, short, cut) = (false, false, Cut::Whole);
+        Self { name, about, aliases: &[], uneven, short, cut, form, cost: None, price: None }
+    }
+
+    const fn price(self, price: fn(Cluster) -> Price) -> Self {
+        Self { price: Some(price), ..self }
+    }
+
+    const fn short(self) -> Self {
+        Self { short: true, ..self }
+    }
+
     const fn alias(self, aliases: &'static [&'static str]) -> Self {
         Self { aliases, ..self }
     }
@@ -128,8 +183,8 @@ impl Algorithm {
         Self { uneven: true, ..self }
     }
 
-    const fn splits(self) -> Self {
-        Self { splits: true, ..self }
+    const fn cut(self, cut: Cut) -> Self {
+        Self { cut, ..self }
     }
 
     pub fn is_called(&self, name: &str) -> bool {

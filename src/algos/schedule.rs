@@ -33,6 +33,14 @@ impl Span {
         debug_assert!(start + len <= self.len);
         Self { offset: self.offset.wrapping_add(start), len, ..self }
     }
+
+    /// Part `index` of `parts`, when this span is cut at elements as evenly as can be.
+    pub fn share(self, index: u32, parts: u32, element: usize) -> Self {
+        let (index, elements) = (index as usize, self.len / element);
+        let (each, longer) = (elements / parts as usize, elements % parts as usize);
+        let start = index * each + index.min(longer);
+        self.part(start * element, (each + usize::from(index < longer)) * element)
+    }
 }
 
 /// The local operand of a reduction with a message, and its side of the operator.

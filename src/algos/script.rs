@@ -3,7 +3,8 @@
 //! Steps over no bytes and copies onto themselves are dropped here, so that no algorithm needs a
 //! case for empty blocks or for working in place.
 
-use super::group::{Group, Position};
+use super::blocks::Blocks;
+use super::group::{Group, Position, Run};
 use super::{Operand, Schedule, Span};
 
 pub(crate) struct Script<'a> {
@@ -74,7 +75,8 @@ impl<'a> Script<'a> {
 
     /// Reduces `own` and a message from each of `peers` into `into`, in that order.
     pub fn accumulate(&mut self, own: Span, peers: impl Iterator<Item = Position>, into: Span) {
-        for (index, peer) in peers.enumerate() {
+        // An empty sum must not leave a chain open for the next step to join.
+        for (index, peer) in peers.enumerate().take_while(|_| into.len > 0) {
             match index {
                 0 => self.recv_reduce(peer, Operand::Left(own), into),
                 _ => self.then().recv_reduce(peer, Operand::Left(into), into),
@@ -90,6 +92,44 @@ impl<'a> Script<'a> {
             self.schedule.copy(data, into);
         }
         self
+    }
+
+    /// Copies the blocks of `run` into `bundle`, side by side.
+    pub fn pack(&mut self, all: &Blocks, run: Run, bundle: Span) {
+        for (blocks, slot) in all.stretches(run, bundle) {
+            self.copy(blocks, slot);
+        }
+    }
+
+    pub fn unpack(&mut self, bundle: Span, all: &Blocks, run: Run) {
+        for (blocks, slot) in all.stretches(run, bundle) {
+            self.copy(slot, blocks);
+        }
+    }
+
+    /// Sends the equal blocks of `run` to its first position, as one message.
+    pub fn send_blocks(&mut self, all: &Blocks, run: Run) {
+        let bundle = all.joined(run).unwrap_or_else(|| {
+            let bundle = self.scratch(all.len_of(run));
+            for (at, slot) in all.slots(run, bundle) {
+                self.copy(all.of(at), slot).then();
+            }
+            bundle
+        });
+        self.send(run.first, bundle);
+    }
+
+    /// Receives the equal blocks of `run` from its first position, as one message.
+    pub fn recv_blocks(&mut self, all: &Blocks, run: Run) {
+        if let Some(into) = all.joined(run) {
+            self.recv(run.first, into);
+            return;
+        }
+        let bundle = self.scratch(all.len_of(run));
+        self.recv(run.first, bundle);
+        for (at, slot) in all.slots(run, bundle) {
+            self.then().copy(slot, all.of(at));
+        }
     }
 
     pub fn reduce(&mut self, left: Span, right: Span, into: Span) -> &mut Self {

@@ -5,6 +5,8 @@
 
 use super::blocks::{Blocks, Slice, Vector};
 use super::group::Group;
+use super::hier::cluster;
+use super::network::Cluster;
 use super::registry::Form;
 use super::script::Script;
 use super::{Algorithm, Block, Buffer, Kind, Machine, Schedule, Shape, Span};
@@ -13,8 +15,25 @@ use crate::topo::{Rank, RankMap};
 /// What one window may hold over all ranks' blocks, which bounds its scratch and its messages.
 const TEAM_BYTES: usize = 4 << 20;
 
-/// Blocks shrink no further than this for the team's sake, so 2^32 windows hold 4 TiB of each.
+/// Blocks shrink no further than this for the team's sake.
 const MIN_BLOCK_BYTES: usize = 1 << 10;
+
+/// What an algorithm does with a window, which decides how long that is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Cut {
+    /// It moves the vector, or each block, in one piece.
+    Whole,
+    /// It splits the vector among the ranks.
+    Ranks,
+    /// It splits the vector among the rails.
+    Rails,
+    /// It splits the vector among the rails, and each rail's part among the hosts.
+    RailsAndHosts,
+    /// It holds only a node's blocks at once, so they need not shrink as the team grows.
+    NodeBlocks,
+    /// It keeps several copies of all blocks, and sends many as one message.
+    Bundles,
+}
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Windows {
@@ -23,27 +42,43 @@ pub(super) struct Windows {
     pub count: u32,
     /// Whether one window holds all blocks whole, side by side in the order of positions.
     pub packed: bool,
+    /// Whether a bundle of all blocks would be too long for a message.
+    pub overflows: bool,
 }
 
 impl Windows {
-    pub fn new(machine: &Machine, map: &RankMap, shape: &Shape, splits: bool) -> Self {
+    pub fn new(machine: &Machine, map: &RankMap, shape: &Shape, cut: Cut) -> Self {
         let (ranks, element) = (map.size() as usize, shape.element.max(1));
         let whole = machine.window.min(TEAM_BYTES);
-        let block = whole.min((TEAM_BYTES / ranks).max(MIN_BLOCK_BYTES));
-        let bytes = match shape.kind {
-            Kind::Allreduce | Kind::Bcast | Kind::Reduce if splits => block * ranks,
-            Kind::Allreduce | Kind::Bcast | Kind::Reduce => whole,
-            _ => block,
+        let one_of = |all: usize, most: usize| most.min((TEAM_BYTES / all).max(MIN_BLOCK_BYTES));
+        let on_rails = |parts| one_of(parts, whole.min(machine.rail_window)) * parts;
+        let vector = matches!(shape.kind, Kind::Allreduce | Kind::Bcast | Kind::Reduce);
+        let bytes = match cut {
+            Cut::Whole if vector => whole,
+            Cut::Whole => one_of(ranks, whole),
+            Cut::Ranks => one_of(ranks, whole) * ranks,
+            Cut::Rails => on_rails(cluster(map).rails as usize),
+            Cut::RailsAndHosts => {
+                let Cluster { rails, hosts, .. } = cluster(map);
+                on_rails(rails as usize * hosts as usize)
+            }
+            Cut::NodeBlocks => one_of(2 * cluster(map).node as usize, whole),
+            Cut::Bundles => whole.min(TEAM_BYTES / 4 / ranks),
         };
-        let len = (bytes / element).max(1) * element;
         let listed = shape.src_blocks.iter().chain(&shape.dst_blocks).map(|block| block.len).max();
+        let longest = listed.unwrap_or(shape.bytes);
+        // The windows of a huge call grow. Where only the ends of a transfer know its length,
+        // `Slice` grows those of that transfer alone, which then end by the last window there is.
+        let least = if shape.kind.is_pairwise() { 0 } else { Slice::least_for(longest) };
+        let len = (bytes / element).max(least.div_ceil(element)).max(1) * element;
         let count = match shape.kind {
             Kind::Barrier | Kind::Fanin | Kind::Fanout => 1,
-            _ => listed.unwrap_or(shape.bytes).div_ceil(len),
+            _ => u32::try_from(longest.div_ceil(len)).unwrap_or(u32::MAX),
         };
         // Against `bytes`, not `len`: outsize elements must not be joined into one message.
         let packed = shape.bytes <= bytes && map.is_in_rank_order();
-        Self { len, count: u32::try_from(count).unwrap_or(u32::MAX), packed }
+        let bundle = (len.min(longest) as u64).saturating_mul(ranks as u64);
+        Self { len, count, packed, overflows: cut == Cut::Bundles && bundle > u32::MAX.into() }
     }
 
     /// Replaces `out` with this rank's schedule for window `index`.
@@ -57,7 +92,7 @@ impl Windows {
     ) {
         out.clear();
         if index < self.count {
-            let slice = Slice { start: index as usize * self.len, len: self.len };
+            let slice = Slice { window: index, len: self.len };
             let view = View { shape, group, slice, packed: self.packed };
             let (input, output) = view.own();
             let mut script = Script::new(out, group);
@@ -84,7 +119,7 @@ struct View<'a> {
 
 impl<'a> View<'a> {
     fn run(&self, form: Form, s: &mut Script, input: Span, output: Span) {
-        let root = self.group.position(self.shape.root);
+        let root = self.group.map().position(self.shape.root);
         let vector = Vector { input, output, element: self.shape.element.max(1) };
         match form {
             Form::Allgather(write) => write(s, input, &self.outputs()),

@@ -6,7 +6,7 @@
 use super::{Blocks, Cost, Group, Position, Run, Script, Span, Team, Vector};
 
 #[derive(Clone, Copy)]
-struct Node<'a, const K: u32> {
+pub(crate) struct Node<'a, const K: u32> {
     group: Group<'a>,
     /// Steps from the root.
     index: u32,
@@ -15,14 +15,14 @@ struct Node<'a, const K: u32> {
 }
 
 impl<'a, const K: u32> Node<'a, K> {
-    fn new(group: Group<'a>, root: Position) -> Self {
+    pub fn new(group: Group<'a>, root: Position) -> Self {
         let index = group.steps_from(root);
         let levels = (group.len() - 1).ilog(K) + 1;
         let height = (0..levels).find(|&level| !(index / K.pow(level)).is_multiple_of(K));
         Self { group, index, height: height.unwrap_or(levels) }
     }
 
-    fn parent(self) -> Option<Position> {
+    pub fn parent(self) -> Option<Position> {
         (self.index > 0).then(|| {
             let unit = K.pow(self.height);
             self.group.behind(self.index / unit % K * unit)
@@ -30,12 +30,12 @@ impl<'a, const K: u32> Node<'a, K> {
     }
 
     /// The positions in this node's subtree.
-    fn size(self) -> u32 {
+    pub fn size(self) -> u32 {
         K.saturating_pow(self.height).min(self.group.len() - self.index)
     }
 
     /// Each child's subtree, which begins with the child, and its distance; the nearest first.
-    fn children(self) -> impl DoubleEndedIterator<Item = (Run, u32)> {
+    pub fn children(self) -> impl DoubleEndedIterator<Item = (Run, u32)> {
         let size = self.size();
         (0..self.height).map(|level| K.pow(level)).flat_map(move |unit| {
             (1..K.min(size.div_ceil(unit))).map(move |digit| {
@@ -47,7 +47,7 @@ impl<'a, const K: u32> Node<'a, K> {
 }
 
 /// The tree's levels, and the root's children.
-fn measure<const K: u32>(team: Team) -> (f64, f64) {
+pub(crate) fn measure<const K: u32>(team: Team) -> (f64, f64) {
     let full = (team.size - 1).ilog(K);
     (team.levels(K), f64::from(full * (K - 1) + (team.size - 1) / K.pow(full)))
 }
@@ -158,15 +158,7 @@ pub(crate) fn gather<const K: u32>(s: &mut Script, root: Position, mine: Span, a
     }
     s.copy(mine, all.mine());
     for (child, _) in node.children() {
-        if let Some(into) = all.joined(child) {
-            s.recv(child.first, into);
-            continue;
-        }
-        let bundle = s.scratch(child.len as usize * n);
-        s.recv(child.first, bundle);
-        for (index, at) in s.group().positions(child).enumerate() {
-            s.then().copy(bundle.part(index * n, n), all.of(at));
-        }
+        s.recv_blocks(all, child);
     }
 }
 
@@ -184,14 +176,7 @@ pub(crate) fn scatter<const K: u32>(s: &mut Script, root: Position, all: &Blocks
         return;
     }
     for (child, _) in node.children().rev() {
-        let bundle = all.joined(child).unwrap_or_else(|| {
-            let bundle = s.scratch(child.len as usize * n);
-            for (index, at) in s.group().positions(child).enumerate() {
-                s.copy(all.of(at), bundle.part(index * n, n)).then();
-            }
-            bundle
-        });
-        s.send(child.first, bundle);
+        s.send_blocks(all, child);
     }
     s.copy(all.mine(), mine);
 }

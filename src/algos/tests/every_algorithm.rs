@@ -1,7 +1,9 @@
 //! The checker on every registered algorithm.
 
-use super::{Call, InPlace, force, plain};
+use super::{Call, InPlace, force, place, plain, some_layout};
+use crate::algos::window::Cut;
 use crate::algos::check::check_call;
+use crate::algos::hier::cluster;
 use crate::algos::{Algorithm, Kind, Machine, algorithms};
 use crate::topo::{Rank, RankMap};
 use alloc::vec;
@@ -34,8 +36,30 @@ fn prove(
     (length, in_place): (Length, InPlace),
     rng: &mut Rng,
 ) {
+    let mut order: Vec<_> = (0..ranks).map(Rank).collect();
+    rng.shuffle(&mut order);
+    let map = match rng.u32(..if algorithm.cost.is_some() { 4 } else { 16 }) {
+        0 => RankMap::in_order(order.into()),
+        1 => RankMap::one_node(ranks, false),
+        _ => place(&some_layout(ranks, rng), rng.u32(..8) > 0).0,
+    };
+    prove_on((kind, algorithm), &map, (length, in_place), rng);
+}
+
+fn prove_on(
+    (kind, algorithm): (Kind, &'static Algorithm),
+    map: &RankMap,
+    (length, in_place): (Length, InPlace),
+    rng: &mut Rng,
+) {
+    let (ranks, cluster) = (map.size(), cluster(map));
     let element = if kind.reduces() { [2, 4, 12][rng.usize(..3)] } else { 1 };
-    let parts = if algorithm.splits { ranks as usize } else { 1 };
+    let parts = match algorithm.cut {
+        Cut::Ranks => ranks,
+        Cut::Rails => cluster.rails,
+        Cut::RailsAndHosts => cluster.rails * cluster.hosts,
+        Cut::Whole | Cut::NodeBlocks | Cut::Bundles => 1,
+    } as usize;
     let (window, count) = match length {
         Length::Short => (1 << 16, rng.usize(1..=parts.div_ceil(2))),
         Length::Uneven => (1 << 16, 2 * parts + rng.usize(1..=parts)),
@@ -47,14 +71,8 @@ fn prove(
         Rank(if kind.has_root() { [0, ranks - 1, rng.u32(..ranks)][rng.usize(..3)] } else { 0 });
     let finish = kind.reduces() && rng.bool();
     let call = Call { kind, ranks, root, in_place, finish, element, count };
-    let mut order: Vec<_> = (0..ranks).map(Rank).collect();
-    rng.shuffle(&mut order);
-    let map = match rng.u32(..4) {
-        0 => RankMap::in_order(order.into()),
-        _ => RankMap::one_node(ranks, false),
-    };
     let machine = Machine { window, ..Machine::default() };
-    match check_call(&machine, &[force(algorithm.name)], &map, &call.shapes(rng)) {
+    match check_call(&machine, &[force(algorithm.name)], map, &call.shapes(rng)) {
         Ok((chosen, _)) => assert!(core::ptr::eq(chosen, algorithm), "{call:?}"),
         Err(fault) => panic!("{}: {fault}\n{call:?}, window {window}\n{map:?}", algorithm.name),
     }
@@ -106,8 +124,8 @@ fn thousands_of_ranks_where_steps_are_few() {
     let rng = &mut Rng::with_seed(4);
     for subject @ (kind, algorithm) in registered() {
         let logarithmic = matches!(kind, Kind::Allreduce | Kind::Barrier)
-            && !["ring", "direct", "direct_split"].contains(&algorithm.name);
-        if logarithmic || (kind.has_root() && !algorithm.splits) {
+            && !["ring", "direct", "direct_split", "rails", "leaders_direct"].contains(&algorithm.name);
+        if logarithmic || (kind.has_root() && algorithm.cut != Cut::Ranks) {
             for ranks in [1000, 4096] {
                 prove(subject, ranks, (Length::Short, InPlace::Somewhere), rng);
             }

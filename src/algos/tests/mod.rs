@@ -5,7 +5,9 @@ mod mistakes;
 mod planning;
 
 use super::{Block, Kind, Rule, Shape};
-use crate::topo::Rank;
+use crate::topo::{Location, Rank, RankMap};
+use alloc::format;
+use alloc::string::{String, ToString};
 use alloc::vec;
 use alloc::vec::Vec;
 use fastrand::Rng;
@@ -18,6 +20,26 @@ fn force(algorithm: &str) -> Rule {
 /// A call whose blocks or vector all have `bytes`, in a kind without lists of blocks.
 fn plain(kind: Kind, bytes: usize) -> Shape {
     Shape { kind, bytes, element: if kind.reduces() { 4 } else { 1 }, ..Shape::default() }
+}
+
+/// The map of a layout, and each rank's host.
+fn place(layout: &str, reorder: bool) -> (RankMap, Vec<u32>) {
+    let locations = Location::of_layout(layout).unwrap();
+    (RankMap::new(&locations, reorder, false), locations.iter().map(|at| at.host).collect())
+}
+
+/// `ranks` on hosts of equal or unequal sizes, dealt in any way, with or without levels.
+fn some_layout(ranks: u32, rng: &mut Rng) -> String {
+    let (most, even) = (rng.u32(1..=ranks).min(1 << rng.u32(..8)), rng.bool());
+    let (mut hosts, mut left) = (vec![], ranks);
+    while left > 0 {
+        let size = if even { most } else { rng.u32(1..=most) }.min(left);
+        hosts.push(size.to_string());
+        left -= size;
+    }
+    let dealt = ["block", "cyclic", &format!("random={}", rng.u8(..))][rng.usize(..3)].to_string();
+    let levels = ["", ":l3=5", ":packages=2:spread", ":packages=2:numa=4:l3=12"][rng.usize(..4)];
+    format!("{}:{dealt}{levels}", hosts.join(","))
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -1,0 +1,107 @@
+//! The cost model across hosts: work within the nodes, and traffic on the link that each has.
+
+use super::Machine;
+use super::cost::{Cost, Team};
+use super::flat::tree;
+
+/// What a price depends on, besides the bytes.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Cluster {
+    pub ranks: u32,
+    /// At least 2, when a price is asked for.
+    pub hosts: u32,
+    /// The ranks of the largest node, and of the largest cell.
+    pub node: u32,
+    pub cell: u32,
+    /// The parts in which a long vector crosses the network.
+    pub rails: u32,
+}
+
+impl Cluster {
+    pub fn other_hosts(self) -> f64 {
+        f64::from(self.hosts - 1)
+    }
+
+    /// The ranks outside a node of the mean size.
+    pub fn remote_ranks(self) -> f64 {
+        f64::from(self.ranks) * self.other_hosts() / f64::from(self.hosts)
+    }
+
+    /// The logarithm of the number of hosts, rounded up.
+    pub fn levels(self, radix: u32) -> f64 {
+        Team { size: self.hosts, packed: true }.levels(radix)
+    }
+
+    pub fn in_node(self, flat: fn(Team) -> Cost) -> Cost {
+        among(self.node, flat)
+    }
+
+    pub fn in_cell(self, flat: fn(Team) -> Cost) -> Cost {
+        among(self.cell, flat)
+    }
+
+    pub fn among_cells(self, flat: fn(Team) -> Cost) -> Cost {
+        among(self.node.div_ceil(self.cell), flat)
+    }
+}
+
+fn among(size: u32, flat: fn(Team) -> Cost) -> Cost {
+    if size > 1 { flat(Team { size, packed: true }) } else { Cost::even(0.0, 0.0, 0.0) }
+}
+
+/// One window on the network. Bytes are counted in vectors, or in blocks where there are blocks.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Traffic {
+    /// Messages that each wait for the one before, along the critical path.
+    pub steps: f64,
+    /// Sends and receives of the rank that has most.
+    pub messages: f64,
+    /// The ranks of a node that have about as many.
+    pub senders: f64,
+    /// Bytes along the critical path.
+    pub path: f64,
+    /// Bytes in one direction of the busiest link.
+    pub busiest: f64,
+}
+
+impl Traffic {
+    /// The traffic when one rank of each host does the same.
+    pub fn even(steps: f64, messages: f64, bytes: f64) -> Self {
+        Self { steps, messages, senders: 1.0, path: bytes, busiest: bytes }
+    }
+
+    /// A vector up or down a k-nomial tree of hosts. The root's link carries it for each child.
+    pub fn tree<const K: u32>(cluster: Cluster) -> Self {
+        let (levels, children) = tree::measure::<K>(Team { size: cluster.hosts, packed: true });
+        Self::even(levels, children, children)
+    }
+}
+
+/// One window of an algorithm, across hosts.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Price {
+    pub nodes: Cost,
+    pub network: Traffic,
+}
+
+impl Machine {
+    /// As [`Machine::time`], for a team on several hosts.
+    pub(super) fn time_across(&self, price: Price, bytes: usize, count: u32, crowded: bool) -> f64 {
+        let Traffic { steps, messages, senders, path, busiest } = price.network;
+        let windows = f64::from(count.max(1));
+        let wait = f64::from(self.network_wait_ns)
+            + if crowded { f64::from(self.crowded_wait_ns) } else { 0.0 };
+        let turns = if crowded { senders.min(f64::from(self.crowding)) } else { 1.0 };
+        let posting = messages * turns * f64::from(self.network_message_ns);
+        let wire = bytes as f64 / windows * 1e3 / f64::from(self.network_bytes_per_us.max(1));
+        // A later window holds a rank up only for the steps in which that has a message.
+        let waits = steps.min(messages) / f64::from(self.windows_in_flight.max(1));
+        let network = steps * wait
+            + posting
+            + path * wire
+            + (windows - 1.0) * (waits * wait + posting).max(busiest * wire);
+        let nodes = self.time(price.nodes, bytes, count, crowded);
+        // The nodes work on one window while the network moves another.
+        nodes.max(network) + nodes.min(network) / windows
+    }
+}
