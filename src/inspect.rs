@@ -3,7 +3,9 @@
 use crate::Error;
 use crate::algos::{self, Kind};
 use crate::config::{Config, Detail};
+use crate::topo::{Drawing, Location, discover, dump};
 use std::collections::BTreeSet;
+use std::path::Path;
 
 /// The settings in force as text, and the warnings about them.
 pub fn settings(help: bool, hidden: bool) -> Result<(String, BTreeSet<String>), Error> {
@@ -18,4 +20,21 @@ pub fn algorithms() -> impl Iterator<Item = (&'static str, Vec<(&'static str, &'
     Kind::ALL
         .into_iter()
         .map(|kind| (kind.name(), algos::algorithms(kind).map(|it| (it.name, it.about)).collect()))
+}
+
+/// A drawing of the job that `source` names, and of its ring under the settings in force.
+pub fn topology(source: &str) -> Result<String, Error> {
+    let reorder = Config::read(None, None)?.settings().ranks_reordering;
+    Ok(Drawing { locations: &locations(source)?, reorder }.to_string())
+}
+
+/// The ranks of `here`, which has one per processor that this process may use, or of a layout, or
+/// of a dump.
+fn locations(source: &str) -> Result<Vec<Location>, Error> {
+    let is_layout = source.starts_with(|c: char| c.is_ascii_digit()) && !Path::new(source).exists();
+    match source {
+        "here" => Ok(discover::allowed_processors()),
+        _ if is_layout => Location::of_layout(source),
+        _ => dump::read(source, None),
+    }
 }

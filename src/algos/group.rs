@@ -1,7 +1,7 @@
 //! The ranks that run one algorithm together, numbered by position.
 
-pub(crate) use crate::topo::{Position, Run};
 use crate::topo::{Level, Rank, RankMap};
+pub(crate) use crate::topo::{Position, Run};
 
 /// Which rank stands for a run of neighbours.
 #[derive(Clone, Copy, Debug)]
@@ -99,7 +99,8 @@ impl<'a> Group<'a> {
     /// The position in the team of the member `at`.
     pub fn in_team(self, at: Position) -> Position {
         let index = self.first + at.0 + at.0.min(self.skipped);
-        let picked = |(level, pick): (Level, Pick)| pick.among(self.map, self.map.groups(level).run(index));
+        let picked =
+            |(level, pick): (Level, Pick)| pick.among(self.map, self.map.groups(level).run(index));
         self.picks.map_or(Position(index), picked)
     }
 

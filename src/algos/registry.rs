@@ -63,7 +63,8 @@ const AGGREGATED: Family = ("aggregated", "each rank gets one bundle from each o
 const BRUCK: Family = ("leaders", "host leaders swap bundles at distances 1, 2, 4 and so on");
 const HOST_RING: Family = ("host_ring", "a ring of hosts, whose ranks carry the blocks in turn");
 const LEADERS: Family = ("leaders", "within nodes, and in logarithmic steps among their leaders");
-const LEADERS_DIRECT: Family = ("leaders_direct", "within nodes, and one round among their leaders");
+const LEADERS_DIRECT: Family =
+    ("leaders_direct", "within nodes, and one round among their leaders");
 const RAILS: Family = ("rails", "a node's ranks each take a part along a chain or ring of hosts");
 const RAILS_HALVING: Family = ("rails_halving", "rails, with recursive halving among the hosts");
 const RAILS_TREE: Family = ("rails_tree", "rails, with a binomial tree of hosts");

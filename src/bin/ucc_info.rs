@@ -16,6 +16,8 @@ Give at least one option. They combine, as in -caf.
   -f  The same, with what each one means
   -s  The components' scores: of those that can serve a peer, the highest does
   -A  The algorithms that a TUNE setting can name
+  -t here|FILE|LAYOUT
+      A topology and its ring: this machine's, a dump's, or one such as 2x4:cyclic
   -h  This help
 ";
 
@@ -35,6 +37,7 @@ struct Options {
     full: bool,
     scores: bool,
     algorithms: bool,
+    topology: Option<String>,
     help: bool,
 }
 
@@ -61,6 +64,7 @@ fn fail(code: u8, message: std::fmt::Arguments<'_>) -> ExitCode {
 
 fn parse_options() -> Result<Options, lexopt::Error> {
     use lexopt::Arg::{Long, Short};
+    use lexopt::ValueExt;
     let mut options = Options::default();
     let mut parser = lexopt::Parser::from_env();
     while let Some(argument) = parser.next()? {
@@ -72,6 +76,7 @@ fn parse_options() -> Result<Options, lexopt::Error> {
             Short('f') => options.full = true,
             Short('s') => options.scores = true,
             Short('A') => options.algorithms = true,
+            Short('t') => options.topology = Some(parser.value()?.string()?),
             Short('h') | Long("help") => options.help = true,
             _ => return Err(argument.unexpected()),
         }
@@ -106,6 +111,9 @@ fn show(options: &Options, out: &mut impl Write) -> Result<(), Box<dyn Error>> {
     }
     if options.algorithms {
         ["tl/shm", "tl/ucp"].into_iter().try_for_each(|component| algorithms(out, component))?;
+    }
+    if let Some(source) = &options.topology {
+        out.write_all(inspect::topology(source)?.as_bytes())?;
     }
     Ok(out.flush()?)
 }

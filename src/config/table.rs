@@ -20,6 +20,9 @@ pub(crate) struct Settings {
     pub use_ucx: bool,
     pub net_devices: String,
     pub ranks_reordering: bool,
+    /// Paths, or empty.
+    pub topo_dump: String,
+    pub topo_replay: String,
     pub rules: Vec<Rule>,
     pub is_open_mpi: bool,
     pub plain_scatter: bool,
@@ -134,6 +137,21 @@ pub(super) const ROWS: &[Row] = &[
         syntax: "seconds, or inf",
         help: "How long a collective waits before it logs, once, whom it is waiting for.",
         apply: |s, text| value::seconds(text).map(|it| s.stall_after = it),
+    },
+    Row {
+        name: Name::global("TOPO_DUMP_FILE"),
+        default: "",
+        syntax: "a path",
+        help: "The file to which rank 0 of a context with an OOB writes where each rank runs.",
+        apply: |s, text| value::text(text).map(|it| s.topo_dump = it),
+    },
+    Row {
+        name: Name::global("TOPO_REPLAY_FILE"),
+        default: "",
+        syntax: "a path",
+        help: "A dump that algorithms believe instead of where the ranks of a context with an OOB \
+               really run. Every rank reads it. Transports still follow reality.",
+        apply: |s, text| value::text(text).map(|it| s.topo_replay = it),
     },
     Row {
         name: Name::global("YIELD"),

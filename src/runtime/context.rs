@@ -71,7 +71,7 @@ impl Context {
         let mut domains = Slab::new();
         domains.insert(Domain {
             users: 1,
-            ..block_on(Domain::connect(oob.unwrap_or(&Alone), &settings))?
+            ..block_on(Domain::connect(oob.unwrap_or(&Alone), &settings, oob.is_some()))?
         });
         let state = State {
             domains,

@@ -5,13 +5,14 @@
 
 use super::host::{self, Cpus, HostName};
 use super::oob::{Oob, allgather};
+use super::places::{Places, Report, Survey};
 use super::wiring::{self, Site};
 use crate::algos::{Machine, Planner};
 use crate::config::Settings;
 use crate::engine::{Engine, Members, Peer, Team, WIRE_VERSION};
 use crate::error::{Result, ensure, error};
 use crate::reduce::Cpu;
-use crate::topo::{Rank, RankMap};
+use crate::topo::Rank;
 use crate::transport::Fabric;
 use crate::transport::shm::Door;
 use std::collections::HashMap;
@@ -23,8 +24,8 @@ pub(super) struct Domain {
     pub size: u32,
     /// Equal on all its peers, and on no other domain.
     pub id: u64,
-    /// The node of each peer, numbered by first appearance. Equal on all peers.
-    pub nodes: Box<[u32]>,
+    /// Equal on all peers.
+    pub places: Places,
     /// Whether ranks outnumber their cores on any host. Equal on all peers.
     pub crowded: bool,
     /// Whether they do on this one.
@@ -45,30 +46,34 @@ struct Card {
     name: u64,
     cpus: Cpus,
     host_name: HostName,
+    place: Report,
 }
 
 impl Card {
-    const WORDS: usize = 12;
+    const WORDS: usize = 13;
 
     fn to_words(self) -> [u64; Self::WORDS] {
         let cpus = u64::from(self.cpus.set) << 32 | u64::from(self.cpus.count);
         let [a, b, c, d, e, f] = self.host_name.0;
-        [self.version, self.settings, self.host, self.name, cpus, 0, a, b, c, d, e, f]
+        let Report { location, view } = self.place;
+        [self.version, self.settings, self.host, self.name, cpus, location, view, a, b, c, d, e, f]
     }
 
-    fn from_words(
-        &[version, settings, host, name, cpus, _, host_name @ ..]: &[u64; Self::WORDS],
-    ) -> Self {
+    fn from_words(words: &[u64; Self::WORDS]) -> Self {
+        let [version, settings, host, name, cpus, location, view, host_name @ ..] = *words;
         let cpus = Cpus { set: (cpus >> 32) as u32, count: cpus as u32 };
-        Self { version, settings, host, name, cpus, host_name: HostName(host_name) }
+        let place = Report { location, view };
+        Self { version, settings, host, name, cpus, place, host_name: HostName(host_name) }
     }
 }
 
 impl Domain {
-    /// Connects the ranks of `oob`. All of them succeed, or all fail.
-    pub async fn connect(oob: &dyn Oob, settings: &Settings) -> Result<Self> {
+    /// Connects the ranks of `oob`. All of them succeed, or all fail. `is_job` says that they
+    /// are the ranks of a context, which a topology file can describe.
+    pub async fn connect(oob: &dyn Oob, settings: &Settings, is_job: bool) -> Result<Self> {
         let me = oob.rank() as usize;
         let transports = (settings.use_shm, settings.use_ucx);
+        let survey = Survey::new(oob.rank(), oob.size(), settings, is_job);
         let mine = Card {
             version: WIRE_VERSION.into(),
             settings: host::digest((
@@ -81,6 +86,7 @@ impl Domain {
             name: host::random(),
             cpus: Cpus::of_this_thread(),
             host_name: HostName::of_this_host(),
+            place: survey.report,
         };
         let door = Door::open(mine.name);
         let cards = allgather(oob, &mine.to_words()).await?;
@@ -100,6 +106,8 @@ impl Domain {
                 "rank {rank} has other settings for TLS, TUNE, ALLOW_SCATTER or CHECK_CALLS"
             ));
         }
+        let reports = cards.iter().map(|card| card.place);
+        survey.agree(reports.clone())?;
 
         let sites: Vec<_> = cards.iter().map(|it| Site { host: it.host, door: it.name }).collect();
         let (link, nodes) = wiring::connect(oob, settings, &sites, door).await?;
@@ -113,7 +121,7 @@ impl Domain {
             me: Peer(oob.rank()),
             size: oob.size(),
             id: cards[0].name | 1,
-            nodes,
+            places: survey.conclude(&nodes, reports),
             crowded: !crowded_hosts.is_empty(),
             crowded_here: crowded_hosts.contains(&mine.host),
             users: 0,
@@ -132,7 +140,7 @@ impl Domain {
     }
 
     pub fn team(&self, key: u64, me: Rank, members: Members) -> Rc<Team> {
-        let map = RankMap::one_node(members.len(), self.crowded);
+        let map = self.places.map(&members, self.crowded);
         Rc::new(Team::new(key, me, members, map))
     }
 }

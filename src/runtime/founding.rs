@@ -150,7 +150,7 @@ async fn meet(context: &Context, index: usize, oob: &dyn Oob, id: Option<u64>) -
         let members = peers.map(|peer| Peer(peer as u32)).collect();
         return Ok(context.state.lock()?.join(index, WORLD, key, id, me, members));
     }
-    let domain = Domain::connect(oob, &context.settings).await?;
+    let domain = Domain::connect(oob, &context.settings, false).await?;
     let mut state = context.state.lock()?;
     let domain = state.domains.insert(domain);
     Ok(state.join(index, domain, key, id, me, Members::first(oob.size())))

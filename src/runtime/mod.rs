@@ -10,6 +10,7 @@ pub mod launch_wire;
 mod library;
 mod lock;
 mod oob;
+mod places;
 mod request;
 mod team;
 mod watchdog;

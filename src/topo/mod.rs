@@ -1,5 +1,9 @@
 //! Where the ranks of a team are, and the order in which algorithms walk them.
 
+#[cfg(feature = "std")]
+pub(crate) mod discover;
+mod drawing;
+pub(crate) mod dump;
 mod groups;
 mod layout;
 mod location;
@@ -9,6 +13,7 @@ mod rank_map;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use drawing::Drawing;
 pub(crate) use groups::Groups;
 pub(crate) use location::{Level, Location};
 pub(crate) use rank::{Position, Rank, Run};

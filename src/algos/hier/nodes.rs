@@ -64,7 +64,8 @@ impl<'a> Nodes<'a> {
 
     /// The positions of `count` hosts, from the one that is `steps` ahead.
     pub fn stretch(self, steps: u32, count: u32) -> Run {
-        let start = |steps| match self.team.steps_between(self.own().first, self.ahead(steps).first) {
+        let start = |steps| match self.team.steps_between(self.own().first, self.ahead(steps).first)
+        {
             0 if steps > 0 => self.team.len(),
             positions => positions,
         };

@@ -226,7 +226,12 @@ pub(crate) fn tree_reduce(s: &mut Script, root: Position, vector: Vector) {
     reduce_by(s, root, vector, tree::reduce::<2>);
 }
 
-fn reduce_by(s: &mut Script, root: Position, vector: Vector, flat: fn(&mut Script, Position, Vector)) {
+fn reduce_by(
+    s: &mut Script,
+    root: Position,
+    vector: Vector,
+    flat: fn(&mut Script, Position, Vector),
+) {
     let (nodes, rails) = (Nodes::new(s.group()), Rails::new(s.group(), vector.element));
     let (me, longest) = (s.group().me(), rails.part(vector.input, 0).len);
     let spare = s.scratch(if me == root { 0 } else { rails.mine().count() * longest });

@@ -1,9 +1,9 @@
 //! The checker on every registered algorithm.
 
 use super::{Call, InPlace, force, place, plain, some_layout};
-use crate::algos::window::Cut;
 use crate::algos::check::check_call;
 use crate::algos::hier::cluster;
+use crate::algos::window::Cut;
 use crate::algos::{Algorithm, Kind, Machine, algorithms};
 use crate::topo::{Rank, RankMap};
 use alloc::vec;
@@ -124,7 +124,8 @@ fn thousands_of_ranks_where_steps_are_few() {
     let rng = &mut Rng::with_seed(4);
     for subject @ (kind, algorithm) in registered() {
         let logarithmic = matches!(kind, Kind::Allreduce | Kind::Barrier)
-            && !["ring", "direct", "direct_split", "rails", "leaders_direct"].contains(&algorithm.name);
+            && !["ring", "direct", "direct_split", "rails", "leaders_direct"]
+                .contains(&algorithm.name);
         if logarithmic || (kind.has_root() && algorithm.cut != Cut::Ranks) {
             for ranks in [1000, 4096] {
                 prove(subject, ranks, (Length::Short, InPlace::Somewhere), rng);

@@ -1,5 +1,6 @@
-//! Tests of locations, layouts and rank maps.
+//! Tests of dumps, layouts and rank maps.
 
+mod dump;
 mod layout;
 mod rank_map;
 
