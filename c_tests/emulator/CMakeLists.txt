@@ -29,6 +29,10 @@ endfunction()
 add_emulator(cuda 1 cuda/allocate.cpp cuda/context.cpp cuda/copy.cpp cuda/driver.cpp cuda/event.cpp
   cuda/ipc.cpp cuda/memory.cpp cuda/module.cpp cuda/pointer.cpp cuda/stream.cpp)
 
+add_emulator(nccl 2 nccl/communicator.cpp nccl/exchange.cpp nccl/group.cpp nccl/kernel.cpp
+  nccl/order.cpp nccl/reduce.cpp)
+target_link_libraries(emu_nccl PUBLIC emu_cuda)
+
 add_library(emu_grid OBJECT kernels/grid.cpp)
 set_target_properties(emu_grid PROPERTIES POSITION_INDEPENDENT_CODE ON)
 
@@ -40,7 +44,31 @@ function(add_host_kernels name source)
   target_link_options(${name} PRIVATE LINKER:-z,defs)
 endfunction()
 
-if(EXISTS "${PROJECT_SOURCE_DIR}/src/cuda/kernels.cu")
-  add_host_kernels(emu_kernels "${PROJECT_SOURCE_DIR}/src/cuda/kernels.cu")
-  add_dependencies(emu_cuda emu_kernels)
-endif()
+add_host_kernels(emu_kernels "${PROJECT_SOURCE_DIR}/src/cuda/kernels.cu")
+add_dependencies(emu_cuda emu_kernels)
+
+function(add_emulator_test name)
+  add_test(NAME emulator.${name} COMMAND ${ARGN})
+  set_tests_properties(emulator.${name} PROPERTIES SKIP_RETURN_CODE 77 LABELS cuda TIMEOUT 120)
+endfunction()
+
+foreach(api cuda nccl)
+  add_emulator_test(${api}_against_nvidia "${CMAKE_CURRENT_SOURCE_DIR}/checks/against_nvidia" ${api}
+    $<TARGET_FILE:emu_${api}> "${UCC_NVIDIA_PREFIX}")
+endforeach()
+
+foreach(subject memory stream nccl)
+  add_executable(emu_${subject}_rules checks/rule.c checks/${subject}_rules.c)
+  target_compile_definitions(emu_${subject}_rules PRIVATE _GNU_SOURCE)
+  target_compile_options(emu_${subject}_rules PRIVATE -Wno-missing-field-initializers)
+  target_link_libraries(emu_${subject}_rules PRIVATE emu_nccl Threads::Threads)
+  # Unlike a RUNPATH, an RPATH comes before any real driver on LD_LIBRARY_PATH.
+  target_link_options(emu_${subject}_rules PRIVATE LINKER:--disable-new-dtags)
+  add_emulator_test(${subject}_rules emu_${subject}_rules)
+endforeach()
+
+add_host_kernels(emu_faulty_kernels checks/faulty_kernels.cu)
+add_dependencies(emu_stream_rules emu_faulty_kernels)
+target_compile_definitions(emu_stream_rules PRIVATE
+  "FAULTY_KERNELS=\"$<TARGET_FILE:emu_faulty_kernels>\""
+  "OUR_PTX=\"${PROJECT_SOURCE_DIR}/src/cuda/kernels.ptx\"")

@@ -1,0 +1,64 @@
+// What the ranks of a communicator share: one sparse file, which starts as zeros.
+// Its atomics are all sequentially consistent.
+#pragma once
+
+#include "nccl_api.h"
+#include "support.h"
+
+namespace emu {
+
+constexpr int most_ranks = 64;
+
+enum class Verb { Broadcast, Reduce, AllReduce, AllGather, ReduceScatter, Message };
+
+/// What two ranks must agree on about an operation.
+struct Signature {
+    Verb verb;
+    size_t count;
+    ncclDataType_t type;
+    ncclRedOp_t op = ncclSum;
+    int root = 0;
+};
+
+/// One rank's record of issuing an operation.
+struct Entry {
+    Signature signature;
+    /// How many operations it had issued with the same peer on each of its GPU's other
+    /// communicators. An id of 0 ends the list.
+    struct { uint64_t id, issued; } elsewhere[8];
+};
+
+struct Log {
+    static constexpr uint64_t length = 64;
+    std::atomic<uint64_t> count;
+    Entry entries[length];
+};
+
+/// From one rank to another: a queue of bytes, and what each end believes that they are.
+struct Channel {
+    static constexpr size_t capacity = 1 << 20;
+    std::atomic<uint64_t> written, read;
+    Log sender, receiver;
+    char bytes[capacity];
+};
+
+struct Member {
+    std::atomic<int> claims;
+    std::atomic<bool> present;
+    int process, ranks, version;
+    uint64_t host;
+    char gpu[16];
+    /// The ranks that its running kernel waits for.
+    std::atomic<uint64_t> waits_for;
+};
+
+struct Board {
+    /// Grows whenever bytes move.
+    std::atomic<uint64_t> moves;
+    Member members[most_ranks];
+
+    static size_t bytes(int ranks) { return sizeof(Board) + size_t(ranks) * ranks * sizeof(Channel); }
+    Channel *channels() { return reinterpret_cast<Channel *>(this + 1); }
+};
+
+} // namespace emu
