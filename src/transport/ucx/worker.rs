@@ -33,6 +33,11 @@ fn create_context(ucp: &Ucp, peers: u32, devices: &str) -> Result<ucp_context_h>
     if !devices.is_empty() && *devices != *c"all" {
         changes.push((c"NET_DEVICES", &devices));
     }
+    // Devices within the host cannot report a peer's death. Without them, UCX fails now if it has no
+    // network, and not at the first send.
+    if std::env::var_os("UCX_TLS").is_none() {
+        changes.extend([(c"SHM_DEVICES", c""), (c"SELF_DEVICES", c"")]);
+    }
     // Packets are short and their receiver has promised room, so a handshake only costs time.
     if std::env::var_os("UCX_RNDV_THRESH").is_none() {
         changes.push((c"RNDV_THRESH", c"inf"));
