@@ -5,6 +5,7 @@ use super::spec::Duty;
 use super::terms::Term;
 use crate::algos::{Buffer, Span};
 use crate::topo::Rank;
+use alloc::collections::BTreeMap;
 use alloc::vec::Vec;
 use core::ops::Range;
 
@@ -39,8 +40,8 @@ impl Piece {
 }
 
 pub(super) struct Memory {
-    /// For each [`Buffer`], its defined bytes as (start, piece), in order.
-    buffers: [Vec<(i64, Piece)>; 3],
+    /// For each [`Buffer`], its defined bytes, by where each piece ends.
+    buffers: [BTreeMap<i64, Piece>; 3],
     /// The output, in order, with neighbours merged.
     writable: Vec<Range<i64>>,
     scratch_len: i64,
@@ -57,15 +58,22 @@ impl Memory {
             }
             joins
         });
+        writable.shrink_to_fit();
+        let mut inputs: Vec<_> = duty.inputs.iter().copied().filter(|span| span.len > 0).collect();
+        inputs.dedup_by(|next, last| {
+            let joins = next.offset == last.offset.wrapping_add(last.len);
+            last.len += if joins { next.len } else { 0 };
+            joins
+        });
         let mut memory = Self { buffers: Default::default(), writable, scratch_len: 0 };
-        for &input in duty.inputs.iter().filter(|input| input.len > 0) {
+        for input in inputs {
             let (origin, len) = (interval(input).start, input.len as i64);
             memory.store(input, &[Piece { term: Term::input(me), origin, len }]);
         }
         memory
     }
 
-    pub fn begin_window(&mut self, scratch_len: usize) {
+    pub fn replace_scratch(&mut self, scratch_len: usize) {
         self.buffers[Buffer::Scratch as usize].clear();
         self.scratch_len = scratch_len as i64;
     }
@@ -74,12 +82,11 @@ impl Memory {
     pub fn read(&self, span: Span, value: &mut Vec<Piece>) -> Result<(), Mistake> {
         value.clear();
         let Range { start: mut at, end } = interval(span);
-        let held = &self.buffers[span.buffer as usize];
-        let mut held =
-            held[held.partition_point(|(start, piece)| start + piece.len <= at)..].iter();
+        let mut held = self.buffers[span.buffer as usize].range(at + 1..);
         while at < end {
-            let next = held.next().filter(|(start, _)| *start <= at);
-            let &(start, piece) = next.ok_or(Mistake::ReadsUndefined)?;
+            let next = held.next().map(|(end, &piece)| (end - piece.len, piece));
+            let (start, piece) =
+                next.filter(|&(start, _)| start <= at).ok_or(Mistake::ReadsUndefined)?;
             let len = end.min(start + piece.len) - at;
             piece.part(at - start, len).append_to(value);
             at += len;
@@ -106,26 +113,25 @@ impl Memory {
     }
 
     fn store(&mut self, span: Span, value: &[Piece]) {
-        let Range { start: mut at, end } = interval(span);
-        let (first, last) = (self.cut(span.buffer, at), self.cut(span.buffer, end));
-        let placed = value.iter().map(|&piece| {
-            at += piece.len;
-            (at - piece.len, piece)
-        });
-        self.buffers[span.buffer as usize].splice(first..last, placed);
-    }
-
-    /// Makes sure that no piece straddles `at`, and counts the pieces before it.
-    fn cut(&mut self, buffer: Buffer, at: i64) -> usize {
-        let held = &mut self.buffers[buffer as usize];
-        let before = held.partition_point(|&(start, _)| start < at);
-        if let Some((start, piece)) = held[..before].last_mut()
-            && *start + piece.len > at
+        let Range { start, end } = interval(span);
+        let held = &mut self.buffers[span.buffer as usize];
+        while let Some((&stop, &old)) = held.range(start + 1..).next()
+            && stop - old.len < end
         {
-            let rest = piece.part(at - *start, *start + piece.len - at);
-            piece.len -= rest.len;
-            held.insert(before, (at, rest));
+            let begin = stop - old.len;
+            if begin < start {
+                held.insert(start, old.part(0, start - begin));
+            }
+            if stop > end {
+                held.insert(stop, old.part(end - begin, stop - end));
+                break;
+            }
+            held.remove(&stop);
         }
-        before
+        let mut at = start;
+        for &piece in value {
+            at += piece.len;
+            held.insert(at, piece);
+        }
     }
 }

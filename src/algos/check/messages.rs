@@ -1,99 +1,96 @@
-//! Pairs every send of a window with its receive, by peer and ordinal as the engine does.
+//! Matches sends with receives, by peer and ordinal as the engine does.
 
+use super::tape::Tape;
 use super::{Fault, Mistake, ranks};
-use crate::algos::{Action, Schedule};
+use crate::algos::{Action, Schedule, Step};
 use crate::topo::Rank;
 use alloc::vec;
 use alloc::vec::Vec;
+use hashbrown::HashTable;
 
-/// The traffic from one rank to another.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Link {
-    pub from: Rank,
-    pub to: Rank,
-    pub messages: u64,
-    pub bytes: u64,
-}
-
-impl Link {
-    /// Leaves one link for each pair of ranks, in order.
-    pub(super) fn merge(links: &mut Vec<Self>) {
-        links.sort_by_key(|link| (link.from, link.to));
-        links.dedup_by(|next, last| {
-            let same = (next.from, next.to) == (last.from, last.to);
-            if same {
-                last.messages += next.messages;
-                last.bytes += next.bytes;
-            }
-            same
-        });
-    }
-}
-
-/// For each rank and step that is a message, the index of the peer's step.
-pub(super) struct Messages(Vec<Vec<u32>>);
+/// A packet has 23 bits for the ordinal.
+const ORDINALS: u32 = 1 << 23;
 
 /// One end of a message.
-#[derive(Clone, Copy)]
-struct End {
-    peer: Rank,
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct End {
+    pub peer: Rank,
+    pub sends: bool,
     ordinal: u32,
-    step: u32,
-    len: usize,
 }
 
-impl Messages {
-    pub fn pair(schedules: &[Schedule], links: &mut Vec<Link>) -> Result<Self, Fault> {
-        let mut counterparts: Vec<_> = schedules.iter().map(|s| vec![0; s.steps().len()]).collect();
-        // Senders come in order, so each takes from the front of its receiver's sorted list.
-        let mut receives: Vec<_> =
-            schedules.iter().map(|s| ends(s, false).into_iter().peekable()).collect();
-        for (from, schedule) in ranks(schedules.len()).zip(schedules) {
-            for End { peer: to, ordinal, step, len } in ends(schedule, true) {
-                let fault = |mistake: Mistake| mistake.at(from, step as usize);
-                if to == from || to.index() >= schedules.len() || u32::try_from(len).is_err() {
-                    return Err(fault(Mistake::MalformedStep));
-                }
-                let receives = &mut receives[to.index()];
-                if let Some(stale) = receives.next_if(|end| end.peer < from) {
-                    return Err(Mistake::Unmatched.at(to, stale.step as usize));
-                }
-                let receive = receives.next_if(|end| (end.peer, end.ordinal) == (from, ordinal));
-                let receive = receive.ok_or(fault(Mistake::Unmatched))?;
-                if receive.len != len {
-                    return Err(fault(Mistake::LengthsDiffer));
-                }
-                counterparts[from.index()][step as usize] = receive.step;
-                counterparts[to.index()][receive.step as usize] = step;
-                links.push(Link { from, to, messages: 1, bytes: len as u64 });
+impl End {
+    /// The end that `step` is, and the message's length.
+    pub fn of(step: &Step) -> Option<(Self, usize)> {
+        let (peer, sends, span) = match step.action {
+            Action::Send { to, data } => (to, true, data),
+            Action::Recv { from, into } | Action::RecvReduce { from, into, .. } => {
+                (from, false, into)
             }
-        }
-        for (rank, mut left) in ranks(schedules.len()).zip(receives) {
-            if let Some(receive) = left.next() {
-                return Err(Mistake::Unmatched.at(rank, receive.step as usize));
-            }
-        }
-        Ok(Self(counterparts))
-    }
-
-    pub fn counterpart(&self, rank: Rank, step: usize) -> usize {
-        self.0[rank.index()][step] as usize
-    }
-}
-
-fn ends(schedule: &Schedule, sends: bool) -> Vec<End> {
-    let mut ends = Vec::with_capacity(schedule.steps().len());
-    for (step, index) in schedule.steps().iter().zip(0..) {
-        let (peer, span) = match step.action {
-            Action::Send { to, data } if sends => (to, data),
-            Action::Recv { from, into } | Action::RecvReduce { from, into, .. } if !sends => {
-                (from, into)
-            }
-            _ => continue,
+            _ => return None,
         };
-        ends.push(End { peer, ordinal: step.ordinal, step: index, len: span.len });
+        Some((Self { peer, sends, ordinal: step.ordinal }, span.len))
     }
-    // A stable sort merges the two runs of a rotated order in linear time.
-    ends.sort_by_key(|end| (end.peer, end.ordinal));
-    ends
+
+    /// The other end, if this one is that of `owner`.
+    fn opposite(self, owner: Rank) -> Self {
+        Self { peer: owner, sends: !self.sends, ..self }
+    }
+
+    fn hash(self) -> u64 {
+        let key =
+            u64::from(self.peer.0) << 24 | u64::from(self.ordinal) << 1 | u64::from(self.sends);
+        let spread = key.wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        spread ^ spread >> 32
+    }
+}
+
+/// Whether every message of a schedule is one that the engine can carry.
+pub(super) fn check_limits(rank: Rank, schedule: &Schedule, ranks: usize) -> Result<(), Fault> {
+    let is_bad = |(end, len): (End, usize)| {
+        let too_much = end.ordinal >= ORDINALS || u32::try_from(len).is_err();
+        end.peer == rank || end.peer.index() >= ranks || too_much
+    };
+    let bad = schedule.steps().iter().position(|step| End::of(step).is_some_and(is_bad));
+    bad.map_or(Ok(()), |step| Err(Mistake::MalformedStep.at(rank, step)))
+}
+
+/// For each rank, the ends that have begun and wait for their opposites, with their places.
+pub(super) struct Waiting(Vec<HashTable<(End, u32)>>);
+
+impl Waiting {
+    pub fn new(ranks: usize) -> Self {
+        Self(vec![HashTable::new(); ranks])
+    }
+
+    /// The place of the opposite of `end`, if that waits. Otherwise `end` begins to wait.
+    pub fn meet(&mut self, rank: Rank, end: End, place: u32) -> Option<u32> {
+        let wanted = end.opposite(rank);
+        match self.0[end.peer.index()].find_entry(wanted.hash(), |&(other, _)| other == wanted) {
+            Ok(found) => Some(found.remove().0.1),
+            Err(_) => {
+                self.0[rank.index()].insert_unique(end.hash(), (end, place), |(end, _)| end.hash());
+                None
+            }
+        }
+    }
+
+    /// Once no step can run, says why any end still waits.
+    pub fn check_empty(&self, tapes: &[Tape]) -> Result<(), Fault> {
+        let stuck = || {
+            let all = ranks(self.0.len()).zip(&self.0);
+            all.flat_map(|(rank, ends)| ends.iter().map(move |&(end, place)| (rank, place, end)))
+        };
+        let is_unmatched = |&(rank, _, end): &(Rank, u32, End)| {
+            let mut ends = tapes[end.peer.index()].steps(0).filter_map(|(_, step)| End::of(&step));
+            !ends.any(|(other, _)| other == end.opposite(rank))
+        };
+        let (mistake, culprit) = match stuck().find(is_unmatched) {
+            None => (Mistake::Deadlock, stuck().min_by_key(|&(rank, place, _)| (rank, place))),
+            found => (Mistake::Unmatched, found),
+        };
+        culprit.map_or(Ok(()), |(rank, place, _)| {
+            Err(mistake.at(rank, tapes[rank.index()].index_of(place)))
+        })
+    }
 }

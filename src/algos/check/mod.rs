@@ -8,87 +8,115 @@ mod fault;
 mod memory;
 mod messages;
 mod overlap;
+mod report;
 mod run;
 mod spec;
+mod tape;
 mod terms;
 
 pub(crate) use fault::{Fault, Mistake};
-pub(crate) use messages::Link;
+pub(crate) use report::Report;
 
+use super::choice::choose;
+use super::group::Group;
 use super::{Algorithm, Kind, Machine, Plan, Rule, Schedule, Shape};
 use crate::topo::{Rank, RankMap};
 use alloc::vec;
 use alloc::vec::Vec;
-use messages::Messages;
 use run::World;
+use tape::Tape;
 
-/// What a correct call costs.
-#[derive(Debug, Default)]
-pub(crate) struct Report {
-    pub windows: u32,
-    /// The most rounds that a rank has in one window.
-    pub rounds: usize,
-    /// The most scratch that a rank needs for one window.
-    pub scratch: usize,
-    /// Over all windows, in order of sender and then receiver.
-    pub links: Vec<Link>,
+/// One call, as all ranks make it.
+#[derive(Clone, Copy)]
+pub(crate) struct Job<'a> {
+    pub machine: &'a Machine,
+    pub rules: &'a [Rule],
+    pub map: &'a RankMap,
+    /// Each rank's host, numbered from 0. A map in rank order cannot tell it.
+    pub hosts: &'a [u32],
+    pub shapes: &'a [Shape],
 }
 
-/// Plans the call in which rank r passes `shapes[r]`, and checks it.
-pub(crate) fn check_call(
-    machine: &Machine,
-    rules: &[Rule],
-    map: &RankMap,
-    shapes: &[Shape],
-) -> Result<(&'static Algorithm, Report), Fault> {
-    let plans: Vec<_> = ranks(shapes.len())
-        .map(|me| Plan::new(machine, rules, map, me, &shapes[me.index()], None))
-        .collect();
-    let algorithm = plans[0].algorithm();
-    for (rank, plan) in ranks(plans.len()).zip(&plans) {
-        let windows_agree = plan.windows() == plans[0].windows() || plan.shape().kind.is_pairwise();
-        if !windows_agree || !core::ptr::eq(plan.algorithm(), algorithm) {
-            return Err(Mistake::PlansDiffer.on(rank));
-        }
+impl Job<'_> {
+    /// Plans the call on every rank, and checks it.
+    pub fn check(self) -> Result<(&'static Algorithm, Report), Fault> {
+        let (algorithm, windows) = self.agree()?;
+        let write = |me, window, out: &mut Schedule| self.write(me, window, out);
+        Ok((algorithm, check(self.shapes, self.hosts, windows, write)?))
     }
-    let windows = plans.iter().map(Plan::windows).max().unwrap_or(0);
-    let report = check(shapes, windows, |me, window, out| match window {
-        0 => out.clone_from(plans[me.index()].first()),
-        _ => plans[me.index()].write(map, me, window, out),
-    })?;
-    Ok((algorithm, report))
+
+    /// What a call with equal blocks costs, however long they are: all windows but the last are
+    /// alike, so only two are looked at. It proves nothing of the result.
+    pub fn survey(self) -> Result<Report, Fault> {
+        let (_, windows) = self.agree()?;
+        let (mut report, mut schedule) = (Report::new(self.hosts, windows), Schedule::default());
+        let Some(last) = windows.checked_sub(1) else { return Ok(report) };
+        let mut tapes = Vec::new();
+        for rank in ranks(self.shapes.len()) {
+            for (window, times) in [(last, 1), (0, last)] {
+                self.write(rank, window, &mut schedule);
+                report.add(self.hosts, rank, &schedule, times);
+            }
+            tapes.push(Tape::new(&schedule));
+        }
+        report.network_steps = World::new(self.shapes, self.hosts).run(&tapes)?;
+        Ok(report)
+    }
+
+    /// The algorithm of all ranks, and the most windows of any.
+    fn agree(self) -> Result<(&'static Algorithm, u32), Fault> {
+        let Self { machine, rules, map, shapes, .. } = self;
+        let mut plan = Plan::new(machine, rules, map, Rank(0), &shapes[0], None);
+        let (algorithm, mut windows) = (plan.algorithm(), plan.windows());
+        for (rank, shape) in ranks(shapes.len()).zip(shapes).skip(1) {
+            plan = Plan::new(machine, rules, map, rank, shape, Some(&mut plan));
+            let windows_agree = plan.windows() == windows || shape.kind.is_pairwise();
+            if !windows_agree || !core::ptr::eq(plan.algorithm(), algorithm) {
+                return Err(Mistake::PlansDiffer.on(rank));
+            }
+            windows = windows.max(plan.windows());
+        }
+        Ok((algorithm, windows))
+    }
+
+    /// As [`Plan::write`]. All ranks' plans at once would take too much memory.
+    fn write(self, me: Rank, window: u32, out: &mut Schedule) {
+        let shape = &self.shapes[me.index()];
+        let (algorithm, windows) = choose(self.machine, self.rules, self.map, shape);
+        windows.write(algorithm, shape, Group::team(self.map, me), window, out);
+    }
 }
 
 /// Checks the schedules that `write` makes for each rank and window.
 pub(crate) fn check(
     shapes: &[Shape],
+    hosts: &[u32],
     windows: u32,
     mut write: impl FnMut(Rank, u32, &mut Schedule),
 ) -> Result<Report, Fault> {
-    let mut world = World::new(shapes);
-    let mut report = Report { windows, ..Report::default() };
-    let mut schedules = vec![Schedule::default(); shapes.len()];
+    let mut world = World::new(shapes, hosts);
+    let (mut report, mut schedule) = (Report::new(hosts, windows), Schedule::default());
+    let mut tapes = vec![Tape::default(); shapes.len()];
     let mut first_scratch = vec![0; shapes.len()];
     let mut touched = vec![Vec::new(); shapes.len()];
     for window in 0..windows {
         let in_window = |fault| Fault { window: Some(window), ..fault };
-        for (rank, schedule) in ranks(shapes.len()).zip(&mut schedules) {
-            write(rank, window, schedule);
+        for (rank, tape) in ranks(shapes.len()).zip(&mut tapes) {
+            write(rank, window, &mut schedule);
             if window == 0 {
                 first_scratch[rank.index()] = schedule.scratch_len();
             } else if schedule.scratch_len() > first_scratch[rank.index()] {
                 return Err(in_window(Mistake::ScratchGrows.on(rank)));
             }
-            overlap::check_rounds(rank, schedule).map_err(in_window)?;
+            overlap::check_rounds(rank, &schedule).map_err(in_window)?;
+            messages::check_limits(rank, &schedule, shapes.len()).map_err(in_window)?;
             if windows > 1 {
-                overlap::note_window(schedule, window, &mut touched[rank.index()]);
+                overlap::note_window(&schedule, window, &mut touched[rank.index()]);
             }
-            let rounds = schedule.steps().iter().filter(|step| step.begins_round).count();
-            report.rounds = report.rounds.max(rounds);
-            report.scratch = report.scratch.max(schedule.scratch_len());
+            report.add(hosts, rank, &schedule, 1);
+            *tape = Tape::new(&schedule);
         }
-        let messages = Messages::pair(&schedules, &mut report.links).map_err(in_window)?;
-        world.run(&schedules, &messages).map_err(in_window)?;
+        report.network_steps = report.network_steps.max(world.run(&tapes).map_err(in_window)?);
     }
     for (rank, touched) in ranks(shapes.len()).zip(&mut touched) {
         if overlap::conflict(touched).is_some() {
@@ -96,7 +124,6 @@ pub(crate) fn check(
         }
     }
     world.judge()?;
-    Link::merge(&mut report.links);
     Ok(report)
 }
 

@@ -3,21 +3,24 @@
 //! One order of execution stands for all: steps do not race, and every message has one match.
 
 use super::memory::{Memory, Piece, interval};
-use super::messages::Messages;
+use super::messages::{End, Waiting};
 use super::spec::{self, Output};
+use super::tape::Tape;
 use super::terms::{Term, Terms};
 use super::{Fault, Mistake, ranks, synchronises};
-use crate::algos::{Action, Kind, Operand, Schedule, Shape, Step};
+use crate::algos::{Action, Kind, Operand, Shape, Step};
 use crate::topo::Rank;
 use alloc::vec;
 use alloc::vec::Vec;
 
 pub(super) struct World<'a> {
     shapes: &'a [Shape],
+    hosts: &'a [u32],
     ranks: Vec<RankState>,
     terms: Terms,
-    /// Steps that may begin.
-    ready: Vec<(Rank, usize)>,
+    /// Steps that may begin, by their places, and ranks that may begin a round.
+    ready: Vec<(Rank, u32)>,
+    between_rounds: Vec<Rank>,
     /// The value that a step writes, and the two operands of a reduction.
     value: Vec<Piece>,
     left: Vec<Piece>,
@@ -26,111 +29,128 @@ pub(super) struct World<'a> {
 
 struct RankState {
     memory: Memory,
-    outputs: Vec<Output>,
-    /// Whether each step is a message that has begun and waits for its counterpart.
-    waiting: Vec<bool>,
     /// The steps of the current round that have not ended.
     open: usize,
-    next_round: usize,
-    /// A bit for each rank that was known to have begun when the current round began.
-    heard: Vec<u64>,
-    /// The same, with the news of the current round.
-    hearing: Vec<u64>,
+    next_round: Option<u32>,
+    /// What this rank knew when the current round began, and the same with that round's news.
+    heard: News,
+    hearing: News,
 }
 
+/// What a rank can know from the messages that have reached it.
+#[derive(Default)]
+struct News {
+    /// A bit for each rank that has begun a barrier, fanin or fanout.
+    begun: Vec<u64>,
+    /// The most messages between hosts that any of it has passed through, in this window.
+    hops: u32,
+}
+
+/// A step, and the place of the next.
+type Located = (Step, u32);
+
 impl<'a> World<'a> {
-    pub fn new(shapes: &'a [Shape]) -> Self {
+    pub fn new(shapes: &'a [Shape], hosts: &'a [u32]) -> Self {
         let state = |me: Rank| {
-            let duty = spec::duty(shapes, me);
-            let mut hearing = vec![];
+            let mut hearing = News::default();
             if synchronises(shapes[0].kind) {
-                hearing.resize(shapes.len().div_ceil(64), 0);
-                hearing[me.index() / 64] = 1 << (me.0 % 64);
+                hearing.begun.resize(shapes.len().div_ceil(64), 0);
+                hearing.begun[me.index() / 64] = 1 << (me.0 % 64);
             }
-            RankState {
-                memory: Memory::new(me, &duty),
-                outputs: duty.outputs,
-                waiting: vec![],
-                open: 0,
-                next_round: 0,
-                heard: vec![],
-                hearing,
-            }
+            let memory = Memory::new(me, &spec::duty(shapes, me));
+            RankState { memory, open: 0, next_round: None, heard: News::default(), hearing }
         };
         Self {
             shapes,
+            hosts,
             ranks: ranks(shapes.len()).map(state).collect(),
             terms: Terms::new(shapes.len()),
             ready: vec![],
+            between_rounds: vec![],
             value: vec![],
             left: vec![],
             right: vec![],
         }
     }
 
-    /// Runs one window.
-    pub fn run(&mut self, schedules: &[Schedule], messages: &Messages) -> Result<(), Fault> {
-        let steps = |rank: Rank| schedules[rank.index()].steps();
-        for (rank, schedule) in ranks(schedules.len()).zip(schedules) {
-            let state = &mut self.ranks[rank.index()];
-            state.memory.begin_window(schedule.scratch_len());
-            (state.waiting, state.next_round) = (vec![false; schedule.steps().len()], 0);
-            self.begin_round(rank, schedule.steps());
+    /// Runs one window, and counts its steps over the network.
+    pub fn run(&mut self, tapes: &[Tape]) -> Result<u32, Fault> {
+        for (state, tape) in self.ranks.iter_mut().zip(tapes) {
+            state.memory.replace_scratch(tape.scratch_len);
+            (state.next_round, state.hearing.hops) = (Some(0), 0);
         }
-        while let Some((rank, index)) = self.ready.pop() {
-            let (peer, sends) = match steps(rank)[index].action {
-                Action::Send { to, .. } => (to, true),
-                Action::Recv { from, .. } | Action::RecvReduce { from, .. } => (from, false),
-                _ => {
-                    self.perform(rank, index, steps(rank))?;
-                    continue;
-                }
-            };
-            let counterpart = messages.counterpart(rank, index);
-            if !core::mem::take(&mut self.ranks[peer.index()].waiting[counterpart]) {
-                self.ranks[rank.index()].waiting[index] = true;
-                continue;
-            }
-            let (ours, theirs) = ((rank, index), (peer, counterpart));
-            let ((from, send), (to, receive)) = if sends { (ours, theirs) } else { (theirs, ours) };
-            for word in 0..self.ranks[from.index()].heard.len() {
-                self.ranks[to.index()].hearing[word] |= self.ranks[from.index()].heard[word];
-            }
-            self.perform(from, send, steps(from))?;
-            self.perform(to, receive, steps(to))?;
-        }
-        for (rank, state) in ranks(schedules.len()).zip(&self.ranks) {
-            if let Some(step) = state.waiting.iter().position(|&waits| waits) {
-                return Err(Mistake::Deadlock.at(rank, step));
+        let mut waiting = Waiting::new(tapes.len());
+        self.between_rounds.extend(ranks(tapes.len()));
+        while let Some(rank) = self.between_rounds.pop() {
+            self.begin_round(rank, &tapes[rank.index()]);
+            while let Some((rank, place)) = self.ready.pop() {
+                self.begin_step(tapes, &mut waiting, rank, place)?;
             }
         }
-        Ok(())
+        waiting.check_empty(tapes)?;
+        Ok(self.ranks.iter().map(|state| state.hearing.hops).max().unwrap_or(0))
     }
 
-    fn begin_round(&mut self, rank: Rank, steps: &[Step]) {
+    fn begin_round(&mut self, rank: Rank, tape: &Tape) {
         let state = &mut self.ranks[rank.index()];
-        state.heard.clone_from(&state.hearing);
-        for (index, step) in steps.iter().enumerate().skip(state.next_round) {
-            if step.begins_round && state.open > 0 {
+        let Some(first) = state.next_round.take() else {
+            return state.memory.replace_scratch(0);
+        };
+        state.heard.begun.clone_from(&state.hearing.begun);
+        state.heard.hops = state.hearing.hops;
+        for (place, step) in tape.steps(first) {
+            if step.begins_round && place > first {
+                state.next_round = Some(place);
                 break;
             }
             state.open += 1;
             if !step.chained {
-                self.ready.push((rank, index));
+                self.ready.push((rank, place));
             }
         }
-        state.next_round += state.open;
+    }
+
+    fn begin_step(
+        &mut self,
+        tapes: &[Tape],
+        waiting: &mut Waiting,
+        rank: Rank,
+        place: u32,
+    ) -> Result<(), Fault> {
+        let ours = (rank, tapes[rank.index()].step(place));
+        let Some((end, len)) = End::of(&ours.1.0) else { return self.perform(tapes, ours) };
+        let Some(opposite) = waiting.meet(rank, end, place) else { return Ok(()) };
+        let theirs = (end.peer, tapes[end.peer.index()].step(opposite));
+        if End::of(&theirs.1.0).is_some_and(|(_, their_len)| their_len != len) {
+            return Err(Mistake::LengthsDiffer.at(rank, tapes[rank.index()].index_of(place)));
+        }
+        let (send, receive) = if end.sends { (ours, theirs) } else { (theirs, ours) };
+        let (from, to) = (send.0.index(), receive.0.index());
+        let [sender, receiver] = self.ranks.get_disjoint_mut([from, to]).expect("two ranks");
+        for (known, news) in receiver.hearing.begun.iter_mut().zip(&sender.heard.begun) {
+            *known |= news;
+        }
+        let hops = sender.heard.hops + u32::from(self.hosts[from] != self.hosts[to]);
+        receiver.hearing.hops = receiver.hearing.hops.max(hops);
+        self.perform(tapes, send)?;
+        self.perform(tapes, receive)
     }
 
     /// Does a step, and lets those begin that waited for it.
-    fn perform(&mut self, rank: Rank, index: usize, steps: &[Step]) -> Result<(), Fault> {
-        self.apply(rank, steps[index].action).map_err(|mistake| mistake.at(rank, index))?;
-        if steps.get(index + 1).is_some_and(|next| next.chained) {
-            self.ready.push((rank, index + 1));
+    fn perform(
+        &mut self,
+        tapes: &[Tape],
+        (rank, (step, next)): (Rank, Located),
+    ) -> Result<(), Fault> {
+        let tape = &tapes[rank.index()];
+        self.apply(rank, step.action)
+            .map_err(|mistake| mistake.at(rank, tape.index_of(next) - 1))?;
+        if tape.is_chained(next) {
+            self.ready.push((rank, next));
         }
         self.ranks[rank.index()].open -= 1;
         if self.ranks[rank.index()].open == 0 {
-            self.begin_round(rank, steps);
+            self.between_rounds.push(rank);
         }
         Ok(())
     }
@@ -176,14 +196,14 @@ impl<'a> World<'a> {
 
     fn judge_rank(&mut self, me: Rank) -> Result<(), Mistake> {
         let (shape, state) = (&self.shapes[me.index()], &self.ranks[me.index()]);
-        let unheard = |peer: Rank| state.hearing[peer.index() / 64] >> (peer.0 % 64) & 1 == 0;
+        let unheard = |peer: Rank| state.hearing.begun[peer.index() / 64] >> (peer.0 % 64) & 1 == 0;
         if synchronises(shape.kind)
             && ranks(self.shapes.len())
                 .any(|peer| spec::must_wait(shape, me, peer) && unheard(peer))
         {
             return Err(Mistake::LeavesEarly);
         }
-        for &Output { span, from, origin } in &state.outputs {
+        for Output { span, from, origin } in spec::duty(self.shapes, me).outputs {
             state.memory.read(span, &mut self.value).map_err(|_| Mistake::OutputMissing)?;
             let mut origin = interval(origin).start;
             for piece in &self.value {

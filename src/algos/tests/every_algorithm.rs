@@ -1,7 +1,6 @@
 //! The checker on every registered algorithm.
 
-use super::{Call, InPlace, force, place, plain, some_layout};
-use crate::algos::check::check_call;
+use super::{Call, InPlace, check_call, force, place, plain, some_layout};
 use crate::algos::hier::cluster;
 use crate::algos::window::Cut;
 use crate::algos::{Algorithm, Kind, Machine, algorithms};
@@ -41,7 +40,7 @@ fn prove(
     let map = match rng.u32(..if algorithm.cost.is_some() { 4 } else { 16 }) {
         0 => RankMap::in_order(order.into()),
         1 => RankMap::one_node(ranks, false),
-        _ => place(&some_layout(ranks, rng), rng.u32(..8) > 0).0,
+        _ => place(&some_layout(ranks, rng), rng.u32(..8) > 0),
     };
     prove_on((kind, algorithm), &map, (length, in_place), rng);
 }
@@ -73,7 +72,11 @@ fn prove_on(
     let call = Call { kind, ranks, root, in_place, finish, element, count };
     let machine = Machine { window, ..Machine::default() };
     match check_call(&machine, &[force(algorithm.name)], map, &call.shapes(rng)) {
-        Ok((chosen, _)) => assert!(core::ptr::eq(chosen, algorithm), "{call:?}"),
+        Ok((chosen, report)) => {
+            assert!(core::ptr::eq(chosen, algorithm), "{call:?}");
+            let linear = report.steps <= 12 * ranks as usize;
+            assert!(linear, "{}: {} steps\n{call:?}\n{map:?}", algorithm.name, report.steps);
+        }
         Err(fault) => panic!("{}: {fault}\n{call:?}, window {window}\n{map:?}", algorithm.name),
     }
 }
@@ -119,16 +122,44 @@ fn large_teams() {
     }
 }
 
+/// 4,096 ranks in blocks, dealt in turn, shuffled, and on hosts of unequal sizes.
+const THOUSANDS: [&str; 4] = [
+    "32x128:packages=2:numa=4:l3=16",
+    "512x8:cyclic",
+    "128x32:random=1",
+    "100x24,3,45x37,28x1:l3=3",
+];
+
 #[test]
 fn thousands_of_ranks_where_steps_are_few() {
     let rng = &mut Rng::with_seed(4);
-    for subject @ (kind, algorithm) in registered() {
+    let maps = THOUSANDS.map(|layout| place(layout, true));
+    for (turn, subject @ (kind, algorithm)) in registered().enumerate() {
         let logarithmic = matches!(kind, Kind::Allreduce | Kind::Barrier)
-            && !["ring", "direct", "direct_split", "rails", "leaders_direct"]
+            && ["binomial", "dissemination", "doubling", "halving", "knomial", "leaders", "tree"]
                 .contains(&algorithm.name);
         if logarithmic || (kind.has_root() && algorithm.cut != Cut::Ranks) {
-            for ranks in [1000, 4096] {
-                prove(subject, ranks, (Length::Short, InPlace::Somewhere), rng);
+            prove(subject, 1000, (Length::Short, InPlace::Somewhere), rng);
+            prove_on(subject, &maps[turn % 4], (Length::Short, InPlace::Somewhere), rng);
+        }
+    }
+}
+
+/// Every algorithm on one of the placements, and then the hierarchical ones on the other three.
+/// A flat algorithm sees only the order of the ranks.
+#[test]
+#[ignore = "takes minutes and gigabytes: cargo test --release --lib at_4096 -- --ignored --nocapture"]
+fn every_algorithm_at_4096_ranks() {
+    extern crate std;
+    let rng = &mut Rng::with_seed(6);
+    for pass in 0..THOUSANDS.len() {
+        for (turn, subject @ (kind, algorithm)) in registered().enumerate() {
+            if pass == 0 || algorithm.cost.is_none() {
+                let layout = THOUSANDS[(pass + turn) % THOUSANDS.len()];
+                let map = place(layout, true);
+                assert_eq!(map.size(), 4096);
+                prove_on(subject, &map, (Length::Uneven, InPlace::Somewhere), rng);
+                std::println!("{} {} on {layout}", kind.name(), algorithm.name);
             }
         }
     }
@@ -137,21 +168,20 @@ fn thousands_of_ranks_where_steps_are_few() {
 #[test]
 fn rounds_and_traffic_are_the_textbook_ones() {
     const N: u64 = 8192;
-    // At 8 ranks: (rounds, links in use, bytes that each rank sends).
+    // At 8 ranks: (rounds, ranks that each hears from, bytes that each rank sends).
     for (kind, name, expected) in [
-        (Kind::Allreduce, "ring", (14, 8, 2 * 7 * N / 8)),
-        (Kind::Allreduce, "halving", (6, 24, 2 * 7 * N / 8)),
-        (Kind::Allreduce, "doubling", (3, 24, 3 * N)),
-        (Kind::Allreduce, "direct_split", (2, 56, 2 * 7 * N / 8)),
-        (Kind::Allreduce, "direct", (1, 56, 7 * N)),
-        (Kind::Allgather, "ring", (7, 8, 7 * N)),
-        (Kind::ReduceScatter, "halving", (3, 24, 7 * N)),
-        (Kind::Barrier, "dissemination", (3, 24, 0)),
+        (Kind::Allreduce, "ring", (14, 1, 2 * 7 * N / 8)),
+        (Kind::Allreduce, "halving", (6, 3, 2 * 7 * N / 8)),
+        (Kind::Allreduce, "doubling", (3, 3, 3 * N)),
+        (Kind::Allreduce, "direct_split", (2, 7, 2 * 7 * N / 8)),
+        (Kind::Allreduce, "direct", (1, 7, 7 * N)),
+        (Kind::Allgather, "ring", (7, 1, 7 * N)),
+        (Kind::ReduceScatter, "halving", (3, 3, 7 * N)),
+        (Kind::Barrier, "dissemination", (3, 3, 0)),
     ] {
         let shapes = vec![plain(kind, if kind == Kind::Barrier { 0 } else { N as usize }); 8];
         let map = RankMap::one_node(8, false);
         let (_, report) = check_call(&Machine::default(), &[force(name)], &map, &shapes).unwrap();
-        let sent = report.links.iter().map(|link| link.bytes).sum::<u64>() / 8;
-        assert_eq!((report.rounds, report.links.len(), sent), expected, "{kind:?} {name}");
+        assert_eq!((report.rounds, report.polled, report.bytes / 8), expected, "{kind:?} {name}");
     }
 }

@@ -1,7 +1,7 @@
 //! Plants mistakes of each class in good schedules, and expects the checker to name them.
 
-use super::{force, plain};
-use crate::algos::check::{Mistake, check, check_call};
+use super::{check_call, force, plain};
+use crate::algos::check::{Mistake, check};
 use crate::algos::{Action, Buffer, Kind, Machine, Operand, Planner, Schedule, Shape, Span, Step};
 use crate::topo::{Rank, RankMap};
 use alloc::string::ToString;
@@ -33,7 +33,9 @@ impl Subject {
             plant(&mut draft);
             draft.write(out);
         };
-        check(&vec![shape.clone(); 3], plans[0].windows(), write).err().map(|fault| fault.mistake)
+        check(&vec![shape.clone(); 3], &[0; 3], plans[0].windows(), write)
+            .err()
+            .map(|fault| fault.mistake)
     }
 
     #[track_caller]

@@ -3,9 +3,11 @@
 mod every_algorithm;
 mod mistakes;
 mod planning;
+mod traffic;
 
-use super::{Block, Kind, Rule, Shape};
-use crate::topo::{Location, Rank, RankMap};
+use super::check::{Fault, Job, Report};
+use super::{Algorithm, Block, Kind, Machine, Rule, Shape};
+use crate::topo::{Level, Location, Rank, RankMap};
 use alloc::format;
 use alloc::string::{String, ToString};
 use alloc::vec;
@@ -22,10 +24,20 @@ fn plain(kind: Kind, bytes: usize) -> Shape {
     Shape { kind, bytes, element: if kind.reduces() { 4 } else { 1 }, ..Shape::default() }
 }
 
-/// The map of a layout, and each rank's host.
-fn place(layout: &str, reorder: bool) -> (RankMap, Vec<u32>) {
-    let locations = Location::of_layout(layout).unwrap();
-    (RankMap::new(&locations, reorder, false), locations.iter().map(|at| at.host).collect())
+/// Checks a call, and takes the hosts to be those that the map shows.
+fn check_call(
+    machine: &Machine,
+    rules: &[Rule],
+    map: &RankMap,
+    shapes: &[Shape],
+) -> Result<(&'static Algorithm, Report), Fault> {
+    let host = |rank| map.groups(Level::Host).group_of(map.position(Rank(rank)));
+    let hosts: Vec<_> = (0..map.size()).map(host).collect();
+    Job { machine, rules, map, hosts: &hosts, shapes }.check()
+}
+
+fn place(layout: &str, reorder: bool) -> RankMap {
+    RankMap::new(&Location::of_layout(layout).unwrap(), reorder, false)
 }
 
 /// `ranks` on hosts of equal or unequal sizes, dealt in any way, with or without levels.

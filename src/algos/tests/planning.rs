@@ -1,7 +1,6 @@
 //! The choice, the windows and the cache.
 
-use super::{Call, InPlace, force, plain};
-use crate::algos::check::check_call;
+use super::{Call, InPlace, check_call, force, plain};
 use crate::algos::{
     Action, Block, Kind, Machine, Plan, Planner, Rule, Schedule, Shape, algorithms,
 };
@@ -182,4 +181,37 @@ fn huge_plans_are_not_kept_in_numbers() {
         .collect();
     let kept = plans.iter().filter(|plan| Rc::strong_count(plan) > 1).count();
     assert!((1..=4).contains(&kept), "{kept} plans are kept");
+}
+
+#[test]
+#[cfg(target_pointer_width = "64")]
+fn windows_grow_to_reach_the_end_of_the_longest_buffers() {
+    const LONGEST: usize = 1 << 47;
+    let machine = Machine { window: 1 << 10, ..Machine::default() };
+    let lopsided = vec![Block { offset: 0, len: 5000 }, Block { offset: 0, len: LONGEST }];
+    let scatterv = Shape { src_blocks: lopsided, ..plain(Kind::Scatterv, 5000) };
+    // The root, and the rank that it sends to, which in a scatterv knows only its own length.
+    for shapes in [
+        [plain(Kind::Bcast, LONGEST), plain(Kind::Bcast, LONGEST)],
+        [scatterv, plain(Kind::Scatterv, LONGEST)],
+    ] {
+        let (mut planner, map) = (Planner::new(machine, vec![]), team(2));
+        let [sent, received] = [0, 1].map(|me| {
+            let plan = planner.plan(me.into(), &map, Rank(me), &shapes[me as usize]);
+            let mut schedule = Schedule::default();
+            // The last windows of a grown transfer may be empty.
+            let last = (0..plan.windows()).rev().find_map(|window| {
+                plan.write(&map, Rank(me), window, &mut schedule);
+                match schedule.steps().first()?.action {
+                    Action::Send { data: span, .. } | Action::Recv { into: span, .. } => {
+                        Some((window, span.offset, span.len))
+                    }
+                    _ => None,
+                }
+            });
+            last.unwrap()
+        });
+        assert_eq!(sent, received);
+        assert_eq!(sent.1 + sent.2, LONGEST);
+    }
 }

@@ -1,0 +1,178 @@
+//! What the default choice sends between hosts, against bounds that are worked out here.
+
+use super::{force, pack, plain};
+use crate::algos::check::{Job, Report};
+use crate::algos::{Kind, Machine, Rule, Shape};
+use crate::topo::{Location, Rank, RankMap};
+use alloc::vec;
+use alloc::vec::Vec;
+
+const MIB: u64 = 1 << 20;
+const ROOT: usize = 3;
+
+/// Block, cyclic, random and uneven; one rank to a host; nodes with levels; many hosts.
+const LAYOUTS: [&str; 8] = [
+    "2x4",
+    "2x4:cyclic",
+    "3x3:cyclic",
+    "4x3:random=1",
+    "5,1,3,2:random=2",
+    "6x1",
+    "2x20:l3=4",
+    "19x2:cyclic",
+];
+
+struct Team {
+    map: RankMap,
+    hosts: Vec<u32>,
+}
+
+impl Team {
+    fn new(layout: &str, crowded: bool) -> Self {
+        let locations = Location::of_layout(layout).unwrap();
+        let hosts = locations.iter().map(|at| at.host).collect();
+        Self { map: RankMap::new(&locations, true, crowded), hosts }
+    }
+
+    fn host_count(&self) -> u32 {
+        self.hosts.iter().max().unwrap() + 1
+    }
+
+    fn with_job<T>(&self, kind: Kind, n: u64, rules: &[Rule], run: impl Fn(Job) -> T) -> T {
+        let root = Rank(if kind.has_root() { ROOT as u32 } else { 0 });
+        let mut shape = Shape { root, ..plain(kind, n as usize) };
+        let (blocks, all) =
+            (pack(&vec![n as usize; self.hosts.len()]), shape.bytes * self.hosts.len());
+        match kind {
+            Kind::Allgatherv => (shape.bytes, shape.dst_blocks) = (all, blocks),
+            Kind::ReduceScatterv => (shape.bytes, shape.src_blocks) = (all, blocks),
+            Kind::Barrier | Kind::Fanin | Kind::Fanout => shape.bytes = 0,
+            _ => {}
+        }
+        let (machine, shapes) = (&Machine::default(), &vec![shape; self.hosts.len()]);
+        run(Job { machine, rules, map: &self.map, hosts: &self.hosts, shapes })
+    }
+
+    /// Proves the call, and counts what it sends.
+    fn check(&self, kind: Kind, n: u64) -> Report {
+        self.with_job(kind, n, &[], |job| job.check().unwrap().1)
+    }
+
+    fn survey(&self, kind: Kind, n: u64) -> Report {
+        self.with_job(kind, n, &[], |job| job.survey().unwrap())
+    }
+
+    /// Each collective with data, and the vectors or blocks that must cross.
+    fn fewest(&self) -> [(Kind, u64); 10] {
+        use Kind::*;
+        let (ranks, others) = (self.hosts.len(), u64::from(self.host_count() - 1));
+        let remote =
+            |of: usize| self.hosts.iter().filter(|&&it| it != self.hosts[of]).count() as u64;
+        let everywhere = ranks as u64 * others;
+        [
+            (Bcast, others),
+            (Reduce, others),
+            (Allreduce, 2 * others),
+            (Allgather, everywhere),
+            (Allgatherv, everywhere),
+            (ReduceScatter, everywhere),
+            (ReduceScatterv, everywhere),
+            (Gather, remote(ROOT)),
+            (Scatter, remote(ROOT)),
+            (Alltoall, (0..ranks).map(remote).sum()),
+        ]
+    }
+}
+
+#[test]
+fn long_messages_move_the_fewest_bytes() {
+    for (layout, crowded) in LAYOUTS.into_iter().flat_map(|it| [(it, false), (it, true)]) {
+        let team = Team::new(layout, crowded);
+        for (kind, fewest) in team.fewest() {
+            assert_eq!(team.check(kind, MIB).crossed, fewest * MIB, "{kind:?} on {layout}");
+        }
+    }
+    let team = Team::new("50x4,7x3:random=3", false);
+    for (kind, fewest) in team.fewest() {
+        assert_eq!(team.survey(kind, MIB).crossed, fewest * MIB, "{kind:?}");
+    }
+}
+
+#[test]
+fn long_messages_load_all_links_and_ranks_alike() {
+    use Kind::*;
+    // 3 hosts of 3 ranks: the busiest link's load in thirds of a MiB, and the ranks that send.
+    let team = Team::new("3x3:cyclic", true);
+    for (kind, thirds, senders) in [
+        (Bcast, 3, 6),
+        (Reduce, 3, 6),
+        (Allreduce, 4, 9),
+        (Allgather, 18, 9),
+        (ReduceScatter, 18, 9),
+    ] {
+        let report = team.check(kind, MIB);
+        assert!(report.busiest_link().abs_diff(thirds * MIB / 3) < 64, "{kind:?}: {report:?}");
+        let share = report.crossed / senders;
+        let fair = report.sent_across.iter().filter(|sent| sent.abs_diff(share) < 64).count();
+        assert_eq!(fair as u64, senders, "{kind:?}: {report:?}");
+        assert!(report.windows > 2, "{kind:?} has no windows to overlap");
+    }
+}
+
+#[test]
+fn short_messages_take_logarithmic_steps() {
+    for layout in LAYOUTS.into_iter().chain(["64x2", "40x3,25x1:random=4"]) {
+        for team in [Team::new(layout, false), Team::new(layout, true)] {
+            // Doubling takes one step more than this where the hosts are not a power of two.
+            let most = team.host_count().next_power_of_two().ilog2() + 1;
+            let signals = [Kind::Barrier, Kind::Fanin, Kind::Fanout];
+            for kind in team.fewest().map(|(kind, _)| kind).into_iter().chain(signals) {
+                let steps = team.check(kind, 8).network_steps;
+                assert!((1..=most).contains(&steps), "{kind:?} on {layout}: {steps} steps");
+            }
+        }
+    }
+}
+
+#[test]
+fn short_messages_are_bundled_per_host() {
+    let team = Team::new("2x4:cyclic", true);
+    for kind in [Kind::Allreduce, Kind::Barrier] {
+        let report = team.check(kind, 8);
+        assert_eq!((report.network_steps, report.crossings), (1, 2), "{kind:?}");
+    }
+    assert_eq!(team.check(Kind::Alltoall, 8).crossings, 8);
+    assert_eq!(Team::new("8x16", false).check(Kind::Alltoall, 8).crossings, 128 * 7);
+}
+
+#[test]
+fn large_nodes_poll_by_levels() {
+    let team = Team::new("2x128:packages=2:numa=4:l3=16:spread", false);
+    for kind in [Kind::Allreduce, Kind::Barrier, Kind::Bcast, Kind::Reduce] {
+        for n in [8, MIB] {
+            // A cache's 7 other ranks, and at most one rank of each of the 15 other caches.
+            assert!(team.check(kind, n).polled <= 7 + 15, "{kind:?} of {n}");
+        }
+    }
+}
+
+#[test]
+fn the_reordered_ring_crosses_once_per_host() {
+    let team = Team::new("2x4:cyclic", false);
+    for kind in [Kind::Allgather, Kind::Allgatherv, Kind::ReduceScatter, Kind::ReduceScatterv] {
+        let report = team.with_job(kind, MIB, &[force("ring")], |job| job.check().unwrap().1);
+        assert_eq!(report.crossed, 2 * 7 * MIB, "{kind:?}");
+    }
+}
+
+#[test]
+fn a_survey_counts_as_the_checker_does() {
+    let team = Team::new("5,1,3,2:random=2", false);
+    for (kind, _) in team.fewest() {
+        let [checked, surveyed] = [Team::check, Team::survey].map(|count| {
+            let report = count(&team, kind, MIB + 12);
+            (report.crossed, report.crossings, report.busiest_link(), report.network_steps)
+        });
+        assert_eq!(checked, surveyed, "{kind:?}");
+    }
+}
