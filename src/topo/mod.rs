@@ -2,6 +2,7 @@
 
 #[cfg(feature = "std")]
 pub(crate) mod discover;
+#[cfg(feature = "std")]
 mod drawing;
 pub(crate) mod dump;
 mod groups;
@@ -13,6 +14,7 @@ mod rank_map;
 #[cfg(test)]
 mod tests;
 
+#[cfg(feature = "std")]
 pub(crate) use drawing::Drawing;
 pub(crate) use groups::Groups;
 pub(crate) use location::{Level, Location};
