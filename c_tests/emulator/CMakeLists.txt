@@ -4,7 +4,7 @@
 enable_language(CXX)
 find_package(Threads REQUIRED)
 
-set(UCC_NVIDIA_PREFIX "" CACHE PATH "A conda prefix with CUDA 12.0's headers and NCCL, for tests")
+set(UCC_NVIDIA_PREFIX "" CACHE PATH "A conda prefix with CUDA 12's headers and NCCL, for tests")
 set(UCC_EMULATOR_DIR "${CMAKE_CURRENT_BINARY_DIR}/lib" CACHE INTERNAL "")
 
 set(CMAKE_C_STANDARD 11)

@@ -1,4 +1,4 @@
-/* The part of the CUDA 12.0 driver API that is emulated, so that tests build without a toolkit.
+/* The part of the CUDA 12 driver API that is emulated, so that tests build without a toolkit.
  * checks/against_nvidia compares every name here with NVIDIA's cuda.h. */
 #pragma once
 

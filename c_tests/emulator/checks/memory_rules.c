@@ -95,7 +95,8 @@ static void only_plain_device_memory_is_exported(void) {
     IS(attribute(CU_POINTER_ATTRIBUTE_CONTEXT, pooled), 0);
     IS(attribute(CU_POINTER_ATTRIBUTE_MEMORY_TYPE, pinned), CU_MEMORYTYPE_HOST);
     IS(attribute(CU_POINTER_ATTRIBUTE_MEMORY_TYPE, pageable), 0);
-    IS(cuPointerGetAttribute(&memory, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, pageable), CUDA_ERROR_INVALID_VALUE);
+    IS(cuPointerGetAttribute(&memory, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, pageable),
+       CUDA_ERROR_INVALID_VALUE);
     IS(cuIpcGetMemHandle(&handle, managed), CUDA_ERROR_INVALID_VALUE);
     IS(cuIpcGetMemHandle(&handle, pooled), CUDA_ERROR_INVALID_VALUE);
     IS(cuIpcGetMemHandle(&handle, pinned), CUDA_ERROR_INVALID_VALUE);

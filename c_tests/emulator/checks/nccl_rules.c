@@ -65,7 +65,8 @@ static void operations_give_their_results(void) {
     OK(ncclSend(from, BLOCK, ncclInt32, next, comm, stream));
     OK(settle(ncclGroupEnd()));
     EXPECT(to, BLOCK, value(previous, i));
-    OK(settle(ncclReduceScatter(from, from + rank * BLOCK, BLOCK, ncclInt32, ncclSum, comm, stream)));
+    OK(settle(
+        ncclReduceScatter(from, from + rank * BLOCK, BLOCK, ncclInt32, ncclSum, comm, stream)));
     EXPECT(from + rank * BLOCK, BLOCK, 6 * ((rank * BLOCK + i) % 1009));
 
     IS(emu_nccl_count(EMU_NCCL_COLLECTIVES), 5);

@@ -17,7 +17,8 @@ static struct {
 
 void is_at(const char *file, int line, const char *text, long actual, long expected) {
     if (actual == expected) return;
-    fprintf(stderr, "%s:%d: rank %d: %s is %ld, not %ld\n", file, line, rank, text, actual, expected);
+    fprintf(stderr, "%s:%d: rank %d: %s is %ld, not %ld\n", file, line, rank, text, actual,
+            expected);
     _exit(1);
 }
 
@@ -112,13 +113,14 @@ static bool holds(const rule_t *rule) {
     fclose(errors);
 
     int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
-    bool held = !rule->complaint                       ? status == 0
-                : strcmp(rule->complaint, FAULTS) == 0 ? signal == SIGSEGV
-                                                       : signal == SIGABRT && strstr(said, rule->complaint);
+    bool held = !rule->complaint ? status == 0
+                : strcmp(rule->complaint, FAULTS) == 0
+                    ? signal == SIGSEGV
+                    : signal == SIGABRT && strstr(said, rule->complaint);
     printf("%s %s\n", held ? "ok    " : "FAILED", rule->name);
     if (!held)
-        printf("expected %s; got wait status %#x and:\n%s", rule->complaint ? rule->complaint : "success",
-               status, said);
+        printf("expected %s; got wait status %#x and:\n%s",
+               rule->complaint ? rule->complaint : "success", status, said);
     fflush(stdout);
     return held;
 }

@@ -7,8 +7,9 @@ typedef struct {
     unsigned n_inputs, ranks;
 } launch_t;
 
-static const char faulty_ptx[] = ".version 8.0\n.target sm_70\n"
-                                 ".visible .entry vector_copy_uint32(\n.visible .entry overrun_uint32(\n";
+static const char faulty_ptx[] =
+    ".version 8.0\n.target sm_70\n"
+    ".visible .entry vector_copy_uint32(\n.visible .entry overrun_uint32(\n";
 
 static CUstream stream;
 static CUmodule module;
@@ -117,12 +118,12 @@ static void load_faulty(void) {
 }
 
 /* A program that makes this call while a stream waits for the host. */
-#define BEHIND_A_WAIT(name, call)                        \
-    static void name(void) {                             \
-        load_faulty();                                   \
-        void *word = (void *)hold(stream);               \
-        (void)word;                                      \
-        call;                                            \
+#define BEHIND_A_WAIT(name, call)          \
+    static void name(void) {               \
+        load_faulty();                     \
+        void *word = (void *)hold(stream); \
+        (void)word;                        \
+        call;                              \
     }
 BEHIND_A_WAIT(frees_device_memory, cuMemFree(on_device(NULL, 8)))
 BEHIND_A_WAIT(frees_pinned_memory, cuMemFreeHost(word))
@@ -138,14 +139,16 @@ static void ptx_is_checked(void) {
     OK(cuModuleLoadData(&module, ".version 8.0\n.target sm_70\n.visible .entry overrun_uint32(\n"));
     IS(cuModuleGetFunction(&function, module, "vector_copy_uint32"), CUDA_ERROR_NOT_FOUND);
     IS(cuModuleGetFunction(&function, module, "overrun"), CUDA_ERROR_NOT_FOUND);
-    IS(cuModuleLoadData(&module, ".version 8.1\n.target sm_70\n"), CUDA_ERROR_UNSUPPORTED_PTX_VERSION);
+    IS(cuModuleLoadData(&module, ".version 8.1\n.target sm_70\n"),
+       CUDA_ERROR_UNSUPPORTED_PTX_VERSION);
     IS(cuModuleLoadData(&module, "no PTX"), CUDA_ERROR_INVALID_IMAGE);
 }
 
 static CUresult run_kernel(const char *name, launch_t launch) {
     CUfunction function;
     OK(cuModuleGetFunction(&function, module, name));
-    CUresult result = cuLaunchKernel(function, 3, 1, 1, 32, 1, 1, 0, stream, (void *[]){&launch}, NULL);
+    CUresult result =
+        cuLaunchKernel(function, 3, 1, 1, 32, 1, 1, 0, stream, (void *[]){&launch}, NULL);
     OK(cuStreamSynchronize(stream));
     return result;
 }

@@ -90,10 +90,11 @@ CUresult cuMemFree(CUdeviceptr pointer) {
 
 CUresult cuMemFreeAsync(CUdeviceptr pointer, CUstream stream) {
     return call_in_context([&] {
-        stream_of(stream)->submit([allocation = allocation_from(pointer, {Kind::Device, Kind::Pool})] {
-            std::lock_guard guard(driver.lock);
-            release(allocation);
-        });
+        stream_of(stream)->submit(
+            [allocation = allocation_from(pointer, {Kind::Device, Kind::Pool})] {
+                std::lock_guard guard(driver.lock);
+                release(allocation);
+            });
     });
 }
 

@@ -49,7 +49,8 @@ CUresult cuDevicePrimaryCtxRelease(CUdevice device) {
     return call([&] {
         CUcontext context = device_context(device);
         require(context->references > 0, CUDA_ERROR_INVALID_CONTEXT);
-        if (context->references == 1) synchronise_device(context, "the last cuDevicePrimaryCtxRelease");
+        if (context->references == 1)
+            synchronise_device(context, "the last cuDevicePrimaryCtxRelease");
         driver.counters[EMU_LIVE_CONTEXT_REFERENCES]--;
         if (--context->references == 0) reset(context);
     });

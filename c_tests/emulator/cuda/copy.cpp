@@ -34,19 +34,21 @@ void upload_pageable(Stream &stream, Span to, const char *from, size_t bytes, Fo
     });
 }
 
-CUresult copy(CUdeviceptr destination, Side to_side, CUdeviceptr source, Side from_side, size_t bytes,
-              Form form, CUstream on = nullptr) {
+CUresult copy(CUdeviceptr destination, Side to_side, CUdeviceptr source, Side from_side,
+              size_t bytes, Form form, CUstream on = nullptr) {
     return call([&] {
         auto stream = stream_of(on);
         if (bytes == 0) return;
         Span to = side(destination, bytes, to_side), from = side(source, bytes, from_side);
         if (destination != source && destination < source + bytes && source < destination + bytes)
-            die("a copy of %zu bytes from %#llx to %#llx overlaps itself", bytes, source, destination);
+            die("a copy of %zu bytes from %#llx to %#llx overlaps itself", bytes, source,
+                destination);
         bool pageable = !to.allocation || !from.allocation;
         driver.counters[EMU_COPIES]++;
         driver.counters[EMU_PAGEABLE_ASYNC_COPIES] += pageable && form == Async;
 
-        if (!from.allocation && !on_host(to)) return upload_pageable(*stream, to, from.start, bytes, form);
+        if (!from.allocation && !on_host(to))
+            return upload_pageable(*stream, to, from.start, bytes, form);
         Mark done = stream->submit([=] {
             memmove(to.bytes("a copy"), from.bytes("a copy"), bytes);
             from.bytes("a copy"); // its owner might have freed it meanwhile

@@ -27,7 +27,9 @@ void maybe_fail(emu_failure_t failure, CUresult with) {
 /// As in CUDA, the list of visible devices ends at its first bad entry.
 static void find_devices() {
     int count = setting("EMU_CUDA_DEVICES", 1);
-    auto add = [](int physical) { driver.devices.push_back({int(driver.devices.size()), physical}); };
+    auto add = [](int physical) {
+        driver.devices.push_back({int(driver.devices.size()), physical});
+    };
     if (const char *visible = getenv("CUDA_VISIBLE_DEVICES")) {
         std::istringstream list(visible);
         for (int physical; list >> physical && physical >= 0 && physical < count; list.ignore())
@@ -56,7 +58,8 @@ static int attribute_value(CUdevice_attribute attribute) {
 }
 
 static const char *error_name(CUresult error) {
-#define NAME(name) case name: return #name
+#define NAME(name) \
+    case name: return #name
     switch (error) {
         NAME(CUDA_SUCCESS);
         NAME(CUDA_ERROR_INVALID_VALUE);

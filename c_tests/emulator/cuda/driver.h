@@ -74,8 +74,8 @@ struct Driver {
     Handles<CUevent, Event> events{"an event"};
     Handles<CUmodule, Module> modules{"a module"};
     long counters[EMU_COUNTERS] = {};
-    Countdown failures[EMU_FAILURES] = {
-        "EMU_CUDA_FAIL_ALLOCATION", "EMU_CUDA_FAIL_LAUNCH", "EMU_CUDA_FAIL_IPC_OPEN"};
+    Countdown failures[EMU_FAILURES] = {"EMU_CUDA_FAIL_ALLOCATION", "EMU_CUDA_FAIL_LAUNCH",
+                                        "EMU_CUDA_FAIL_IPC_OPEN"};
 };
 
 /// Never destroyed, as streams may still run while the process exits.

@@ -43,7 +43,8 @@ CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end) {
         auto from = driver.events[start], to = driver.events[end];
         require(from->timed && from->time && to->timed && to->time, CUDA_ERROR_INVALID_HANDLE);
         require(from->mark.reached() && to->mark.reached(), CUDA_ERROR_NOT_READY);
-        out(milliseconds) = std::chrono::duration<float, std::milli>(*to->time - *from->time).count();
+        out(milliseconds) =
+            std::chrono::duration<float, std::milli>(*to->time - *from->time).count();
     });
 }
 

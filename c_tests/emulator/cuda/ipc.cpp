@@ -21,7 +21,8 @@ static_assert(sizeof(Handle) == sizeof(CUipcMemHandle));
 /// Where each mapping lies in its owner's address space.
 std::map<uint64_t, CUdeviceptr> &owner_bases = *new std::map<uint64_t, CUdeviceptr>;
 
-/// This context's mapping of the handle, if any. Refuses if a mapping of freed memory is in the way.
+/// This context's mapping of the handle, if any. Refuses if a mapping of freed memory is in the
+/// way.
 std::shared_ptr<Allocation> existing_mapping(const Handle &handle) {
     for (auto &[base, mapping] : driver.allocations) {
         if (mapping->kind != Kind::Imported || mapping->file.inode != handle.file.inode) continue;

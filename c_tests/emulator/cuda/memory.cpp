@@ -40,7 +40,8 @@ bool Allocation::freed_by_owner() const {
 }
 
 bool Allocation::fence_intact() const {
-    return !hidden() || std::count(backing + size, backing + size + fence_bytes, poison) == fence_bytes;
+    return !hidden() ||
+           std::count(backing + size, backing + size + fence_bytes, poison) == fence_bytes;
 }
 
 Allocation::~Allocation() {
@@ -64,7 +65,8 @@ std::shared_ptr<Allocation> allocation_at(CUdeviceptr pointer) {
     return pointer - allocation->base < allocation->size ? allocation : nullptr;
 }
 
-std::shared_ptr<Allocation> allocation_from(CUdeviceptr base, std::set<Kind> kinds, CUresult otherwise) {
+std::shared_ptr<Allocation> allocation_from(CUdeviceptr base, std::set<Kind> kinds,
+                                            CUresult otherwise) {
     auto allocation = allocation_at(base);
     require(allocation && allocation->base == base && kinds.count(allocation->kind), otherwise);
     return allocation;
@@ -92,8 +94,8 @@ Span kernel_span(CUdeviceptr pointer, size_t bytes, const char *user) {
 }
 
 static long &live_count(const Allocation &allocation) {
-    return driver.counters[allocation.kind == Kind::Imported ? EMU_LIVE_IPC_MAPPINGS
-                                                             : EMU_LIVE_ALLOCATIONS];
+    return driver
+        .counters[allocation.kind == Kind::Imported ? EMU_LIVE_IPC_MAPPINGS : EMU_LIVE_ALLOCATIONS];
 }
 
 CUdeviceptr enter(std::shared_ptr<Allocation> allocation) {

@@ -1,5 +1,5 @@
-// Modules and launches. The PTX says only which kernels exist: what runs is the function of the same
-// name in a library of kernels that were compiled for the host.
+// Modules and launches. The PTX says only which kernels exist: what runs is the function of the
+// same name in a library of kernels that were compiled for the host.
 #include "module.h"
 
 #include <dlfcn.h>
@@ -69,7 +69,8 @@ Module parse(const char *ptx) {
     return module;
 }
 
-Span operand(const Function &function, const void *pointer, unsigned long long count, CUcontext context) {
+Span operand(const Function &function, const void *pointer, unsigned long long count,
+             CUcontext context) {
     const char *name = function.name.c_str();
     size_t bytes;
     if (__builtin_mul_overflow(count, function.element_bytes, &bytes)) bytes = SIZE_MAX;
@@ -80,13 +81,15 @@ Span operand(const Function &function, const void *pointer, unsigned long long c
 }
 
 /// `operands` are `into` and then the inputs.
-void run(const Function &function, Launch launch, const std::vector<Span> &operands, Dim3 grid, Dim3 block) {
+void run(const Function &function, Launch launch, const std::vector<Span> &operands, Dim3 grid,
+         Dim3 block) {
     const char *name = function.name.c_str();
     launch.into = operands[0].bytes(name);
     for (unsigned i = 0; i < launch.n_inputs; i++) launch.inputs[i] = operands[i + 1].bytes(name);
     function.run_grid(name, function.kernel, launch, grid, block);
     for (auto &each : operands) each.bytes(name); // its owner might have freed it meanwhile
-    if (!operands[0].allocation->fence_intact()) die("%s wrote past the end of an allocation", name);
+    if (!operands[0].allocation->fence_intact())
+        die("%s wrote past the end of an allocation", name);
 }
 
 } // namespace
@@ -130,7 +133,8 @@ CUresult cuLaunchKernel(CUfunction handle, unsigned grid_x, unsigned grid_y, uns
     return call([&] {
         auto stream = stream_of(on);
         auto function = functions[handle];
-        require(driver.modules[function->module]->context == current() && stream->context == current(),
+        require(driver.modules[function->module]->context == current() &&
+                    stream->context == current(),
                 CUDA_ERROR_INVALID_HANDLE);
         Dim3 grid = {grid_x, grid_y, grid_z}, block = {block_x, block_y, block_z};
         require(grid.x - 1 < INT32_MAX && grid.y - 1 < 65535 && grid.z - 1 < 65535);

@@ -3,7 +3,9 @@
 
 namespace emu {
 
-template <class T> static void give(void *value, T answer) { out(static_cast<T *>(value)) = answer; }
+template <class T> static void give(void *value, T answer) {
+    out(static_cast<T *>(value)) = answer;
+}
 
 /// Without an allocation, gives the defaults of plain host memory.
 static void describe(void *value, CUpointer_attribute attribute, CUdeviceptr pointer,
@@ -12,13 +14,17 @@ static void describe(void *value, CUpointer_attribute attribute, CUdeviceptr poi
     case CU_POINTER_ATTRIBUTE_CONTEXT:
         return give<CUcontext>(value, in && in->kind != Kind::Pool ? in->context : nullptr);
     case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
-        return give<unsigned>(value, !in ? 0 : in->on_host() ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE);
+        return give<unsigned>(value, !in             ? 0
+                                     : in->on_host() ? CU_MEMORYTYPE_HOST
+                                                     : CU_MEMORYTYPE_DEVICE);
     case CU_POINTER_ATTRIBUTE_DEVICE_POINTER: return give<CUdeviceptr>(value, in ? pointer : 0);
     case CU_POINTER_ATTRIBUTE_HOST_POINTER:
         return give<CUdeviceptr>(value, in && !in->hidden() ? pointer : 0);
     case CU_POINTER_ATTRIBUTE_BUFFER_ID: return give<unsigned long long>(value, in ? in->id : 0);
-    case CU_POINTER_ATTRIBUTE_IS_MANAGED: return give<unsigned>(value, in && in->kind == Kind::Managed);
-    case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL: return give<int>(value, in ? in->context->ordinal : -2);
+    case CU_POINTER_ATTRIBUTE_IS_MANAGED:
+        return give<unsigned>(value, in && in->kind == Kind::Managed);
+    case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL:
+        return give<int>(value, in ? in->context->ordinal : -2);
     case CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE:
         return give<unsigned>(value, in && in->kind == Kind::Device);
     case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR: return give<CUdeviceptr>(value, in ? in->base : 0);
@@ -44,7 +50,8 @@ CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute *attributes,
     return call([&] {
         require(attributes && values);
         auto allocation = allocation_at(pointer);
-        for (unsigned i = 0; i < count; i++) describe(values[i], attributes[i], pointer, allocation.get());
+        for (unsigned i = 0; i < count; i++)
+            describe(values[i], attributes[i], pointer, allocation.get());
     });
 }
 

@@ -165,7 +165,8 @@ CUresult cuStreamQuery(CUstream handle) {
 CUresult cuStreamSynchronize(CUstream handle) {
     return call([&] {
         auto stream = stream_of(handle);
-        await(stream == stream->context->legacy ? stream->predecessors() : std::vector{stream->end()});
+        await(stream == stream->context->legacy ? stream->predecessors()
+                                                : std::vector{stream->end()});
     });
 }
 

@@ -14,7 +14,8 @@ template <class Body> static void for_each(emu::Dim3 &index, emu::Dim3 size, Bod
             for (index.x = size.x; index.x--;) body();
 }
 
-void emu::emu_run_grid(const char *name, Kernel kernel, const Launch &launch, Dim3 grid, Dim3 block) {
+void emu::emu_run_grid(const char *name, Kernel kernel, const Launch &launch, Dim3 grid,
+                       Dim3 block) {
     // A thread inherits its creator's rounding and flushing, and a GPU does not.
     fesetenv(FE_DFL_ENV);
     running = name;
@@ -25,5 +26,6 @@ void emu::emu_run_grid(const char *name, Kernel kernel, const Launch &launch, Di
 
 /// Called by what -fsanitize=alignment puts in the kernels, in place of the sanitiser's library.
 extern "C" void __ubsan_handle_type_mismatch_v1_abort(void *, void *) {
-    emu::die("%s makes a misaligned access, in thread %u of block %u", running, threadIdx.x, blockIdx.x);
+    emu::die("%s makes a misaligned access, in thread %u of block %u", running, threadIdx.x,
+             blockIdx.x);
 }

@@ -3,7 +3,9 @@
 
 namespace emu {
 
-struct Dim3 { unsigned x, y, z; };
+struct Dim3 {
+    unsigned x, y, z;
+};
 
 /// The one parameter of every kernel, as in src/cuda/kernels.cu.
 struct Launch {
@@ -17,7 +19,8 @@ struct Launch {
 using Kernel = void (*)(Launch);
 
 /// Runs every thread of the grid, one after another.
-extern "C" __attribute__((visibility("default"))) void
-emu_run_grid(const char *name, Kernel kernel, const Launch &launch, Dim3 grid, Dim3 block);
+extern "C" __attribute__((visibility("default"))) void emu_run_grid(const char *name, Kernel kernel,
+                                                                    const Launch &launch, Dim3 grid,
+                                                                    Dim3 block);
 
 } // namespace emu

@@ -25,7 +25,9 @@ struct Entry {
     Signature signature;
     /// How many operations it had issued with the same peer on each of its GPU's other
     /// communicators. An id of 0 ends the list.
-    struct { uint64_t id, issued; } elsewhere[8];
+    struct {
+        uint64_t id, issued;
+    } elsewhere[8];
 };
 
 struct Log {
@@ -57,7 +59,9 @@ struct Board {
     std::atomic<uint64_t> moves;
     Member members[most_ranks];
 
-    static size_t bytes(int ranks) { return sizeof(Board) + size_t(ranks) * ranks * sizeof(Channel); }
+    static size_t bytes(int ranks) {
+        return sizeof(Board) + size_t(ranks) * ranks * sizeof(Channel);
+    }
     Channel *channels() { return reinterpret_cast<Channel *>(this + 1); }
 };
 

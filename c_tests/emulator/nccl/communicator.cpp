@@ -17,7 +17,8 @@ int nccl_version() { return setting("EMU_NCCL_VERSION", 22203); }
 std::shared_ptr<Communicator> communicator_of(ncclComm_t handle) {
     require(handle, "comm argument is NULL");
     auto found = nccl.communicators.find(handle);
-    if (found == nccl.communicators.end()) die("use of a communicator that was destroyed or never created");
+    if (found == nccl.communicators.end())
+        die("use of a communicator that was destroyed or never created");
     return found->second;
 }
 
@@ -34,7 +35,8 @@ bool Communicator::now_or_later(std::function<void()> work) {
 void Communicator::require_ready() {
     if (error == ncclSuccess && (phase == Joining || deferred)) {
         error = ncclInvalidArgument;
-        require(false, "Attempt to use communicator before the previous operation returned ncclSuccess");
+        require(false,
+                "Attempt to use communicator before the previous operation returned ncclSuccess");
     }
     require(error == ncclSuccess, "the communicator has failed", error);
     if (phase == Finalised) die("use of a communicator after ncclCommFinalize");
@@ -56,8 +58,10 @@ static bool is_blocking(const ncclConfig_t &config) {
     auto unset = [](int value) { return value == NCCL_CONFIG_UNDEF_INT; };
     if (config.version >= 21700) {
         if (config.size < sizeof config) die("ncclConfig_t is too short for its version");
-        require(unset(config.cgaClusterSize) || config.cgaClusterSize >= 0, "Invalid config cgaClusterSize");
-        require((unset(config.minCTAs) || config.minCTAs > 0) && (unset(config.maxCTAs) || config.maxCTAs > 0) &&
+        require(unset(config.cgaClusterSize) || config.cgaClusterSize >= 0,
+                "Invalid config cgaClusterSize");
+        require((unset(config.minCTAs) || config.minCTAs > 0) &&
+                    (unset(config.maxCTAs) || config.maxCTAs > 0) &&
                     (unset(config.maxCTAs) || config.minCTAs <= config.maxCTAs),
                 "Invalid config min/max channels attribute value");
     }
@@ -68,7 +72,8 @@ static bool is_blocking(const ncclConfig_t &config) {
 }
 
 static void join(Communicator &comm) {
-    require(!nccl.failures[EMU_NCCL_FAIL_INIT].strikes(), "injected failure to initialise", ncclSystemError);
+    require(!nccl.failures[EMU_NCCL_FAIL_INIT].strikes(), "injected failure to initialise",
+            ncclSystemError);
     comm.board = reinterpret_cast<Board *>(comm.file.map(0, Board::bytes(comm.ranks)));
     require(comm.board, "cannot reach the maker of the unique id", ncclRemoteError);
     Member &me = comm.board->members[comm.rank];
@@ -90,9 +95,11 @@ static void finish_joining(Communicator &comm) {
     }
     withdraw_board(comm);
     for (Member *member = first; member < end; member++) {
-        require(member->version == first->version, "Mismatched NCCL version detected", ncclInvalidUsage);
+        require(member->version == first->version, "Mismatched NCCL version detected",
+                ncclInvalidUsage);
         for (Member *other = first; other < member; other++)
-            require(other->host != member->host || memcmp(other->gpu, member->gpu, sizeof other->gpu),
+            require(other->host != member->host ||
+                        memcmp(other->gpu, member->gpu, sizeof other->gpu),
                     "Duplicate GPU detected", ncclInvalidUsage);
     }
     comm.phase = Communicator::Ready;
@@ -112,7 +119,8 @@ static void in_background(Communicator &comm, const std::function<void()> &step)
 static ncclResult_t poll(Communicator &comm) {
     if (comm.error != ncclSuccess) return comm.error;
     if (comm.phase == Communicator::Joining) in_background(comm, [&] { finish_joining(comm); });
-    if (comm.deferred && comm.polls_left-- == 0) in_background(comm, std::exchange(comm.deferred, nullptr));
+    if (comm.deferred && comm.polls_left-- == 0)
+        in_background(comm, std::exchange(comm.deferred, nullptr));
     if (comm.error != ncclSuccess) return comm.error;
     return comm.phase == Communicator::Joining || comm.deferred ? ncclInProgress : ncclSuccess;
 }
@@ -124,7 +132,8 @@ static void forget(ncclComm_t handle) {
     nccl.communicators.erase(handle);
 }
 
-/// Like the CUDA runtime under NCCL, keeps each primary context that it uses until the process ends.
+/// Like the CUDA runtime under NCCL, keeps each primary context that it uses until the process
+/// ends.
 static CUcontext runtime_context(CUdevice device) {
     static auto &retained = *new std::map<CUdevice, CUcontext>;
     if (!retained.count(device)) cuDevicePrimaryCtxRetain(&retained[device], device);
@@ -134,7 +143,8 @@ static CUcontext runtime_context(CUdevice device) {
 static void await_kernels(const Communicator &comm, const char *caller) {
     auto deadline = Clock::now() + patience();
     while (comm.finished < comm.launched) {
-        if (Clock::now() > deadline) die("deadlock: %s waits for operations that do not finish", caller);
+        if (Clock::now() > deadline)
+            die("deadlock: %s waits for operations that do not finish", caller);
         pause_unlocked();
     }
 }
@@ -151,8 +161,9 @@ ncclResult_t ncclGetVersion(int *version) {
 
 const char *ncclGetErrorString(ncclResult_t result) {
     static const char *const texts[] = {
-        "no error",         "unhandled cuda error", "unhandled system error", "internal error",
-        "invalid argument", "invalid usage",        "remote error",           "NCCL operation in progress"};
+        "no error",       "unhandled cuda error",      "unhandled system error",
+        "internal error", "invalid argument",          "invalid usage",
+        "remote error",   "NCCL operation in progress"};
     return size_t(result) < std::size(texts) ? texts[result] : "unknown result code";
 }
 
@@ -254,7 +265,8 @@ ncclResult_t ncclCommAbort(ncclComm_t handle) {
 
 long emu_nccl_count(emu_nccl_counter_t counter) {
     std::lock_guard guard(nccl.lock);
-    return counter == EMU_NCCL_LIVE_COMMUNICATORS ? nccl.communicators.size() : nccl.counters[counter];
+    return counter == EMU_NCCL_LIVE_COMMUNICATORS ? nccl.communicators.size()
+                                                  : nccl.counters[counter];
 }
 
 void emu_nccl_fail(emu_nccl_failure_t failure, long nth) { nccl.failures[failure].set(nth); }

@@ -44,7 +44,9 @@ struct Communicator {
     std::vector<uint64_t> issued;
     std::atomic<uint64_t> launched = 0, finished = 0;
 
-    ~Communicator() { if (board) munmap(board, Board::bytes(ranks)); }
+    ~Communicator() {
+        if (board) munmap(board, Board::bytes(ranks));
+    }
     uint64_t id() const { return file.inode; }
     Channel &channel(int from, int to) const { return board->channels()[from * ranks + to]; }
     /// Runs `work` now, or at some later poll. True if now.
@@ -65,7 +67,8 @@ struct Nccl {
 extern Nccl &nccl;
 
 /// Refusals travel as thrown ncclResult_ts, up to `call`.
-inline void require(bool condition, const char *complaint, ncclResult_t otherwise = ncclInvalidArgument) {
+inline void require(bool condition, const char *complaint,
+                    ncclResult_t otherwise = ncclInvalidArgument) {
     if (condition) return;
     nccl.last_error = complaint;
     throw otherwise;

@@ -12,10 +12,12 @@ bool Exchange::move(Channel &channel, std::deque<Piece> &pieces, bool sends) {
     Piece &piece = pieces.front();
     auto &position = sends ? channel.written : channel.read;
     size_t queued = channel.written - channel.read, at = position % Channel::capacity;
-    size_t bytes = std::min({piece.left, sends ? Channel::capacity - queued : queued, Channel::capacity - at});
+    size_t bytes =
+        std::min({piece.left, sends ? Channel::capacity - queued : queued, Channel::capacity - at});
     if (bytes == 0 && piece.left > 0) return false;
     if (bytes > 0)
-        sends ? memcpy(channel.bytes + at, piece.bytes, bytes) : memcpy(piece.bytes, channel.bytes + at, bytes);
+        sends ? memcpy(channel.bytes + at, piece.bytes, bytes)
+              : memcpy(piece.bytes, channel.bytes + at, bytes);
     position += bytes;
     piece.bytes += bytes;
     if ((piece.left -= bytes) == 0) pieces.pop_front();
@@ -55,7 +57,8 @@ bool Exchange::run() {
         if (moves != comm.board->moves || !deadlocked()) last_move = Clock::now();
         if (Clock::now() - last_move > patience())
             die("deadlock: the NCCL kernel of rank %d waits for kernels that wait too; sends and "
-                "receives that depend on each other must share a group", comm.rank);
+                "receives that depend on each other must share a group",
+                comm.rank);
         nap = moves != comm.board->moves ? 20 : std::min(2 * nap + 20, 1000u);
         moves = comm.board->moves;
         usleep(nap);

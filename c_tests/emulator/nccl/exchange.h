@@ -21,7 +21,8 @@ class Exchange {
     bool deadlocked() const;
 
 public:
-    explicit Exchange(Communicator &comm) : comm(comm), outgoing(comm.ranks), incoming(comm.ranks) {}
+    explicit Exchange(Communicator &comm)
+        : comm(comm), outgoing(comm.ranks), incoming(comm.ranks) {}
     void send(int peer, char *bytes, size_t count) { outgoing[peer].push_back({bytes, count}); }
     void receive(int peer, char *bytes, size_t count) { incoming[peer].push_back({bytes, count}); }
     /// Nothing counts as sent until it is received. False if the communicator was aborted first.

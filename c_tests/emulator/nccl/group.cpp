@@ -28,10 +28,12 @@ static ncclResult_t end_group() {
     if (group.refusal != ncclSuccess || group.operations.empty()) return group.refusal;
     auto comm = communicator_of(group.comm);
     // Messages have no order relative to the collectives of their group.
-    std::stable_partition(group.operations.begin(), group.operations.end(),
-                          [](auto &operation) { return operation.signature.verb != Verb::Message; });
+    std::stable_partition(group.operations.begin(), group.operations.end(), [](auto &operation) {
+        return operation.signature.verb != Verb::Message;
+    });
     check_order(*comm, group.operations);
-    if (comm->now_or_later([=] { launch(comm, group.operations, group.stream); })) return ncclSuccess;
+    if (comm->now_or_later([=] { launch(comm, group.operations, group.stream); }))
+        return ncclSuccess;
     nccl.counters[EMU_NCCL_DEFERRED_LAUNCHES]++;
     return ncclInProgress;
 }
@@ -41,7 +43,8 @@ static void add_to_group(const Operation &operation, ncclComm_t handle, CUstream
     const Signature &signature = operation.signature;
     bool message = signature.verb == Verb::Message;
     comm->require_ready();
-    require(unsigned(message ? operation.peer : signature.root) < unsigned(comm->ranks), "invalid root");
+    require(unsigned(message ? operation.peer : signature.root) < unsigned(comm->ranks),
+            "invalid root");
     require(unsigned(signature.type) <= ncclBfloat16, "invalid type");
     require(unsigned(signature.op) <= ncclAvg, "invalid reduction operation");
     nccl.counters[message ? EMU_NCCL_SENDS_AND_RECEIVES : EMU_NCCL_COLLECTIVES]++;
@@ -89,8 +92,8 @@ ncclResult_t ncclBroadcast(const void *from, void *to, size_t count, ncclDataTyp
     return issue({{Verb::Broadcast, count, type, ncclSum, root}, from, to}, comm, stream);
 }
 
-ncclResult_t ncclReduce(const void *from, void *to, size_t count, ncclDataType_t type, ncclRedOp_t op,
-                        int root, ncclComm_t comm, cudaStream_t stream) {
+ncclResult_t ncclReduce(const void *from, void *to, size_t count, ncclDataType_t type,
+                        ncclRedOp_t op, int root, ncclComm_t comm, cudaStream_t stream) {
     return issue({{Verb::Reduce, count, type, op, root}, from, to}, comm, stream);
 }
 
@@ -109,8 +112,8 @@ ncclResult_t ncclReduceScatter(const void *from, void *to, size_t count, ncclDat
     return issue({{Verb::ReduceScatter, count, type, op}, from, to}, comm, stream);
 }
 
-ncclResult_t ncclSend(const void *from, size_t count, ncclDataType_t type, int peer, ncclComm_t comm,
-                      cudaStream_t stream) {
+ncclResult_t ncclSend(const void *from, size_t count, ncclDataType_t type, int peer,
+                      ncclComm_t comm, cudaStream_t stream) {
     return issue({{Verb::Message, count, type}, from, nullptr, peer, true}, comm, stream);
 }
 

@@ -18,7 +18,8 @@ static std::atomic<const Communicator *> occupants[most_ranks];
 
 static char *view(const Operation &operation, const void *pointer, size_t bytes) {
     if (bytes == 0) return nullptr;
-    return static_cast<char *>(emu_device_view(pointer, bytes, verb_name(operation.signature.verb)));
+    return static_cast<char *>(
+        emu_device_view(pointer, bytes, verb_name(operation.signature.verb)));
 }
 
 static size_t block_bytes(const Operation &operation) {
@@ -26,7 +27,8 @@ static size_t block_bytes(const Operation &operation) {
 }
 
 /// Buffers are apart, or else the smaller lies at this rank's block of the larger.
-static void check_buffers(const Operation &operation, size_t from_bytes, size_t to_bytes, int rank) {
+static void check_buffers(const Operation &operation, size_t from_bytes, size_t to_bytes,
+                          int rank) {
     auto from = uintptr_t(operation.from), to = uintptr_t(operation.to);
     const Signature &signature = operation.signature;
     bool reduces = signature.verb != Verb::Broadcast && signature.verb != Verb::AllGather;
@@ -48,7 +50,8 @@ static bool run_collective(Communicator &comm, const Operation &operation) {
     size_t from_bytes = gives(comm.rank) * block * (verb == Verb::ReduceScatter ? comm.ranks : 1);
     size_t to_bytes = gets(comm.rank) * block * (verb == Verb::AllGather ? comm.ranks : 1);
     check_buffers(operation, from_bytes, to_bytes, comm.rank);
-    char *from = view(operation, operation.from, from_bytes), *to = view(operation, operation.to, to_bytes);
+    char *from = view(operation, operation.from, from_bytes),
+         *to = view(operation, operation.to, to_bytes);
 
     Exchange exchange(comm);
     std::vector<std::vector<char>> blocks(comm.ranks);
@@ -65,7 +68,8 @@ static bool run_collective(Communicator &comm, const Operation &operation) {
     if (verb == Verb::Broadcast) {
         memcpy(to, blocks[signature.root].data(), block);
     } else if (verb == Verb::AllGather) {
-        for (int peer = 0; peer < comm.ranks; peer++) memcpy(to + peer * block, blocks[peer].data(), block);
+        for (int peer = 0; peer < comm.ranks; peer++)
+            memcpy(to + peer * block, blocks[peer].data(), block);
     } else if (gets(comm.rank)) {
         reduce(signature, blocks, to);
     }
@@ -95,7 +99,8 @@ static void run_kernel(void *argument) {
     if (comm.aborted) return;
 
     if (occupants[comm.device].exchange(&comm))
-        die("kernels of two NCCL communicators ran at once on device %d, which can deadlock", comm.device);
+        die("kernels of two NCCL communicators ran at once on device %d, which can deadlock",
+            comm.device);
     if (kernel->fails) {
         comm.error = ncclRemoteError;
         while (!comm.aborted) usleep(1000);
@@ -107,7 +112,8 @@ static void run_kernel(void *argument) {
 }
 
 void launch(std::shared_ptr<Communicator> comm, std::vector<Operation> group, CUstream stream) {
-    if (size_t(comm->device) >= std::size(occupants)) die("NCCL on device %d is not emulated", comm->device);
+    if (size_t(comm->device) >= std::size(occupants))
+        die("NCCL on device %d is not emulated", comm->device);
     cuCtxPushCurrent(comm->context);
     CUcontext owner;
     bool launched = cuStreamGetCtx(stream, &owner) == CUDA_SUCCESS && owner == comm->context;

@@ -29,18 +29,19 @@ static std::string describe(const Signature &signature) {
 static void compare(const Entry &mine, const Entry &theirs, int rank, int peer) {
     std::string here = describe(mine.signature), there = describe(theirs.signature);
     if (here != there)
-        die("ranks issued different NCCL operations: rank %d %s, and rank %d %s", rank, here.c_str(),
-            peer, there.c_str());
+        die("ranks issued different NCCL operations: rank %d %s, and rank %d %s", rank,
+            here.c_str(), peer, there.c_str());
     for (auto &one : mine.elsewhere)
         for (auto &other : theirs.elsewhere)
             if (one.id && one.id == other.id && one.issued != other.issued)
-                die("ranks %d and %d issued %s in different orders across communicators", rank, peer,
-                    here.c_str());
+                die("ranks %d and %d issued %s in different orders across communicators", rank,
+                    peer, here.c_str());
 }
 
 static void record(const Communicator &comm, const Signature &signature, int peer, bool sends) {
     Channel &channel = sends ? comm.channel(comm.rank, peer) : comm.channel(peer, comm.rank);
-    Log &mine = sends ? channel.sender : channel.receiver, &theirs = sends ? channel.receiver : channel.sender;
+    Log &mine = sends ? channel.sender : channel.receiver,
+        &theirs = sends ? channel.receiver : channel.sender;
     uint64_t number = mine.count;
     Entry &entry = mine.entries[number % Log::length] = make_entry(comm, signature, peer);
     mine.count++;

@@ -28,7 +28,8 @@ template <int fraction_bits> struct Half {
         int magnitude = bits & 0x7fff, exponent = std::max(magnitude / one, 1);
         double size = magnitude > infinity    ? NAN
                       : magnitude == infinity ? INFINITY
-                      : std::ldexp(magnitude - (exponent - 1) * one, exponent - bias - fraction_bits);
+                                              : std::ldexp(magnitude - (exponent - 1) * one,
+                                                           exponent - bias - fraction_bits);
         return bits >> 15 ? -size : size;
     }
 };
@@ -39,14 +40,16 @@ template <class T> static T combine(ncclRedOp_t op, T a, T b) {
         return op == ncclProd ? uint64_t(a) * b : uint64_t(a) + b;
     } else {
         // Unlike our own kernels, these drop a NaN.
-        if (op == ncclMax || op == ncclMin) return op == ncclMax ? fmax(double(a), double(b)) : fmin(double(a), double(b));
+        if (op == ncclMax || op == ncclMin)
+            return op == ncclMax ? fmax(double(a), double(b)) : fmin(double(a), double(b));
         return op == ncclProd ? a * b : a + b;
     }
 }
 
 /// An average of integers divides their sum. One of floating-point numbers scales each first.
 template <class T>
-static void reduce_as(const Signature &signature, const std::vector<std::vector<char>> &inputs, T *into) {
+static void reduce_as(const Signature &signature, const std::vector<std::vector<char>> &inputs,
+                      T *into) {
     const int ranks = inputs.size();
     const bool averages = signature.op == ncclAvg;
     const T share = 1.0 / ranks;
