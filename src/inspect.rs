@@ -1,5 +1,7 @@
 //! What `ucc_info` shows that the C API cannot tell. Not part of the crate's promised surface.
 
+mod explain;
+
 use crate::Error;
 use crate::algos::{self, Kind};
 use crate::config::{Config, Detail};
@@ -26,6 +28,11 @@ pub fn algorithms() -> impl Iterator<Item = (&'static str, Vec<(&'static str, &'
 pub fn topology(source: &str) -> Result<String, Error> {
     let reorder = Config::read(None, None)?.settings().ranks_reordering;
     Ok(Drawing { locations: &locations(source)?, reorder }.to_string())
+}
+
+/// Which algorithm `call` gets in the job that `source` names, and what crosses the network.
+pub fn explanation(call: &str, source: &str) -> Result<String, Error> {
+    explain::explain(call, &locations(source)?, Config::read(None, None)?.settings())
 }
 
 /// The ranks of `here`, which has one per processor that this process may use, or of a layout, or

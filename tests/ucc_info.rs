@@ -126,3 +126,37 @@ fn a_closed_pipe_is_no_error() {
     drop(reader);
     assert_eq!(shown(ucc_info("-vbcafsA").stdout(writer)), "");
 }
+
+#[test]
+fn an_explanation_marks_the_choice_and_counts_its_bytes() {
+    let is_chosen =
+        |text: &str, name| text.lines().any(|line| line.starts_with(&format!("* {name} ")));
+    let text = shown(&mut ucc_info("-t 2x4:cyclic -e allgather:1m"));
+    assert!(is_chosen(&text, "host_ring"), "{text}");
+    assert!(text.contains("8388608 (1.00 times the fewest, 8388608)"), "{text}");
+    // A ring of 8 ranks passes 7 blocks over each of its 2 crossings.
+    let text = shown(ucc_info("-t 2x4:cyclic -e allgather:1m").env("UCC_TL_UCP_TUNE", "@ring"));
+    assert!(is_chosen(&text, "ring"), "{text}");
+    assert!(text.contains("14680064 (1.75 times the fewest, 8388608)"), "{text}");
+    let text = shown(&mut ucc_info("-t 2x4 -e allreduce:8:crowded"));
+    assert!(has_line(&text, "  steps in a window    1"), "{text}");
+    for collective in ["gatherv", "scatterv", "alltoallv", "reduce_scatterv", "bcast"] {
+        let text = shown(&mut ucc_info(&format!("-t 3,1,2:random=1 -e {collective}:1001k")));
+        assert!(text.contains("(1.00 times"), "{text}");
+    }
+    assert!(shown(&mut ucc_info("-e barrier")).contains("Nothing crosses"));
+    assert!(shown(&mut ucc_info("-t 1000x100 -e bcast:1g")).contains("too large to count"));
+}
+
+#[test]
+fn a_bad_question_is_refused_with_its_reason() {
+    for (call, reason) in [
+        ("allreduse:8", "'allreduse' is none of allgather,"),
+        ("bcast:-1", "'-1' is not a size"),
+        ("bcast:99999999999999g", "is not a size"),
+        ("alltoall:99999g", "more than 128 TiB"),
+    ] {
+        let (code, out, err) = run(&mut ucc_info(&format!("-t 2x4 -e {call}")));
+        assert!(code == Some(1) && out.is_empty() && err.contains(reason), "{call}: {err}");
+    }
+}

@@ -13,24 +13,19 @@ pub(crate) struct Offer {
     pub(super) windows: Windows,
     /// `None` if it is not meant for this team or this length, and so runs only by a rule.
     pub nanoseconds: Option<f64>,
+    /// Of one window, if it has a price and the team has several hosts.
+    pub network_steps: Option<f64>,
     /// Whether the rules leave it.
     pub allowed: bool,
 }
 
-pub(super) fn choose(
-    machine: &Machine,
-    rules: &[Rule],
-    map: &RankMap,
-    shape: &Shape,
-) -> (&'static Algorithm, Windows) {
-    let mut best = None;
-    for offer in offers(machine, rules, map, shape).filter(|offer| !offer.windows.overflows) {
-        let rank = (!offer.allowed, offer.nanoseconds.unwrap_or(f64::INFINITY));
-        if best.is_none_or(|(least, _)| rank <= least) {
-            best = Some((rank, (offer.algorithm, offer.windows)));
-        }
-    }
-    best.expect("every collective has an algorithm without bundles").1
+/// The quickest offer that the rules leave. One whose bundles are too long is never taken.
+pub(crate) fn choose(machine: &Machine, rules: &[Rule], map: &RankMap, shape: &Shape) -> Offer {
+    let merit = |offer: &Offer| (!offer.allowed, offer.nanoseconds.unwrap_or(f64::INFINITY));
+    offers(machine, rules, map, shape)
+        .filter(|offer| !offer.windows.overflows)
+        .reduce(|best, next| if merit(&next) <= merit(&best) { next } else { best })
+        .expect("every collective has an algorithm without bundles")
 }
 
 /// An offer from each algorithm of the collective, in the order of their numbers.
@@ -51,14 +46,22 @@ pub(crate) fn offers(
         // In a pairwise collective, even the number of windows is this rank's own knowledge.
         let count = if shape.kind.is_pairwise() { 1 } else { windows.count };
         let packed = windows.packed || shape.kind.is_pairwise();
+        let price = algorithm.price.filter(|_| cluster.hosts > 1).map(|price| price(cluster));
         let nanoseconds = if cluster.hosts == 1 {
             let cost = algorithm.cost.map(|cost| cost(Team { size: map.size().max(2), packed }));
             cost.map(|cost| machine.time(cost, unit, count, map.is_crowded()))
         } else {
-            let price = algorithm.price.filter(|_| unit < machine.long || !algorithm.short);
-            price.map(|price| machine.time_across(price(cluster), unit, count, map.is_crowded()))
+            let price = price.filter(|_| unit < machine.long || !algorithm.short);
+            price.map(|price| machine.time_across(price, unit, count, map.is_crowded()))
         };
-        Offer { algorithm, windows, nanoseconds, allowed: allowed & 1 << number != 0 }
+        let network_steps = price.map(|price| price.network.steps);
+        Offer {
+            algorithm,
+            windows,
+            nanoseconds,
+            network_steps,
+            allowed: allowed & 1 << number != 0,
+        }
     })
 }
 

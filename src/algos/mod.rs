@@ -21,6 +21,7 @@ mod shape;
 mod tests;
 mod window;
 
+pub(crate) use choice::{Offer, choose, offers};
 pub(crate) use cost::Machine;
 pub(crate) use plan::Plan;
 pub(crate) use planner::Planner;

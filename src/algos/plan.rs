@@ -1,9 +1,8 @@
 //! One rank's way through one call: its algorithm, its windows, and the first one's schedule.
 
-use super::choice::choose;
 use super::group::Group;
 use super::window::Windows;
-use super::{Algorithm, Block, Machine, Rule, Schedule, Shape};
+use super::{Algorithm, Block, Machine, Offer, Rule, Schedule, Shape, choose};
 use crate::topo::{Rank, RankMap};
 
 #[derive(Debug)]
@@ -29,7 +28,7 @@ impl Plan {
             .unwrap_or_default();
         src_blocks.clone_from(&shape.src_blocks);
         dst_blocks.clone_from(&shape.dst_blocks);
-        let (algorithm, mut windows) = choose(machine, rules, map, shape);
+        let Offer { algorithm, mut windows, .. } = choose(machine, rules, map, shape);
         windows.write(algorithm, shape, Group::team(map, me), 0, &mut first);
         if first.steps().is_empty() {
             windows.count = 0;

@@ -18,6 +18,9 @@ Give at least one option. They combine, as in -caf.
   -A  The algorithms that a TUNE setting can name
   -t here|FILE|LAYOUT
       A topology and its ring: this machine's, a dump's, or one such as 2x4:cyclic
+  -e COLLECTIVE[:SIZE][:crowded]
+      Instead of that drawing, a call's algorithm there and what crosses the network.
+      SIZE, such as 8 or 1m, is that of the vector or of one block
   -h  This help
 ";
 
@@ -38,6 +41,7 @@ struct Options {
     scores: bool,
     algorithms: bool,
     topology: Option<String>,
+    explain: Option<String>,
     help: bool,
 }
 
@@ -77,6 +81,7 @@ fn parse_options() -> Result<Options, lexopt::Error> {
             Short('s') => options.scores = true,
             Short('A') => options.algorithms = true,
             Short('t') => options.topology = Some(parser.value()?.string()?),
+            Short('e') => options.explain = Some(parser.value()?.string()?),
             Short('h') | Long("help") => options.help = true,
             _ => return Err(argument.unexpected()),
         }
@@ -112,7 +117,10 @@ fn show(options: &Options, out: &mut impl Write) -> Result<(), Box<dyn Error>> {
     if options.algorithms {
         ["tl/shm", "tl/ucp"].into_iter().try_for_each(|component| algorithms(out, component))?;
     }
-    if let Some(source) = &options.topology {
+    if let Some(call) = &options.explain {
+        let source = options.topology.as_deref().unwrap_or("here");
+        out.write_all(inspect::explanation(call, source)?.as_bytes())?;
+    } else if let Some(source) = &options.topology {
         out.write_all(inspect::topology(source)?.as_bytes())?;
     }
     Ok(out.flush()?)

@@ -17,9 +17,8 @@ mod terms;
 pub(crate) use fault::{Fault, Mistake};
 pub(crate) use report::Report;
 
-use super::choice::choose;
 use super::group::Group;
-use super::{Algorithm, Kind, Machine, Plan, Rule, Schedule, Shape};
+use super::{Algorithm, Kind, Machine, Offer, Plan, Rule, Schedule, Shape, choose};
 use crate::topo::{Rank, RankMap};
 use alloc::vec;
 use alloc::vec::Vec;
@@ -82,7 +81,7 @@ impl Job<'_> {
     /// As [`Plan::write`]. All ranks' plans at once would take too much memory.
     fn write(self, me: Rank, window: u32, out: &mut Schedule) {
         let shape = &self.shapes[me.index()];
-        let (algorithm, windows) = choose(self.machine, self.rules, self.map, shape);
+        let Offer { algorithm, windows, .. } = choose(self.machine, self.rules, self.map, shape);
         windows.write(algorithm, shape, Group::team(self.map, me), window, out);
     }
 }
