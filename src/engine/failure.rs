@@ -1,7 +1,8 @@
 //! Ends operations that cannot complete, and tells the ranks that would wait for them.
 //!
 //! A failed operation leaves no step behind, so its buffers are never touched again. Its partners
-//! are told to give up that call. When a dead peer is to blame, the whole team is told to expect
+//! are told to give up that call. When ranks disagree, the whole team is, for their schedules say
+//! nothing of who waits for whom. When a dead peer is to blame, the whole team is told to expect
 //! nothing more: this rank's client may never start the calls that others are in already.
 
 use super::Engine;
@@ -21,9 +22,15 @@ const MEMORY: usize = 1 << 16;
 /// A peer's word that it has given up.
 #[derive(Clone, Copy)]
 pub(super) struct Abort {
-    by: Peer,
+    pub by: Peer,
     pub status: ErrorKind,
     pub dead: Option<Peer>,
+}
+
+impl Abort {
+    fn is_disagreement(&self) -> bool {
+        self.status == ErrorKind::InvalidParam
+    }
 }
 
 #[derive(Default)]
@@ -33,7 +40,7 @@ struct Record {
     aborts: Vec<Abort>,
 }
 
-/// By call, or by team key.
+/// By call, or for all calls of a team.
 #[derive(Default)]
 pub(super) struct Failures {
     calls: BTreeMap<u64, Record>,
@@ -50,9 +57,14 @@ impl Failures {
         self.calls.get(&call.0).is_some_and(|record| record.abandoned)
     }
 
-    pub fn abort_by(&self, peer: Peer, op: &Operation) -> Option<Abort> {
-        let records = [op.call.0, op.team.key].into_iter().filter_map(|key| self.calls.get(&key));
-        records.flat_map(|record| &record.aborts).find(|abort| abort.by == peer).copied()
+    /// The abort that makes it useless for an operation to wait for `peer`.
+    pub fn abort_for(&self, peer: Peer, op: &Operation) -> Option<Abort> {
+        let mut aborts = self.aborts(op.call).iter().chain(self.aborts(op.team.all_calls()));
+        aborts.find(|abort| abort.by == peer || abort.is_disagreement()).copied()
+    }
+
+    fn aborts(&self, call: CallId) -> &[Abort] {
+        self.calls.get(&call.0).map_or(&[], |record| &record.aborts)
     }
 
     /// Says whether that is news.
@@ -123,12 +135,14 @@ impl<L: Link> Engine<L> {
             let (blame, status) = (dead.map_or(0, |dead| dead.0 + 1), error.kind() as i32 as u32);
             let notice =
                 |call| Header::data(call, op.signature, blame, 0, status).to(Purpose::Abort);
-            let (team, me) = (CallId(op.team.key), op.team.members.peer(op.team.me));
-            if dead.is_none() {
+            let (team, me) = (op.team.all_calls(), op.team.members.peer(op.team.me));
+            let others = op.team.members.iter().filter(|&peer| peer != me && Some(peer) != dead);
+            let was_told = failures.aborts(op.call).iter().any(Abort::is_disagreement);
+            if error.kind() == ErrorKind::InvalidParam && !was_told {
+                notices.extend(others.map(|peer| (peer, notice(op.call))));
+            } else if dead.is_none() {
                 notices.extend(partners(op).into_iter().map(|peer| (peer, notice(op.call))));
             } else if failures.abandon(team) {
-                let others =
-                    op.team.members.iter().filter(|&peer| peer != me && Some(peer) != dead);
                 notices.extend(others.map(|peer| (peer, notice(team))));
             }
             self.finished.push_back((op.owner, Err(error)));

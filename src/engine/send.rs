@@ -28,6 +28,8 @@ pub(super) struct Outgoing {
 }
 
 enum Body {
+    /// A whole message behind others. Whether it is sent or offered is decided when its turn comes.
+    Queued(*const u8, Option<Stamp>),
     /// The `header.rest` bytes still to go.
     Data(*const u8, Option<Stamp>),
     /// The link has accepted all the data. The step ends once that no longer needs this process.
@@ -58,6 +60,7 @@ impl Outgoing {
                 *next = next.wrapping_add(sent);
                 self.header.rest -= sent as u32;
             },
+            Body::Queued(..) => unreachable!("a message is admitted before it is sent"),
             Body::Leaving => link.has_sent(to),
             Body::Offer(Some(ticket)) => link.send(to, &self.header, &**ticket, None).is_some(),
             _ => link.send(to, &self.header, &[], None).is_some(),
@@ -99,15 +102,13 @@ impl<L: Link> Protocol<L> {
         if ticket.is_some() || channel.paused {
             return self.offer(at, to, header, ticket);
         }
-        channel.unchecked += message.len() + Stash::OVERHEAD;
-        if channel.unchecked > LOOK_INTERVAL {
-            channel.unchecked = 0;
-            self.to_look_at.push(to);
-        }
         let stamp = step.shared.then_some(self.stamp);
-        if channel.queue.is_empty()
-            && let Some(sent) = self.link.send(to, &header, message, stamp)
-        {
+        if !channel.queue.is_empty() {
+            let body = Body::Queued(message.as_ptr(), stamp);
+            return self.send(to, Outgoing { header, body, step: Some(at) });
+        }
+        self.count_unasked(to, message.len());
+        if let Some(sent) = self.link.send(to, &header, message, stamp) {
             if sent == message.len() && self.link.has_sent(to) {
                 return Outcome::Ended;
             } else if sent == message.len() {
@@ -128,6 +129,33 @@ impl<L: Link> Protocol<L> {
         self.expect(Awaited::new(Key::answer(to, &header), at, &header));
         self.send(to, Outgoing { header, body: Body::Offer(ticket.map(Box::new)), step: Some(at) });
         Outcome::Waiting
+    }
+
+    /// Notes a message that a peer may have to stash.
+    #[inline(always)]
+    fn count_unasked(&mut self, to: Peer, len: usize) {
+        let channel = self.channel(to);
+        channel.unchecked += len + Stash::OVERHEAD;
+        if channel.unchecked > LOOK_INTERVAL {
+            channel.unchecked = 0;
+            self.to_look_at.push(to);
+        }
+    }
+
+    /// Decides about the message at the head of a queue: the peer may have asked for a pause since.
+    fn admit(&mut self, to: Peer) {
+        let channel = self.channel(to);
+        let Some(next) = channel.queue.front_mut() else { return };
+        let Outgoing { header, body: Body::Queued(data, stamp), step: Some(at) } = *next else {
+            return;
+        };
+        if channel.paused {
+            (next.header, next.body) = (header.to(Purpose::Offer), Body::Offer(None));
+            self.expect(Awaited::new(Key::answer(to, &header), at, &header));
+        } else {
+            next.body = Body::Data(data, stamp);
+            self.count_unasked(to, header.rest as usize);
+        }
     }
 
     /// Sends now if nothing is ahead and there is room, and otherwise queues what is left.
@@ -174,6 +202,11 @@ impl<L: Link> Engine<L> {
         let mut moved = false;
         // Steps that end here may queue more, which waits for the next call.
         for _ in 0..self.protocol.channel(to).queue.len() {
+            // A receiver that keeps up with the whole queue must still be able to ask for a pause.
+            if moved && !self.protocol.to_look_at.is_empty() {
+                break;
+            }
+            self.protocol.admit(to);
             let queue = &mut self.protocol.channels[to.index()].queue;
             let Some(outgoing) = queue.front_mut() else { break };
             let before = outgoing.header.rest;

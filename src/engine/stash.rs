@@ -4,6 +4,7 @@ use super::lines::Lines;
 use super::matching::Key;
 use super::wire::{Header, Purpose};
 use crate::error::{Result, ensure};
+use alloc::collections::VecDeque;
 use alloc::vec::Vec;
 use hashbrown::HashTable;
 use hashbrown::hash_table::Entry;
@@ -34,7 +35,7 @@ impl Early {
 #[derive(Default)]
 pub(super) struct Stash {
     messages: HashTable<Early>,
-    spares: Vec<Lines>,
+    spares: VecDeque<Lines>,
 }
 
 impl Stash {
@@ -59,7 +60,10 @@ impl Stash {
             Entry::Vacant(entry) => {
                 let is_data = header.is(Purpose::Data);
                 let len = if is_data { header.rest as usize } else { payload.len() };
-                let mut bytes = self.spares.pop().unwrap_or_default();
+                // A buffer much longer than its message would escape the budget.
+                let snug = |spare: &Lines| (len..=2 * len + 64).contains(&spare.capacity());
+                let spare = self.spares.iter().rposition(snug);
+                let mut bytes = spare.and_then(|at| self.spares.remove(at)).unwrap_or_default();
                 bytes.fit(len)?;
                 let early = Early { key, header: *header, bytes, len, filled: 0 };
                 let weight = early.weight();
@@ -87,8 +91,9 @@ impl Stash {
     }
 
     pub fn recycle(&mut self, early: Early) {
-        if self.spares.len() < SPARES {
-            self.spares.push(early.bytes);
+        if self.spares.len() == SPARES {
+            self.spares.pop_front();
         }
+        self.spares.push_back(early.bytes);
     }
 }

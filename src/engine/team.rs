@@ -128,6 +128,11 @@ impl Team {
         }
     }
 
+    /// Stands for all calls of the team, and is the name of none.
+    pub(super) fn all_calls(&self) -> CallId {
+        CallId(mix(self.key, u64::MAX))
+    }
+
     /// Names a request's next run.
     #[inline(always)]
     pub(super) fn next_call(&self, identity: &mut Identity) -> CallId {

@@ -47,6 +47,8 @@ impl<L: Link> Engine<L> {
                 channel.left = true;
                 channel.queue.retain(|outgoing| outgoing.step.is_some());
                 self.protocol.failures.any_peer_left = true;
+                // It may have left because our last message arrived, which ends that step.
+                self.flush(peer);
             } else {
                 self.read_all(peer);
             }
@@ -91,7 +93,7 @@ impl<L: Link> Engine<L> {
     }
 
     fn hopeless(&self, op: OpId, peer: Peer) -> Option<Verdict> {
-        let abort = self.protocol.failures.abort_by(peer, self.slots[op.index()].op());
+        let abort = self.protocol.failures.abort_for(peer, self.slots[op.index()].op());
         let left = self.protocol.channels[peer.index()].left.then_some(peer);
         let dead = abort.map_or(left, |abort| abort.dead);
         let error = match dead {
@@ -99,7 +101,7 @@ impl<L: Link> Engine<L> {
                 error!(Io, "{} has died, or left before doing its part", self.locate(op, dead))
             }
             None => {
-                let (status, rank) = (abort?.status, self.locate(op, peer));
+                let (status, rank) = (abort?.status, self.locate(op, abort?.by));
                 Error::new(status, format_args!("{rank} gave this call up; its log says why"))
             }
         };

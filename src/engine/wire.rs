@@ -32,7 +32,7 @@ pub(crate) enum Purpose {
     Ready,
     /// Answers an offer: the data was pulled.
     Pulled,
-    /// The sender has given up this call, or all calls of the team with this key. `rest` is its
+    /// The sender has given up this call, or all calls of a team. `rest` is its
     /// status, and `window` is one more than the peer whose death is to blame, or else zero.
     Abort,
     /// The sender holds too many early messages from the receiver, who should only offer.
