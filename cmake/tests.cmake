@@ -4,3 +4,6 @@ add_test(NAME cargo COMMAND ${UCC_CARGO} test --locked WORKING_DIRECTORY "${PROJ
 
 add_test(NAME header_drift COMMAND "${PROJECT_SOURCE_DIR}/scripts/headers" --check)
 set_tests_properties(header_drift PROPERTIES SKIP_RETURN_CODE 77)
+
+add_test(NAME no_std COMMAND ${UCC_CARGO} run --locked
+  WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}/examples/no_std")

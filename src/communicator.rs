@@ -20,6 +20,8 @@ pub trait Transport {
     fn send(&mut self, to: u32, head: &[u8], body: &[u8]) -> bool;
 
     /// Moves the oldest packet from a rank into `packet`, and gives its length.
+    ///
+    /// A rank also asks for packets from itself, though it sends itself none.
     fn receive(&mut self, from: u32, packet: &mut [u8]) -> Option<usize>;
 }
 
