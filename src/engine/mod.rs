@@ -16,6 +16,8 @@ mod rounds;
 mod send;
 mod stash;
 mod team;
+#[cfg(test)]
+mod tests;
 mod watch;
 mod window;
 mod wire;

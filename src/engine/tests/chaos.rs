@@ -1,0 +1,324 @@
+//! Random jobs on random teams, at random paces, with and without faults.
+//!
+//! `UCC_CHAOS=SEED` replays one case, and `UCC_CHAOS=SEED,SECONDS` goes on from it for that long.
+
+use super::job::{Arithmetic, Job};
+use super::network::{Network, Port, Weather};
+use super::world::{Process, Request, World};
+use super::{engine, std};
+use crate::algos::{Kind, Machine, Rule, algorithms};
+use crate::engine::{Peer, Purpose, Team};
+use crate::error::{ErrorKind, error};
+use crate::topo::{Location, Rank, RankMap};
+use alloc::rc::Rc;
+use alloc::string::ToString;
+use alloc::vec;
+use alloc::vec::Vec;
+use fastrand::Rng;
+use std::time::Instant;
+
+const CASES: u64 = 1000;
+
+/// A process has this many jobs under way at most, and finishes them before it begins the next.
+const BATCH: usize = 4;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Fault {
+    None,
+    Timeouts,
+    Death,
+    /// One rank makes another call than the rest, in the job with this number.
+    Disagreement(usize),
+}
+
+fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
+    choices[rng.usize(..choices.len())]
+}
+
+fn some_world(rng: &mut Rng, window: usize) -> (World, Vec<u32>) {
+    let (peers, host_count) = (pick(rng, &[1, 2, 2, 3, 3, 4, 5, 6, 8, 11]), rng.u32(1..=3));
+    let hosts: Vec<u32> = (0..peers).map(|_| rng.u32(..host_count)).collect();
+    let weather = Weather {
+        room: pick(rng, &[1, 2, 3, 63]),
+        longest_packet: pick(rng, &[window / 3, window, 1 << 20]),
+        ragged: rng.bool(),
+        pull_from: pick(rng, &[1, window / 2, usize::MAX]),
+        failed_pulls: pick(rng, &[0.0, 0.3, 1.0]),
+    };
+    let force = |kind: Kind| {
+        let algorithm = rng.usize(..=algorithms(kind).count()).to_string();
+        Rule { kinds: kind.bit(), bytes: vec![], team_sizes: vec![], algorithm, forbid: false }
+    };
+    let rules = Kind::ALL.map(force);
+    let machine =
+        Machine { window, rail_window: window / 2, long: 2 * window, ..Machine::default() };
+    let (network, checks_calls) = (Network::new(rng.u64(..), weather, &hosts), rng.u8(..3) == 0);
+    let process = |peer| {
+        let mut engine = engine(Port::new(&network, Peer(peer)), machine, rules.to_vec());
+        engine.checks_calls = checks_calls;
+        Process::new(engine)
+    };
+    (World { processes: (0..peers).map(process).collect(), network }, hosts)
+}
+
+/// Each member's view of one team.
+fn some_team(rng: &mut Rng, hosts: &[u32]) -> Vec<Rc<Team>> {
+    let mut peers: Vec<_> = (0..hosts.len() as u32).map(Peer).collect();
+    if rng.bool() {
+        rng.shuffle(&mut peers);
+        peers.truncate(rng.usize(1..=hosts.len()));
+    }
+    let locate = |peer: &Peer| Location {
+        l3: Some(peer.0 as u16 % 2),
+        ..Location::on_host(hosts[peer.index()])
+    };
+    let locations: Vec<_> = peers.iter().map(locate).collect();
+    let (key, map) = (rng.u64(..), RankMap::new(&locations, rng.bool(), rng.bool()));
+    let view = |me| Rc::new(Team::new(key, Rank(me), peers.iter().copied().collect(), map.clone()));
+    (0..peers.len() as u32).map(view).collect()
+}
+
+fn some_job(rng: &mut Rng, ranks: usize, window: usize, number: usize) -> Job {
+    let (kind, odd) = (pick(rng, &Kind::ALL), Arithmetic::Custom(pick(rng, &[1, 3, 12, 67])));
+    let arithmetic = pick(rng, &[Arithmetic::Sum32, Arithmetic::Average32, odd]);
+    let most = pick(rng, &[0, 3, 9, window, 3 * window, window * ranks]);
+    let count = rng.usize(..=if kind.reduces() { most.div_ceil(4) } else { most });
+    // The jobs of a batch start in any order, so they need different tags.
+    let tag = rng.bool().then_some((number % BATCH) as u64);
+    Job { seed: rng.u64(..), kind, ranks, root: rng.usize(..ranks), count, arithmetic, tag }
+}
+
+fn altered(rng: &mut Rng, job: Job) -> Job {
+    match rng.u8(..4) {
+        0 => Job { kind: pick(rng, &Kind::ALL), ..job },
+        1 => Job { root: rng.usize(..job.ranks), ..job },
+        2 if job.arithmetic == Arithmetic::Sum32 => {
+            Job { arithmetic: Arithmetic::Average32, ..job }
+        }
+        _ => Job { count: pick(rng, &[0, job.count + 1, 2 * job.count]), ..job },
+    }
+}
+
+struct Case {
+    rng: Rng,
+    world: World,
+    fault: Fault,
+    /// How likely each process is to take its turn.
+    paces: Vec<f32>,
+    /// Whether processes investigate at any time, or only once all else has stopped.
+    suspicious: bool,
+}
+
+impl Case {
+    fn new(seed: u64, fault: fn(&mut Rng) -> Fault) -> Self {
+        let mut rng = Rng::with_seed(seed);
+        let (window, fault) = (pick(&mut rng, &[64, 100, 512]), fault(&mut rng));
+        let (mut world, hosts) = some_world(&mut rng, window);
+        let teams: Vec<_> = (0..rng.u8(1..=3)).map(|_| some_team(&mut rng, &hosts)).collect();
+        for number in 0..rng.usize(BATCH..=3 * BATCH) {
+            let views = &teams[rng.usize(..teams.len())];
+            let job = some_job(&mut rng, views.len(), window, number);
+            let (runs, odd_one) = (pick(&mut rng, &[1, 1, 3]), rng.usize(..views.len()));
+            for team in views {
+                let differs = fault == Fault::Disagreement(number) && team.me.index() == odd_one;
+                let job = if differs { altered(&mut rng, job) } else { job };
+                world.processes[team.members.peer(team.me).index()].add(number, job, team, runs);
+            }
+        }
+        let paces = hosts.iter().map(|_| pick(&mut rng, &[1.0, 1.0, 0.5, 0.05])).collect();
+        Self { suspicious: rng.bool(), rng, world, fault, paces }
+    }
+
+    /// Starts one of the runs that a process could start now, and says whether there was any.
+    fn post(&mut self, peer: usize) -> bool {
+        let requests = &self.world.processes[peer].requests;
+        let batch = requests.iter().find(|it| !it.is_done()).map(|it| it.number / BATCH);
+        let is_due = |it: &Request| Some(it.number / BATCH) == batch && it.can_start();
+        let due: Vec<_> = (0..requests.len()).filter(|&at| is_due(&requests[at])).collect();
+        let Some(index) = self.rng.choice(due) else { return false };
+        self.world.processes[peer].start(index);
+        self.world.progress(peer);
+        true
+    }
+
+    /// Whether a process still calls progress. Only a failure may leave it something to send.
+    fn is_active(&self, peer: usize) -> bool {
+        let process = &self.world.processes[peer];
+        let owes = self.fault != Fault::None && !process.gone && process.engine.is_busy();
+        process.is_waiting() || owes
+    }
+
+    fn take_turn(&mut self, peer: usize) {
+        let (chance, peers) = (self.rng.u32(..1000), self.paces.len() as u32);
+        if chance >= 800 {
+            self.post(peer);
+        }
+        let (active, process) = (self.is_active(peer), &mut self.world.processes[peer]);
+        let running = |at: &usize| process.requests[*at].is_running();
+        match chance {
+            _ if process.requests.iter().all(Request::is_done) && chance < 100 => {
+                return self.world.leave(peer);
+            }
+            _ if !active => return,
+            0..3 if self.fault == Fault::Death => return self.world.leave(peer),
+            0..10 if self.fault == Fault::Timeouts => {
+                let running: Vec<_> = (0..process.requests.len()).filter(running).collect();
+                if let Some(index) = self.rng.choice(running) {
+                    process.fail(index, error!(TimedOut, "at random"));
+                }
+            }
+            10..20 => {
+                let purpose = pick(&mut self.rng, &[Purpose::Pause, Purpose::Resume]);
+                let to = Peer(self.rng.u32(..peers));
+                self.world.network.borrow_mut().forge(Peer(peer as u32), to, purpose);
+            }
+            20..50 if self.suspicious => process.engine.investigate(),
+            50..70 => process.engine.sweep(),
+            _ => _ = process.engine.progress(),
+        }
+        self.world.collect(peer);
+    }
+
+    /// Grows whenever anything happens.
+    fn events(&self) -> u64 {
+        let runs = self.world.requests().map(|(_, it)| it.started + it.results.len());
+        self.world.network.borrow().events + runs.sum::<usize>() as u64
+    }
+
+    /// Lets every process do all that a long wait would make it do, and says whether that helped.
+    fn wait_long(&mut self) -> bool {
+        let before = self.events();
+        self.world.network.borrow_mut().blow(1.0);
+        for peer in 0..self.paces.len() {
+            if !self.world.processes[peer].gone && !self.post(peer) && self.is_active(peer) {
+                let engine = &mut self.world.processes[peer].engine;
+                if self.fault == Fault::None {
+                    engine.sweep()
+                } else {
+                    engine.investigate()
+                }
+                self.world.progress(peer);
+            }
+        }
+        self.events() > before
+    }
+
+    /// Ranks that disagree may wait for each other in vain, if their messages never meet.
+    fn time_out_unnoticed_disagreement(&mut self) -> bool {
+        let Fault::Disagreement(number) = self.fault else { return false };
+        let parts = || self.world.parts(number);
+        let Some((peer, stuck)) =
+            parts().filter(|it| it.1.is_running()).min_by_key(|it| it.1.started)
+        else {
+            return false;
+        };
+        let noticed = parts().any(|(peer, it)| {
+            let error = it.results.get(stuck.started - 1).and_then(|result| result.as_ref().err());
+            !self.world.processes[peer].gone
+                && error.is_some_and(|error| error.kind() == ErrorKind::InvalidParam)
+        });
+        let checked =
+            self.world.processes[peer].engine.checks_calls && !stuck.job.kind.is_pairwise();
+        if noticed || checked {
+            return false;
+        }
+        let process = &mut self.world.processes[peer];
+        let index = process.requests.iter().position(|it| it.number == number).unwrap();
+        process.fail(index, error!(TimedOut, "in vain"));
+        self.world.collect(peer);
+        true
+    }
+
+    fn run(&mut self) {
+        let wind = pick(&mut self.rng, &[1.0, 0.3, 0.05]);
+        loop {
+            let before = self.events();
+            for _ in 0..8 * self.paces.len() {
+                let peer = self.rng.usize(..self.paces.len());
+                if !self.world.processes[peer].gone && self.rng.f32() < self.paces[peer] {
+                    self.take_turn(peer);
+                    self.world.network.borrow_mut().blow(wind);
+                }
+            }
+            if self.events() == before
+                && !self.wait_long()
+                && !self.wait_long()
+                && !self.time_out_unnoticed_disagreement()
+            {
+                return;
+            }
+        }
+    }
+
+    fn judge(&self) {
+        self.world.assert_untouched();
+        for (peer, request) in self.world.requests() {
+            let (process, job) = (&self.world.processes[peer], request.job);
+            let waits = process.engine.describe_waits();
+            assert!(process.gone || request.is_done(), "{peer} hangs in {job:?}: {waits:?}");
+            for error in request.results.iter().filter_map(|result| result.as_ref().err()) {
+                // A process that leaves after a failure may take its last word with it.
+                let excused = match self.fault {
+                    Fault::None => false,
+                    _ if error.kind() == ErrorKind::Io => true,
+                    Fault::Timeouts => error.kind() == ErrorKind::TimedOut,
+                    Fault::Death => false,
+                    Fault::Disagreement(number) => number == request.number,
+                };
+                assert!(excused, "{peer} failed in {job:?}: {error}");
+            }
+        }
+        for process in self.world.processes.iter().filter(|_| self.fault == Fault::None) {
+            assert_eq!(process.engine.protocol.stash.iter().count(), 0, "messages were left over");
+        }
+    }
+}
+
+/// Says how to replay the case that a panic ends.
+struct Replay(u64);
+
+impl Drop for Replay {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            std::eprintln!("to replay this case, set UCC_CHAOS={}", self.0);
+        }
+    }
+}
+
+fn explore(fault: fn(&mut Rng) -> Fault) {
+    let setting = std::env::var("UCC_CHAOS").ok();
+    let numbers = setting.iter().flat_map(|text| text.split(','));
+    let numbers: Vec<u64> = numbers.map(|it| it.parse().expect("UCC_CHAOS=SEED,SECONDS")).collect();
+    let (seeds, seconds) = match numbers[..] {
+        [] => (0..=CASES, u64::MAX),
+        [seed] => (seed..=seed, u64::MAX),
+        [seed, seconds, ..] => (seed..=u64::MAX, seconds),
+    };
+    let began = Instant::now();
+    for seed in seeds.take_while(|_| began.elapsed().as_secs() < seconds) {
+        let _replay = Replay(seed);
+        let mut case = Case::new(seed, fault);
+        case.run();
+        case.judge();
+    }
+}
+
+#[test]
+fn every_rank_gets_the_right_answer() {
+    explore(|_| Fault::None);
+}
+
+#[test]
+fn timeouts_end_only_their_own_calls() {
+    explore(|_| Fault::Timeouts);
+}
+
+#[test]
+fn survivors_of_a_death_all_end() {
+    explore(|_| Fault::Death);
+}
+
+#[test]
+fn ranks_that_disagree_get_no_wrong_data() {
+    explore(|rng| Fault::Disagreement(rng.usize(..BATCH)));
+}
