@@ -62,7 +62,7 @@ impl Plan {
     }
 
     /// The bytes of heap that the plan holds.
-    pub(super) fn footprint(&self) -> usize {
+    pub fn footprint(&self) -> usize {
         let blocks = self.shape.src_blocks.capacity() + self.shape.dst_blocks.capacity();
         blocks * size_of::<Block>() + self.first.footprint()
     }

@@ -43,6 +43,8 @@ use protocol::Protocol;
 
 /// The free slots that keep their scratch memory.
 const WARM_SLOTS: usize = 8;
+/// The bytes of schedule and scratch that a small operation holds.
+const SMALL: usize = 64 << 10;
 
 pub(crate) struct Engine<L> {
     protocol: Protocol<L>,
@@ -108,6 +110,24 @@ impl<L: Link> Engine<L> {
         // A free slot is empty, and saying so spares the code that would drop its operation.
         core::mem::forget(slot.op.replace(op));
         Ok(id)
+    }
+
+    /// Whether an operation holds so little memory that it is cheap to keep.
+    pub fn is_small(&self, id: OpId) -> bool {
+        let (slot, plan) = (&self.slots[id.index()], self.plan_of(id));
+        let scratch: usize = slot.lanes.iter().map(|lane| lane.scratch.capacity()).sum();
+        plan.windows() <= 1 && scratch + plan.footprint() <= SMALL
+    }
+
+    /// Makes an untagged operation that is not running the team's next call, on other buffers.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::prepare`].
+    #[inline(always)]
+    pub unsafe fn prepare_again(&mut self, id: OpId, src: *const u8, dst: *mut u8) {
+        let op = self.slots[id.index()].op_mut();
+        (op.src, op.dst, op.identity) = (src, dst, op.team.identify(None));
     }
 
     #[cold]

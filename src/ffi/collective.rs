@@ -1,12 +1,13 @@
 //! The life of a request: init, post, finalize.
 
-use super::decode::{Decoder, kind_of, options};
+use super::decode::{Decoder, fingerprint, kind_of, options};
 use super::guard::{guard, guard_status, non_null};
 use super::*;
 use crate::algos::Kind;
 use crate::config::log::{Level, log};
 use crate::error::Result;
-use crate::runtime::Request;
+use crate::runtime::{Request, Team};
+use std::ptr::NonNull;
 
 /// Prepares a collective, without waiting or reading its buffers. Ranks match collectives by the
 /// order of their inits on a team, or by tag. `coll_args` and its arrays are copied.
@@ -30,18 +31,38 @@ pub unsafe extern "C" fn ucc_collective_init(
             log!(Debug, "scatter is left to the caller; see UCC_ALLOW_SCATTER");
             return Ok(UCC_ERR_NOT_SUPPORTED);
         }
+        let (options, tracing) =
+            (options(args, kind, place)?, context.settings.coll_trace >= Level::Info);
         // SAFETY: the caller vouches for the arrays and the buffers, and says that `out` is writable.
         unsafe {
-            let options = options(args, kind, place)?;
-            let decoder = Decoder::new(args, kind, &options, &context.settings, place)?;
-            let made = Request::init(team, &options, |call| decoder.fill(call, context.cpu))?;
+            let print = |lists: &mut _| fingerprint(args, kind, place, lists).filter(|_| !tracing);
+            let made = match Request::init_from_spare(context, &options, print) {
+                Some(spare) => spare,
+                None => init_anew(args, team)?,
+            };
             out.write(made.as_ptr().cast());
-            if context.settings.coll_trace >= Level::Info {
-                trace::init(context.settings.coll_trace, decoder, made.as_ref(), team);
-            }
         }
         Ok(UCC_OK)
     })
+}
+
+/// # Safety
+/// As for `ucc_collective_init`.
+#[inline(never)]
+unsafe fn init_anew(args: &ucc_coll_args_t, team: &Team) -> Result<NonNull<Request>> {
+    let (kind, place, context) = (kind_of(args)?, team.place()?, team.context());
+    let options = options(args, kind, place)?;
+    // SAFETY: the caller vouches for the arrays and the buffers.
+    unsafe {
+        let decoder = Decoder::new(args, kind, &options, &context.settings, place)?;
+        let made = Request::init(team, &options, |call, label| {
+            decoder.fill(call, label, place, context.cpu)
+        })?;
+        if context.settings.coll_trace >= Level::Info {
+            trace::init(context.settings.coll_trace, decoder, made.as_ref(), team);
+        }
+        Ok(made)
+    }
 }
 
 /// Starts a collective, without waiting. Call `ucc_context_progress` until `ucc_collective_test` no

@@ -129,25 +129,25 @@ impl Context {
             return self.relax(true);
         };
         let state = &mut *guard;
-        let (was_busy, mut moved, mut crowded) = (self.busy.load(Relaxed), false, false);
-        for (_, domain) in &mut state.domains {
-            if was_busy {
-                moved |= domain.engine.progress();
-            } else {
-                domain.engine.sweep();
-            }
-            crowded |= domain.crowded_here;
+        if !self.busy.load(Relaxed) {
+            state.domains.iter_mut().for_each(|(_, domain)| domain.engine.sweep());
+            return self.unlock(guard);
         }
         state.watch();
-        moved |= state.has_endings();
-        state.fruitless_calls = if moved { 0 } else { state.fruitless_calls.saturating_add(1) };
-        let stalled = state.fruitless_calls > PATIENCE;
-        if moved || !was_busy {
-            self.publish(guard, true);
-        } else {
-            drop(guard);
-            self.relax(crowded || stalled);
+        let (mut moved, mut settled, mut crowded) = (false, true, false);
+        for (_, Domain { engine, crowded_here, .. }) in &mut state.domains {
+            moved |= engine.progress() | engine.has_finished();
+            settled &= !engine.is_busy();
+            crowded |= *crowded_here;
         }
+        if moved || settled {
+            state.fruitless_calls = 0;
+            return self.publish(guard);
+        }
+        state.fruitless_calls = state.fruitless_calls.saturating_add(1);
+        let stalled = state.fruitless_calls > PATIENCE;
+        drop(guard);
+        self.relax(crowded || stalled);
     }
 
     fn relax(&self, core_is_wanted: bool) {
@@ -160,6 +160,12 @@ impl Context {
     #[inline(always)]
     pub(super) fn unlock(&self, state: Guard<'_, State>) {
         let waiting = state.domains.iter().any(|(_, domain)| domain.engine.is_busy());
-        self.busy.store(waiting, Relaxed);
+        self.set_busy(waiting);
+    }
+
+    /// The caller holds the lock.
+    #[inline(always)]
+    pub(super) fn set_busy(&self, busy: bool) {
+        self.busy.store(busy, Relaxed);
     }
 }

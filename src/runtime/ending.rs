@@ -2,26 +2,37 @@
 
 use super::context::{Context, State};
 use super::lock::Guard;
-use super::request::{Callback, OK, Request, Staging};
+use super::request::{Callback, Entry, OK, Request, Staging};
 use crate::config::log::log;
 use crate::error::{Error, Result};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Release;
 
 impl Context {
-    /// Publishes the runs that have ended, and unlocks.
+    /// Publishes what a post on `domain` has ended, and unlocks.
     ///
-    /// Unless `urgent`, a call from inside a callback leaves them to the call that is running it,
-    /// so that callbacks which post do not nest without bound.
+    /// Inside a callback that is left to the call which runs it, so that callbacks that post do not
+    /// nest without bound.
     #[inline(always)]
-    pub(super) fn publish<'a>(&'a self, mut state: Guard<'a, State>, urgent: bool) {
-        while (urgent || !state.requests.in_callback())
-            && let Some((index, result)) = state.take_ending()
-        {
+    pub(super) fn after_post<'a>(&'a self, state: Guard<'a, State>, domain: usize) {
+        let engine = &state.domains[domain].engine;
+        if engine.has_finished() && !state.requests.in_callback() {
+            self.publish(state);
+        } else if engine.is_busy() {
+            self.set_busy(true);
+        }
+    }
+
+    /// Publishes the runs that have ended, and unlocks.
+    #[inline(always)]
+    pub(super) fn publish<'a>(&'a self, mut state: Guard<'a, State>) {
+        while let Some((index, result)) = state.take_ending() {
             if let Err(error) = &result {
                 self.report(&state, index, error);
             }
-            let (handle, Some(record)) = &mut state.requests.all[index as usize] else {
+            let Entry { handle, record: Some(record), .. } =
+                &mut state.requests.all[index as usize]
+            else {
                 unreachable!("a request in progress cannot be finalized")
             };
             record.wait = None;
@@ -77,11 +88,6 @@ fn code(result: &Result<()>) -> i32 {
 }
 
 impl State {
-    #[inline(always)]
-    pub fn has_endings(&self) -> bool {
-        self.domains.iter().any(|(_, domain)| domain.engine.has_finished())
-    }
-
     #[inline(always)]
     pub fn take_ending(&mut self) -> Option<(u32, Result<()>)> {
         self.domains.iter_mut().find_map(|(_, domain)| domain.engine.take_finished())

@@ -28,7 +28,7 @@ impl State {
     ) -> Place {
         // Without an id, a number that all ranks share and that no id is likely to be.
         let place =
-            Place { rank: me, size: members.len(), label: id.unwrap_or(0x8000 | key >> 49) };
+            Place { key, rank: me, size: members.len(), label: id.unwrap_or(0x8000 | key >> 49) };
         let all = self.domains[domain].team(key, me, members);
         log!(Debug, "team {} is ready: rank {me} of {}", place.label, place.size);
         self.domains[domain].users += 1;
@@ -173,7 +173,7 @@ impl Vote {
             ..Shape::default()
         };
         let allgather = Call { shape, dst: words.as_mut_ptr().cast(), ..Call::default() };
-        let decode = |call: &mut Call| {
+        let decode = |call: &mut Call, _: &mut _| {
             *call = allgather;
             Ok(None)
         };

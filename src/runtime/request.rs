@@ -3,7 +3,8 @@
 //! The status word is the request's state. A client may free the request as soon as it reads a
 //! final status, so storing that is the last thing done with it.
 
-use super::context::{Context, State};
+use super::context::{Context, State, WORLD};
+use super::spares::{Fingerprint, Label, Shelf};
 use super::team::{ActiveSet, Team};
 use super::watchdog::Wait;
 use crate::config::log::{self, Level};
@@ -59,12 +60,23 @@ pub(super) struct Record {
     pub staging: Option<Arc<dyn Staging>>,
 }
 
+pub(super) struct Entry {
+    /// `Arc` keeps it in place.
+    pub handle: Arc<Request>,
+    /// Absent if the entry is free.
+    pub record: Option<Record>,
+    /// Whether the client holds the handle. A spare has a record, and is not held.
+    held: bool,
+    label: Label,
+}
+
 #[derive(Default)]
 pub(super) struct Requests {
-    /// Each handle, with a record unless it is free. `Arc` keeps the handle in place.
-    pub all: Vec<(Arc<Request>, Option<Record>)>,
+    pub all: Vec<Entry>,
     free: Vec<u32>,
-
+    spares: Shelf,
+    /// Working space for the arrays of a call.
+    lists: Vec<u64>,
     /// The callbacks that are running.
     pub callbacks: u32,
 }
@@ -75,18 +87,43 @@ impl Requests {
     }
 
     pub fn records(&mut self) -> impl Iterator<Item = (u32, &mut Record)> {
-        (0..).zip(&mut self.all).filter_map(|(index, (_, record))| Some((index, record.as_mut()?)))
+        (0..).zip(&mut self.all).filter_map(|(index, entry)| Some((index, entry.record.as_mut()?)))
     }
 
     #[inline(always)]
     fn record(&mut self, index: u32) -> Result<&mut Record> {
-        let record = self.all[index as usize].1.as_mut();
-        record.ok_or_else(|| error!(InvalidParam, "the request was finalized already"))
+        match &mut self.all[index as usize] {
+            Entry { held: true, record: Some(record), .. } => Ok(record),
+            _ => Err(error!(InvalidParam, "the request was finalized already")),
+        }
+    }
+
+    /// The index of a free entry, which stays free.
+    fn vacancy(&mut self, context: &Context) -> u32 {
+        if self.free.is_empty() {
+            let (index, status) = (self.all.len() as u32, AtomicI32::new(INITIALIZED));
+            #[expect(clippy::arc_with_non_send_sync, reason = "only used under the client's rules")]
+            let handle = Arc::new(Request { status, index, context: context.into() });
+            self.all.push(Entry { handle, record: None, held: false, label: Label::default() });
+            self.free.push(index);
+        }
+        self.free[self.free.len() - 1]
+    }
+}
+
+impl Entry {
+    #[inline(always)]
+    fn hand_out(&mut self) -> NonNull<Request> {
+        self.held = true;
+        // Relaxed: the client has yet to be given the handle.
+        self.handle.status.store(INITIALIZED, Relaxed);
+        NonNull::from(&*self.handle)
     }
 }
 
 impl Request {
-    /// Makes a request of the call that `decode` fills in.
+    /// Makes a request of the call that `decode` fills in. If that also fills in the label, the
+    /// request may be kept as a spare.
     ///
     /// # Safety
     ///
@@ -95,28 +132,27 @@ impl Request {
     pub unsafe fn init(
         team: &Team,
         options: &Options,
-        decode: impl FnOnce(&mut Call) -> Result<Option<Arc<dyn Staging>>>,
+        decode: impl FnOnce(&mut Call, &mut Label) -> Result<Option<Arc<dyn Staging>>>,
     ) -> Result<NonNull<Self>> {
         let context = team.context();
         let State { domains, teams, requests, call, .. } = &mut *context.state.lock()?;
-        let staging = decode(call)?;
+        let index = requests.vacancy(context);
+        let entry = &mut requests.all[index as usize];
+        entry.label.clear();
+        let staging = decode(call, &mut entry.label)?;
         let joined = teams[team.index].joined()?;
         let (domain, team_label) = (joined.domain, joined.label);
         let group = joined.group(options.active_set, &domains[domain]);
-        if requests.free.is_empty() {
-            let (index, status) = (requests.all.len() as u32, AtomicI32::new(INITIALIZED));
-            #[expect(clippy::arc_with_non_send_sync, reason = "shared with C, not cloned")]
-            requests.all.push((Arc::new(Self { status, index, context: context.into() }), None));
-            requests.free.push(index);
-        }
-        let index = requests.free[requests.free.len() - 1];
         // SAFETY: the caller vouches for the buffers.
         let op = unsafe { domains[domain].engine.prepare(group, call, index) }?;
         requests.free.pop();
         domains[domain].users += 1;
+        // A spare must not keep a team's own domain alive.
+        if domain != WORLD || !domains[domain].engine.is_small(op) {
+            entry.label.clear();
+        }
         let Options { persistent, timeout, callback, .. } = *options;
-        let (handle, record) = &mut requests.all[index as usize];
-        *record = Some(Record {
+        entry.record = Some(Record {
             domain,
             op,
             team_label,
@@ -126,9 +162,35 @@ impl Request {
             callback,
             staging,
         });
-        // Relaxed: the client has yet to be given the handle.
-        handle.status.store(INITIALIZED, Relaxed);
-        Ok(NonNull::from(&**handle))
+        Ok(entry.hand_out())
+    }
+
+    /// Does what [`Self::init`] would, if there is a spare for the call. `fingerprint` gives that
+    /// of the call with its two bases, and appends what its arrays hold.
+    ///
+    /// # Safety
+    ///
+    /// As for `init`.
+    #[inline(always)]
+    pub unsafe fn init_from_spare(
+        context: &Context,
+        options: &Options,
+        fingerprint: impl FnOnce(&mut Vec<u64>) -> Option<(Fingerprint, [*mut u8; 2])>,
+    ) -> Option<NonNull<Self>> {
+        let State { domains, requests, .. } = &mut *context.state.lock().ok()?;
+        requests.lists.clear();
+        let (print, [src, dst]) = fingerprint(&mut requests.lists)?;
+        let place = &mut requests.spares.0[print.place()];
+        let entry = &mut requests.all[(*place)? as usize];
+        let record = entry
+            .record
+            .as_mut()
+            .filter(|_| entry.label.suits(print, &requests.lists, [src, dst]))?;
+        *place = None;
+        // SAFETY: the caller vouches for the buffers, which lie apart and have the same shape.
+        unsafe { domains[WORLD].engine.prepare_again(record.op, src, dst) };
+        (record.timeout, record.callback) = (options.timeout, options.callback);
+        Some(entry.hand_out())
     }
 
     fn context<'a>(&self) -> &'a Context {
@@ -174,7 +236,7 @@ impl Request {
             let State { watchdog, requests, .. } = &mut *state;
             watchdog.time(requests.record(self.index)?);
         }
-        context.publish(state, false);
+        context.after_post(state, domain);
         Ok(())
     }
 
@@ -182,7 +244,7 @@ impl Request {
     pub fn finalize(&self) -> Result<()> {
         let context = self.context();
         let state = &mut *context.state.lock()?;
-        let &mut Record { domain, op, .. } = state.requests.record(self.index)?;
+        state.requests.record(self.index)?;
         // Acquire: pairs with the store in `publish`.
         ensure!(
             self.status.load(Acquire) != IN_PROGRESS,
@@ -192,10 +254,16 @@ impl Request {
         if context.settings.coll_trace >= Level::Debug {
             state.trace("coll_finalize", self.index);
         }
-        state.requests.all[self.index as usize].1 = None;
-        state.requests.free.push(self.index);
-        state.domains[domain].engine.release(op);
-        state.release_domain(domain);
+        let Requests { all, spares, .. } = &mut state.requests;
+        let entry = &mut all[self.index as usize];
+        entry.held = false;
+        let spent = match entry.label.fingerprint {
+            Some(print) => spares.0[print.place()].replace(self.index),
+            None => Some(self.index),
+        };
+        if let Some(index) = spent {
+            state.free_request(index);
+        }
         Ok(())
     }
 
@@ -207,7 +275,7 @@ impl Request {
         if engine.is_running(op) {
             engine.fail(op, error!(NoMessage, "the call was abandoned"));
         }
-        self.context().publish(state, true);
+        self.context().publish(state);
         self.finalize()
     }
 
@@ -220,16 +288,24 @@ impl Request {
 }
 
 impl State {
+    fn free_request(&mut self, index: u32) {
+        if let Some(Record { domain, op, .. }) = self.requests.all[index as usize].record.take() {
+            self.requests.free.push(index);
+            self.domains[domain].engine.release(op);
+            self.release_domain(domain);
+        }
+    }
+
     /// A request's call, rank and team, for a log.
     pub fn describe(&self, index: u32) -> String {
-        let Some(record) = &self.requests.all[index as usize].1 else { return String::new() };
+        let Some(record) = &self.requests.all[index as usize].record else { return String::new() };
         let call = self.domains[record.domain].engine.describe(record.op);
         format!("{call} of team {}", record.team_label)
     }
 
     #[cold]
     fn trace(&self, event: &str, index: u32) {
-        let request = Arc::as_ptr(&self.requests.all[index as usize].0);
+        let request = Arc::as_ptr(&self.requests.all[index as usize].handle);
         log::write(
             Level::Debug,
             format_args!("{event}: req {request:p}, {}", self.describe(index)),

@@ -22,6 +22,8 @@ pub(crate) struct Place {
     pub size: u32,
     /// What logs call the team.
     pub label: u64,
+    /// Unlike that of any other team.
+    pub key: u64,
 }
 
 /// Some ranks of a team: `start + i * stride` for `i` below `size`.

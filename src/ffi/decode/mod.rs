@@ -3,8 +3,11 @@
 //! Clients leave garbage in every field that their collective does not use, so each is read only
 //! where it counts. That happens in two parts: what may call the client, and what needs the lock.
 
+mod fingerprint;
 mod overlap;
 mod side;
+
+pub(super) use fingerprint::fingerprint;
 
 use super::abi::*;
 use super::generic::{self, Access, Generic, predefined};
@@ -13,7 +16,7 @@ use crate::config::Settings;
 use crate::engine::{Call, Reduction};
 use crate::error::{Result, ensure, error};
 use crate::reduce::{Cpu, Op};
-use crate::runtime::{ActiveSet, Callback, Options, Place, Staging};
+use crate::runtime::{ActiveSet, Callback, Label, Options, Place, Staging};
 use crate::topo::Rank;
 use side::{Arrays, Form, Side};
 use std::fmt;
@@ -102,12 +105,7 @@ impl<'a> Decoder<'a> {
         let flags = flags_of(args);
         let (src, dst, in_place) =
             forms(kind, me == root, UCC_COLL_ARGS_FLAG_IN_PLACE.is_in(flags));
-        let arrays = Arrays {
-            len: team.size,
-            wide_counts: UCC_COLL_ARGS_FLAG_COUNT_64BIT.is_in(flags),
-            wide_displacements: UCC_COLL_ARGS_FLAG_DISPLACEMENTS_64BIT.is_in(flags),
-            signed: settings.is_open_mpi,
-        };
+        let arrays = Arrays::new(team.size, flags, settings.is_open_mpi);
         let (name, raw) = if kind == Kind::Bcast { ("src", &args.src) } else { ("dst", &args.dst) };
         // SAFETY: `forms` says which member the API has the client set.
         let (mut src, mut dst) = unsafe {
@@ -118,9 +116,15 @@ impl<'a> Decoder<'a> {
         Ok(Self { args, kind, me, root, tag, in_place, src, dst })
     }
 
-    /// Overwrites `call`, and gives the staging that its buffers need.
+    /// Overwrites `call` and `label`, and gives the staging that its buffers need.
     #[inline(always)]
-    pub fn fill(&self, call: &mut Call, cpu: Cpu) -> Result<Option<Arc<dyn Staging>>> {
+    pub fn fill(
+        &self,
+        call: &mut Call,
+        label: &mut Label,
+        team: Place,
+        cpu: Cpu,
+    ) -> Result<Option<Arc<dyn Staging>>> {
         let Self { kind, src, dst, .. } = *self;
         (call.src, call.dst, call.tag) = (src.base(), dst.base(), self.tag);
         call.reduction = Reduction::None;
@@ -134,9 +138,13 @@ impl<'a> Decoder<'a> {
         if src.has_holes || dst.has_holes {
             return generic::stage(call, src.packing()?, dst.packing()?).map(Some);
         }
-        if src.is_present() && dst.is_present() {
-            return overlap::resolve(call, self.me, src_len, dst_len);
+        label.extents = overlap::extents(call, src_len, dst_len);
+        if !label.extents.fit([src.base(), dst.base()]) {
+            return overlap::disentangle(call, self.me, src_len, dst_len);
         }
+        // SAFETY: `new` was promised the same.
+        let print = unsafe { fingerprint(self.args, kind, team, &mut label.lists) };
+        label.fingerprint = print.map(|(fingerprint, _)| fingerprint);
         Ok(None)
     }
 

@@ -6,7 +6,7 @@
 use crate::algos::{Block, Kind, Shape};
 use crate::engine::{Call, Lines};
 use crate::error::Result;
-use crate::runtime::Staging;
+use crate::runtime::{Extents, Staging};
 use crate::topo::Rank;
 use std::ops::Range;
 use std::sync::Arc;
@@ -21,30 +21,27 @@ fn runs(base: usize, len: usize, blocks: &[Block]) -> impl Iterator<Item = Range
     })
 }
 
-/// `src_len` and `dst_len` are the lengths of the sides that have no list of blocks.
+/// `src_len` and `dst_len` are the bytes of each side.
 #[inline(always)]
-pub(super) fn resolve(
-    call: &mut Call,
-    me: Rank,
-    src_len: usize,
-    dst_len: usize,
-) -> Result<Option<Arc<dyn Staging>>> {
-    let hull = |base, len, blocks: &[Block]| match blocks {
-        [] => base..base + len,
-        _ => runs(base, len, blocks)
-            .reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))
-            .unwrap_or(0..0),
+pub(super) fn extents(call: &Call, src_len: usize, dst_len: usize) -> Extents {
+    let hull = |base: usize, len, blocks: &[Block]| {
+        let hull = runs(base, len, blocks).reduce(|a, b| a.start.min(b.start)..a.end.max(b.end));
+        hull.map_or(Block::default(), |run| Block {
+            offset: run.start.wrapping_sub(base),
+            len: run.len(),
+        })
     };
-    let src = hull(call.src as usize, src_len, &call.shape.src_blocks);
-    let dst = hull(call.dst as usize, dst_len, &call.shape.dst_blocks);
-    if src.end <= dst.start || dst.end <= src.start {
-        return Ok(None);
-    }
-    disentangle(call, me, src_len, dst_len)
+    // Without a source, its blocks describe the input that lies in the destination.
+    let src_blocks = if src_len == 0 { &[][..] } else { &call.shape.src_blocks };
+    Extents([
+        hull(call.src as usize, src_len, src_blocks),
+        hull(call.dst as usize, dst_len, &call.shape.dst_blocks),
+    ])
 }
 
+/// Serves a call whose extents overlap.
 #[cold]
-fn disentangle(
+pub(super) fn disentangle(
     call: &mut Call,
     me: Rank,
     src_len: usize,

@@ -4,10 +4,10 @@ use crate::algos::Block;
 use crate::error::{Error, Result, ensure, error};
 use crate::ffi::abi::*;
 use crate::ffi::generic::{Access, Generic, Packing, predefined};
+use crate::runtime::Extents;
 use std::fmt;
 
-/// No buffer lies below this address, so a block there has a forgotten base.
-const FIRST_ADDRESS: usize = 4096;
+const FIRST_ADDRESS: usize = Extents::FIRST_ADDRESS;
 /// The longest buffer: 128 TiB, the address space of a process.
 const LIMIT: usize = 1 << 47;
 
@@ -33,6 +33,15 @@ pub(super) struct Arrays {
     pub wide_displacements: bool,
     /// Whether 32-bit displacements are signed, as MPI's are.
     pub signed: bool,
+}
+
+impl Arrays {
+    #[inline(always)]
+    pub fn new(len: u32, flags: u64, signed: bool) -> Self {
+        let wide_counts = UCC_COLL_ARGS_FLAG_COUNT_64BIT.is_in(flags);
+        let wide_displacements = UCC_COLL_ARGS_FLAG_DISPLACEMENTS_64BIT.is_in(flags);
+        Self { len, wide_counts, wide_displacements, signed }
+    }
 }
 
 /// Small and plain, because two are made for every call.
@@ -69,12 +78,11 @@ impl<'a> Side<'a> {
 
     #[inline(always)]
     pub fn base(&self) -> *mut u8 {
-        // SAFETY: both members begin with the buffer.
-        if self.is_present() {
-            unsafe { self.raw.info.buffer.cast() }
-        } else {
-            std::ptr::null_mut()
+        if !self.is_present() {
+            return std::ptr::null_mut();
         }
+        // SAFETY: both members begin with the buffer.
+        unsafe { self.raw.info.buffer.cast() }
     }
 
     /// The datatype and the memory type of a side that is present.
@@ -89,6 +97,39 @@ impl<'a> Side<'a> {
         }
     }
 
+    #[inline(always)]
+    fn lacks_arrays(&self) -> bool {
+        // SAFETY: a form with arrays has that member set.
+        self.has_arrays()
+            && unsafe {
+                self.raw.info_v.counts.is_null()
+                    || (self.form == Form::Placed && self.raw.info_v.displacements.is_null())
+            }
+    }
+
+    /// The side's part of a fingerprint: its types and its count, with any arrays added to `lists`.
+    /// A generic datatype has none, as its handle may come back as another type.
+    #[inline(always)]
+    pub fn note(self, lists: &mut Vec<u64>) -> Option<(u8, u64)> {
+        if !self.is_present() {
+            return Some((0, 0));
+        }
+        let (datatype, memory) = self.types();
+        let types = (predefined(datatype)? as u8) << 3 | memory.get()? as u8;
+        Some((types, if self.has_arrays() { self.note_arrays(lists)? } else { self.count() }))
+    }
+
+    fn note_arrays(self, lists: &mut Vec<u64>) -> Option<u64> {
+        if self.lacks_arrays() {
+            return None;
+        }
+        let entries = (0..self.arrays.len as usize).map(|rank| self.entry(rank));
+        lists.extend(
+            entries.flat_map(|(count, start)| [count, if count == 0 { 0 } else { start as u64 }]),
+        );
+        Some(0)
+    }
+
     /// Checks the types and learns the element. It may call the client, so no lock is held.
     #[inline(always)]
     pub fn examine(&mut self, access: Access) -> Result<()> {
@@ -99,13 +140,7 @@ impl<'a> Side<'a> {
         if memory != UCC_MEMORY_TYPE_HOST && memory != UCC_MEMORY_TYPE_UNKNOWN {
             return Err(foreign_memory(name, memory));
         }
-        if self.has_arrays() {
-            // SAFETY: that member is set.
-            let (counts, places) =
-                unsafe { (self.raw.info_v.counts, self.raw.info_v.displacements) };
-            let whole = !counts.is_null() && (self.form == Form::Packed || !places.is_null());
-            ensure!(whole, InvalidParam, "{name}'s counts or displacements are NULL");
-        }
+        ensure!(!self.lacks_arrays(), InvalidParam, "{name}'s counts or displacements are NULL");
         match predefined(datatype) {
             Some(datatype) => self.element = datatype.size(),
             None => *self = self.examine_generic(access)?,
