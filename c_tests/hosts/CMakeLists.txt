@@ -42,7 +42,8 @@ function(hosts_test program)
 endfunction()
 
 # fast_path and footprint are left out: they state facts about shared memory.
-foreach(program collectives reductions generic requests matching progress threads teams contexts setup)
+foreach(program collectives reductions generic requests matching
+    progress threads teams contexts setup)
   hosts_test(${program} ON system:0011 conda:0101 system:01201 conda:00012)
 endforeach()
 hosts_test(algorithms ON system:0101 conda:00112 ARGS "${PROJECT_BINARY_DIR}/bin/ucc_info")

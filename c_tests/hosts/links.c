@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "../harness/harness.h"
@@ -28,7 +29,8 @@ static void *loaded_ucx(void)
 
 static struct team fresh_world(void)
 {
-    return team_open(context_open(world_lib, &world_oob, NULL), params_by_map(map_of_all(), world.rank, 1));
+    ucc_context_h context = context_open(world_lib, &world_oob, NULL);
+    return team_open(context, params_by_map(map_of_all(), world.rank, 1));
 }
 
 static void close_world(struct team team)
@@ -41,7 +43,8 @@ static struct team pair(ucc_context_h context, int first, int second)
 {
     if (world.rank != first && world.rank != second)
         return (struct team){0};
-    return team_open(context, params_by_map(map_strided(first, second - first, 2), world.rank == second, 2));
+    ucc_ep_map_t map = map_strided(first, second - first, 2);
+    return team_open(context, params_by_map(map, world.rank == second, 2));
 }
 
 static void ucx_is_loaded_late_and_leaves_the_process_alone(void)
@@ -58,7 +61,7 @@ static void ucx_is_loaded_late_and_leaves_the_process_alone(void)
     struct team team = fresh_world();
     exercise(team);
     CHECK(loaded_ucx());
-    const char *(*version)(void) = (const char *(*)(void))dlsym(loaded_ucx(), "ucp_get_version_string");
+    const char *(*version)(void) = dlsym(loaded_ucx(), "ucp_get_version_string");
     CHECK_THAT(strstr(version(), ucx_version) == version(), "this is UCX %s", version());
 
     CHECK(memcmp(munmap_code, munmap_address, sizeof munmap_code) == 0);
@@ -139,7 +142,8 @@ static const char *log_of_failed_context(const char *devices, ucc_status_t wante
 
 static void a_failure_on_one_rank_is_explained_on_all(void)
 {
-    const char *log = log_of_failed_context(world.rank == 3 ? "absent0" : "net0", UCC_ERR_NO_RESOURCE);
+    const char *devices = world.rank == 3 ? "absent0" : "net0";
+    const char *log = log_of_failed_context(devices, UCC_ERR_NO_RESOURCE);
     CHECK_THAT(strstr(log, "UCX is needed") && (world.rank == 3 || strstr(log, "on rank 3: UCX")),
                "the log was:\n%s", log);
 }
@@ -202,7 +206,8 @@ static void a_last_word_arrives_unattended(void)
             struct call *call = call_new(team, (struct test_case){BCAST, 4 * MiB, .root = 1});
             if (rank == 0)
                 call_set_timeout(call, 0.01);
-            CHECK_STATUS(wait_for(call_post(call_init(call))->request, all.context), UCC_ERR_TIMED_OUT);
+            call_post(call_init(call));
+            CHECK_STATUS(wait_for(call->request, all.context), UCC_ERR_TIMED_OUT);
             call_free(call);
             team_close(team);
         }
@@ -224,7 +229,8 @@ static void waiting_for_a_rank_that_has_left_fails(void)
     world_meet();
     if (world.rank < 2) {
         log_begin();
-        struct call *call = call_start(world.rank ? unknown : known, (struct test_case){BCAST, 8, .root = 1});
+        struct team team = world.rank == 0 ? known : unknown;
+        struct call *call = call_start(team, (struct test_case){BCAST, 8, .root = 1});
         ucc_status_t status = wait_for(call->request, all.context);
         CHECK(strstr(log_end(), "has died, or left") && status < 0);
         call_free(call);
@@ -233,10 +239,35 @@ static void waiting_for_a_rank_that_has_left_fails(void)
         CHECK_OK(ucc_context_destroy(all.context));
 }
 
+/* Rank 0 waits for long enough to suspect rank 3, which no thread can answer for. */
+static void a_stopped_rank_has_not_left(void)
+{
+    struct team all = fresh_world(), team = pair(all.context, 0, 3);
+    pid_t pid = getpid(), pids[4];
+    world_allgather(&pid, pids, sizeof pid);
+    struct call *call = NULL;
+    if (world.rank == 3)
+        raise(SIGSTOP);
+    if (team.size)
+        call = call_start(team, (struct test_case){BCAST, 8, .root = 1});
+    if (world.rank == 0) {
+        for (time_t start = time(NULL); time(NULL) < start + 4; usleep(10))
+            turn(all.context);
+        CHECK_STATUS(ucc_collective_test(call->request), UCC_INPROGRESS);
+        kill(pids[3], SIGCONT);
+    }
+    if (team.size) {
+        call_finish(call);
+        team_close(team);
+    }
+    close_world(all);
+}
+
 static void without_ucx_every_rank_says_so(void)
 {
     const char *log = log_of_failed_context("all", UCC_ERR_NOT_FOUND);
-    CHECK_THAT(strstr(log, "cannot load UCX") && strstr(log, "libucp.so.0"), "the log was:\n%s", log);
+    CHECK_THAT(strstr(log, "cannot load UCX") && strstr(log, "libucp.so.0"),
+               "the log was:\n%s", log);
 }
 
 int main(int argc, char **argv)
@@ -255,6 +286,7 @@ int main(int argc, char **argv)
         RUN(an_absent_receiver_holds_little);
         RUN(a_root_may_finish_and_close_unheard);
         RUN(a_last_word_arrives_unattended);
+        RUN(a_stopped_rank_has_not_left);
         RUN(waiting_for_a_rank_that_has_left_fails);
     }
     CHECK_OK(ucc_finalize(world_lib));
