@@ -11,7 +11,7 @@ link_libraries(Threads::Threads m ${CMAKE_DL_LIBS})
 
 add_library(check OBJECT harness/check.c)
 add_library(harness STATIC $<TARGET_OBJECTS:check> harness/buffer.c harness/call.c harness/case.c
-  harness/element.c harness/group.c harness/world.c)
+  harness/element.c harness/group.c harness/memory.c harness/world.c)
 
 add_library(against_ours OBJECT harness/against_ours.c)
 target_link_libraries(against_ours PUBLIC harness ucc::ucc)
@@ -100,3 +100,4 @@ endforeach()
 
 add_subdirectory(mpi)
 add_subdirectory(hosts)
+add_subdirectory(cuda)

@@ -21,6 +21,9 @@ mod runtime;
 mod transport;
 
 #[cfg(feature = "std")]
+mod cuda;
+
+#[cfg(feature = "std")]
 mod config;
 
 mod communicator;

@@ -5,23 +5,9 @@
 
 enum { GUARD = 128, CACHE_LINE = 64, FILLER = 0xEE };
 
-/* Every access to the memory is one of these two. */
-static void load(void *host, const char *memory, size_t bytes)
+static void fill(const struct buffer *buffer, ptrdiff_t offset, size_t bytes)
 {
-    memcpy(host, memory, bytes);
-}
-
-static void store(char *memory, const void *host, size_t bytes)
-{
-    memcpy(memory, host, bytes);
-}
-
-static void fill(char *memory, size_t bytes)
-{
-    char filler[4 * KiB];
-    memset(filler, FILLER, sizeof filler);
-    for (size_t at = 0; at < bytes; at += sizeof filler)
-        store(memory + at, filler, bytes - at < sizeof filler ? bytes - at : sizeof filler);
+    memory_fill(buffer->kind, buffer->at + offset, FILLER, bytes);
 }
 
 struct buffer *buffer_new(size_t bytes, size_t skew, unsigned options)
@@ -29,13 +15,17 @@ struct buffer *buffer_new(size_t bytes, size_t skew, unsigned options)
     size_t align = options & BUFFER_PROTECTABLE ? (size_t)getpagesize() : CACHE_LINE;
     size_t whole = align + GUARD + skew + bytes + GUARD + align;
     struct buffer *buffer = allocate(1, sizeof *buffer);
-    buffer->allocation = allocate(1, whole);
+    buffer->kind = memory_next();
+    buffer->allocation = memory_allocate(buffer->kind, whole);
     buffer->at = buffer->allocation + (-(uintptr_t)buffer->allocation & (align - 1)) + GUARD + skew;
     buffer->bytes = bytes;
-    buffer->type = UCC_MEMORY_TYPE_HOST;
-    fill(buffer->at - GUARD, GUARD);
-    fill(buffer->at + bytes, GUARD);
-    if (!(options & BUFFER_SPARSE)) {
+    buffer->type = memory_type(buffer->kind);
+    fill(buffer, -GUARD, GUARD);
+    fill(buffer, bytes, GUARD);
+    if (options & BUFFER_SPARSE) {
+        if (buffer->kind != HOST_MEMORY)
+            memory_fill(buffer->kind, buffer->at, 0, bytes);
+    } else {
         buffer->image = allocate(1, bytes);
         buffer_clear(buffer);
     }
@@ -44,7 +34,7 @@ struct buffer *buffer_new(size_t bytes, size_t skew, unsigned options)
 
 static void set_read_only(struct buffer *buffer, bool read_only)
 {
-    if (buffer->read_only == read_only)
+    if (buffer->read_only == read_only || buffer->kind != HOST_MEMORY)
         return;
     char *page = buffer->at - (uintptr_t)buffer->at % getpagesize();
     int access = read_only ? PROT_READ : PROT_READ | PROT_WRITE;
@@ -62,8 +52,8 @@ void buffer_free(struct buffer *buffer)
     set_read_only(buffer, false);
     /* A peer that still reads from here will get a wrong answer. */
     if (buffer->image)
-        fill(buffer->at, buffer->bytes);
-    free(buffer->allocation);
+        fill(buffer, 0, buffer->bytes);
+    memory_free(buffer->kind, buffer->allocation);
     free(buffer->image);
     free(buffer);
 }
@@ -71,20 +61,20 @@ void buffer_free(struct buffer *buffer)
 void buffer_clear(struct buffer *buffer)
 {
     set_read_only(buffer, false);
-    fill(buffer->at, buffer->bytes);
+    fill(buffer, 0, buffer->bytes);
     memset(buffer->image, FILLER, buffer->bytes);
 }
 
 void buffer_read(const struct buffer *buffer, size_t offset, void *data, size_t bytes)
 {
     CHECK(offset + bytes <= buffer->bytes);
-    load(data, buffer->at + offset, bytes);
+    memory_copy(buffer->kind, data, buffer->at + offset, bytes);
 }
 
 void buffer_store(struct buffer *buffer, size_t offset, const void *data, size_t bytes)
 {
     CHECK(offset + bytes <= buffer->bytes);
-    store(buffer->at + offset, data, bytes);
+    memory_copy(buffer->kind, buffer->at + offset, data, bytes);
 }
 
 void buffer_expect(struct buffer *buffer, size_t offset, const void *data, size_t bytes)
@@ -110,7 +100,7 @@ static void compare(const struct buffer *buffer, const char *name, ptrdiff_t off
     char got[16 * KiB];
     for (size_t at = 0; at < bytes; at += sizeof got) {
         size_t part = bytes - at < sizeof got ? bytes - at : sizeof got;
-        load(got, buffer->at + offset + at, part);
+        memory_copy(buffer->kind, got, buffer->at + offset + at, part);
         if (memcmp(got, wanted + at, part) == 0)
             continue;
         size_t i = 0;

@@ -1,14 +1,16 @@
 /* The memory that collectives work on. Tests never dereference it: they go through these calls,
- * so only buffer.c knows what kind of memory it is.
+ * so every test runs on every kind of memory.
  *
  * A buffer lies between guard bytes, and keeps an image of what it should hold. */
 #pragma once
 
+#include "memory.h"
 #include "world.h"
 
 struct buffer {
     char *at; /* The address to give the library. */
     size_t bytes;
+    enum memory kind;
     ucc_memory_type_t type;
     char *allocation, *image;
     bool read_only;
@@ -23,7 +25,7 @@ enum buffer_option {
 struct buffer *buffer_new(size_t bytes, size_t skew, unsigned options);
 void buffer_free(struct buffer *buffer);
 void buffer_clear(struct buffer *buffer);
-/* Makes any write to it a fault, until it is cleared or freed. */
+/* Makes any write to host memory a fault, until it is cleared or freed. */
 void buffer_protect(struct buffer *buffer);
 
 void buffer_read(const struct buffer *buffer, size_t offset, void *data, size_t bytes);

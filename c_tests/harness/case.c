@@ -188,8 +188,10 @@ static void describe_buffers(struct call *call)
         if (has(c, VARIES)) {
             args->dst.info_v = describe_blocks(call, src);
             args->dst.info_v.displacements = NULL;
-            if (!in_place)
+            if (!in_place) {
                 args->dst.info_v.buffer = describe(call, dst).buffer;
+                args->dst.info_v.mem_type = describe(call, dst).mem_type;
+            }
         } else {
             args->dst.info = describe(call, in_place ? src : dst);
         }

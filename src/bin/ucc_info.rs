@@ -142,6 +142,7 @@ fn build(out: &mut impl Write) -> io::Result<()> {
     let version = version.rsplit_once('.').map_or(&*version, |(major_minor, _)| major_minor);
     let text = |text: &str| format!("{text:?}");
     [
+        ("HAVE_CUDA", "1".to_owned()),
         ("PACKAGE", text("ucc")),
         ("PACKAGE_NAME", text("ucc")),
         ("PACKAGE_STRING", text(&format!("ucc {version}"))),

@@ -1,5 +1,6 @@
 //! A collective call with its addresses, and how its elements combine.
 
+use super::device_memory::Residence;
 use crate::algos::Shape;
 use crate::error::{Result, error};
 use crate::reduce::{Cpu, Datatype, Op, Reducer};
@@ -36,6 +37,8 @@ pub(crate) struct Call {
     pub reduction: Reduction,
     /// Matches the call with those of the other ranks, instead of the init order.
     pub tag: Option<u64>,
+    /// Set if a buffer is on a device.
+    pub residence: Option<Box<Residence>>,
 }
 
 impl Call {
@@ -59,6 +62,7 @@ impl Default for Call {
             dst: core::ptr::null_mut(),
             reduction: Reduction::None,
             tag: None,
+            residence: None,
         }
     }
 }

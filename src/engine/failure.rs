@@ -123,9 +123,9 @@ impl<L: Link> Engine<L> {
     }
 
     pub(super) fn condemn(&mut self, verdicts: Vec<Verdict>) {
-        let (mut notices, before) = (Vec::new(), self.finished.len());
-        for Verdict { op, error, dead } in verdicts {
-            let slot = &mut self.slots[op.index()];
+        let (mut notices, mut any) = (Vec::new(), false);
+        for Verdict { op: id, error, dead } in verdicts {
+            let slot = &mut self.slots[id.index()];
             if !slot.is_running() {
                 continue;
             }
@@ -145,9 +145,13 @@ impl<L: Link> Engine<L> {
             } else if failures.abandon(team) {
                 notices.extend(others.map(|peer| (peer, notice(team))));
             }
-            self.finished.push_back((op.owner, Err(error)));
+            any = true;
+            match &op.residence {
+                None => self.finished.push_back((op.owner, Err(error))),
+                Some(residence) => self.protocol.report_when_quiet(id, residence, error),
+            }
         }
-        if self.finished.len() > before {
+        if any {
             let slots = &self.slots;
             self.protocol.purge(|step| !slots[step.op.index()].is_running());
         }

@@ -95,4 +95,9 @@ pub(crate) unsafe trait Link {
 
     /// Makes pulls fail for all tickets given so far, those under way too.
     fn revoke(&mut self) {}
+
+    /// How often a peer of this node, or this very one, has revoked. `None` for any other.
+    fn revocations(&mut self, _of: Peer) -> Option<u64> {
+        None
+    }
 }

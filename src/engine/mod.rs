@@ -5,6 +5,10 @@
 //! so its cost depends neither on the size of the job nor on the number of outstanding requests.
 
 mod call;
+mod device;
+mod device_memory;
+mod device_messages;
+mod device_steps;
 mod failure;
 mod lines;
 mod link;
@@ -23,6 +27,10 @@ mod window;
 mod wire;
 
 pub(crate) use call::{Call, Combine, Reduction};
+#[cfg(feature = "std")]
+pub(crate) use device::{Device, Fence, Lease, Memory, Pass};
+#[cfg(feature = "std")]
+pub(crate) use device_memory::Residence;
 pub(crate) use lines::Lines;
 pub(crate) use link::{Link, Packet, Peer, Stamp, Ticket};
 pub(crate) use operation::OpId;
@@ -97,6 +105,7 @@ impl<L: Link> Engine<L> {
             signature: Operation::signature_of(call),
             identity: team.identify(call.tag),
             reduction: core::mem::take(&mut call.reduction),
+            residence: call.residence.take(),
             team: team.clone(),
             plan,
             check,
@@ -184,6 +193,9 @@ impl<L: Link> Engine<L> {
                 at += 1;
             }
         }
+        if !self.protocol.fenced.is_empty() {
+            moved |= self.poll_fences();
+        }
         while let Some(peer) = self.protocol.to_look_at.pop() {
             self.answer_knock(peer);
         }
@@ -201,7 +213,7 @@ impl<L: Link> Engine<L> {
     /// Whether progress has anything to do or to wait for.
     #[inline(always)]
     pub fn is_busy(&self) -> bool {
-        !self.protocol.watched.is_empty() || self.has_finished()
+        !self.protocol.watched.is_empty() || !self.protocol.fenced.is_empty() || self.has_finished()
     }
 
     #[inline(always)]

@@ -1,11 +1,13 @@
 //! A prepared collective: its plan, its buffers, and the windows that it has in flight.
 
 use super::call::{Call, Reduction};
+use super::device_memory::Residence;
 use super::lines::Lines;
 use super::team::{Identity, Team};
 use super::window::Window;
 use super::wire::{CallId, Signature};
 use crate::algos::{Kind, Plan, Schedule};
+use alloc::boxed::Box;
 use alloc::rc::Rc;
 
 /// Windows in flight: one moves while the other waits for a peer.
@@ -52,6 +54,7 @@ pub(super) struct Operation {
     pub src: *const u8,
     pub dst: *mut u8,
     pub reduction: Reduction,
+    pub residence: Option<Box<Residence>>,
     pub signature: Signature,
     pub identity: Identity,
     pub call: CallId,

@@ -1,5 +1,6 @@
 //! The state of the exchange with all peers. It knows steps only by reference.
 
+use super::device_steps::Fenced;
 use super::failure::Failures;
 use super::link::{Link, Peer, Stamp};
 use super::matching::Awaited;
@@ -40,6 +41,8 @@ pub(super) struct Protocol<L> {
     pub to_look_at: Vec<Peer>,
     /// What the channels wait for beyond their first.
     pub more_awaited: HashTable<Awaited>,
+    /// The steps that wait for a device, oldest first.
+    pub fenced: VecDeque<Fenced>,
     pub stash: Stash,
     pub failures: Failures,
     /// Changes with every round.
@@ -59,6 +62,7 @@ impl<L: Link> Protocol<L> {
             watched: Vec::new(),
             to_look_at: Vec::with_capacity(16),
             more_awaited: HashTable::new(),
+            fenced: VecDeque::new(),
             stash: Stash::default(),
             failures: Failures::default(),
             stamp: Stamp::MIN,

@@ -128,6 +128,9 @@ impl<L: Link> Protocol<L> {
         if header.signature != awaited.signature || header.rest != awaited.rest {
             return Err(mismatch(window, awaited, *header));
         }
+        if window.needs_device(awaited.step) {
+            return self.deliver_to_device(window, awaited, packet);
+        }
         if !header.is(Purpose::Data) {
             return Ok(self.answer(window, awaited, packet));
         }

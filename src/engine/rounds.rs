@@ -135,6 +135,9 @@ impl<L: Link> Protocol<L> {
 
     #[inline(always)]
     fn start_step(&mut self, window: &Window<'_>, step: &Step, at: StepRef) -> Result<Outcome> {
+        if window.needs_device(at) {
+            return self.start_on_device(window, at);
+        }
         match step.action {
             Action::Send { to, data } => return Ok(self.start_send(window, step, at, to, data)),
             Action::Recv { from, into } | Action::RecvReduce { from, into, .. } => {

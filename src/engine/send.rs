@@ -5,7 +5,7 @@
 //! a slow peer holds up nothing but its own packets.
 
 use super::Engine;
-use super::link::{Link, Peer, Stamp, Ticket};
+use super::link::{Link, Peer, Stamp};
 use super::matching::{Awaited, Key};
 use super::operation::StepRef;
 use super::protocol::Protocol;
@@ -34,7 +34,7 @@ enum Body {
     Data(*const u8, Option<Stamp>),
     /// The link has accepted all the data. The step ends once that no longer needs this process.
     Leaving,
-    Offer(Option<Box<Ticket>>),
+    Offer(Option<Box<[u8]>>),
     /// A bare header.
     Signal {
         ends_step: bool,
@@ -42,6 +42,10 @@ enum Body {
 }
 
 impl Outgoing {
+    pub fn data(header: Header, data: *const u8, step: StepRef) -> Self {
+        Self { header, body: Body::Data(data, None), step: Some(step) }
+    }
+
     pub fn signal(header: Header, step: Option<StepRef>, ends_step: bool) -> Self {
         Self { header, body: Body::Signal { ends_step }, step }
     }
@@ -62,7 +66,7 @@ impl Outgoing {
             },
             Body::Queued(..) => unreachable!("a message is admitted before it is sent"),
             Body::Leaving => link.has_sent(to),
-            Body::Offer(Some(ticket)) => link.send(to, &self.header, &**ticket, None).is_some(),
+            Body::Offer(Some(ticket)) => link.send(to, &self.header, ticket, None).is_some(),
             _ => link.send(to, &self.header, &[], None).is_some(),
         }
     }
@@ -100,7 +104,7 @@ impl<L: Link> Protocol<L> {
         let ticket =
             self.link.ticket(to, message).filter(|_| !window.op.plan.shape().kind.reduces());
         if ticket.is_some() || channel.paused {
-            return self.offer(at, to, header, ticket);
+            return self.offer(at, to, header, ticket.as_ref().map(|ticket| &ticket[..]));
         }
         let stamp = step.shared.then_some(self.stamp);
         if !channel.queue.is_empty() {
@@ -124,11 +128,34 @@ impl<L: Link> Protocol<L> {
     }
 
     #[cold]
-    fn offer(&mut self, at: StepRef, to: Peer, header: Header, ticket: Option<Ticket>) -> Outcome {
+    pub fn offer(
+        &mut self,
+        at: StepRef,
+        to: Peer,
+        header: Header,
+        ticket: Option<&[u8]>,
+    ) -> Outcome {
         let header = header.to(Purpose::Offer);
         self.expect(Awaited::new(Key::answer(to, &header), at, &header));
-        self.send(to, Outgoing { header, body: Body::Offer(ticket.map(Box::new)), step: Some(at) });
+        self.send(
+            to,
+            Outgoing { header, body: Body::Offer(ticket.map(Box::from)), step: Some(at) },
+        );
         Outcome::Waiting
+    }
+
+    /// Sends a message that is not in its step's span, and is not to be pulled.
+    pub fn send_copy(&mut self, at: StepRef, to: Peer, header: Header, data: *const u8) -> Outcome {
+        let channel = self.channel(to);
+        if channel.paused {
+            return self.offer(at, to, header, None);
+        }
+        if !channel.queue.is_empty() {
+            return self
+                .send(to, Outgoing { header, body: Body::Queued(data, None), step: Some(at) });
+        }
+        self.count_unasked(to, header.rest as usize);
+        self.send(to, Outgoing::data(header, data, at))
     }
 
     /// Notes a message that a peer may have to stash.
@@ -187,11 +214,14 @@ impl<L: Link> Engine<L> {
             return;
         };
         let window = self.slots[at.op.index()].window(at.lane);
+        if !pulled && window.needs_device(at) {
+            let outcome = self.protocol.stage(&window, at, true);
+            return self.go_on(at, outcome);
+        }
         let step = &window.steps[at.index as usize];
         let Action::Send { to, data } = step.action else { unreachable!("only sends are offered") };
         let (_, header) = window.message(step, to, data.len);
-        let outgoing =
-            Outgoing { header, body: Body::Data(window.address(data), None), step: Some(at) };
+        let outgoing = Outgoing::data(header, window.address(data), at);
         if pulled || self.protocol.send(by, outgoing) == Outcome::Ended {
             self.resume(at);
         }

@@ -56,7 +56,7 @@ unsafe fn init_anew(args: &ucc_coll_args_t, team: &Team) -> Result<NonNull<Reque
     unsafe {
         let decoder = Decoder::new(args, kind, &options, &context.settings, place)?;
         let made = Request::init(team, &options, |call, label| {
-            decoder.fill(call, label, place, context.cpu)
+            decoder.fill(call, label, place, context.cpu, &context.gpus)
         })?;
         if context.settings.coll_trace >= Level::Info {
             trace::init(context.settings.coll_trace, decoder, made.as_ref(), team);

@@ -14,10 +14,11 @@ pub(super) fn init(level: Level, call: Decoder<'_>, request: &Request, team: &Te
     let mut name = call.kind.name().to_owned();
     name[..1].make_ascii_uppercase();
     let (algorithm, route) = (request.algorithm().unwrap_or("?"), team.transports().unwrap_or("?"));
+    let device = if call.is_on_device() { "TL_CUDA, " } else { "" };
     log::write(
         Level::Info,
         format_args!(
-            "coll_init: {name}{call}; CL_BASIC {{{route}}}, team_id {label}, rank {rank}, ucc-rs {algorithm}, req {request:p}"
+            "coll_init: {name}{call}; CL_BASIC {{{device}{route}}}, team_id {label}, rank {rank}, ucc-rs {algorithm}, req {request:p}"
         ),
     );
 }

@@ -11,6 +11,7 @@ use super::request::Requests;
 use super::team::TeamRecord;
 use super::watchdog::Watchdog;
 use crate::config::{Config, Settings};
+use crate::cuda::Gpus;
 use crate::engine::{Call, Occurrences};
 use crate::error::{Result, ensure};
 use crate::reduce::Cpu;
@@ -35,6 +36,8 @@ pub(crate) struct Context {
     idle_calls: AtomicU32,
     pub settings: Settings,
     pub cpu: Cpu,
+    /// Used only under the lock.
+    pub gpus: Gpus,
     pub(super) threaded: bool,
     /// Tells this context from all others, on any host.
     pub address: u64,
@@ -89,6 +92,7 @@ impl Context {
             idle_calls: AtomicU32::new(0),
             settings,
             cpu: Cpu::detect(),
+            gpus: Gpus::default(),
             threaded,
             address: host::random(),
             exclusive: false,

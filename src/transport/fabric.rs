@@ -102,6 +102,10 @@ unsafe impl Link for Fabric {
         route!(self, from, |link| unsafe { link.pull(from, ticket, into) })
     }
 
+    fn revocations(&mut self, of: Peer) -> Option<u64> {
+        route!(self, of, |link| link.revocations(of))
+    }
+
     fn revoke(&mut self) {
         self.shm.iter_mut().for_each(Shm::revoke);
     }

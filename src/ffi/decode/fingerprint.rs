@@ -6,6 +6,7 @@
 use super::side::{Arrays, Side};
 use super::{flags_of, forms};
 use crate::algos::Kind;
+use crate::cuda;
 use crate::ffi::abi::*;
 use crate::runtime::{Fingerprint, Place};
 
@@ -41,6 +42,10 @@ pub(in crate::ffi) unsafe fn fingerprint(
     // SAFETY: `forms` says which member the API has the client set.
     let (src, dst) =
         unsafe { (Side::new("", &args.src, src, arrays), Side::new("", dst_raw, dst, arrays)) };
+    // A spare is for host memory, and only the driver could tell that these are.
+    if (src.may_be_on_device() || dst.may_be_on_device()) && cuda::is_loaded() {
+        return None;
+    }
     let ((src_types, src_count), (dst_types, dst_count)) = (src.note(lists)?, dst.note(lists)?);
     let what = u32::from_le_bytes([kind as u8 | (flags as u8) << 4, op, src_types, dst_types]);
     let words = [team.key, u64::from(root) << 32 | u64::from(what), src_count, dst_count];

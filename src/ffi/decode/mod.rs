@@ -4,6 +4,7 @@
 //! where it counts. That happens in two parts: what may call the client, and what needs the lock.
 
 mod fingerprint;
+mod memory;
 mod overlap;
 mod side;
 
@@ -13,6 +14,7 @@ use super::abi::*;
 use super::generic::{self, Access, Generic, predefined};
 use crate::algos::{Block, Kind, Shape};
 use crate::config::Settings;
+use crate::cuda::Gpus;
 use crate::engine::{Call, Reduction};
 use crate::error::{Result, ensure, error};
 use crate::reduce::{Cpu, Op};
@@ -116,6 +118,11 @@ impl<'a> Decoder<'a> {
         Ok(Self { args, kind, me, root, tag, in_place, src, dst })
     }
 
+    /// Whether a buffer is in device or managed memory.
+    pub fn is_on_device(&self) -> bool {
+        self.src.location().or(self.dst.location()).is_some()
+    }
+
     /// Overwrites `call` and `label`, and gives the staging that its buffers need.
     #[inline(always)]
     pub fn fill(
@@ -124,6 +131,7 @@ impl<'a> Decoder<'a> {
         label: &mut Label,
         team: Place,
         cpu: Cpu,
+        gpus: &Gpus,
     ) -> Result<Option<Arc<dyn Staging>>> {
         let Self { kind, src, dst, .. } = *self;
         (call.src, call.dst, call.tag) = (src.base(), dst.base(), self.tag);
@@ -134,6 +142,10 @@ impl<'a> Decoder<'a> {
         let (src_len, dst_len) = self.measure(shape)?;
         if kind.reduces() {
             self.reduction(call, cpu)?;
+        }
+        call.residence = None;
+        if src.may_be_on_device() || dst.may_be_on_device() {
+            call.residence = memory::residence(src, dst, gpus)?;
         }
         if src.has_holes || dst.has_holes {
             return generic::stage(call, src.packing()?, dst.packing()?).map(Some);

@@ -60,13 +60,17 @@ pub(super) fn disentangle(
         return Ok(None);
     }
     let sources: Vec<_> = sources.collect();
-    let mut memory = Lines::default();
-    memory.fit(sources.iter().map(Range::len).sum())?;
     let mut offset = 0;
     for block in &mut call.shape.src_blocks {
         block.offset = offset;
         offset += block.len;
     }
+    if let Some(residence) = &mut call.residence {
+        residence.gathered = sources;
+        return Ok(None);
+    }
+    let mut memory = Lines::default();
+    memory.fit(sources.iter().map(Range::len).sum())?;
     let start = memory.as_ptr();
     call.src = start;
     #[expect(clippy::arc_with_non_send_sync, reason = "one run of the request uses it at a time")]

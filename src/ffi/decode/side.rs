@@ -138,7 +138,7 @@ impl<'a> Side<'a> {
         }
         let ((datatype, memory), name) = (self.types(), self.name);
         if memory != UCC_MEMORY_TYPE_HOST && memory != UCC_MEMORY_TYPE_UNKNOWN {
-            return Err(foreign_memory(name, memory));
+            super::memory::admit(name, memory)?;
         }
         ensure!(!self.lacks_arrays(), InvalidParam, "{name}'s counts or displacements are NULL");
         match predefined(datatype) {
@@ -178,6 +178,17 @@ impl<'a> Side<'a> {
     fn count(&self) -> u64 {
         // SAFETY: that member is set, and either way these bytes are.
         unsafe { self.raw.info.count }
+    }
+
+    /// The addresses at which the blocks that hold anything begin.
+    pub fn starts(self) -> impl Iterator<Item = usize> {
+        let ranks = if self.has_arrays() { self.arrays.len } else { self.is_present().into() };
+        (0..ranks as usize).filter_map(move |rank| {
+            let (count, start) =
+                if self.has_arrays() { self.entry(rank) } else { (self.count(), 0) };
+            let offset = (start as usize).wrapping_mul(self.element);
+            (count > 0).then(|| (self.base() as usize).wrapping_add(offset))
+        })
     }
 
     /// The elements from the base to the end of the last block.
@@ -291,16 +302,6 @@ fn too_large(name: &str) -> Error {
     error!(InvalidParam, "{name}'s counts or displacements overflow the address space")
 }
 
-#[cold]
-fn foreign_memory(name: &str, memory: Raw<ucc_memory_type_t>) -> Error {
-    match memory.get() {
-        Some(memory) => {
-            error!(NotSupported, "{name} is {memory:?}, but only host memory is served")
-        }
-        None => error!(InvalidParam, "{name}'s mem_type {memory:?} is no memory type"),
-    }
-}
-
 impl fmt::Display for Side<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let count = match self.has_arrays() {
@@ -308,6 +309,12 @@ impl fmt::Display for Side<'_> {
             false => self.count(),
         };
         let datatype = predefined(self.types().0).map_or("userdefined", |datatype| datatype.name());
-        write!(f, "{}={{{:p}, {count}, {datatype}, Host}}", self.name, self.base())
+        write!(
+            f,
+            "{}={{{:p}, {count}, {datatype}, {}}}",
+            self.name,
+            self.base(),
+            self.memory_name()
+        )
     }
 }

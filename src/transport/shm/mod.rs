@@ -264,6 +264,12 @@ unsafe impl Link for Shm {
         read && !revoked
     }
 
+    fn revocations(&mut self, of: Peer) -> Option<u64> {
+        // SeqCst: pairs with the fence in `revoke`, as in `pull`.
+        fence(SeqCst);
+        Some(self.board(of.index()).revocations.load(Relaxed))
+    }
+
     fn revoke(&mut self) {
         self.board(self.me).revocations.fetch_add(1, Relaxed);
         // SeqCst: pairs with the fence in `pull`.

@@ -1,0 +1,50 @@
+# The C tests again on CUDA memory, and those that are about it: `ctest -L cuda`.
+
+option(UCC_TEST_ON_GPU "Run the cuda tests on the system's driver instead of the emulator" OFF)
+set(library_path "${PROJECT_BINARY_DIR}/lib")
+if(NOT UCC_TEST_ON_GPU)
+  string(APPEND library_path ":${UCC_EMULATOR_DIR}")
+endif()
+set(hosts "${CMAKE_CURRENT_SOURCE_DIR}/../hosts")
+
+# cuda_test(<program> [AS <variant>] ON <memory>:<ranks>... [ENV <X=y>...] [ARGS <arg>...])
+#
+# <ranks> is their number, or else @ and each rank's host as a digit.
+function(cuda_test program)
+  cmake_parse_arguments(PARSE_ARGV 1 test "" AS "ON;ENV;ARGS")
+  foreach(run IN LISTS test_ON)
+    string(REGEX MATCH "(.*):(@?)(.*)" _ ${run})
+    set(memory ${CMAKE_MATCH_1})
+    set(ranks ${CMAKE_MATCH_3})
+    string(JOIN . name cuda ${program} ${test_AS} ${memory} ${CMAKE_MATCH_2}${ranks})
+    set(launch "${UCC_RUN}" --timeout 200 -n)
+    if(NOT CMAKE_MATCH_2)
+      list(APPEND launch ${ranks})
+    elseif(SYSTEM_UCX_VERSION)
+      string(LENGTH ${ranks} count)
+      set(launch "${hosts}/network" 2 ${launch} ${count} "${hosts}/enter" ${ranks})
+    else()
+      set(launch sh -c "echo 'skipped: no system UCX was found' && exit 77")
+    endif()
+    add_test(NAME ${name} COMMAND ${launch} env "LD_LIBRARY_PATH=${library_path}" UCC_CONFIG_FILE=
+      UCC_TEST_MEMORY=${memory} EMU_CUDA_DELAY_US=0 ${test_ENV} $<TARGET_FILE:${program}_ours> ${test_ARGS})
+    set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 LABELS cuda TIMEOUT 220)
+  endforeach()
+endfunction()
+
+cuda_test(collectives ON device:3 managed:2 mixed:3 device:@001)
+cuda_test(reductions ON device:3 managed:2)
+cuda_test(algorithms ON device:3 ARGS "${PROJECT_BINARY_DIR}/bin/ucc_info")
+foreach(program generic requests matching progress threads teams contexts setup bad_input exit)
+  cuda_test(${program} ON device:3 managed:2)
+endforeach()
+
+set(slow_device ENV EMU_CUDA_DELAY_US=500)
+add_program(routes ours)
+add_program(failures ours)
+cuda_test(routes ON host:2 ${slow_device})
+cuda_test(routes AS two_gpus ON host:3 ${slow_device} EMU_CUDA_DEVICES=2)
+cuda_test(failures ON host:2 host:3 ENV EMU_CUDA_DELAY_US=3000)
+
+add_test(NAME ptx_drift COMMAND "${PROJECT_SOURCE_DIR}/scripts/ptx" --check)
+set_tests_properties(ptx_drift PROPERTIES SKIP_RETURN_CODE 77 LABELS cuda)

@@ -1,0 +1,96 @@
+//! A CUDA context of the client's, which it may destroy or reset while we still hold objects in it.
+
+use super::driver::{Driver, Status};
+use super::pointer::Location;
+use crate::config::log::log;
+use crate::error::{Result, ensure, error};
+use cudarc::driver::sys::CUcontext;
+use std::cell::OnceCell;
+use std::ptr::null_mut;
+
+pub(crate) struct Context {
+    pub driver: &'static Driver,
+    pub handle: CUcontext,
+    /// The address and id of an allocation that goes when the context does. A reset keeps the
+    /// handle, and the driver may crash on a stream from before it.
+    witness: OnceCell<(u64, u64)>,
+}
+
+impl Context {
+    pub fn new(driver: &'static Driver, handle: CUcontext) -> Self {
+        Self { driver, handle, witness: OnceCell::new() }
+    }
+
+    /// The context to work in for some memory. It exists already.
+    pub fn handle_for(driver: &Driver, location: Location) -> Result<CUcontext> {
+        let Location { mut context, ordinal, .. } = location;
+        if !context.is_null() {
+            return Ok(context);
+        }
+        let (mut device, mut flags, mut active) = (0, 0, 0);
+        // SAFETY: these write only the variables given. An active context has another holder, so
+        // the release leaves it alive.
+        unsafe {
+            driver.cuDeviceGet(&mut device, ordinal).check()?;
+            driver.cuDevicePrimaryCtxGetState(device, &mut flags, &mut active).check()?;
+            if active == 0 {
+                driver.cuCtxGetCurrent(&mut context).check()?;
+            } else {
+                driver.cuDevicePrimaryCtxRetain(&mut context, device).check()?;
+                driver.cuDevicePrimaryCtxRelease_v2(device).check()?;
+            }
+        }
+        ensure!(
+            !context.is_null(),
+            NoResource,
+            "a buffer is on GPU {ordinal}, which has no context"
+        );
+        Ok(context)
+    }
+
+    pub fn is_alive(&self) -> bool {
+        let is_there =
+            |&(at, id)| self.driver.allocation_at(at).is_some_and(|found| found.id == id);
+        self.witness.get().is_none_or(is_there)
+    }
+
+    /// Runs `calls` with this context current, and leaves the thread as it was.
+    pub fn enter<T>(&self, calls: impl FnOnce(&Driver) -> Result<T>) -> Result<T> {
+        // SAFETY: the client keeps the context of a buffer while a request uses that.
+        unsafe { self.driver.cuCtxPushCurrent_v2(self.handle) }.check()?;
+        let result = self.plant_witness().and_then(|()| calls(self.driver));
+        // SAFETY: this undoes the push.
+        let popped = unsafe { self.driver.cuCtxPopCurrent_v2(&mut null_mut()) }.check();
+        result.and_then(|value| popped.map(|()| value))
+    }
+
+    /// Frees something of ours, unless it went with the context.
+    pub fn clean_up(&self, call: impl FnOnce(&Driver) -> Status) {
+        if self.is_alive()
+            && let Err(error) = self.enter(|driver| call(driver).check())
+        {
+            log!(Debug, "while cleaning up: {error}");
+        }
+    }
+
+    fn plant_witness(&self) -> Result<()> {
+        if self.witness.get().is_none() {
+            let mut at = 0;
+            // SAFETY: the context is current.
+            unsafe { self.driver.cuMemAlloc_v2(&mut at, 1) }.check()?;
+            let made = self.driver.allocation_at(at);
+            let made = made.ok_or_else(|| error!(NoResource, "CUDA has no unified addressing"))?;
+            self.witness.get_or_init(|| (at, made.id));
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Context {
+    fn drop(&mut self) {
+        if let Some(&(at, _)) = self.witness.get() {
+            // SAFETY: the allocation is ours, and was never used.
+            self.clean_up(|driver| unsafe { driver.cuMemFree_v2(at) });
+        }
+    }
+}

@@ -1,0 +1,171 @@
+//! The driver that the client has loaded, and the calls that we make to it.
+//!
+//! The types, constants and signatures are cudarc's. The calls are not: its loader may open another
+//! copy of the driver and panics without one, and a status that its enum lacks is undefined behaviour.
+
+use crate::config::log::log;
+use crate::error::{Error, Result, error};
+use cudarc::driver::sys::{self, *};
+use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+/// A `CUresult`, and the call that gave it.
+#[derive(Clone, Copy)]
+#[must_use]
+pub(crate) struct Status {
+    code: c_uint,
+    call: &'static str,
+}
+
+impl Status {
+    pub fn check(self) -> Result<()> {
+        if self.is(CUresult::CUDA_SUCCESS) { Ok(()) } else { Err(self.error()) }
+    }
+
+    /// The answer of a query: whether the work has ended.
+    pub fn has_ended(self) -> Result<bool> {
+        if self.is(CUresult::CUDA_ERROR_NOT_READY) {
+            Ok(false)
+        } else {
+            self.check().map(|()| true)
+        }
+    }
+
+    pub fn is(self, result: CUresult) -> bool {
+        self.code == result as c_uint
+    }
+
+    #[cold]
+    fn error(self) -> Error {
+        let Self { code, call } = self;
+        if self.is(CUresult::CUDA_ERROR_OUT_OF_MEMORY) {
+            return error!(NoMemory, "{call} found no memory");
+        }
+        error!(NoResource, "{call} failed with CUDA error {code}")
+    }
+}
+
+macro_rules! calls {
+    ($($name:ident($($argument:ident: $type:ty),*);)*) => {
+        #[expect(non_snake_case, reason = "NVIDIA's names")]
+        pub(crate) struct Driver {
+            $($name: unsafe extern "C" fn($($type),*) -> c_uint,)*
+        }
+
+        $(const _: unsafe fn($($type),*) -> CUresult = sys::$name;)*
+
+        #[expect(non_snake_case, clippy::too_many_arguments, reason = "NVIDIA's calls")]
+        impl Driver {
+            /// Fails with the name of a call that the library lacks.
+            fn bind(library: *mut c_void) -> Result<Self, &'static str> {
+                Ok(Self {$(
+                    // SAFETY: the library is open for good, and the constant above checks the type.
+                    $name: unsafe {
+                        let name = concat!(stringify!($name), "\0");
+                        std::mem::transmute::<*mut c_void, Option<unsafe extern "C" fn($($type),*) -> c_uint>>(
+                            libc::dlsym(library, name.as_ptr().cast()),
+                        )
+                    }
+                    .ok_or(stringify!($name))?,
+                )*})
+            }
+
+            $(
+                /// # Safety
+                ///
+                /// As NVIDIA documents the call.
+                pub unsafe fn $name(&self, $($argument: $type),*) -> Status {
+                    // SAFETY: the caller's promise.
+                    Status { code: unsafe { (self.$name)($($argument),*) }, call: stringify!($name) }
+                }
+            )*
+        }
+    };
+}
+
+calls! {
+    cuPointerGetAttributes(count: c_uint, which: *mut CUpointer_attribute, values: *mut *mut c_void, at: CUdeviceptr);
+    cuDeviceGet(device: *mut CUdevice, ordinal: c_int);
+    cuDeviceGetAttribute(value: *mut c_int, which: CUdevice_attribute, device: CUdevice);
+    cuDevicePrimaryCtxGetState(device: CUdevice, flags: *mut c_uint, active: *mut c_int);
+    cuDevicePrimaryCtxRetain(context: *mut CUcontext, device: CUdevice);
+    cuDevicePrimaryCtxRelease_v2(device: CUdevice);
+    cuCtxGetCurrent(context: *mut CUcontext);
+    cuCtxGetDevice(device: *mut CUdevice);
+    cuCtxPushCurrent_v2(context: CUcontext);
+    cuCtxPopCurrent_v2(context: *mut CUcontext);
+    cuMemAlloc_v2(at: *mut CUdeviceptr, bytes: usize);
+    cuMemFree_v2(at: CUdeviceptr);
+    cuMemHostAlloc(at: *mut *mut c_void, bytes: usize, flags: c_uint);
+    cuMemFreeHost(at: *mut c_void);
+    cuMemcpyAsync(into: CUdeviceptr, from: CUdeviceptr, bytes: usize, stream: CUstream);
+    cuIpcGetMemHandle(handle: *mut CUipcMemHandle, base: CUdeviceptr);
+    cuIpcOpenMemHandle_v2(base: *mut CUdeviceptr, handle: CUipcMemHandle, flags: c_uint);
+    cuIpcCloseMemHandle(base: CUdeviceptr);
+    cuStreamCreate(stream: *mut CUstream, flags: c_uint);
+    cuStreamQuery(stream: CUstream);
+    cuStreamDestroy_v2(stream: CUstream);
+    cuEventCreate(event: *mut CUevent, flags: c_uint);
+    cuEventRecord(event: CUevent, stream: CUstream);
+    cuEventQuery(event: CUevent);
+    cuEventDestroy_v2(event: CUevent);
+    cuModuleLoadData(module: *mut CUmodule, image: *const c_void);
+    cuModuleGetFunction(function: *mut CUfunction, module: CUmodule, name: *const c_char);
+    cuModuleUnload(module: CUmodule);
+    cuLaunchKernel(function: CUfunction, grid_x: c_uint, grid_y: c_uint, grid_z: c_uint,
+        block_x: c_uint, block_y: c_uint, block_z: c_uint, shared: c_uint, stream: CUstream,
+        parameters: *mut *mut c_void, extra: *mut *mut c_void);
+}
+
+impl Driver {
+    /// The driver, if the process has loaded it by now. Asking takes no system call, unless some
+    /// library was loaded since the last time.
+    #[inline]
+    pub fn loaded() -> Option<&'static Self> {
+        static DRIVER: OnceLock<Option<Driver>> = OnceLock::new();
+        /// The count of loads at which the driver was last absent. Relaxed: it guards no data.
+        static ABSENT_AT: AtomicU64 = AtomicU64::new(0);
+
+        if let Some(driver) = DRIVER.get() {
+            return driver.as_ref();
+        }
+        let loads = count_loads();
+        if loads == ABSENT_AT.load(Relaxed) {
+            return None;
+        }
+        let Some(library) = find(c"libcuda.so.1") else {
+            ABSENT_AT.store(loads, Relaxed);
+            return None;
+        };
+        let complain =
+            |call: &&str| log!(Warn, "CUDA memory is not served: the driver lacks {call}");
+        DRIVER.get_or_init(|| Self::bind(library).inspect_err(complain).ok()).as_ref()
+    }
+}
+
+/// How many libraries the process has ever loaded.
+fn count_loads() -> u64 {
+    unsafe extern "C" fn first(info: *mut libc::dl_phdr_info, _: usize, out: *mut c_void) -> c_int {
+        // SAFETY: the loader passes a live record, and `out` is the variable below.
+        unsafe { out.cast::<u64>().write((*info).dlpi_adds) };
+        1
+    }
+    let mut loads = 0u64;
+    // SAFETY: the callback writes only that variable.
+    unsafe { libc::dl_iterate_phdr(Some(first), (&raw mut loads).cast()) };
+    loads
+}
+
+/// A library that is loaded already, which then stays so.
+#[cold]
+fn find(name: &CStr) -> Option<*mut c_void> {
+    // SAFETY: with NOLOAD no code of the library runs.
+    let library = unsafe { libc::dlopen(name.as_ptr(), libc::RTLD_NOLOAD | libc::RTLD_LAZY) };
+    if library.is_null() {
+        // SAFETY: this only clears the message, which the client might take for its own.
+        unsafe { libc::dlerror() };
+    }
+    Some(library).filter(|library| !library.is_null())
+}

@@ -1,0 +1,130 @@
+//! The engine's device, made of all that one of our contexts holds in one CUDA context.
+//!
+//! Making one calls nothing that can fail. So a rank that is short of memory finds that out while
+//! its request runs, and can tell the others.
+
+use super::context::Context;
+use super::driver::Driver;
+use super::ipc::Ipc;
+use super::kernel::{Kernel, Kernels};
+use super::pointer::Location;
+use super::pool::Pool;
+use super::stream::Stream;
+use crate::engine::{Device, Fence, Lease, Memory, Pass, Residence};
+use crate::error::Result;
+use crate::reduce::{Datatype, Op};
+use std::cell::RefCell;
+use std::rc::Rc;
+
+/// The GPUs that a context has met. Its lock guards them.
+#[derive(Default)]
+pub(crate) struct Gpus(RefCell<Vec<Rc<Gpu>>>);
+
+impl Gpus {
+    /// The device for a call, one of whose sides is not host memory.
+    pub fn residence(
+        &self,
+        src: Option<Location>,
+        dst: Option<Location>,
+    ) -> Result<Box<Residence>> {
+        let driver = Driver::loaded().expect("the driver has located a buffer");
+        let context = |side: Option<_>| side.map(|at| Context::handle_for(driver, at)).transpose();
+        let (src, dst) = (context(src)?, context(dst)?);
+        let handle = dst.or(src).expect("one side is on a device");
+
+        let mut gpus = self.0.borrow_mut();
+        gpus.retain(|gpu| gpu.context.is_alive());
+        let at = gpus.iter().position(|gpu| gpu.context.handle == handle).unwrap_or_else(|| {
+            gpus.push(Rc::new(Gpu::new(Context::new(driver, handle))));
+            gpus.len() - 1
+        });
+        let mut residence = Residence::new(gpus[at].clone(), src.is_some(), dst.is_some());
+        residence.straddles = src.is_some_and(|src| src != handle);
+        Ok(residence)
+    }
+}
+
+struct Gpu {
+    /// First, so that its work has ended when the rest is dropped.
+    stream: RefCell<Stream>,
+    kernels: RefCell<Kernels>,
+    ipc: RefCell<Ipc>,
+    device_pool: RefCell<Pool>,
+    pinned_pool: RefCell<Pool>,
+    context: Rc<Context>,
+}
+
+impl Gpu {
+    fn new(context: Context) -> Self {
+        let context = Rc::new(context);
+        Self {
+            stream: Stream::new(context.clone()).into(),
+            kernels: Kernels::new(context.clone()).into(),
+            ipc: Ipc::new(context.clone()).into(),
+            device_pool: Pool::new(context.clone(), Memory::Device).into(),
+            pinned_pool: Pool::new(context.clone(), Memory::Pinned).into(),
+            context,
+        }
+    }
+}
+
+impl Device for Gpu {
+    fn lease(&self, memory: Memory, bytes: usize) -> Result<Lease> {
+        match memory {
+            Memory::Device => self.device_pool.borrow_mut().lease(bytes),
+            Memory::Pinned => self.pinned_pool.borrow_mut().lease(bytes),
+        }
+    }
+
+    fn computes(&self, datatype: Datatype, op: Op) -> bool {
+        Kernel::reducing(datatype, op).is_some()
+    }
+
+    unsafe fn copy(&self, into: usize, from: usize, bytes: usize) -> Result<()> {
+        // SAFETY: the caller vouches for both runs.
+        self.stream.borrow_mut().enqueue(|driver, stream| unsafe {
+            driver.cuMemcpyAsync(into as u64, from as u64, bytes, stream)
+        })
+    }
+
+    unsafe fn reduce(
+        &self,
+        (datatype, op): (Datatype, Op),
+        into: usize,
+        inputs: &[usize],
+        bytes: usize,
+    ) -> Result<()> {
+        let kernel = Kernel::reducing(datatype, op).expect("the engine asked `computes`");
+        let stream = &mut self.stream.borrow_mut();
+        // SAFETY: the caller's promise.
+        unsafe { self.kernels.borrow_mut().launch(stream, kernel, (into, inputs), bytes, 1) }
+    }
+
+    unsafe fn divide(
+        &self,
+        datatype: Datatype,
+        data: usize,
+        bytes: usize,
+        ranks: u32,
+    ) -> Result<()> {
+        let (stream, kernel) = (&mut self.stream.borrow_mut(), Kernel::finishing(datatype));
+        // SAFETY: the caller's promise.
+        unsafe { self.kernels.borrow_mut().launch(stream, kernel, (data, &[]), bytes, ranks) }
+    }
+
+    fn fence(&self) -> Fence {
+        self.stream.borrow_mut().fence()
+    }
+
+    fn has_passed(&self, fence: Fence) -> Result<bool> {
+        self.stream.borrow_mut().has_passed(fence)
+    }
+
+    fn export(&self, data: usize) -> Option<Pass> {
+        self.ipc.borrow_mut().export(data as u64)
+    }
+
+    fn import(&self, pass: &Pass, bytes: usize) -> Option<Lease> {
+        self.ipc.borrow_mut().import(pass, bytes)
+    }
+}

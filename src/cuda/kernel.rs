@@ -1,0 +1,191 @@
+//! Picks and launches the kernels of `kernels.cu`, which are embedded as PTX.
+
+use super::context::Context;
+use super::stream::Stream;
+use crate::error::Result;
+use crate::reduce::{Datatype, Op};
+use cudarc::driver::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT;
+use cudarc::driver::sys::{CUfunction, CUmodule};
+use std::collections::HashMap;
+use std::ffi::c_uint;
+use std::ptr::null_mut;
+use std::rc::Rc;
+
+const PTX: &str = concat!(include_str!("kernels.ptx"), "\0");
+const THREADS_PER_BLOCK: c_uint = 256;
+const BYTES_PER_THREAD: usize = 16;
+/// Twice what a multiprocessor holds at once, so that none idles for long at the end.
+const BLOCKS_PER_MULTIPROCESSOR: c_uint = 16;
+
+/// The parameter of every kernel.
+#[repr(C)]
+struct Launch {
+    into: u64,
+    inputs: [u64; 8],
+    count: u64,
+    n_inputs: c_uint,
+    ranks: c_uint,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Kernel {
+    Reduce(Op, Datatype),
+    Finish(Datatype),
+}
+
+impl Kernel {
+    /// The kernel that combines a pair which the host's loops accept, if a GPU has the type.
+    pub fn reducing(datatype: Datatype, op: Op) -> Option<Self> {
+        use Datatype::*;
+        let op = if op == Op::Avg { Op::Sum } else { op };
+        let alike = match (op, datatype) {
+            (_, Float128 | Float128Complex) => return None,
+            (Op::Band | Op::Bor | Op::Bxor, _) => Uint8,
+            (Op::Max | Op::Min, _) => datatype,
+            (_, Int8) => Uint8,
+            (_, Int16) => Uint16,
+            (_, Int32) => Uint32,
+            (_, Int64) => Uint64,
+            (_, Int128) => Uint128,
+            (Op::Sum, _) => part_of(datatype),
+            _ => datatype,
+        };
+        Some(Self::Reduce(op, alike))
+    }
+
+    /// The kernel that turns sums into averages, for a type that has one to make the sums.
+    pub fn finishing(datatype: Datatype) -> Self {
+        Self::Finish(part_of(datatype))
+    }
+
+    fn name(self) -> String {
+        match self {
+            Self::Reduce(op, datatype) => format!("reduce_{}_{}", op.name(), datatype.name()),
+            Self::Finish(datatype) => format!("finish_{}", datatype.name()),
+        }
+    }
+}
+
+fn part_of(datatype: Datatype) -> Datatype {
+    match datatype {
+        Datatype::Float32Complex => Datatype::Float32,
+        Datatype::Float64Complex => Datatype::Float64,
+        real => real,
+    }
+}
+
+pub(crate) struct Kernels {
+    context: Rc<Context>,
+    /// Null until a kernel is needed.
+    module: CUmodule,
+    functions: HashMap<Kernel, CUfunction>,
+    most_blocks: c_uint,
+}
+
+impl Kernels {
+    pub fn new(context: Rc<Context>) -> Self {
+        Self { context, module: null_mut(), functions: HashMap::new(), most_blocks: 1 }
+    }
+
+    /// The first call for each kernel may wait for all the context's streams, and no later one does.
+    pub fn load(&mut self, kernel: Kernel) -> Result<CUfunction> {
+        if let Some(&function) = self.functions.get(&kernel) {
+            return Ok(function);
+        }
+        let (mut function, name) = (null_mut(), kernel.name() + "\0");
+        // SAFETY: both texts end in a NUL, and the calls write only the variables given.
+        self.context.enter(|driver| unsafe {
+            if self.module.is_null() {
+                let (mut module, mut device, mut count) = (null_mut(), 0, 0);
+                let which = CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT;
+                driver.cuCtxGetDevice(&mut device).check()?;
+                driver.cuDeviceGetAttribute(&mut count, which, device).check()?;
+                let loaded = driver.cuModuleLoadData(&mut module, PTX.as_ptr().cast()).check();
+                loaded.map_err(|why| why.within("the kernels need CUDA 12, its JIT and sm_70"))?;
+                self.module = module;
+                self.most_blocks = count as c_uint * BLOCKS_PER_MULTIPROCESSOR;
+            }
+            driver.cuModuleGetFunction(&mut function, self.module, name.as_ptr().cast()).check()
+        })?;
+        self.functions.insert(kernel, function);
+        Ok(function)
+    }
+
+    /// Runs a kernel over `bytes` of at most 8 inputs. Only one that finishes looks at `ranks`.
+    ///
+    /// # Safety
+    ///
+    /// The GPU can reach that many bytes at each address until the stream has run the kernel. They
+    /// are whole, aligned elements, and `into` is an input or overlaps none.
+    pub unsafe fn launch(
+        &mut self,
+        stream: &mut Stream,
+        kernel: Kernel,
+        (into, inputs): (usize, &[usize]),
+        bytes: usize,
+        ranks: u32,
+    ) -> Result<()> {
+        let function = self.load(kernel)?;
+        let (Kernel::Reduce(_, datatype) | Kernel::Finish(datatype)) = kernel;
+        let mut launch = Launch {
+            into: into as u64,
+            inputs: std::array::from_fn(|at| inputs.get(at).map_or(0, |&input| input as u64)),
+            count: (bytes / datatype.size()) as u64,
+            n_inputs: inputs.len() as c_uint,
+            ranks,
+        };
+        assert!(inputs.len() <= launch.inputs.len());
+        let blocks = bytes.div_ceil(THREADS_PER_BLOCK as usize * BYTES_PER_THREAD);
+        let (blocks, threads) =
+            (blocks.min(self.most_blocks as usize) as c_uint, THREADS_PER_BLOCK);
+        let parameters = &mut (&raw mut launch).cast();
+        // SAFETY: the caller vouches for the memory, and the driver copies the parameter.
+        stream.enqueue(|driver, on| unsafe {
+            driver.cuLaunchKernel(
+                function,
+                blocks,
+                1,
+                1,
+                threads,
+                1,
+                1,
+                0,
+                on,
+                parameters,
+                null_mut(),
+            )
+        })
+    }
+}
+
+impl Drop for Kernels {
+    fn drop(&mut self) {
+        if !self.module.is_null() {
+            // SAFETY: the module is ours, and the stream that ran it is dropped first.
+            self.context.clean_up(|driver| unsafe { driver.cuModuleUnload(self.module) });
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::reduce::{Cpu, Reducer};
+    use std::collections::BTreeSet;
+
+    #[test]
+    fn the_ptx_holds_exactly_the_kernels_that_can_be_asked_for() {
+        let mut wanted = BTreeSet::new();
+        for (datatype, op) in Datatype::ALL.into_iter().flat_map(|t| Op::ALL.map(|op| (t, op))) {
+            if Reducer::new(Cpu::detect(), datatype, op).is_some()
+                && let Some(kernel) = Kernel::reducing(datatype, op)
+            {
+                wanted.extend([kernel.name(), Kernel::finishing(datatype).name()]);
+            }
+        }
+        let entry = |line: &str| Some(line.strip_prefix(".visible .entry ")?.replace('(', ""));
+        assert_eq!(PTX.lines().filter_map(entry).collect::<BTreeSet<_>>(), wanted);
+        let parameter = format!("_param_0[{}]", size_of::<Launch>());
+        assert_eq!(PTX.matches(&parameter).count(), wanted.len());
+    }
+}

@@ -1,0 +1,88 @@
+//! Pools of device memory and of pinned host memory.
+//!
+//! Freeing either synchronises the device, so a pool only grows until it is dropped. To grow one
+//! ahead of time, take the leases and drop them.
+
+use super::context::Context;
+use crate::engine::{Lease, Memory};
+use crate::error::Result;
+use cudarc::driver::sys::{CU_MEMHOSTALLOC_DEVICEMAP, CU_MEMHOSTALLOC_PORTABLE};
+use std::cell::RefCell;
+use std::rc::Rc;
+
+/// Blocks are powers of two, from this size.
+const SMALLEST: usize = 1 << 10;
+/// What is asked of the driver at a time, at least: one page of a GPU.
+const SLAB: usize = 2 << 20;
+
+type FreeBlocks = Rc<RefCell<Vec<u64>>>;
+
+pub(crate) struct Pool {
+    context: Rc<Context>,
+    memory: Memory,
+    slabs: Vec<u64>,
+    /// By the logarithm of their size.
+    free: [FreeBlocks; usize::BITS as usize],
+}
+
+struct Block {
+    at: u64,
+    home: FreeBlocks,
+}
+
+impl Drop for Block {
+    fn drop(&mut self) {
+        self.home.borrow_mut().push(self.at);
+    }
+}
+
+impl Pool {
+    pub fn new(context: Rc<Context>, memory: Memory) -> Self {
+        Self { context, memory, slabs: Vec::new(), free: std::array::from_fn(|_| Rc::default()) }
+    }
+
+    /// The memory is valid while both the lease and the pool live.
+    pub fn lease(&mut self, bytes: usize) -> Result<Lease> {
+        let size = bytes.max(SMALLEST).next_power_of_two();
+        let home = self.free[size.ilog2() as usize].clone();
+        let spare = home.borrow_mut().pop();
+        let at = match spare {
+            Some(at) => at,
+            None => {
+                let slab = self.grow(size.max(SLAB))?;
+                home.borrow_mut().extend((slab..slab + SLAB as u64).step_by(size).skip(1));
+                slab
+            }
+        };
+        Ok(Lease::new(at as usize, Rc::new(Block { at, home })))
+    }
+
+    fn grow(&mut self, bytes: usize) -> Result<u64> {
+        const FLAGS: u32 = CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP;
+        let mut at = 0;
+        // SAFETY: either call writes only the address, which has 64 bits.
+        self.context.enter(|driver| unsafe {
+            match self.memory {
+                Memory::Device => driver.cuMemAlloc_v2(&mut at, bytes),
+                Memory::Pinned => driver.cuMemHostAlloc((&raw mut at).cast(), bytes, FLAGS),
+            }
+            .check()
+        })?;
+        self.slabs.push(at);
+        Ok(at)
+    }
+}
+
+impl Drop for Pool {
+    fn drop(&mut self) {
+        for &at in &self.slabs {
+            // SAFETY: the slab is ours, and its leases end with the pool.
+            self.context.clean_up(|driver| unsafe {
+                match self.memory {
+                    Memory::Device => driver.cuMemFree_v2(at),
+                    Memory::Pinned => driver.cuMemFreeHost(at as *mut _),
+                }
+            });
+        }
+    }
+}
