@@ -17,7 +17,9 @@ static void fail_each(emu_failure_t failure, struct test_case is, ucc_status_t e
         bool struck = count_of(EMU_INJECTED_FAILURES) > before;
         doing("%s with call %ld failing", name_of(is.collective), nth);
         CHECK_THAT(status == expected || (status == UCC_OK && !struck), "status %d", status);
-        if (status != UCC_OK)
+        if (status == UCC_OK)
+            call_check(call);
+        else
             call_accept(call);
         world_meet_progressing(team.context);
         call_check_buffers(call);

@@ -51,11 +51,8 @@ static void no_mix_of_kinds_waits_for_the_device(void)
             struct call *call = call_new(team, (struct test_case){*c, LONG, .how = LIKE_MPI});
             long syncs = count_of(EMU_DEVICE_SYNCS);
             call_wait(call_post(call_init(call)));
-            CHECK_OK(ucc_collective_finalize(call->request));
-            call->request = NULL;
             CHECK(count_of(EMU_DEVICE_SYNCS) == syncs);
-            call_check_buffers(call);
-            call_free(call);
+            call_finish(call);
         }
     CHECK(count_of(EMU_PAGEABLE_ASYNC_COPIES) == 0);
     close_fresh_team(team);
