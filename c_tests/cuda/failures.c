@@ -1,9 +1,11 @@
 /* Device calls that fail, and requests that fail while the device or a peer reads their buffers. */
 #include "emulated.h"
 
-/* Fails each such call of rank 1 in turn, until the collective makes no more of them. */
+/* Fails each such call of rank 1 in turn, until the collective makes no more of them. Where
+ * there is another way, the collective may still succeed. */
 static void fail_each(emu_failure_t failure, struct test_case is, ucc_status_t expected)
 {
+    bool noticed = false;
     for (long nth = 1;; nth++) {
         struct team team = fresh_team();
         struct call *call = call_new(team, is);
@@ -16,7 +18,8 @@ static void fail_each(emu_failure_t failure, struct test_case is, ucc_status_t e
         inject(failure, 0);
         bool struck = count_of(EMU_INJECTED_FAILURES) > before;
         doing("%s with call %ld failing", name_of(is.collective), nth);
-        CHECK_THAT(status == expected || (status == UCC_OK && !struck), "status %d", status);
+        CHECK_THAT(status == expected || status == UCC_OK, "status %d", status);
+        noticed |= status == expected;
         if (status == UCC_OK)
             call_check(call);
         else
@@ -28,7 +31,7 @@ static void fail_each(emu_failure_t failure, struct test_case is, ucc_status_t e
         case_run(team, is);
         close_fresh_team(team);
         if (!world_any(struck)) {
-            CHECK(nth > 1);
+            CHECK(nth > 1 && world_any(noticed));
             return;
         }
     }

@@ -43,6 +43,9 @@ static void no_mix_of_kinds_waits_for_the_device(void)
     NEEDS_EMULATOR();
     static const enum collective collectives[] = {ALLREDUCE, ALLGATHER, REDUCE_SCATTER};
     struct team team = fresh_team();
+    /* Only loading a kernel does, the first time. */
+    memory_choose(DEVICE_MEMORY, DEVICE_MEMORY);
+    case_run(team, (struct test_case){REDUCE_SCATTER, LONG});
     for (unsigned mixed = 0; mixed < MEMORIES * MEMORIES; mixed++)
         EACH(c, collectives) {
             /* Odd ranks have the kinds the other way round. */

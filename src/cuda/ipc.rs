@@ -81,8 +81,8 @@ impl Ipc {
         }
         let handle = (*self.handles.entry(found.id).or_insert_with(|| {
             let mut handle = CUipcMemHandle { reserved: [0; _] };
-            // SAFETY: it writes only the handle.
             let get = |driver: &Driver| {
+                // SAFETY: it writes only the handle.
                 unsafe { driver.cuIpcGetMemHandle(&mut handle, found.base) }.check()
             };
             self.context
