@@ -42,7 +42,7 @@ foreach(program generic matching progress teams contexts setup bad_input)
 endforeach()
 cuda_test(requests ON device:3 managed:2 device:@01)
 cuda_test(threads ON device:3 managed:2)
-cuda_test(exit ON device:3 managed:2 device:@011)
+cuda_test(exit ON device:10 managed:10 device:@0000011111)
 
 set(slow_device ENV EMU_CUDA_DELAY_US=500)
 foreach(program bits failures one_process routes)

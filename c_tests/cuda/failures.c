@@ -41,7 +41,8 @@ static void allocations(void)
 {
     NEEDS_EMULATOR();
     fail_each(EMU_FAIL_ALLOCATION, (struct test_case){ALLREDUCE, SHORT}, UCC_ERR_NO_MEMORY);
-    fail_each(EMU_FAIL_ALLOCATION, (struct test_case){REDUCE, LONG, .root = 1}, UCC_ERR_NO_MEMORY);
+    fail_each(EMU_FAIL_ALLOCATION, (struct test_case){ALLTOALL, LONG, .how = IN_PLACE},
+              UCC_ERR_NO_MEMORY);
     fail_each(EMU_FAIL_ALLOCATION, (struct test_case){ALLREDUCE, LONG, ELEMENT(FLOAT128)},
               UCC_ERR_NO_MEMORY);
 }
