@@ -1,11 +1,12 @@
 //! The loops for x86-64 with AVX2 and F16C. Callers hold a [`Cpu`](super::Cpu) that has both.
 
 use core::arch::x86_64::{
-    __m128i, __m256, __m256i, _MM_FROUND_TO_NEAREST_INT, _mm_setzero_si128, _mm_sfence,
-    _mm256_cvtph_ps, _mm256_cvtps_ph, _mm256_stream_si256,
+    __m128i, __m256, __m256i, _MM_FROUND_TO_NEAREST_INT, _MM_HINT_T0, _mm_prefetch,
+    _mm_setzero_si128, _mm_sfence, _mm256_cvtph_ps, _mm256_cvtps_ph, _mm256_stream_si256,
 };
 use core::mem::{MaybeUninit, transmute};
 use core::num::NonZeroU32;
+use core::ops::Range;
 use core::ptr;
 
 use super::arithmetic::{Number, Operation};
@@ -15,6 +16,61 @@ use super::lanes::{self, Combine, Element};
 
 /// A cache line. Streaming stores are fast only if they fill one.
 pub(super) const LINE: usize = 64;
+
+/// How far ahead sources are fetched. They are often in another core's cache, which is further away
+/// than the processor's own prefetcher looks.
+pub(super) const AHEAD: usize = 16 * LINE;
+
+/// The bytes that a loop is run on between two bursts of fetching.
+const PIECE: usize = 8 * LINE;
+
+/// Asks for the lines of `range`, but for none beyond `len`: a peer may be writing those.
+#[inline(always)]
+fn fetch(source: *const u8, range: Range<usize>, len: usize) {
+    let mut at = range.start;
+    while at < range.end.min(len) {
+        // SAFETY: a prefetch has no effect on the program, whatever the address.
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(source.wrapping_add(at).cast()) };
+        at += LINE;
+    }
+}
+
+/// Runs `piece` at the start of each whole [`PIECE`] of `len`, and gives where those end.
+#[inline(always)]
+fn fetching<const N: usize>(
+    sources: [*const u8; N],
+    len: usize,
+    mut piece: impl FnMut(usize),
+) -> usize {
+    let whole = len - len % PIECE;
+    sources.into_iter().for_each(|source| fetch(source, 0..AHEAD, len));
+    for at in (0..whole / PIECE).map(|index| index * PIECE) {
+        if at + AHEAD + PIECE <= len {
+            sources
+                .into_iter()
+                .for_each(|source| fetch(source.wrapping_add(at + AHEAD), 0..PIECE, PIECE));
+        }
+        piece(at);
+    }
+    whole
+}
+
+/// Runs `combine` on a long vector.
+///
+/// # Safety
+/// As for [`Combine`].
+pub(super) unsafe fn combine_long(
+    combine: Combine,
+    into: *mut u8,
+    left: *const u8,
+    right: *const u8,
+    bytes: usize,
+) {
+    // SAFETY: the pieces tile `bytes`, and each is a whole number of elements.
+    let piece = |at, len| unsafe { combine(into.add(at), left.add(at), right.add(at), len) };
+    let done = fetching([left, right], bytes, |at| piece(at, PIECE));
+    piece(done, bytes - done);
+}
 
 /// [`lanes::combine`], compiled for AVX2.
 #[target_feature(enable = "avx2,f16c")]
@@ -96,6 +152,10 @@ pub(super) unsafe fn copy(into: *mut u8, from: *const u8, len: usize) {
         let line = |at| copy_ends::<{ LINE / 2 }>(into.add(at), from.add(at), LINE);
         line(0);
         let mut at = LINE - into.addr() % LINE;
+        if len > AHEAD {
+            let piece = |start| (0..PIECE / LINE).for_each(|index| line(at + start + index * LINE));
+            at += fetching([from.add(at)], len - at, piece);
+        }
         while at + LINE < len {
             line(at);
             at += LINE;
@@ -113,7 +173,10 @@ pub(super) unsafe fn copy_streaming(into: *mut u8, from: *const u8, len: usize) 
     // SAFETY: `len` is at least a line, and the whole lines after `head` lie within it.
     unsafe {
         copy_ends::<LINE>(into, from, len);
-        stream(into.add(head), from.add(head), lines);
+        let (into, from) = (into.add(head), from.add(head));
+        let done =
+            fetching([from], lines * LINE, |at| stream(into.add(at), from.add(at), PIECE / LINE));
+        stream(into.add(done), from.add(done), lines - done / LINE);
     }
     // A release store alone would not order the streaming stores before it.
     _mm_sfence();
@@ -132,16 +195,15 @@ pub(super) unsafe fn combine_streaming(
     right: *const u8,
     bytes: usize,
 ) {
-    const STAGE: usize = 8 * LINE;
-    let mut stage = MaybeUninit::<[__m256i; STAGE / size_of::<__m256i>()]>::uninit();
+    let mut stage = MaybeUninit::<[__m256i; PIECE / size_of::<__m256i>()]>::uninit();
     let stage = stage.as_mut_ptr().cast::<u8>();
-    let staged = bytes - bytes % STAGE;
+
     // SAFETY: the pieces tile `bytes`, and each starts a line, so it starts an element too.
     unsafe {
-        for at in (0..staged).step_by(STAGE) {
-            combine(stage, left.add(at), right.add(at), STAGE);
-            stream(into.add(at), stage, STAGE / LINE);
-        }
+        let staged = fetching([left, right], bytes, |at| {
+            combine(stage, left.add(at), right.add(at), PIECE);
+            stream(into.add(at), stage, PIECE / LINE);
+        });
         // A release store alone would not order the streaming stores before it.
         _mm_sfence();
         combine(into.add(staged), left.add(staged), right.add(staged), bytes - staged);

@@ -41,6 +41,11 @@ impl Reducer {
         right: *const u8,
         bytes: usize,
     ) {
+        #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
+        if bytes > super::avx2::AHEAD {
+            // SAFETY: the caller's promise, and `new` chose a loop that `cpu` can run.
+            return unsafe { super::avx2::combine_long(self.combine, into, left, right, bytes) };
+        }
         // SAFETY: the caller's promise, and `new` chose a loop that `cpu` can run.
         unsafe { (self.combine)(into, left, right, bytes) }
     }

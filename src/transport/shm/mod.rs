@@ -10,6 +10,7 @@ mod outbox;
 mod presence;
 mod pull;
 mod segment;
+mod stores;
 
 pub(crate) use door::Door;
 pub(crate) use segment::Segment;
@@ -26,6 +27,7 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64, fence};
+use stores::Stores;
 
 /// The slots that one peer may hold.
 const QUOTA: u32 = SLOTS as u32 / 4;
@@ -50,6 +52,7 @@ struct Neighbour {
     outbox: NonNull<u8>,
     /// The slots of our outbox that it held at the last refresh, and those sent since.
     slots: u32,
+    stores: Stores,
 }
 
 impl Neighbour {
@@ -111,6 +114,7 @@ impl Shm {
                 receiver: Receiver::new(segment.at(layout.mailbox(other, me)), layout.cells),
                 outbox: segment.at(layout.outbox(other)),
                 slots: 0,
+                stores: Stores::default(),
             }
         };
         let shm = Self {
@@ -154,7 +158,7 @@ impl Shm {
             (None, _) => {
                 let (slot, place) = self.outbox.take(data, stamp);
                 // SAFETY: the slot is ours, has no readers yet, and fits `data`.
-                unsafe { self.cpu.copy(place, data.as_ptr(), data.len()) };
+                unsafe { neighbour.stores.copy(self.cpu, place, data) };
                 slot
             }
         };
