@@ -2,7 +2,8 @@
 //!
 //! A message to a process that has exited makes its kernel reset the connection, and drop what it
 //! had still to deliver. So credit rides on the tags of packets, and gets a message of its own only
-//! when a sender that has run out asks for it.
+//! when a sender that has run out asks for it. A sender starts with none: by the first grant, the
+//! peer has made its endpoint, and UCX has sent the messages that this takes.
 
 use crate::engine::Peer;
 
@@ -49,6 +50,7 @@ pub(super) struct Credit {
     sent: u32,
     /// How much of that the peer is known to have read.
     acknowledged: u32,
+    ever_granted: bool,
     /// We wait for a grant.
     pub pleading: bool,
     held: u32,
@@ -65,7 +67,8 @@ impl Credit {
     /// A notice has a reserve of its own, as a rank that has failed cannot send it later.
     pub fn allows(&self, is_notice: bool) -> bool {
         let unread = self.sent.wrapping_sub(self.acknowledged) & TOTAL_MASK;
-        if is_notice { unread < 2 * WINDOW } else { unread < WINDOW && !self.pleading }
+        let is_open = self.ever_granted && !self.pleading;
+        if is_notice { unread < 2 * WINDOW } else { unread < WINDOW && is_open }
     }
 
     pub fn owes_grant(&self) -> bool {
@@ -87,7 +90,7 @@ impl Credit {
         match tag.kind {
             Kind::Packet => self.held += weight(payload_len),
             Kind::Plea => self.pleaded = true,
-            Kind::Grant => self.pleading = false,
+            Kind::Grant => (self.pleading, self.ever_granted) = (false, true),
         }
     }
 

@@ -36,7 +36,7 @@ impl Ucx {
     ///
     /// They are what `open` gave each peer, in order and padded to one length.
     pub unsafe fn introduce(&mut self, addresses: Vec<u64>) {
-        self.0.lock().station.addresses = addresses;
+        self.0.lock().attend().introduce(addresses);
     }
 }
 

@@ -63,7 +63,7 @@ pub(super) struct Station {
     /// Made on first use.
     channels: Vec<Option<Box<Channel>>>,
     /// That of every peer, padded to one length.
-    pub addresses: Vec<u64>,
+    addresses: Vec<u64>,
     pool: Pool,
     /// Buffers that UCX may use for as long as the worker, which is dropped first, lives.
     stranded: Vec<Parcel>,
@@ -77,6 +77,16 @@ impl Station {
         let channels = (0..peers).map(|_| None).collect();
         let (addresses, stranded) = (Vec::new(), Vec::new());
         Self { worker, me, channels, addresses, pool: Pool::default(), stranded }
+    }
+
+    /// Takes the addresses, and answers the peers that had theirs sooner.
+    pub fn introduce(&mut self, addresses: Vec<u64>) {
+        self.addresses = addresses;
+        for peer in (0..self.channels.len() as u32).map(Peer) {
+            if self.is_knocking(peer) {
+                self.grant_if_owed(peer);
+            }
+        }
     }
 
     fn channel(&mut self, peer: Peer) -> &mut Channel {
