@@ -7,3 +7,6 @@ set_tests_properties(header_drift PROPERTIES SKIP_RETURN_CODE 77)
 
 add_test(NAME no_std COMMAND ${UCC_CARGO} run --locked
   WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}/examples/no_std")
+
+add_test(NAME model COMMAND ${UCC_CARGO} run --locked
+  WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}/tests/model")

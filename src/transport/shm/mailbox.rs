@@ -172,3 +172,55 @@ impl Receiver {
         (1..=self.0.cells).contains(&ahead)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn counts_wrap_with_the_mailbox_at_any_level() {
+        const CELLS: u32 = 4;
+        #[repr(C)]
+        struct Mailbox(Counters, [Cell; CELLS as usize]);
+
+        for seed in 0..100 {
+            // SAFETY: zeros are an empty mailbox.
+            let mut mailbox: Mailbox = unsafe { std::mem::zeroed() };
+            let (start, mut rng) = ((3 * CELLS).wrapping_neg(), fastrand::Rng::with_seed(seed));
+            mailbox.0 = Counters { taken: Count(start.into()), knock: Count(start.into()) };
+            let at = NonNull::from(&mut mailbox).cast();
+            // SAFETY: the mailbox outlives its two ends.
+            let mut ends = unsafe { (Sender::new(at, CELLS), Receiver::new(at, CELLS)) };
+            let (sender, receiver) = &mut ends;
+            (sender.ring.position, sender.taken, receiver.0.position) = (start, start, start);
+
+            let (mut sent, mut knocked, mut read, mut freed) = (0, 0, 0, 0);
+            while freed < 200 {
+                match rng.u8(..4) {
+                    0 if sender.room() > 0 && sent < 200 => {
+                        sender.push(&Header::default(), Contents { slot: Some(sent), len: 1 });
+                        sent += 1;
+                    }
+                    1 if read < sent => {
+                        receiver.pop();
+                        read += 1;
+                    }
+                    2 => {
+                        sender.knock();
+                        knocked = sent;
+                    }
+                    _ => {
+                        let mut slots = Vec::new();
+                        sender.refresh(|slot| slots.push(slot));
+                        assert_eq!(slots, Vec::from_iter(freed..read), "seed {seed}");
+                        freed = read;
+                    }
+                }
+                let next = receiver.peek().and_then(|(_, contents, _)| contents.slot);
+                assert_eq!(next, (read < sent).then_some(read), "seed {seed}");
+                assert_eq!(sender.room(), CELLS - u32::from(sent - freed), "seed {seed}");
+                assert_eq!(receiver.is_knocked(), read < knocked, "seed {seed}");
+            }
+        }
+    }
+}

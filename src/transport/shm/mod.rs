@@ -9,6 +9,7 @@ mod mailbox;
 mod outbox;
 mod presence;
 mod pull;
+mod revocations;
 mod segment;
 mod stores;
 
@@ -22,11 +23,12 @@ use mailbox::{Contents, INLINE, Receiver, Sender};
 use outbox::{Outbox, SLOT, SLOTS};
 use presence::Presence;
 use pull::{Claim, Source};
+use revocations::Revocations;
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::ptr::NonNull;
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicU64, fence};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use stores::Stores;
 
 /// The slots that one peer may hold.
@@ -39,7 +41,7 @@ const CELL_FRAGMENT: usize = INLINE / 32 * 32;
 /// What a rank tells the whole node. Only it writes here.
 #[repr(C)]
 struct Board {
-    revocations: AtomicU64,
+    revocations: Revocations,
     /// A pull of its has failed, so offers to it are wasted.
     cannot_pull: AtomicBool,
     /// Its [`Presence`] can be asked about.
@@ -247,10 +249,10 @@ unsafe impl Link for Shm {
 
     #[inline(always)]
     fn ticket(&mut self, to: Peer, data: &[u8]) -> Option<Ticket> {
-        // Relaxed: the first is a hint, and we are the only writer of the second.
+        // Relaxed: a hint.
         (self.source.is_worth(data.len()) && !self.board(to.index()).cannot_pull.load(Relaxed))
             .then(|| {
-                self.source.claim(data, self.board(self.me).revocations.load(Relaxed)).to_ticket()
+                self.source.claim(data, self.board(self.me).revocations.for_offer()).to_ticket()
             })
     }
 
@@ -258,10 +260,7 @@ unsafe impl Link for Shm {
         let claim = Claim::from_ticket(ticket);
         // SAFETY: the caller says that `into` is writable.
         let read = unsafe { claim.read(into) };
-        // SeqCst: pairs with the fence in `revoke`. If the read saw anything that the sender's
-        // client wrote after its request failed, the load below sees the new count.
-        fence(SeqCst);
-        let revoked = self.board(from.index()).revocations.load(Relaxed) != claim.revocations;
+        let revoked = self.board(from.index()).revocations.after_reading() != claim.revocations;
         if !read && !revoked {
             self.board(self.me).cannot_pull.store(true, Relaxed);
         }
@@ -269,14 +268,10 @@ unsafe impl Link for Shm {
     }
 
     fn revocations(&mut self, of: Peer) -> Option<u64> {
-        // SeqCst: pairs with the fence in `revoke`, as in `pull`.
-        fence(SeqCst);
-        Some(self.board(of.index()).revocations.load(Relaxed))
+        Some(self.board(of.index()).revocations.after_reading())
     }
 
     fn revoke(&mut self) {
-        self.board(self.me).revocations.fetch_add(1, Relaxed);
-        // SeqCst: pairs with the fence in `pull`.
-        fence(SeqCst);
+        self.board(self.me).revocations.revoke();
     }
 }
