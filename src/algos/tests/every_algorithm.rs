@@ -145,23 +145,28 @@ fn thousands_of_ranks_where_steps_are_few() {
     }
 }
 
-/// Every algorithm on one of the placements, and then the hierarchical ones on the other three.
-/// A flat algorithm sees only the order of the ranks.
+/// Each hierarchical algorithm on all four placements. A flat one sees only the order of the ranks,
+/// and gets one. Collectives in which every rank has every rank's block are slow, and come last.
 #[test]
-#[ignore = "takes minutes and gigabytes: cargo test --release --lib at_4096 -- --ignored --nocapture"]
+#[ignore = "takes about an hour: cargo test --release --lib at_4096 -- --ignored --nocapture"]
 fn every_algorithm_at_4096_ranks() {
     extern crate std;
-    let rng = &mut Rng::with_seed(6);
-    for pass in 0..THOUSANDS.len() {
-        for (turn, subject @ (kind, algorithm)) in registered().enumerate() {
-            if pass == 0 || algorithm.cost.is_none() {
-                let layout = THOUSANDS[(pass + turn) % THOUSANDS.len()];
-                let map = place(layout, true);
-                assert_eq!(map.size(), 4096);
-                prove_on(subject, &map, (Length::Uneven, InPlace::Somewhere), rng);
-                std::println!("{} {} on {layout}", kind.name(), algorithm.name);
-            }
+    let mut cases = Vec::new();
+    for (turn, subject @ (kind, algorithm)) in registered().enumerate() {
+        let (flat, small) =
+            (algorithm.cost.is_some(), matches!(kind, Kind::Allreduce | Kind::Barrier));
+        let slow = !(small || kind.has_root()) || (flat && (small || algorithm.cut == Cut::Ranks));
+        for pass in 0..if flat { 1 } else { THOUSANDS.len() } {
+            cases.push(((slow, pass, flat), subject, THOUSANDS[(turn + pass) % THOUSANDS.len()]));
         }
+    }
+    cases.sort_by_key(|&(order, ..)| order);
+    let rng = &mut Rng::with_seed(6);
+    for (done, &(_, subject @ (kind, algorithm), layout)) in (1..).zip(&cases) {
+        let map = place(layout, true);
+        assert_eq!(map.size(), 4096);
+        prove_on(subject, &map, (Length::Uneven, InPlace::Somewhere), rng);
+        std::println!("{done}/{}: {} {} on {layout}", cases.len(), kind.name(), algorithm.name);
     }
 }
 
