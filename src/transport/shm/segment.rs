@@ -11,6 +11,14 @@ pub(super) fn checked<T: PartialEq + From<i8>>(result: T) -> io::Result<T> {
     if result == T::from(-1) { Err(io::Error::last_os_error()) } else { Ok(result) }
 }
 
+/// Growing a file past this, even one in memory, raises `SIGXFSZ`, which kills.
+fn file_size_limit() -> u64 {
+    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
+    // SAFETY: the limit is writable. After a failure it stays infinite.
+    unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &raw mut limit) };
+    limit.rlim_cur
+}
+
 pub(super) struct Mapping {
     base: NonNull<u8>,
     len: usize,
@@ -51,6 +59,9 @@ pub(crate) struct Segment {
 
 impl Segment {
     pub(super) fn create(len: usize) -> io::Result<Self> {
+        if len as u64 > file_size_limit() {
+            return Err(io::Error::other(format!("its {len} bytes are over `ulimit -f`")));
+        }
         let flags = libc::MFD_CLOEXEC | libc::MFD_ALLOW_SEALING;
         // SAFETY: the name ends in NUL, and nothing else owns the new descriptor.
         let file =
