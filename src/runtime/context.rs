@@ -107,10 +107,14 @@ impl Context {
             InvalidParam,
             "a callback may not destroy its context"
         );
-        let teams: Vec<_> = state.teams.iter().map(|(_, team)| team.handle).collect();
+        let indices: Vec<_> = state.teams.iter().map(|(index, _)| index).collect();
         drop(state);
-        // SAFETY: a team is in the table until it is destroyed, and goes with its context.
-        teams.into_iter().try_for_each(|team| unsafe { super::Team::destroy(team) })?;
+        for index in indices {
+            // Ending one team's creation calls the client, which may destroy another.
+            let team = self.state.lock()?.teams.get(index).map(|team| team.handle);
+            // SAFETY: a team is in the table until it is destroyed, and goes with its context.
+            team.map_or(Ok(()), |team| unsafe { super::Team::destroy(team) })?;
+        }
         self.state.lock()?.abandon_requests();
         Ok(())
     }
