@@ -73,8 +73,10 @@ pub unsafe extern "C" fn ucc_context_destroy(context: ucc_context_h) -> ucc_stat
     guard("ucc_context_destroy", || {
         // SAFETY: a live handle is a box from `ucc_context_create`, and is not used again.
         unsafe {
-            self::context(context)?.close()?;
-            drop(Box::from_raw(context.cast::<Context>()));
+            if !self::context(context)?.is_inherited() {
+                self::context(context)?.close()?;
+                drop(Box::from_raw(context.cast::<Context>()));
+            }
         }
         Ok(())
     })

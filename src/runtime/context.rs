@@ -43,6 +43,7 @@ pub(crate) struct Context {
     pub address: u64,
     /// What the client asked for, to be told back. It changes nothing.
     pub exclusive: bool,
+    process: u32,
 }
 
 pub(super) struct State {
@@ -96,7 +97,14 @@ impl Context {
             threaded,
             address: host::random(),
             exclusive: false,
+            process: std::process::id(),
         }))
+    }
+
+    /// Whether this is a forked child's copy. It has neither the parent's shared memory nor its
+    /// threads, and its connections are still the parent's, so its exit handlers must free nothing.
+    pub fn is_inherited(&self) -> bool {
+        self.process != std::process::id()
     }
 
     /// Ends all that still lives in the context, which may then be dropped.

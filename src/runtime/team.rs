@@ -192,6 +192,9 @@ impl Team {
     pub unsafe fn destroy(team: NonNull<Self>) -> Result<()> {
         // SAFETY: the handle is live.
         let (context, index) = unsafe { (team.as_ref().context(), team.as_ref().index) };
+        if context.is_inherited() {
+            return Ok(());
+        }
         // SAFETY: as above.
         let untested = unsafe { team.as_ref() }.creation.lock().is_ok();
         ensure!(untested, InvalidParam, "a team may not be destroyed from within its own test");
