@@ -24,6 +24,8 @@ const MEMORY: usize = 1 << 16;
 pub(super) struct Abort {
     pub by: Peer,
     pub status: ErrorKind,
+    /// The call as the peer made it.
+    pub signature: Signature,
     pub dead: Option<Peer>,
 }
 
@@ -195,7 +197,8 @@ impl<L: Link> Protocol<L> {
         let status = ErrorKind::from_code(header.rest as i32);
         let dead =
             header.window.checked_sub(1).map(Peer).filter(|p| p.index() < self.channels.len());
-        self.failures.record(header.call).aborts.push(Abort { by, status, dead });
+        let abort = Abort { by, status, signature: header.signature, dead };
+        self.failures.record(header.call).aborts.push(abort);
         self.sweep_soon();
     }
 }

@@ -93,12 +93,16 @@ impl<L: Link> Engine<L> {
     }
 
     fn hopeless(&self, op: OpId, peer: Peer) -> Option<Verdict> {
-        let abort = self.protocol.failures.abort_for(peer, self.slots[op.index()].op());
+        let ours = self.slots[op.index()].op();
+        let abort = self.protocol.failures.abort_for(peer, ours);
         let left = self.protocol.channels[peer.index()].left.then_some(peer);
         let dead = abort.map_or(left, |abort| abort.dead);
         let error = match dead {
             Some(dead) => {
                 error!(Io, "{} has died, or left before doing its part", self.locate(op, dead))
+            }
+            None if ours.signature.contradicts(abort?.signature) => {
+                disagreement(ours.signature, &ours.team.name_of(abort?.by), abort?.signature)
             }
             None => {
                 let (status, rank) = (abort?.status, self.locate(op, abort?.by));
