@@ -5,8 +5,8 @@ use super::guard::{guard, guard_status, non_null};
 use super::*;
 use crate::algos::Kind;
 use crate::config::log::{Level, log};
-use crate::error::Result;
-use crate::runtime::{Request, Team};
+use crate::error::{Error, ErrorKind, Result};
+use crate::runtime::{Context, Request, Team};
 use std::ptr::NonNull;
 
 /// Prepares a collective, without waiting or reading its buffers. Ranks match collectives by the
@@ -38,7 +38,7 @@ pub unsafe extern "C" fn ucc_collective_init(
             let print = |lists: &mut _| fingerprint(args, kind, place, lists).filter(|_| !tracing);
             let made = match Request::init_from_spare(context, &options, print) {
                 Some(spare) => spare,
-                None => init_anew(args, team)?,
+                None => init_anew(args, team).inspect_err(|error| refused(context, error))?,
             };
             out.write(made.as_ptr().cast());
         }
@@ -62,6 +62,15 @@ unsafe fn init_anew(args: &ucc_coll_args_t, team: &Team) -> Result<NonNull<Reque
             trace::init(context.settings.coll_trace, decoder, made.as_ref(), team);
         }
         Ok(made)
+    }
+}
+
+/// An MPI would fall back on this rank alone, and its next call would pair with the others' last.
+#[cold]
+fn refused(context: &Context, error: &Error) {
+    if error.kind() == ErrorKind::NoMemory && context.settings.abort_on_error {
+        log!(Error, "ucc_collective_init: {error}");
+        context.abort_if_asked();
     }
 }
 

@@ -56,6 +56,12 @@ impl Context {
     #[cold]
     fn report(&self, state: &State, index: u32, error: &Error) {
         state.log_failure(index, error);
+        self.abort_if_asked();
+    }
+
+    /// Follows the log line of a failure that the other ranks do not share.
+    #[cold]
+    pub fn abort_if_asked(&self) {
         if self.settings.abort_on_error {
             log!(
                 Error,
