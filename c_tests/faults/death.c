@@ -1,0 +1,201 @@
+/* The last rank dies, or only seems to. One story per run, named by the argument. */
+#include <signal.h>
+
+#include "support.h"
+
+static int victim;
+static char obituary[160];
+
+static void check_told(ucc_status_t status)
+{
+    const char *log = log_end();
+    CHECK_STATUS(status, UCC_ERR_IO_ERROR);
+    CHECK_LOG(log, obituary);
+}
+
+static void expect_failure(struct call *call)
+{
+    log_begin();
+    check_told(doze_until_ended(call_post(call_init(call))));
+    call_discard(call);
+}
+
+/* The victim has sent its first packets, and has many more to send and to take. */
+static void during(void)
+{
+    struct call *call = call_new(world, (struct test_case){ALLREDUCE, 2000001});
+    if (world.rank == victim) {
+        call_post(call_init(call));
+        meet_dozing(NULL);
+        sleep_for(0.2);
+        die();
+    }
+    meet_dozing(NULL);
+    expect_failure(call);
+}
+
+static void between(void)
+{
+    static const enum collective needing_all[] = {BARRIER, ALLGATHER, ALLTOALL, REDUCE_SCATTER};
+    if (world.rank == victim)
+        die();
+    EACH(c, needing_all) {
+        /* Each on a team of its own: one failure dooms a whole team. */
+        struct team team = team_of_all(*c);
+        expect_failure(call_new(team, (struct test_case){*c, *c == ALLTOALL ? 50001 : 3}));
+        team_close(team);
+    }
+    expect_failure(call_new(world, (struct test_case){BCAST, 3, .root = victim}));
+}
+
+/* Only rank 0 waits for the victim. The others wait for a call that rank 0 never makes. */
+static void indirect(void)
+{
+    if (world.rank == victim)
+        die();
+    if (world.rank == 0)
+        expect_failure(tagged(call_new(world, (struct test_case){BCAST, 3, .root = victim}), 1));
+    else
+        expect_failure(tagged(call_new(world, (struct test_case){BCAST, 3, .root = 0}), 2));
+}
+
+static void in_team_creation_by_oob(void)
+{
+    if (world.rank == victim)
+        die();
+    log_begin();
+    struct team team = team_post(world.context, params_by_oob(world_oob));
+    ucc_status_t status = creation_outcome(team.handle, world.context);
+    const char *log = log_end();
+    CHECK_STATUS(status, UCC_ERR_IO_ERROR);
+    CHECK_LOG(log, "the OOB's req_test returned");
+    team_close(team);
+}
+
+static void in_team_creation_from_parent(void)
+{
+    ucc_team_h team;
+    if (world.rank == victim)
+        die();
+    log_begin();
+    CHECK_OK(ucc_team_create_from_parent(world.rank, 1, world.handle, &team));
+    check_told(creation_outcome(team, world.context));
+    CHECK_OK(ucc_team_destroy(team));
+}
+
+static int exchanges, fatal_exchange;
+
+static ucc_status_t free_or_die(void *request)
+{
+    if (++exchanges == fatal_exchange && world.rank == victim)
+        die();
+    return world_oob.req_free(request);
+}
+
+/* The victim gets no further than the last exchange, so that for the others creation succeeds. */
+static void at_the_end_of_team_creation(void)
+{
+    ucc_oob_coll_t oob = world_oob;
+    oob.req_free = free_or_die;
+    ucc_context_h context = context_open(world_lib, NULL, NULL);
+    team_close(team_open(context, params_by_oob(oob)));
+    fatal_exchange = 2 * exchanges;
+    struct team team = team_open(context, params_by_oob(oob));
+    expect_failure(call_new(team, (struct test_case){BARRIER}));
+    team_close(team);
+    /* Whoever left now might be taken for the victim. */
+    struct team living =
+        team_open(world.context, params_by_map(map_strided(0, 1, victim), world.rank, 1));
+    call_finish(call_start(living, (struct test_case){BARRIER}));
+    CHECK_OK(ucc_context_destroy(context));
+}
+
+/* The child lasts until the launcher ends the job's orphans. */
+static void outlived_by_a_child(void)
+{
+    if (world.rank == victim) {
+        pid_t child = fork();
+        CHECK(child >= 0);
+        if (child > 0)
+            die();
+        signal(SIGTERM, SIG_DFL);
+        pause();
+    }
+    expect_failure(call_new(world, (struct test_case){ALLREDUCE, 3}));
+}
+
+static void expect_success(struct call *call)
+{
+    log_begin();
+    doze_until_ended(call_post(call_init(call)));
+    const char *log = log_end();
+    CHECK_THAT(!*log, "nothing is wrong, but the log says:\n%s", log);
+    call_finish(call);
+}
+
+static void stopped(void)
+{
+    if (world.rank == victim)
+        raise(SIGSTOP);
+    expect_success(call_new(world, (struct test_case){ALLREDUCE, 100001}));
+    exercise(world);
+}
+
+/* The victim does its part and exits, while its root still waits long for another rank. */
+static void finished_and_left(void)
+{
+    if (world.rank == 1)
+        sleep_for(LONG_ABSENCE);
+    expect_success(call_new(world, (struct test_case){GATHER, 3}));
+    if (world.rank == victim)
+        exit(EXIT_SUCCESS);
+}
+
+/* For a script that then looks for what is left behind. */
+static void everybody(void)
+{
+    meet_dozing(world.context);
+    die();
+}
+
+int main(int argc, char **argv)
+{
+    static const struct {
+        const char *name;
+        void (*tell)(void);
+    } stories[] = {
+        {"during", during},
+        {"between", between},
+        {"indirect", indirect},
+        {"oob", in_team_creation_by_oob},
+        {"from_parent", in_team_creation_from_parent},
+        {"last_exchange", at_the_end_of_team_creation},
+        {"child", outlived_by_a_child},
+        {"stopped", stopped},
+        {"left", finished_and_left},
+        {"everybody", everybody},
+    };
+    supervise();
+    world_open();
+    victim = world.size - 1;
+    snprintf(obituary, sizeof obituary, "%s has died", whereabouts(victim));
+    case_run(world, (struct test_case){ALLTOALL, 3});
+    meet_dozing(world.context);
+
+    EACH(story, stories) {
+        if (!ASKED(story->name))
+            continue;
+        doing_test(story->name);
+        story->tell();
+        if (world.rank != victim) {
+            doing_test("the team of the living");
+            ucc_ep_map_t map = map_strided(0, 1, victim);
+            struct team living = team_open(world.context, params_by_map(map, world.rank, 0));
+            expect_success(call_new(living, (struct test_case){BARRIER}));
+            exercise(living);
+            team_close(living);
+        }
+        return world_close();
+    }
+    FAIL("name a story");
+}
