@@ -98,6 +98,13 @@ foreach(threshold 1k inf)
   ranks_test(exit RANKS 10 ${variant})
 endforeach()
 
+ranks_test(zero_copy RANKS 2)
+set(variant AS shared ENV UCC_TEST_MEMORY=shared)
+ranks_test(collectives RANKS 2 3 ${variant})
+ranks_test(generic RANKS 2 ${variant})
+ranks_test(requests RANKS 3 ${variant})
+ranks_test(exit RANKS 10 ${variant})
+
 add_subdirectory(mpi)
 add_subdirectory(hosts)
 add_subdirectory(cuda)

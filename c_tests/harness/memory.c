@@ -1,10 +1,13 @@
 #include <dlfcn.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <ucc/api/uccx.h>
 
 #include "../emulator/cuda_api.h"
 #include "harness.h"
 
+/* Looked up, because the harness is linked to libucc 1.8 too. */
+#define EXTENSION(name) ((__typeof__(name) *)dlsym(RTLD_DEFAULT, #name))
 #define TEXT(name) #name
 /* Calls the driver by the versioned name that its header gives the call. */
 #define DRIVER(name, ...) \
@@ -19,10 +22,23 @@ static atomic_uint buffers;
 static CUcontext context;
 static CUdevice device;
 
+static bool is_shared(const char *name)
+{
+    return name && strcmp(name, "shared") == 0;
+}
+
+/* Under "shared", two ranks in three take their host memory from uccx_mem_alloc. */
+static bool lends(void)
+{
+    return is_shared(getenv("UCC_TEST_MEMORY")) && world.rank % 3 != 2;
+}
+
 /* MEMORIES stands for mixed. */
 static enum memory of_environment(void)
 {
     const char *name = getenv("UCC_TEST_MEMORY");
+    if (is_shared(name))
+        return HOST_MEMORY;
     EACH(known, names)
         if (strcmp(name ? name : "host", *known) == 0)
             return known - names;
@@ -99,9 +115,13 @@ void memory_reset(void)
 
 void *memory_allocate(enum memory kind, size_t bytes)
 {
+    union { CUdeviceptr device; void *host; } at;
+    if (kind == HOST_MEMORY && lends()) {
+        CHECK_OK(EXTENSION(uccx_mem_alloc)(bytes, &at.host));
+        return at.host;
+    }
     if (kind == HOST_MEMORY)
         return allocate(1, bytes);
-    union { CUdeviceptr device; void *host; } at;
     enter();
     if (kind == PINNED_MEMORY)
         DRIVER(cuMemHostAlloc, &at.host, bytes, 0);
@@ -118,7 +138,7 @@ void *memory_allocate(enum memory kind, size_t bytes)
 void memory_free(enum memory kind, void *memory)
 {
     if (kind == HOST_MEMORY)
-        return free(memory);
+        return lends() ? CHECK_OK(EXTENSION(uccx_mem_free)(memory)) : free(memory);
     enter();
     if (kind == PINNED_MEMORY)
         DRIVER(cuMemFreeHost, memory);

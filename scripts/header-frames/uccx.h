@@ -7,7 +7,7 @@
 
 BEGIN_C_DECLS
 
-@cbindgen run
+@cbindgen memory run
 
 END_C_DECLS
 

@@ -28,6 +28,9 @@ pub(crate) type Stamp = NonZeroU64;
 /// A transport's own words for where a peer can pull a message from.
 pub(crate) type Ticket = [u8; 40];
 
+/// A transport's own words for where a peer can read a message in place.
+pub(crate) type Loan = [u8; 24];
+
 #[derive(Clone, Copy)]
 pub(crate) struct Packet {
     pub header: Header,
@@ -37,8 +40,12 @@ pub(crate) struct Packet {
 /// # Safety
 ///
 /// The payload that [`peek`](Self::peek) gives stays readable and unchanged until the next `peek`
-/// or [`pop`](Self::pop), whatever else is called meanwhile.
+/// or [`pop`](Self::pop), whatever else is called meanwhile. What [`borrow`](Self::borrow)
+/// gives stays readable as long as the link lives.
 pub(crate) unsafe trait Link {
+    /// No shorter message gets a ticket or a loan.
+    const IN_PLACE_FROM: usize = 0;
+
     /// Sends a header and a leading part of `data`, and says how long that part was.
     ///
     /// `None` means no room now. Once accepted, a packet arrives with no further call on this side.
@@ -91,6 +98,16 @@ pub(crate) unsafe trait Link {
     /// `into` is writable.
     unsafe fn pull(&mut self, _from: Peer, _ticket: &Ticket, _into: *mut [u8]) -> bool {
         false
+    }
+
+    /// A loan of `data`, if it is long and lies in memory that the peer can map.
+    fn lend(&mut self, _to: Peer, _data: &[u8]) -> Option<Loan> {
+        None
+    }
+
+    /// The `len` bytes of a loan. They are the message only until the peer revokes.
+    fn borrow(&mut self, _from: Peer, _loan: &Loan, _len: usize) -> Option<*const u8> {
+        None
     }
 
     /// Makes pulls fail for all tickets given so far, those under way too.

@@ -39,11 +39,13 @@ pub(super) struct Awaited {
     /// What the next packet must say.
     pub signature: Signature,
     pub rest: u32,
+    /// The message was read in place, and its packets only prove that this was in time.
+    pub only_proof: bool,
 }
 
 impl Awaited {
     pub fn new(key: Key, step: StepRef, header: &Header) -> Self {
-        Self { key, step, signature: header.signature, rest: header.rest }
+        Self { key, step, signature: header.signature, rest: header.rest, only_proof: false }
     }
 }
 

@@ -13,6 +13,7 @@ mod failure;
 mod lines;
 mod link;
 mod matching;
+mod offers;
 mod operation;
 mod protocol;
 mod receive;
@@ -32,7 +33,7 @@ pub(crate) use device::{Device, Fence, Lease, Memory, Pass};
 #[cfg(feature = "std")]
 pub(crate) use device_memory::Residence;
 pub(crate) use lines::Lines;
-pub(crate) use link::{Link, Packet, Peer, Stamp, Ticket};
+pub(crate) use link::{Link, Loan, Packet, Peer, Stamp, Ticket};
 pub(crate) use operation::OpId;
 pub(crate) use team::{Members, Occurrences, Team};
 pub(crate) use wire::{Header, Purpose, WIRE_VERSION, mix};

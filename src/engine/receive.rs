@@ -4,18 +4,15 @@
 //! other goes to the stash, so that it blocks nothing behind it.
 
 use super::Engine;
-use super::call::Reduction;
 use super::failure::disagreement;
-use super::link::{Link, Packet, Peer, Ticket};
+use super::link::{Link, Packet, Peer};
 use super::matching::{Awaited, Key};
 use super::operation::StepRef;
 use super::protocol::Protocol;
 use super::rounds::Outcome;
-use super::send::Outgoing;
 use super::stash::{Early, Stash};
 use super::window::Window;
 use super::wire::{Header, Purpose};
-use crate::algos::{Action, Operand};
 use crate::error::{Error, Result, error};
 
 /// The packets taken from one peer before the others get their turn.
@@ -132,63 +129,23 @@ impl<L: Link> Protocol<L> {
             return self.deliver_to_device(window, awaited, packet);
         }
         if !header.is(Purpose::Data) {
-            return Ok(self.answer(window, awaited, packet));
+            return self.answer(window, awaited, packet);
         }
         if len > rest {
             return Err(error!(Io, "a message overran its length"));
         }
-        let (index, data) = (awaited.step.index, packet.payload.cast::<u8>());
-        match window.steps[index as usize].action {
-            // SAFETY: the payload is `len` bytes of the transport's or the stash's memory.
-            Action::Recv { into, .. } => unsafe {
-                window.copy(self.cpu, index, into.part(into.len - rest, len), data);
-            },
-            Action::RecvReduce { with, into, .. } => {
-                // A client's callback is given whole messages, which the stash also aligns.
-                let custom = matches!(window.op.reduction, Reduction::Custom(_));
-                let uneven = len != rest && len % window.op.plan.shape().element != 0;
-                if !stashed && (custom || uneven) {
-                    return self.join(window, awaited, packet);
-                }
-                let done = into.len - rest;
-                let (left, right) = match with {
-                    Operand::Left(own) => (window.address(own.part(done, len)).cast_const(), data),
-                    Operand::Right(own) => (data, window.address(own.part(done, len)).cast_const()),
-                };
-                // SAFETY: as for a copy; the local operand is `into` itself or disjoint from it.
-                unsafe { window.reduce(index, into.part(done, len), left, right) }?;
-            }
-            _ => unreachable!("only receives wait for messages"),
+        if !stashed && !window.takes_part(awaited.step.index, len, rest) {
+            return self.join(window, awaited, packet);
+        }
+        if !awaited.only_proof {
+            // SAFETY: the payload is memory of the transport's or of the stash.
+            unsafe { window.absorb(self.cpu, awaited.step.index, packet.payload, rest) }?;
         }
         if len == rest {
             return Ok(Outcome::Ended);
         }
         self.expect(Awaited { rest: (rest - len) as u32, ..awaited });
         Ok(Outcome::Waiting)
-    }
-
-    /// Pulls an offered message if it can, and otherwise asks for it.
-    #[cold]
-    fn answer(&mut self, window: &Window<'_>, awaited: Awaited, offer: &Packet) -> Outcome {
-        let (from, at) = (awaited.key.peer, awaited.step);
-        // SAFETY: the payload is readable until it is popped or forgotten, after this returns.
-        let ticket = <&Ticket>::try_from(unsafe { &*offer.payload });
-        if let (Action::Recv { into, .. }, Ok(ticket)) =
-            (window.steps[at.index as usize].action, ticket)
-        {
-            let into = core::ptr::slice_from_raw_parts_mut(window.address(into), into.len);
-            // SAFETY: the span belongs to this receive, which has not ended.
-            if unsafe { self.link.pull(from, ticket, into) } {
-                // The step lasts until the answer is out, since a finished rank owes nothing.
-                return self.send(
-                    from,
-                    Outgoing::signal(offer.header.to(Purpose::Pulled), Some(at), true),
-                );
-            }
-        }
-        self.send(from, Outgoing::signal(offer.header.to(Purpose::Ready), Some(at), false));
-        self.expect(awaited);
-        Outcome::Waiting
     }
 
     /// Stashes a packet, unless its call has been given up.

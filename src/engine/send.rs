@@ -99,12 +99,13 @@ impl<L: Link> Protocol<L> {
         let (to, mut header) = window.message(step, to, data.len);
         // SAFETY: the step is starting, so its span is valid and nothing writes to it.
         let mut message = unsafe { bytes(window.address(data), header.rest) };
+        if message.len() >= L::IN_PLACE_FROM && self.offer_in_place(window, at, to, header, message)
+        {
+            return Outcome::Waiting;
+        }
         let channel = &mut self.channels[to.index()];
-        // A receiver that reduces reads straight from the transport, so pulling would save no copy.
-        let ticket =
-            self.link.ticket(to, message).filter(|_| !window.op.plan.shape().kind.reduces());
-        if ticket.is_some() || channel.paused {
-            return self.offer(at, to, header, ticket.as_ref().map(|ticket| &ticket[..]));
+        if channel.paused {
+            return self.offer(at, to, header, None);
         }
         let stamp = step.shared.then_some(self.stamp);
         if !channel.queue.is_empty() {

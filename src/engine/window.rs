@@ -4,7 +4,7 @@ use super::call::Reduction;
 use super::link::Peer;
 use super::operation::{CHECK, Operation};
 use super::wire::Header;
-use crate::algos::{Action, Buffer, Kind, Span, Step};
+use crate::algos::{Action, Buffer, Kind, Operand, Span, Step};
 use crate::error::Result;
 use crate::reduce::Cpu;
 use crate::topo::Rank;
@@ -105,6 +105,51 @@ impl<'a> Window<'a> {
                 Reduction::Custom(_) if into.len == 0 => {}
                 Reduction::Custom(custom) => custom.combine(to, left, right, into.len)?,
                 Reduction::None => unreachable!("only reducing collectives have reduce steps"),
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether receive `index` can use `len` of the `rest` bytes that it lacks, where they lie.
+    #[inline(always)]
+    pub fn takes_part(&self, index: u32, len: usize, rest: usize) -> bool {
+        match (self.steps[index as usize].action, &self.op.reduction) {
+            // A client's callback is given whole messages, which the stash also aligns.
+            (Action::RecvReduce { .. }, Reduction::Custom(_)) => false,
+            (Action::RecvReduce { .. }, _) => {
+                len == rest || len.is_multiple_of(self.op.plan.shape().element)
+            }
+            _ => true,
+        }
+    }
+
+    /// Copies or reduces the next part of the message of receive `index`, which lacks `rest` bytes.
+    ///
+    /// # Safety
+    ///
+    /// `part` is readable, lies in no span, and is no longer than `rest`.
+    #[inline(always)]
+    pub unsafe fn absorb(
+        &self,
+        cpu: Cpu,
+        index: u32,
+        part: *const [u8],
+        rest: usize,
+    ) -> Result<()> {
+        let data = part.cast::<u8>();
+        let next = |span: Span| span.part(span.len - rest, part.len());
+        // SAFETY: as the caller says; the local operand is `into` itself or disjoint from it.
+        unsafe {
+            match self.steps[index as usize].action {
+                Action::Recv { into, .. } => self.copy(cpu, index, next(into), data),
+                Action::RecvReduce { with, into, .. } => {
+                    let (left, right) = match with {
+                        Operand::Left(own) => (self.address(next(own)).cast_const(), data),
+                        Operand::Right(own) => (data, self.address(next(own)).cast_const()),
+                    };
+                    self.reduce(index, next(into), left, right)?;
+                }
+                _ => unreachable!("only receives wait for messages"),
             }
         }
         Ok(())

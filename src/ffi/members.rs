@@ -11,6 +11,7 @@ use std::ptr::NonNull;
 /// # Safety
 ///
 /// The fields that the mask names are valid.
+#[expect(clippy::unnecessary_lazy_evaluations, reason = "fields outside the mask are not read")]
 pub(super) unsafe fn create_team(
     context: &Context,
     params: &ucc_team_params_t,

@@ -2,7 +2,7 @@
 
 use super::Ucx;
 use super::shm::Shm;
-use crate::engine::{Header, Link, Packet, Peer, Stamp, Ticket};
+use crate::engine::{Header, Link, Loan, Packet, Peer, Stamp, Ticket};
 
 pub(crate) struct Fabric {
     shm: Option<Shm>,
@@ -51,6 +51,8 @@ impl Fabric {
 
 // SAFETY: each payload is one of a link that makes the same promise.
 unsafe impl Link for Fabric {
+    const IN_PLACE_FROM: usize = 256;
+
     #[inline(always)]
     fn send(
         &mut self,
@@ -100,6 +102,15 @@ unsafe impl Link for Fabric {
     unsafe fn pull(&mut self, from: Peer, ticket: &Ticket, into: *mut [u8]) -> bool {
         // SAFETY: the caller says that `into` is writable.
         route!(self, from, |link| unsafe { link.pull(from, ticket, into) })
+    }
+
+    #[inline(always)]
+    fn lend(&mut self, to: Peer, data: &[u8]) -> Option<Loan> {
+        route!(self, to, |link| link.lend(to, data))
+    }
+
+    fn borrow(&mut self, from: Peer, loan: &Loan, len: usize) -> Option<*const u8> {
+        route!(self, from, |link| link.borrow(from, loan, len))
     }
 
     fn revocations(&mut self, of: Peer) -> Option<u64> {

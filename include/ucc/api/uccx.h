@@ -10,6 +10,20 @@
 
 BEGIN_C_DECLS
 
+/// Allocates `size` bytes of zeros, on a page boundary, that the node's other ranks can map.
+/// Collectives notice such buffers by themselves, on any subset of ranks, and read long messages
+/// straight from them. It needs no library or context. A forked child does not inherit the memory.
+///
+/// The caller ensures that:
+/// `memory` is writable.
+ucc_status_t uccx_mem_alloc(size_t size, void **memory);
+
+/// Frees a result of `uccx_mem_alloc`. Does nothing to NULL.
+///
+/// The caller ensures that:
+/// No collective is running on the memory, and it is not used again.
+ucc_status_t uccx_mem_free(void *memory);
+
 /// Fills `oob` with an allgather over all ranks of the job that `ucc_run` started. A process that
 /// was started in another way is a job of one rank.
 ///

@@ -3,7 +3,7 @@
 //! Within a host, packets arrive at once, may be pulled, and are read unasked only after a knock.
 //! Between hosts they arrive when the test says so, and are lost if their sender leaves first.
 
-use crate::engine::{Header, Link, Packet, Peer, Purpose, Stamp, Ticket};
+use crate::engine::{Header, Link, Loan, Packet, Peer, Purpose, Stamp, Ticket};
 use alloc::boxed::Box;
 use alloc::collections::{BTreeMap, VecDeque};
 use alloc::rc::Rc;
@@ -196,6 +196,25 @@ unsafe impl Link for Port {
             }
         }
         works
+    }
+
+    /// Some of the messages that could be pulled.
+    fn lend(&mut self, to: Peer, data: &[u8]) -> Option<Loan> {
+        let ticket = self.ticket(to, data).filter(|_| self.network.borrow_mut().rng.bool())?;
+        ticket.first_chunk().copied()
+    }
+
+    /// The lender may revoke during the reading, for the sake of another call.
+    fn borrow(&mut self, from: Peer, loan: &Loan, _: usize) -> Option<*const u8> {
+        let network = &mut *self.network.borrow_mut();
+        network.revocations[from.index()] += u64::from(network.rng.u8(..4) == 0);
+        let address = u64::from_ne_bytes(loan.as_chunks().0[0]) as usize;
+        (network.rng.f32() >= network.weather.failed_pulls)
+            .then(|| core::ptr::with_exposed_provenance(address))
+    }
+
+    fn revocations(&mut self, of: Peer) -> Option<u64> {
+        Some(self.network.borrow().revocations[of.index()])
     }
 
     fn revoke(&mut self) {

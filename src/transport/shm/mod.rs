@@ -3,6 +3,7 @@
 //! The outbox is only faster. When other peers have filled it, a message goes through the cells of
 //! its own mailbox, so no pair of ranks ever waits for a third.
 
+mod arena;
 mod door;
 mod layout;
 mod mailbox;
@@ -13,11 +14,14 @@ mod revocations;
 mod segment;
 mod stores;
 
+pub(crate) use arena::Arena;
 pub(crate) use door::Door;
 pub(crate) use segment::Segment;
 
-use crate::engine::{Header, Link, Packet, Peer, Stamp, Ticket};
+use crate::config::log::log;
+use crate::engine::{Header, Link, Loan, Packet, Peer, Stamp, Ticket};
 use crate::reduce::Cpu;
+use arena::View;
 use layout::Layout;
 use mailbox::{Contents, INLINE, Receiver, Sender};
 use outbox::{Outbox, SLOT, SLOTS};
@@ -35,6 +39,8 @@ use stores::Stores;
 const QUOTA: u32 = SLOTS as u32 / 4;
 /// The last free slots, which only go to peers that hold none.
 const RESERVE: u32 = SLOTS as u32 / 4;
+/// The shortest message for which a round trip is quicker than a copy into the outbox.
+const LEND_FROM: usize = SLOT;
 /// The part of a long message that goes in one cell.
 const CELL_FRAGMENT: usize = INLINE / 32 * 32;
 
@@ -44,6 +50,8 @@ struct Board {
     revocations: Revocations,
     /// A pull of its has failed, so offers to it are wasted.
     cannot_pull: AtomicBool,
+    /// Likewise, it has failed to map a peer's arena.
+    cannot_borrow: AtomicBool,
     /// Its [`Presence`] can be asked about.
     announced: AtomicBool,
 }
@@ -55,6 +63,7 @@ struct Neighbour {
     /// The slots of our outbox that it held at the last refresh, and those sent since.
     slots: u32,
     stores: Stores,
+    arena: View,
 }
 
 impl Neighbour {
@@ -117,6 +126,7 @@ impl Shm {
                 outbox: segment.at(layout.outbox(other)),
                 slots: 0,
                 stores: Stores::default(),
+                arena: View::default(),
             }
         };
         let shm = Self {
@@ -265,6 +275,23 @@ unsafe impl Link for Shm {
             self.board(self.me).cannot_pull.store(true, Relaxed);
         }
         read && !revoked
+    }
+
+    #[inline(always)]
+    fn lend(&mut self, to: Peer, data: &[u8]) -> Option<Loan> {
+        // Relaxed: a hint.
+        let wanted = |_: &Loan| !self.board(to.index()).cannot_borrow.load(Relaxed);
+        if data.len() >= LEND_FROM { Arena::lend(data).filter(wanted) } else { None }
+    }
+
+    fn borrow(&mut self, from: Peer, loan: &Loan, len: usize) -> Option<*const u8> {
+        let found = self.neighbours[from.index()].arena.find(loan, len);
+        let refuse = |why| {
+            if !self.board(self.me).cannot_borrow.swap(true, Relaxed) {
+                log!(Info, "zero copy is off, as a peer's memory cannot be mapped: {why}");
+            }
+        };
+        found.map_err(refuse).ok()
     }
 
     fn revocations(&mut self, of: Peer) -> Option<u64> {

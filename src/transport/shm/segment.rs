@@ -1,5 +1,6 @@
 //! A node's shared memory: a file with no name, which goes when its last mapping does.
 
+use std::ffi::CString;
 use std::fs::{File, Permissions};
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
@@ -12,11 +13,28 @@ pub(super) fn checked<T: PartialEq + From<i8>>(result: T) -> io::Result<T> {
 }
 
 /// Growing a file past this, even one in memory, raises `SIGXFSZ`, which kills.
-fn file_size_limit() -> u64 {
+pub(super) fn file_size_limit() -> u64 {
     let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
     // SAFETY: the limit is writable. After a failure it stays infinite.
     unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &raw mut limit) };
     limit.rlim_cur
+}
+
+/// A file of zeros that has no path, and that only this user can open.
+pub(super) fn anonymous_file(name: &str, len: usize) -> io::Result<File> {
+    if len as u64 > file_size_limit() {
+ return Err(io::Error::other(format!("its {len} bytes are over `ulimit -f`")));
+ }
+    let (name, flags) = (CString::new(name)?, libc::MFD_CLOEXEC | libc::MFD_ALLOW_SEALING);
+    // SAFETY: the name ends in NUL, and nothing else owns the new descriptor.
+    let file = unsafe { File::from_raw_fd(checked(libc::memfd_create(name.as_ptr(), flags))?) };
+    file.set_permissions(Permissions::from_mode(0o600))?;
+    file.set_len(len as u64)?;
+    // A file that shrank would turn accesses into SIGBUS.
+    // SAFETY: the descriptor is open, and the call takes no pointer.
+    checked(unsafe { libc::fcntl(file.as_raw_fd(), libc::F_ADD_SEALS, libc::F_SEAL_SHRINK) })?;
+    // A clone is numbered 3 or more. In place of a closed stdout, the file would be logged to.
+    file.try_clone()
 }
 
 pub(super) struct Mapping {
@@ -41,6 +59,16 @@ impl Mapping {
         }
         Ok(Self { base: base.cast(), len, process: std::process::id() })
     }
+
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn at(&self, offset: usize) -> NonNull<u8> {
+        assert!(offset < self.len);
+        // SAFETY: the offset lies within the mapping.
+        unsafe { self.base.add(offset) }
+    }
 }
 
 impl Drop for Mapping {
@@ -59,23 +87,11 @@ pub(crate) struct Segment {
 
 impl Segment {
     pub(super) fn create(len: usize) -> io::Result<Self> {
-        if len as u64 > file_size_limit() {
-            return Err(io::Error::other(format!("its {len} bytes are over `ulimit -f`")));
-        }
-        let flags = libc::MFD_CLOEXEC | libc::MFD_ALLOW_SEALING;
-        // SAFETY: the name ends in NUL, and nothing else owns the new descriptor.
-        let file =
-            unsafe { File::from_raw_fd(checked(libc::memfd_create(c"ucc".as_ptr(), flags))?) };
-        file.set_permissions(Permissions::from_mode(0o600))?;
-        file.set_len(len as u64)?;
-        // A file that shrank would turn accesses into SIGBUS.
-        // SAFETY: the descriptor is open, and the call takes no pointer.
-        checked(unsafe { libc::fcntl(file.as_raw_fd(), libc::F_ADD_SEALS, libc::F_SEAL_SHRINK) })?;
-        Self::map(file.into(), len)
+        Self::map(anonymous_file("ucc", len)?.into(), len)
     }
 
     pub(super) fn map(file: OwnedFd, len: usize) -> io::Result<Self> {
-        // A clone is numbered 3 or more. In place of a closed stdout, it would be logged to.
+        // A clone is numbered 3 or more, as for a new file.
         let file = File::from(file.try_clone()?);
         if file.metadata()?.len() != len as u64 {
             return Err(io::Error::other("the segment has the wrong size"));
@@ -87,9 +103,7 @@ impl Segment {
     }
 
     pub(super) fn at(&self, offset: usize) -> NonNull<u8> {
-        assert!(offset < self.mapping.len);
-        // SAFETY: the offset lies within the mapping.
-        unsafe { self.mapping.base.add(offset) }
+        self.mapping.at(offset)
     }
 }
 
