@@ -23,8 +23,8 @@ pub(super) fn file_size_limit() -> u64 {
 /// A file of zeros that has no path, and that only this user can open.
 pub(super) fn anonymous_file(name: &str, len: usize) -> io::Result<File> {
     if len as u64 > file_size_limit() {
- return Err(io::Error::other(format!("its {len} bytes are over `ulimit -f`")));
- }
+        return Err(io::Error::other(format!("its {len} bytes are over `ulimit -f`")));
+    }
     let (name, flags) = (CString::new(name)?, libc::MFD_CLOEXEC | libc::MFD_ALLOW_SEALING);
     // SAFETY: the name ends in NUL, and nothing else owns the new descriptor.
     let file = unsafe { File::from_raw_fd(checked(libc::memfd_create(name.as_ptr(), flags))?) };
