@@ -52,9 +52,23 @@ pub(crate) fn is_heap_or_stack(address: usize) -> bool {
         field(28).zip(field(45))
     });
     let Some((stack, data)) = *STARTS else { return false };
-    // SAFETY: with no increment this reads a variable of libc. It fails as -1.
-    let heap_end = (unsafe { libc::sbrk(0) } as isize).max(0) as usize;
-    (data..heap_end).contains(&address) || stack.wrapping_sub(address) < STACK_REACH
+    (data..heap_end()).contains(&address) || stack.wrapping_sub(address) < STACK_REACH
+}
+
+/// The end of the first heap, or zero. Not by `sbrk`, which UCX turns into a system call.
+#[inline]
+fn heap_end() -> usize {
+    #[cfg(target_env = "gnu")]
+    {
+        use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+        unsafe extern "C" {
+            safe static __curbrk: AtomicUsize;
+        }
+        // Relaxed: the client's buffer was allocated before it made this call.
+        __curbrk.load(Relaxed)
+    }
+    #[cfg(not(target_env = "gnu"))]
+    0
 }
 
 impl Driver {

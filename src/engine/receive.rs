@@ -24,10 +24,10 @@ impl<L: Link> Engine<L> {
     #[inline(always)]
     pub(super) fn drain(&mut self, from: Peer, all: bool) -> bool {
         for taken in 0..BURST {
-            let wanted = all || self.protocol.channel(from).awaited > 0;
-            let Some(packet) = wanted.then(|| self.protocol.link.peek(from)).flatten() else {
+            if !all && self.protocol.channel(from).awaited == 0 {
                 return taken > 0;
-            };
+            }
+            let Some(packet) = self.protocol.link.peek(from) else { return taken > 0 };
             self.take(from, &packet);
         }
         true

@@ -4,6 +4,7 @@
 //! final status, so storing that is the last thing done with it.
 
 use super::context::{Context, State, WORLD};
+use super::domain::Domain;
 use super::spares::{Fingerprint, Label, Shelf};
 use super::team::{ActiveSet, Team};
 use super::watchdog::Wait;
@@ -20,6 +21,10 @@ use std::time::Duration;
 pub(super) const OK: i32 = 0;
 const IN_PROGRESS: i32 = 1;
 const INITIALIZED: i32 = 2;
+
+/// How often an urgent post polls: for about a microsecond. A call that ends within it spares an MPI
+/// the turns of its own, far slower loop.
+const URGENT_POLLS: u32 = 64;
 
 /// What the client holds. It is reused, so a stale handle is refused instead of followed.
 #[repr(C)]
@@ -44,6 +49,8 @@ pub(crate) struct Callback {
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Options {
     pub persistent: bool,
+    /// The client will do nothing but wait for it.
+    pub urgent: bool,
     pub timeout: Option<Duration>,
     pub callback: Option<Callback>,
     pub active_set: Option<ActiveSet>,
@@ -54,6 +61,7 @@ pub(super) struct Record {
     pub op: OpId,
     team_label: u64,
     persistent: bool,
+    urgent: bool,
     pub timeout: Option<Duration>,
     pub wait: Option<Wait>,
     pub callback: Option<Callback>,
@@ -151,12 +159,13 @@ impl Request {
         if domain != WORLD || !domains[domain].engine.is_small(op) {
             entry.label.clear();
         }
-        let Options { persistent, timeout, callback, .. } = *options;
+        let Options { persistent, urgent, timeout, callback, .. } = *options;
         entry.record = Some(Record {
             domain,
             op,
             team_label,
             persistent,
+            urgent,
             timeout,
             wait: None,
             callback,
@@ -189,7 +198,8 @@ impl Request {
         *place = None;
         // SAFETY: the caller vouches for the buffers, which lie apart and have the same shape.
         unsafe { domains[WORLD].engine.prepare_again(record.op, src, dst) };
-        (record.timeout, record.callback) = (options.timeout, options.callback);
+        (record.urgent, record.timeout, record.callback) =
+            (options.urgent, options.timeout, options.callback);
         Some(entry.hand_out())
     }
 
@@ -218,7 +228,7 @@ impl Request {
             _ => return Err(error!(InvalidParam, "the request has failed: finalize it")),
         }
         self.status.store(IN_PROGRESS, Relaxed);
-        let (domain, op, timeout) = (record.domain, record.op, record.timeout);
+        let Record { domain, op, urgent, timeout, .. } = *record;
         if let Some(staging) = record.staging.clone() {
             drop(state);
             staging
@@ -229,9 +239,14 @@ impl Request {
         if context.settings.coll_trace >= Level::Debug {
             state.trace("coll_post", self.index);
         }
-        let engine = &mut state.domains[domain].engine;
+        let Domain { engine, crowded_here, .. } = &mut state.domains[domain];
         engine.start(op);
-        engine.progress();
+        for _ in 0..if urgent && !*crowded_here { URGENT_POLLS } else { 1 } {
+            engine.progress();
+            if engine.has_finished() {
+                break;
+            }
+        }
         if timeout.is_some() {
             let State { watchdog, requests, .. } = &mut *state;
             watchdog.time(requests.record(self.index)?);

@@ -221,8 +221,11 @@ fn flags_of(args: &ucc_coll_args_t) -> u64 {
 #[inline(always)]
 pub(super) fn options(args: &ucc_coll_args_t, kind: Kind, team: Place) -> Result<Options> {
     let flags = flags_of(args);
-    let mut options =
-        Options { persistent: UCC_COLL_ARGS_FLAG_PERSISTENT.is_in(flags), ..Options::default() };
+    let mut options = Options {
+        persistent: UCC_COLL_ARGS_FLAG_PERSISTENT.is_in(flags),
+        urgent: UCC_COLL_ARGS_HINT_OPTIMIZE_LATENCY.is_in(flags),
+        ..Options::default()
+    };
     if UCC_COLL_ARGS_FLAG_TIMEOUT.is_in(flags) {
         let seconds = args.timeout;
         ensure!(seconds >= 0.0, InvalidParam, "the timeout {seconds} is no number of seconds");

@@ -119,6 +119,7 @@ impl<'a> Side<'a> {
         Some((types, if self.has_arrays() { self.note_arrays(lists)? } else { self.count() }))
     }
 
+    #[inline(always)]
     fn note_arrays(self, lists: &mut Vec<u64>) -> Option<u64> {
         if self.lacks_arrays() {
             return None;

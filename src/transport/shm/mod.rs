@@ -226,6 +226,8 @@ unsafe impl Link for Shm {
         }
         let contents = neighbour.stage_inline(self.cpu, data);
         neighbour.sender.push(header, contents);
+        // The next message is likely to be as long, and then finds its lines in our cache.
+        stores::claim(neighbour.sender.payload(), data.len());
         Some(data.len())
     }
 

@@ -65,6 +65,20 @@ impl Stores {
     }
 }
 
+/// Asks for the cache lines of `len` bytes, and at least for one, in order to write to them later.
+#[inline(always)]
+pub(super) fn claim(start: *const u8, len: usize) {
+    let (mut line, end) = (start.addr() & !63, start.addr() + len);
+    while line < end.max(start.addr() + 1) {
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: a prefetch has no effect on the program, and older processors ignore this one.
+        unsafe {
+            std::arch::asm!("prefetchw [{}]", in(reg) line, options(nostack, preserves_flags));
+        }
+        line += 64;
+    }
+}
+
 /// A clock that costs a few cycles, on the processors for which we have streaming stores.
 fn ticks() -> Option<u64> {
     #[cfg(target_arch = "x86_64")]
