@@ -1,4 +1,4 @@
-//! What `ucc_info` shows that the C API cannot tell. Not part of the crate's promised surface.
+//! What `ucc_info` and `ucc_perftest` need that the C API cannot tell. Not part of the crate's promised surface.
 
 mod explain;
 
@@ -22,6 +22,12 @@ pub fn algorithms() -> impl Iterator<Item = (&'static str, Vec<(&'static str, &'
     Kind::ALL
         .into_iter()
         .map(|kind| (kind.name(), algos::algorithms(kind).map(|it| (it.name, it.about)).collect()))
+}
+
+/// The algorithms of a collective that are meant for a team within one host.
+pub fn algorithms_on_one_host(collective: &str) -> Vec<&'static str> {
+    let kinds = Kind::ALL.into_iter().filter(|kind| kind.name() == collective);
+    kinds.flat_map(algos::algorithms).filter(|it| it.suits_one_host()).map(|it| it.name).collect()
 }
 
 /// A drawing of the job that `source` names, and of its ring under the settings in force.

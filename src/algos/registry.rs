@@ -163,6 +163,10 @@ const fn across(family: Family, form: Form, price: fn(Cluster) -> Price) -> Algo
 }
 
 impl Algorithm {
+    pub fn suits_one_host(&self) -> bool {
+        self.cost.is_some()
+    }
+
     const fn new((name, about): Family, form: Form) -> Self {
         let (uneven, short, cut) = (false, false, Cut::Whole);
         Self { name, about, aliases: &[], uneven, short, cut, form, cost: None, price: None }

@@ -11,6 +11,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 const MAX_BYTES: usize = 1 << 20;
+/// The newest `UCC_CONFIG_VERSION`. A file of any version up to it must keep its meaning.
+const VERSION: u64 = 1;
 
 /// A `NAME=value` line that applies to some team.
 pub(super) struct Entry<'a> {
@@ -75,10 +77,26 @@ pub(super) fn parse<'a>(text: &'a str, path: &Path) -> Result<Vec<Entry<'a>>> {
             scope = section(text).map_err(here)?;
         } else if !is_blank(text) {
             let (name, value) = assignment(text).map_err(here)?;
+            if name == "UCC_CONFIG_VERSION" {
+                check_version(value).map_err(here)?;
+                continue;
+            }
             entries.extend(scope.clone().map(|team_sizes| Entry { line, name, value, team_sizes }));
         }
     }
     Ok(entries)
+}
+
+fn check_version(text: &str) -> Result<()> {
+    let version = (text.parse::<u64>().ok().filter(|&version| version > 0))
+        .ok_or_else(|| error!(InvalidParam, "UCC_CONFIG_VERSION: '{text}' is not a version"))?;
+    ensure!(
+        version <= VERSION,
+        InvalidParam,
+        "the file has version {version}, and this library reads up to {VERSION}; update the \
+         library, or write a new file with its ucc_perftest --tune"
+    );
+    Ok(())
 }
 
 fn is_blank(text: &str) -> bool {

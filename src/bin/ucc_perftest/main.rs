@@ -11,6 +11,9 @@ mod mapping;
 mod operation;
 mod options;
 mod report;
+mod tune;
+mod tune_file;
+mod tune_rules;
 mod values;
 mod world;
 
@@ -50,6 +53,12 @@ fn run(job: &Bootstrap) -> Result<ExitCode> {
         }
         None => return Ok(ExitCode::from(BAD_USAGE)),
     };
+    if let Some(path) = &options.tune {
+        let Some(file) = agree(job, tune::prepare(job, path))? else {
+            return Ok(ExitCode::from(BAD_USAGE));
+        };
+        return tune::run(job, &options, file).map(|()| ExitCode::SUCCESS);
+    }
     let world = World::create(job)?;
     let mut report = Report::begin(&options, job)?;
     for counts in cases.iter().cycle().take(cases.len() * options.generator.repeats()) {

@@ -1,6 +1,7 @@
 //! The command line, with libucc's flags and defaults.
 
 use std::ops::RangeInclusive;
+use std::path::PathBuf;
 
 use lexopt::prelude::*;
 use ucc::ffi::*;
@@ -11,6 +12,7 @@ use crate::counts::Generator;
 use crate::datatype::{DATATYPES, Datatype, FLOAT32};
 use crate::mapping::{MAPS, Map};
 use crate::operation::{ALLREDUCE, ALLTOALLV, Local, OPERATIONS, Operation};
+use crate::tune;
 
 pub const HELP: &str = "\
 Usage: [ucc_run -n N] ucc_perftest [options]
@@ -42,6 +44,11 @@ Times an operation at a range of sizes, and checks its results. Defaults are in 
                 file:name=PATH[@nrep=N]
                 matrix:[kind=K][@nrep=N][@token_size=KB][@num_tokens=N][@tgt_group_size=N]
   --seed N    seed of the matrix and of the data (0)
+  --tune [FILE]
+              race the algorithms of every collective, or of -c, and write rules for
+              UCC_CONFIG_FILE (ucc-tuned.conf); -b, -e and -f then span 8 bytes to 8 MiB
+  --threshold PERCENT
+              the speed, against the default's, that earns a rule (110)
   -h, --help  show this text
 ";
 
@@ -85,6 +92,9 @@ pub struct Options {
     pub root_shift: usize,
     pub vectors: usize,
     pub map: Map,
+    pub tune: Option<PathBuf>,
+    pub threshold: usize,
+    given: Vec<String>,
 }
 
 impl Default for Options {
@@ -107,6 +117,9 @@ impl Default for Options {
             root_shift: 0,
             vectors: 0,
             map: Map::None,
+            tune: None,
+            threshold: 110,
+            given: Vec::new(),
         }
     }
 }
@@ -125,10 +138,22 @@ impl Options {
             if flag == "-h" || flag == "--help" {
                 return Ok(None);
             }
-            options.set(&flag, || Ok(parser.value()?.string()?), ranks)?;
+            if flag == "--tune" {
+                let file = parser.values().ok().and_then(|mut values| values.next());
+                options.tune = Some(file.unwrap_or(tune::DEFAULT_FILE.into()).into());
+            } else {
+                options.set(&flag, || Ok(parser.value()?.string()?), ranks)?;
+            }
+            options.given.push(flag);
         }
+        tune::settle(&mut options)?;
         options.settle()?;
         Ok(Some(options))
+    }
+
+    /// Whether the command line has this flag.
+    pub fn has(&self, flag: &str) -> bool {
+        self.given.iter().any(|given| given == flag)
     }
 
     /// The iterations for a size whose longest buffer has `elements`.
@@ -173,6 +198,7 @@ impl Options {
                 other => return Err(format!("-m {other}: no such memory type; use host").into()),
             },
             "--gen" => self.generator = Generator::parse(&value()?, self)?,
+            "--threshold" => self.threshold = number(flag, &value()?, 0..=MAX_NUMBER)?,
             "--seed" => self.seed = number(flag, &value()?, 0..=usize::MAX)? as u64,
             _ => return Err(format!("unknown option {flag} (see ucc_perftest -h)").into()),
         }

@@ -1,6 +1,6 @@
 //! The library, a context and a team of all ranks, and requests on that team.
 
-use std::ffi::CStr;
+use std::ffi::{CStr, CString};
 use std::ptr::{null, null_mut};
 
 use ucc::ffi::*;
@@ -30,6 +30,11 @@ pub struct World<'a> {
 
 impl<'a> World<'a> {
     pub fn create(job: &'a Bootstrap) -> Result<Self> {
+        Self::with_rules(job, None)
+    }
+
+    /// `rules` is a TUNE string that replaces all of the user's.
+    pub fn with_rules(job: &'a Bootstrap, rules: Option<&str>) -> Result<Self> {
         let lib_params = ucc_lib_params_t {
             mask: UCC_LIB_PARAM_FIELD_THREAD_MODE.bit(),
             thread_mode: UCC_THREAD_SINGLE.into(),
@@ -62,6 +67,11 @@ impl<'a> World<'a> {
 
             let mut config = null_mut();
             check("ucc_context_config_read", ucc_context_config_read(lib, null(), &mut config))?;
+            if let Some(rules) = rules.map(CString::new).transpose()? {
+                let (all, name) = (c"all".as_ptr(), c"TUNE".as_ptr());
+                let status = ucc_context_config_modify(config, all, name, rules.as_ptr());
+                check("ucc_context_config_modify", status)?;
+            }
             let status = ucc_context_create(lib, &context_params, config, &mut context);
             ucc_context_config_release(config);
             check("ucc_context_create", status)?;
