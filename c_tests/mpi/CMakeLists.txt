@@ -18,6 +18,8 @@ mpi_test(mpi.threads.3 mpi "${UCC_LIBRARY}" 3 multiple)
 mpi_test(libucc.mpi.2 libucc "${libucc}" 2 multiple)
 mpi_test(libucc.mpi.3 libucc "${libucc}" 3 single)
 
+add_peer_test(compare mpi "${PROJECT_SOURCE_DIR}/bench/smoke" "${UCC_PEERS_PREFIX}" "${UCC_LIBRARY}")
+
 # With the library loaded but switched off, the program must notice.
 mpi_test(mpi.proof_can_fail mpi "${UCC_LIBRARY}" 2 single)
 set_tests_properties(mpi.proof_can_fail PROPERTIES
