@@ -3,7 +3,8 @@
 //! Modules are listed from the C edge down to the core, and import only from those below them.
 
 #![cfg_attr(not(feature = "std"), no_std)]
-#![allow(dead_code)]
+// The core also holds what only the C library uses. The full build finds what nothing does.
+#![cfg_attr(not(feature = "std"), allow(dead_code, unused_imports))]
 
 extern crate alloc;
 

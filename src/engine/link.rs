@@ -31,7 +31,9 @@ pub(crate) type Ticket = [u8; 40];
 /// A transport's own words for where a peer can read a message in place.
 pub(crate) type Loan = [u8; 24];
 
+/// Aligned, so that it moves in whole words that the processor can forward from store to load.
 #[derive(Clone, Copy)]
+#[repr(C, align(16))]
 pub(crate) struct Packet {
     pub header: Header,
     pub payload: *const [u8],

@@ -67,13 +67,22 @@ impl<L: Link> Protocol<L> {
 
     #[inline(always)]
     pub fn stop_expecting(&mut self, key: &Key) -> Option<Awaited> {
-        let channel = &mut self.channels[key.peer.index()];
-        let awaited = match channel.first_awaited.take_if(|first| first.key == *key) {
-            Some(first) => first,
-            None => self.more_awaited.find_entry(key.hash(), |a| a.key == *key).ok()?.remove().0,
-        };
+        if self.channel(key.peer).first_awaited.as_ref().is_none_or(|first| first.key != *key) {
+            self.bring_first(*key)?;
+        }
+        let channel = self.channel(key.peer);
         channel.awaited -= 1;
-        Some(awaited)
+        channel.first_awaited.take()
+    }
+
+    /// Moves what is awaited under `key` from the table to its channel, if it is there.
+    #[inline(never)]
+    fn bring_first(&mut self, key: Key) -> Option<()> {
+        let (found, _) = self.more_awaited.find_entry(key.hash(), |a| a.key == key).ok()?.remove();
+        if let Some(displaced) = self.channel(key.peer).first_awaited.replace(found) {
+            self.expect_more(displaced);
+        }
+        Some(())
     }
 
     pub fn all_awaited(&self) -> impl Iterator<Item = &Awaited> {

@@ -84,11 +84,13 @@ impl<L: Link> Protocol<L> {
         from: Peer,
         header: &Header,
     ) -> Result<Outcome> {
-        let awaited = Awaited::new(Key::message(from, header), at, header);
-        if self.channel(from).stashed > 0 {
-            return self.receive_stashed(window, awaited);
+        // Made where it is needed, so that the usual way never puts it on the stack.
+        let awaited = || Awaited::new(Key::message(from, header), at, header);
+        let channel = self.channel(from);
+        if channel.stashed > 0 || channel.first_awaited.is_some() {
+            return self.receive_stashed(window, awaited());
         }
-        self.expect(awaited);
+        self.expect(awaited());
         Ok(Outcome::Waiting)
     }
 
@@ -100,7 +102,7 @@ impl<L: Link> Protocol<L> {
     }
 
     /// Delivers a message from the stash if it is all there, and otherwise waits for it.
-    #[cold]
+    #[inline(never)]
     fn receive_stashed(&mut self, window: &Window<'_>, awaited: Awaited) -> Result<Outcome> {
         let Some(mut early) = self.stash.take_whole(&awaited.key) else {
             self.expect(awaited);

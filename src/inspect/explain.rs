@@ -126,7 +126,10 @@ pub(super) fn explain(call: &str, locations: &[Location], settings: &Settings) -
         lines.push(format!("At least {fewest} bytes must cross. The call is too large to count."));
     } else {
         let shapes: Vec<_> = (0..ranks).map(|me| question.shape(me, ranks)).collect();
-        let report = Job { machine, rules, map, hosts: &hosts, shapes: &shapes }.survey();
+        let job = Job { machine, rules, map, hosts: &hosts, shapes: &shapes };
+        // A small call is proved as well as counted, which a user's TUNE rules may deserve.
+        let is_small = ranks <= 64 && question.bytes <= 1 << 20;
+        let report = if is_small { job.check().map(|(_, report)| report) } else { job.survey() };
         let report = report.map_err(|fault| error!(InvalidParam, "a faulty schedule: {fault}"))?;
         let ratio = if fewest == 0 { 1.0 } else { report.crossed as f64 / fewest as f64 };
         lines.extend([

@@ -178,8 +178,8 @@ impl Vote {
             Ok(None)
         };
         // SAFETY: the words stay in place until `drop` has ended the request.
-        let vote =
-            Self { request: unsafe { Request::init(parent, &Options::default(), decode) }?, words };
+        let request = unsafe { Request::init(parent, &Options::default(), decode) }?;
+        let vote = Self { request, words };
         vote.request().post()?;
         Ok(vote)
     }

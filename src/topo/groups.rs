@@ -56,6 +56,7 @@ impl Groups {
     }
 
     /// The number of positions in the smallest group.
+    #[cfg(test)]
     pub fn smallest(&self) -> u32 {
         self.smallest
     }

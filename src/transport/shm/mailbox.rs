@@ -152,11 +152,12 @@ impl Receiver {
         let cell = self.0.cell(self.0.position);
         // Acquire: pairs with `Sender::push`.
         let flag = cell.flag.load(Acquire);
-        (flag >> 28 == self.0.lap()).then(|| {
-            // SAFETY: the cell is published, and the sender leaves it alone until it is popped.
-            let header = unsafe { cell.header.get().read() };
-            (header, Contents::from_flag(flag), cell.payload.get().cast_const().cast())
-        })
+        if flag >> 28 != self.0.lap() {
+            return None;
+        }
+        // SAFETY: the cell is published, and the sender leaves it alone until it is popped.
+        let header = unsafe { cell.header.get().read() };
+        Some((header, Contents::from_flag(flag), cell.payload.get().cast_const().cast()))
     }
 
     #[inline(always)]
