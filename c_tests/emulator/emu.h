@@ -51,6 +51,16 @@ typedef enum {
     EMU_NCCL_FAILURES
 } emu_nccl_failure_t;
 
+/* Of device memory only. */
+typedef enum {
+    EMU_UCX_SENDS,
+    EMU_UCX_RECEIVES,
+    EMU_UCX_LIVE_REGIONS,
+    EMU_UCX_COUNTERS
+} emu_ucx_counter_t;
+
+enum { EMU_UCX_REFUSE_SEND = -1 };
+
 #pragma GCC visibility push(default)
 
 /* In libcuda.so.1. */
@@ -64,6 +74,11 @@ void *emu_device_view(const void *pointer, size_t bytes, const char *user);
 /* In libnccl.so.2. */
 long emu_nccl_count(emu_nccl_counter_t counter);
 void emu_nccl_fail(emu_nccl_failure_t failure, long nth);
+
+/* In libucp.so.0. */
+long emu_ucx_count(emu_ucx_counter_t counter);
+/* Befalls the next transfer: a signal that is raised once it has started, or EMU_UCX_REFUSE_SEND. */
+void emu_ucx_mishap(int mishap);
 
 #pragma GCC visibility pop
 

@@ -19,6 +19,8 @@ pub(crate) struct Settings {
     pub use_shm: bool,
     pub use_ucx: bool,
     pub net_devices: String,
+    /// `None` gives UCX device memory if it serves that.
+    pub cuda_direct: Option<bool>,
     pub ranks_reordering: bool,
     /// Paths, or empty.
     pub topo_dump: String,
@@ -98,6 +100,15 @@ pub(super) const ROWS: &[Row] = &[
         syntax: "all, or a list such as eth0,mlx5_0:1",
         help: "The network devices that UCX may use. With all, UCX_NET_DEVICES decides.",
         apply: |s, text| value::text(text).map(|it| s.net_devices = it),
+    },
+    Row {
+        name: Name::global("CUDA_DIRECT"),
+        default: "auto",
+        syntax: "[auto|y|n]",
+        help: "Whether long messages between nodes are given to UCX in device memory, or staged \
+               through the host. With auto they are given to a UCX that serves CUDA memory; with \
+               y any other UCX fails context creation.",
+        apply: |s, text| value::auto_or(text, value::flag).map(|it| s.cuda_direct = it),
     },
     Row {
         name: Name::global("ALLOW_SCATTER"),

@@ -3,8 +3,10 @@
 use super::driver::{Driver, Status};
 use super::pointer::Location;
 use crate::config::log::log;
+use crate::engine::Home;
 use crate::error::{Result, ensure, error};
 use cudarc::driver::sys::CUcontext;
+use std::any::Any;
 use std::cell::OnceCell;
 use std::ptr::null_mut;
 
@@ -64,6 +66,12 @@ impl Context {
         result.and_then(|value| popped.map(|()| value))
     }
 
+    /// Asked once the context has been entered.
+    pub fn key(&self) -> Key {
+        let witness = *self.witness.get().expect("entering has planted it");
+        Key { driver: self.driver, handle: self.handle, witness }
+    }
+
     /// Frees something of ours, unless it went with the context.
     pub fn clean_up(&self, call: impl FnOnce(&Driver) -> Status) {
         if self.is_alive()
@@ -92,5 +100,34 @@ impl Drop for Context {
             // SAFETY: the allocation is ours, and was never used.
             self.clean_up(|driver| unsafe { driver.cuMemFree_v2(at) });
         }
+    }
+}
+
+/// Lets any thread enter a context, for as long as that lives.
+pub(crate) struct Key {
+    driver: &'static Driver,
+    handle: CUcontext,
+    witness: (u64, u64),
+}
+
+// SAFETY: a context may be current on any number of threads.
+unsafe impl Send for Key {}
+
+impl Home for Key {
+    fn enter(&self) -> Option<Box<dyn Any>> {
+        let Self { driver, handle, witness: (at, id) } = *self;
+        driver.allocation_at(at).filter(|found| found.id == id)?;
+        // SAFETY: the context lives, as its witness does.
+        unsafe { driver.cuCtxPushCurrent_v2(handle) }.check().ok()?;
+        Some(Box::new(Visit(driver)))
+    }
+}
+
+struct Visit(&'static Driver);
+
+impl Drop for Visit {
+    fn drop(&mut self) {
+        // SAFETY: this undoes the push.
+        _ = unsafe { self.0.cuCtxPopCurrent_v2(&mut null_mut()) };
     }
 }

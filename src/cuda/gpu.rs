@@ -10,7 +10,7 @@ use super::kernel::{Kernel, Kernels};
 use super::pointer::Location;
 use super::pool::Pool;
 use super::stream::Stream;
-use crate::engine::{Device, Fence, Lease, Memory, Pass, Residence};
+use crate::engine::{Device, Fence, Home, Lease, Memory, Pass, Residence};
 use crate::error::Result;
 use crate::reduce::{Datatype, Op};
 use std::cell::RefCell;
@@ -118,6 +118,10 @@ impl Device for Gpu {
 
     fn has_passed(&self, fence: Fence) -> Result<bool> {
         self.stream.borrow_mut().has_passed(fence)
+    }
+
+    fn home(&self) -> Box<dyn Home> {
+        Box::new(self.context.key())
     }
 
     fn export(&self, data: usize) -> Option<Pass> {

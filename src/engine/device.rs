@@ -6,6 +6,7 @@
 
 use crate::error::Result;
 use crate::reduce::{Datatype, Op};
+use alloc::boxed::Box;
 use alloc::rc::Rc;
 use core::any::Any;
 
@@ -33,6 +34,12 @@ impl Lease {
     pub fn new(at: usize, owner: Rc<dyn Any>) -> Self {
         Self { at, _owner: owner }
     }
+}
+
+/// What a thread must be in while another library touches a device's memory.
+pub(crate) trait Home: Send {
+    /// The thread is in it until the result is dropped. `None` if the client has destroyed it.
+    fn enter(&self) -> Option<Box<dyn Any>>;
 }
 
 /// A queue of work that runs in order, later. No call waits for it, and it waits for nobody.
@@ -78,6 +85,9 @@ pub(crate) trait Device {
 
     /// After an error, the work before the fence will never run.
     fn has_passed(&self, fence: Fence) -> Result<bool>;
+
+    /// Asked only after a lease.
+    fn home(&self) -> Box<dyn Home>;
 
     /// `None` if no other rank could read this device memory.
     fn export(&self, data: usize) -> Option<Pass>;

@@ -2,6 +2,7 @@
 
 use super::call::Reduction;
 use super::device::{Device, Lease, Memory};
+use super::device_direct::Cargo;
 use super::operation::{LANES, StepRef};
 use super::window::Window;
 use super::wire::CallId;
@@ -37,6 +38,7 @@ impl Spot {
 pub(super) enum Transit {
     Nowhere,
     Staged(Spot),
+    Berthed(Cargo),
     /// It was pulled and used, but its sender may have failed first.
     InDoubt,
 }

@@ -1,7 +1,8 @@
 //! Messages from and to device memory. Each end chooses by its own memory alone.
 //!
 //! A long message within a node is offered with a pass, and a receiver that can read it there copies
-//! or reduces in place. Any other goes through pinned memory, as the packets of a host message.
+//! or reduces in place. One between nodes may be `device_direct`'s. Any other goes through pinned
+//! memory, as the packets of a host message.
 
 use super::device::{Memory, Pass};
 use super::device_memory::{DeviceStep, Spot, Transit};
@@ -20,7 +21,7 @@ use crate::error::{Result, ensure};
 /// Shorter messages are staged, so that their senders neither wait nor have their memory mapped.
 const OFFER_FROM: usize = 16 << 10;
 /// Kernels are fastest on operands that are equally far past a multiple of this.
-const VECTOR: usize = 16;
+pub(super) const VECTOR: usize = 16;
 
 /// A receive that is reading its sender's memory.
 #[derive(Clone, Copy)]
@@ -48,7 +49,7 @@ impl DeviceStep<'_> {
         match transit {
             Transit::InDoubt => Ok(None),
             Transit::Staged(staged) => Ok(Some(staged)),
-            Transit::Nowhere => {
+            Transit::Nowhere | Transit::Berthed(_) => {
                 let skew = self.locate(self.span())?.at % VECTOR;
                 let staged = self.pin(self.span().len, self.kernel().map_or(0, |_| skew))?;
                 *self.transit() = Transit::Staged(staged);
@@ -69,6 +70,11 @@ impl<L: Link> Protocol<L> {
         {
             let ticket = [&pass[..], &revocations.to_ne_bytes()].concat();
             return Ok(self.offer(step.at, to, header, Some(&ticket)));
+        }
+        if span.len >= OFFER_FROM
+            && let Some(offered) = self.offer_direct(step)?
+        {
+            return Ok(offered);
         }
         self.stage(step.window, step.at, false)
     }
@@ -107,7 +113,8 @@ impl<L: Link> Protocol<L> {
         if packet.header.is(Purpose::Offer) {
             return match self.open(step, awaited, payload) {
                 Some((message, pull)) => self.perform(step, message, Some(pull)),
-                None => Ok(self.ask(step, awaited)),
+                None => Ok((self.accept_direct(step, awaited, payload))
+                    .unwrap_or_else(|| self.ask(step, awaited))),
             };
         }
         let (len, rest, landing) = (payload.len(), awaited.rest as usize, step.landing()?);

@@ -6,6 +6,7 @@
 use super::Engine;
 use super::call::Reduction;
 use super::device::Fence;
+use super::device_direct::Cargo;
 use super::device_memory::{DeviceStep, Residence, Spot};
 use super::device_messages::Pull;
 use super::link::Link;
@@ -42,6 +43,8 @@ pub(super) enum Then {
     Compute(Task, Option<Pull>),
     /// The message has reached the host, and its receiver may have `asked` for it.
     Send { data: Spot, asked: bool },
+    /// The message has reached its berth, and its receiver expects it.
+    Ship(Cargo),
     /// The operation has failed, and its work is over.
     Report(Error),
 }
@@ -221,6 +224,7 @@ impl<L: Link> Engine<L> {
                     let computed = step.compute(protocol.cpu, task);
                     computed.map(|()| protocol.after_fence(step, Then::End(pull)))
                 }
+                (_, Then::Ship(cargo)) => Ok(protocol.ship(step, cargo)),
                 (_, Then::Send { data, asked }) => Ok(protocol.send_staged(step, data, asked)),
             };
             self.go_on(at, outcome);

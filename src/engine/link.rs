@@ -2,6 +2,7 @@
 //!
 //! Matching, fragments, flow control and failure are the engine's, so they behave alike on all.
 
+use super::device_direct::Direct;
 use super::wire::Header;
 use core::fmt;
 use core::num::NonZeroU64;
@@ -109,6 +110,11 @@ pub(crate) unsafe trait Link {
 
     /// The `len` bytes of a loan. They are the message only until the peer revokes.
     fn borrow(&mut self, _from: Peer, _loan: &Loan, _len: usize) -> Option<*const u8> {
+        None
+    }
+
+    /// The way to a peer of another node for device memory, if there may be one.
+    fn direct(&mut self, _peer: Peer) -> Option<&mut dyn Direct> {
         None
     }
 

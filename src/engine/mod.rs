@@ -6,6 +6,7 @@
 
 mod call;
 mod device;
+mod device_direct;
 mod device_memory;
 mod device_messages;
 mod device_steps;
@@ -29,7 +30,9 @@ mod wire;
 
 pub(crate) use call::{Call, Combine, Reduction};
 #[cfg(feature = "std")]
-pub(crate) use device::{Device, Fence, Lease, Memory, Pass};
+pub(crate) use device::{Device, Fence, Home, Lease, Memory, Pass};
+#[cfg(feature = "std")]
+pub(crate) use device_direct::{Cargo, Direct};
 #[cfg(feature = "std")]
 pub(crate) use device_memory::Residence;
 pub(crate) use lines::Lines;

@@ -67,6 +67,9 @@ impl<L: Link> Engine<L> {
         match header.purpose() {
             Some(Purpose::Ready) => self.answered(from, header, false),
             Some(Purpose::Pulled) => self.answered(from, header, true),
+            Some(Purpose::Ship | Purpose::Landed | Purpose::Lost) => {
+                self.take_cargo_signal(from, header)
+            }
             Some(Purpose::Abort) => self.protocol.note_abort(from, header),
             Some(Purpose::Pause) => self.protocol.channel(from).paused = true,
             Some(Purpose::Resume) => self.protocol.channel(from).paused = false,

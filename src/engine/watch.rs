@@ -89,7 +89,8 @@ impl<L: Link> Engine<L> {
             let queue = &protocol.channels[peer.index()].queue;
             queue.iter().filter_map(move |outgoing| Some((outgoing.step?.op, peer)))
         });
-        receiving.chain(sending)
+        // A peer that answers out of turn can leave a step behind an operation that has ended.
+        receiving.chain(sending).filter(|(op, _)| self.slots[op.index()].is_running())
     }
 
     fn hopeless(&self, op: OpId, peer: Peer) -> Option<Verdict> {

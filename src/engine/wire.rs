@@ -6,7 +6,7 @@ use crate::topo::Rank;
 use core::fmt;
 
 /// Ranks compare this at set-up. It changes with the header, the segment layout and any schedule.
-pub(crate) const WIRE_VERSION: u32 = 1;
+pub(crate) const WIRE_VERSION: u32 = 2;
 
 /// Names one run of one collective, alike on all its ranks.
 ///
@@ -32,6 +32,12 @@ pub(crate) enum Purpose {
     Ready,
     /// Answers an offer: the data was pulled.
     Pulled,
+    /// Answers an offer: send the data straight from device memory.
+    Ship,
+    /// The link's own word that such data has come.
+    Landed,
+    /// The link's own word that it could not move such data.
+    Lost,
     /// The sender has given up this call, or all calls of a team. `rest` is its
     /// status, and `window` is one more than the peer whose death is to blame, or else zero.
     Abort,
@@ -125,7 +131,9 @@ impl Header {
 
     pub fn purpose(&self) -> Option<Purpose> {
         use Purpose::*;
-        [Data, Offer, Ready, Pulled, Abort, Pause, Resume].into_iter().find(|&one| self.is(one))
+        [Data, Offer, Ready, Pulled, Ship, Landed, Lost, Abort, Pause, Resume]
+            .into_iter()
+            .find(|&one| self.is(one))
     }
 
     /// Whether the receiver may not be waiting for this packet, and yet should see it.

@@ -2,7 +2,7 @@
 
 use super::Ucx;
 use super::shm::Shm;
-use crate::engine::{Header, Link, Loan, Packet, Peer, Stamp, Ticket};
+use crate::engine::{Direct, Header, Link, Loan, Packet, Peer, Stamp, Ticket};
 
 pub(crate) struct Fabric {
     shm: Option<Shm>,
@@ -111,6 +111,11 @@ unsafe impl Link for Fabric {
 
     fn borrow(&mut self, from: Peer, loan: &Loan, len: usize) -> Option<*const u8> {
         route!(self, from, |link| link.borrow(from, loan, len))
+    }
+
+    fn direct(&mut self, peer: Peer) -> Option<&mut dyn Direct> {
+        let Network { ucx, places } = self.network.as_mut()?;
+        (places[peer.index()] == REMOTE).then_some(ucx)
     }
 
     fn revocations(&mut self, of: Peer) -> Option<u64> {

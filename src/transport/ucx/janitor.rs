@@ -106,7 +106,7 @@ fn serve(shared: &Mutex<Shared>) {
         if std::mem::take(&mut state.attended) {
             drop(state);
             thread::park_timeout(ABSENCE);
-        } else if !state.station.poll() && state.station.worker.arm() {
+        } else if !state.station.poll() && state.station.arm() {
             state.on_watch = true;
             let fd = state.station.worker.events;
             drop(state);

@@ -1,6 +1,8 @@
 //! The transport between nodes: each packet is one tagged message of UCX, which keeps their order.
 
+mod berths;
 mod credit;
+mod dock;
 mod janitor;
 mod library;
 mod parcel;
@@ -11,23 +13,31 @@ mod worker;
 use crate::config::log::log;
 use crate::engine::{Header, Link, Packet, Peer, Stamp};
 use crate::error::Result;
+use berths::Berths;
 use janitor::Janitor;
 use station::Station;
 use worker::Worker;
 
-/// Peers are numbered within the domain.
-pub(crate) struct Ucx(Janitor);
+/// Peers are numbered within the domain. The berths are dropped last, when UCX has let go of them.
+pub(crate) struct Ucx(Janitor, Berths);
 
 impl Ucx {
     /// Loads UCX and listens on `devices`. Gives the address that peers need.
-    pub fn open(me: Peer, peers: u32, devices: &str) -> Result<(Self, Vec<u8>)> {
+    ///
+    /// `cuda` says whether it must, or must not, be given device memory.
+    pub fn open(
+        me: Peer,
+        peers: u32,
+        devices: &str,
+        cuda: Option<bool>,
+    ) -> Result<(Self, Vec<u8>)> {
         let janitor = Janitor::start(|| {
-            let worker = Worker::new(peers, devices)?;
+            let worker = Worker::new(peers, devices, cuda)?;
             log!(Info, "peer {me} reaches other nodes through UCX {}", worker.version());
             Ok(Station::new(worker, me, peers))
         })?;
         let address = janitor.lock().station.worker.address()?;
-        Ok((Self(janitor), address))
+        Ok((Self(janitor, Berths::default()), address))
     }
 
     /// Takes the addresses of all peers. It comes before any send.

@@ -1,11 +1,14 @@
 //! The packets to and from each peer, over one worker. Its caller holds the lock.
 
 use super::credit::{Credit, Kind, Tag};
+use super::dock::Dock;
 use super::parcel::{PAYLOAD, Parcel, Pool};
+use super::sys::ucp_ep_h;
 use super::worker::{Arrival, Endpoint, Transfer, Worker};
 use crate::config::log::log;
 use crate::engine::{Header, Packet, Peer, Purpose};
 use crate::error::{Error, Result, error};
+use std::any::Any;
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
@@ -19,7 +22,8 @@ const NOTHING: *mut [u8] = std::ptr::slice_from_raw_parts_mut(std::ptr::dangling
 
 /// A message under way. Those about credit have no bytes.
 struct Sending(Transfer, Option<Parcel>);
-struct Receiving(Transfer, Parcel);
+/// With no transfer it is the dock's report, which takes no credit.
+struct Receiving(Option<Transfer>, Parcel);
 
 #[derive(Default)]
 struct Channel {
@@ -59,7 +63,7 @@ impl Channel {
 
 pub(super) struct Station {
     pub worker: Worker,
-    me: Peer,
+    pub me: Peer,
     /// Made on first use.
     channels: Vec<Option<Box<Channel>>>,
     /// That of every peer, padded to one length.
@@ -67,6 +71,10 @@ pub(super) struct Station {
     pool: Pool,
     /// Buffers that UCX may use for as long as the worker, which is dropped first, lives.
     stranded: Vec<Parcel>,
+    /// Made for the first message in device memory.
+    pub dock: Option<Dock>,
+    /// Keeps the device's context current while the station is dropped.
+    last_visit: Option<Box<dyn Any>>,
 }
 
 // SAFETY: a serialized worker may change threads, and all that refers to it is in here.
@@ -76,7 +84,16 @@ impl Station {
     pub fn new(worker: Worker, me: Peer, peers: u32) -> Self {
         let channels = (0..peers).map(|_| None).collect();
         let (addresses, stranded) = (Vec::new(), Vec::new());
-        Self { worker, me, channels, addresses, pool: Pool::default(), stranded }
+        Self {
+            worker,
+            me,
+            channels,
+            addresses,
+            pool: Pool::default(),
+            stranded,
+            dock: None,
+            last_visit: None,
+        }
     }
 
     /// Takes the addresses, and answers the peers that had theirs sooner.
@@ -175,11 +192,39 @@ impl Station {
 
     /// Lets UCX work, starts to receive all that has come, and says whether anything happened.
     pub fn poll(&mut self) -> bool {
-        let moved = self.worker.progress();
+        let moved =
+            if self.dock.is_some() { self.progress_with_dock() } else { self.worker.progress() };
         while let Some(arrival) = self.worker.next_arrival() {
             self.accept(arrival);
         }
         moved
+    }
+
+    /// See [`Worker::arm`].
+    pub fn arm(&self) -> bool {
+        let _current = self.dock.as_ref().and_then(Dock::enter_if_busy);
+        self.worker.arm()
+    }
+
+    /// `None` if the connection has broken.
+    pub fn endpoint_for_cargo(&mut self, to: Peer) -> Option<ucp_ep_h> {
+        let channel = self.connected(to);
+        channel.endpoint.as_ref().filter(|_| !channel.is_broken()).map(|endpoint| endpoint.handle)
+    }
+
+    /// Puts the dock's report behind a peer's packets. `None` says that the connection has broken.
+    pub fn report(&mut self, peer: Peer, report: Option<Header>) {
+        match report.map(|header| self.pool.pack(&header, &[])) {
+            None => self.channel(peer).broken = true,
+            Some(Err(why)) => self.give_up(peer, &why).deaf = true,
+            Some(Ok(parcel)) => {
+                let channel = self.channel(peer);
+                // UCX may still have to tell the peer.
+                channel.unconfirmed = true;
+                channel.bare_headers += 1;
+                channel.incoming.push_back(Receiving(None, parcel));
+            }
+        }
     }
 
     fn accept(&mut self, arrival: Arrival) {
@@ -207,7 +252,7 @@ impl Station {
         channel.credit.receive(tag, len);
         channel.bare_headers += usize::from(len == 0);
         channel.silent_since = None;
-        channel.incoming.push_back(Receiving(transfer, parcel));
+        channel.incoming.push_back(Receiving(Some(transfer), parcel));
     }
 
     fn parcel_for(&mut self, len: usize) -> Result<Parcel> {
@@ -233,7 +278,7 @@ impl Station {
     pub fn peek(&mut self, from: Peer) -> Option<Packet> {
         let channel = self.channels[from.index()].as_mut()?;
         let Receiving(transfer, parcel) = channel.incoming.front_mut()?;
-        let received = transfer.outcome()?;
+        let received = transfer.as_ref().map_or(Some(true), Transfer::outcome)?;
         channel.deaf |= !received;
         // SAFETY: a receive that succeeded has filled its parcel.
         received.then(|| unsafe { parcel.packet() })
@@ -241,8 +286,10 @@ impl Station {
 
     pub fn pop(&mut self, from: Peer) {
         let channel = self.channel(from);
-        let Some(Receiving(_, parcel)) = channel.incoming.pop_front() else { return };
-        channel.credit.pop(parcel.payload_len());
+        let Some(Receiving(transfer, parcel)) = channel.incoming.pop_front() else { return };
+        if transfer.is_some() {
+            channel.credit.pop(parcel.payload_len());
+        }
         channel.bare_headers -= usize::from(parcel.payload_len() == 0);
         self.pool.recycle(parcel);
         self.grant_if_owed(from);
@@ -293,6 +340,7 @@ impl Station {
 impl Drop for Station {
     fn drop(&mut self) {
         self.flush();
+        self.last_visit = self.dock.as_mut().and_then(Dock::clear);
         let mut closes = Vec::new();
         // With no channels left, whatever still arrives is discarded.
         for channel in std::mem::take(&mut self.channels).into_iter().flatten() {

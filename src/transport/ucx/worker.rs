@@ -4,7 +4,7 @@
 
 use super::library;
 use super::sys::*;
-use crate::error::{Result, error};
+use crate::error::{Result, ensure, error};
 use std::cell::Cell;
 use std::ffi::{CStr, CString, c_void};
 use std::os::fd::RawFd;
@@ -12,9 +12,13 @@ use std::ptr::{null, null_mut};
 use std::rc::Rc;
 
 pub(super) struct Worker {
-    ucp: &'static Ucp,
-    context: ucp_context_h,
-    handle: ucp_worker_h,
+    pub ucp: &'static Ucp,
+    pub context: ucp_context_h,
+    pub handle: ucp_worker_h,
+    /// `None` if it is not to be given any.
+    pub serves_cuda: Option<bool>,
+    /// Registered memory.
+    pub regions: Vec<ucp_mem_h>,
     /// Readable when an armed worker wants progress.
     pub events: RawFd,
 }
@@ -27,7 +31,7 @@ pub(super) struct Arrival {
 }
 
 /// Sizes UCX's tables and chooses its devices.
-fn create_context(ucp: &Ucp, peers: u32, devices: &str) -> Result<ucp_context_h> {
+fn create_context(ucp: &Ucp, peers: u32, devices: &str, features: u32) -> Result<ucp_context_h> {
     let devices = CString::new(devices).map_err(|_| error!(InvalidParam, "NUL in NET_DEVICES"))?;
     let mut changes: Vec<(&CStr, &CStr)> = Vec::new();
     if !devices.is_empty() && *devices != *c"all" {
@@ -39,12 +43,13 @@ fn create_context(ucp: &Ucp, peers: u32, devices: &str) -> Result<ucp_context_h>
         changes.extend([(c"SHM_DEVICES", c""), (c"SELF_DEVICES", c"")]);
     }
     // Packets are short and their receiver has promised room, so a handshake only costs time.
+    // The threshold lies above them all, but is finite: `inf` would ban it for device memory too.
     if std::env::var_os("UCX_RNDV_THRESH").is_none() {
-        changes.push((c"RNDV_THRESH", c"inf"));
+        changes.push((c"RNDV_THRESH", c"1m"));
     }
     let params = ucp_params_t {
         field_mask: (UCP_PARAM_FIELD_FEATURES | UCP_PARAM_FIELD_ESTIMATED_NUM_EPS).into(),
-        features: (UCP_FEATURE_TAG | UCP_FEATURE_WAKEUP).into(),
+        features: (UCP_FEATURE_TAG | UCP_FEATURE_WAKEUP | features).into(),
         estimated_num_eps: peers as usize,
         ..Default::default()
     };
@@ -65,6 +70,14 @@ fn create_context(ucp: &Ucp, peers: u32, devices: &str) -> Result<ucp_context_h>
     }
 }
 
+fn serves_cuda(ucp: &Ucp, context: ucp_context_h) -> bool {
+    let field_mask = UCP_ATTR_FIELD_MEMORY_TYPES.into();
+    let mut facts = ucp_context_attr_t { field_mask, ..Default::default() };
+    // SAFETY: the context is live, and `facts` is writable.
+    let status = unsafe { ucp.ucp_context_query(context, &mut facts) };
+    status == UCS_OK && facts.memory_types & 1 << UCS_MEMORY_TYPE_CUDA != 0
+}
+
 /// Spares UCX the look-up of where a buffer lies.
 fn host_memory() -> ucp_request_param_t {
     ucp_request_param_t {
@@ -75,10 +88,20 @@ fn host_memory() -> ucp_request_param_t {
 }
 
 impl Worker {
-    pub fn new(peers: u32, devices: &str) -> Result<Self> {
+    pub fn new(peers: u32, devices: &str, cuda: Option<bool>) -> Result<Self> {
         let ucp = library::load()?;
-        let context = create_context(ucp, peers, devices)?;
-        let mut worker = Self { ucp, context, handle: null_mut(), events: -1 };
+        let may_use_cuda = cuda != Some(false);
+        let context =
+            create_context(ucp, peers, devices, if may_use_cuda { UCP_FEATURE_AM } else { 0 })?;
+        let serves_cuda = may_use_cuda.then(|| serves_cuda(ucp, context));
+        let mut worker =
+            Self { ucp, context, handle: null_mut(), events: -1, serves_cuda, regions: Vec::new() };
+        ensure!(
+            cuda != Some(true) || serves_cuda == Some(true),
+            NotSupported,
+            "UCC_CUDA_DIRECT is y, but UCX {} serves no CUDA memory",
+            ucp.version()
+        );
         let params = ucp_worker_params_t {
             field_mask: (UCP_WORKER_PARAM_FIELD_THREAD_MODE | UCP_WORKER_PARAM_FIELD_FLAGS).into(),
             thread_mode: UCS_THREAD_MODE_SERIALIZED,
@@ -115,7 +138,7 @@ impl Worker {
 
     /// Says whether anything happened.
     pub fn progress(&self) -> bool {
-        // SAFETY: the worker is live, and our one callback does not come back here.
+        // SAFETY: the worker is live, and our callbacks do not come back here.
         unsafe { self.ucp.ucp_worker_progress(self.handle) != 0 }
     }
 
@@ -180,10 +203,13 @@ impl Worker {
 
 impl Drop for Worker {
     fn drop(&mut self) {
-        // SAFETY: both handles are ours, and are not used again.
+        // SAFETY: all handles are ours, and are not used again.
         unsafe {
             if !self.handle.is_null() {
                 self.ucp.ucp_worker_destroy(self.handle);
+            }
+            for &region in &self.regions {
+                self.ucp.ucp_mem_unmap(self.context, region);
             }
             self.ucp.ucp_cleanup(self.context);
         }
@@ -192,7 +218,7 @@ impl Drop for Worker {
 
 pub(super) struct Endpoint {
     ucp: &'static Ucp,
-    handle: ucp_ep_h,
+    pub handle: ucp_ep_h,
     /// Shared with UCX's callback.
     failed: Rc<Cell<bool>>,
 }
@@ -239,7 +265,7 @@ pub(super) struct Transfer {
 }
 
 impl Transfer {
-    fn new(ucp: &'static Ucp, request: ucs_status_ptr_t) -> Self {
+    pub fn new(ucp: &'static Ucp, request: ucs_status_ptr_t) -> Self {
         Self { ucp, request }
     }
 
@@ -248,11 +274,15 @@ impl Transfer {
         status.filter(|status| (UCS_ERR_LAST..=UCS_OK).contains(status))
     }
 
-    /// Whether it succeeded, once it has ended.
-    pub fn outcome(&self) -> Option<bool> {
+    pub fn status(&self) -> ucs_status_t {
         // SAFETY: what is not a status is a request, which is ours until `drop`.
         let check = || unsafe { self.ucp.ucp_request_check_status(self.request) };
-        let status = self.status_at_once().unwrap_or_else(check);
+        self.status_at_once().unwrap_or_else(check)
+    }
+
+    /// Whether it succeeded, once it has ended.
+    pub fn outcome(&self) -> Option<bool> {
+        let status = self.status();
         (status != UCS_INPROGRESS).then_some(status == UCS_OK)
     }
 }

@@ -1,0 +1,214 @@
+/* A libucp.so.0 that serves the emulator's device memory. The real UCX that EMU_UCX_REAL names does
+ * all the work, on the host's view of that memory. Only the calls that libucc makes are here. */
+#include <dlfcn.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <ucp/api/ucp.h>
+
+#include "../cuda_api.h"
+#include "../emu.h"
+
+enum { MOST = 4096 };
+
+static void *real_ucx;
+static atomic_long counts[EMU_UCX_COUNTERS];
+static atomic_int next_mishap;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct region {
+    ucp_mem_h handle;
+    const char *at;
+    size_t bytes;
+} regions[MOST];
+/* The requests for device memory that have not been freed. */
+static struct request {
+    void *handle;
+    ucp_worker_h worker;
+} requests[MOST];
+static int requests_len;
+/* An endpoint does not say whose it is. Its worker is the last that this thread has progressed. */
+static _Thread_local ucp_worker_h last_worker;
+
+static void require(int condition, const char *otherwise)
+{
+    if (!condition) {
+        fprintf(stderr, "GPU emulator: UCX: %s\n", otherwise);
+        abort();
+    }
+}
+
+__attribute__((constructor)) static void open_real_ucx(void)
+{
+    require(getenv("EMU_UCX_REAL") != NULL, "EMU_UCX_REAL is not set");
+    real_ucx = dlopen(getenv("EMU_UCX_REAL"), RTLD_NOW);
+    require(real_ucx != NULL, dlerror());
+}
+
+static void *driver_symbol(const char *name)
+{
+    void *driver = dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD);
+    require(driver != NULL, "device memory was named before CUDA was loaded");
+    dlclose(driver);
+    return dlsym(driver, name);
+}
+
+#define REAL(name) ((__typeof__(name) *)dlsym(real_ucx, #name))
+#define DRIVER(name) ((__typeof__(name) *)driver_symbol(#name))
+
+/* Their arguments are at most six integers or pointers, which pass through in registers. */
+#define FORWARD(name) \
+    long forward_##name(long a, long b, long c, long d, long e, long f) __asm__(#name); \
+    long forward_##name(long a, long b, long c, long d, long e, long f) \
+    { \
+        return ((__typeof__(forward_##name) *)dlsym(real_ucx, #name))(a, b, c, d, e, f); \
+    }
+FORWARD(ucp_init_version) FORWARD(ucp_cleanup) FORWARD(ucp_get_version_string)
+FORWARD(ucp_config_read) FORWARD(ucp_config_modify) FORWARD(ucp_config_release)
+FORWARD(ucp_worker_create) FORWARD(ucp_worker_destroy) FORWARD(ucp_worker_signal)
+FORWARD(ucp_worker_get_address) FORWARD(ucp_worker_release_address) FORWARD(ucp_worker_get_efd)
+FORWARD(ucp_worker_set_am_recv_handler) FORWARD(ucp_am_data_release)
+FORWARD(ucp_ep_create) FORWARD(ucp_ep_flush_nbx) FORWARD(ucp_ep_close_nbx)
+FORWARD(ucp_tag_send_nbx) FORWARD(ucp_tag_probe_nb) FORWARD(ucp_tag_msg_recv_nbx)
+FORWARD(ucp_request_check_status) FORWARD(ucs_status_string)
+
+long emu_ucx_count(emu_ucx_counter_t counter) { return counts[counter]; }
+void emu_ucx_mishap(int mishap) { next_mishap = mishap; }
+
+static void require_context(const char *otherwise)
+{
+    CUcontext current = NULL;
+    require(DRIVER(cuCtxGetCurrent)(&current) == CUDA_SUCCESS && current, otherwise);
+}
+
+static void *view(const void *pointer, size_t bytes)
+{
+    require_context("device memory was given with no current context");
+    return DRIVER(emu_device_view)(pointer, bytes, "UCX");
+}
+
+/* NULL finds a free entry. The caller holds the lock. */
+static struct region *region_of(ucp_mem_h handle)
+{
+    struct region *region = regions;
+    while (region->handle != handle)
+        require(++region < regions + MOST, "a memory handle is unknown, or there are too many");
+    return region;
+}
+
+ucs_status_t ucp_context_query(ucp_context_h context, ucp_context_attr_t *facts)
+{
+    ucs_status_t status = REAL(ucp_context_query)(context, facts);
+    if (facts->field_mask & UCP_ATTR_FIELD_MEMORY_TYPES && !getenv("EMU_UCX_NO_CUDA"))
+        facts->memory_types |= 1 << UCS_MEMORY_TYPE_CUDA;
+    return status;
+}
+
+ucs_status_t ucp_mem_map(ucp_context_h context, const ucp_mem_map_params_t *given, ucp_mem_h *handle)
+{
+    require(given->field_mask & UCP_MEM_MAP_PARAM_FIELD_MEMORY_TYPE &&
+                given->memory_type == UCS_MEMORY_TYPE_CUDA, "a region lacks its memory type");
+    ucp_mem_map_params_t params = *given;
+    params.address = view(given->address, given->length);
+    params.memory_type = UCS_MEMORY_TYPE_HOST;
+    ucs_status_t status = REAL(ucp_mem_map)(context, &params, handle);
+    require(status == UCS_OK, "the real UCX registers no memory");
+    pthread_mutex_lock(&lock);
+    *region_of(NULL) = (struct region){*handle, given->address, given->length};
+    pthread_mutex_unlock(&lock);
+    counts[EMU_UCX_LIVE_REGIONS]++;
+    return status;
+}
+
+ucs_status_t ucp_mem_unmap(ucp_context_h context, ucp_mem_h handle)
+{
+    pthread_mutex_lock(&lock);
+    region_of(handle)->handle = NULL;
+    pthread_mutex_unlock(&lock);
+    counts[EMU_UCX_LIVE_REGIONS]--;
+    return REAL(ucp_mem_unmap)(context, handle);
+}
+
+static ucp_request_param_t as_host(const ucp_request_param_t *given, const char *at, size_t bytes)
+{
+    require(given->op_attr_mask & UCP_OP_ATTR_FIELD_MEMORY_TYPE &&
+                given->memory_type == UCS_MEMORY_TYPE_CUDA, "a transfer lacks its memory type");
+    require(given->op_attr_mask & UCP_OP_ATTR_FIELD_MEMH && given->memh, "a transfer has no region");
+    pthread_mutex_lock(&lock);
+    struct region region = *region_of(given->memh);
+    pthread_mutex_unlock(&lock);
+    require(region.at <= at && at + bytes <= region.at + region.bytes, "a transfer leaves its region");
+    return (ucp_request_param_t){.op_attr_mask = given->op_attr_mask, .flags = given->flags,
+                                 .memory_type = UCS_MEMORY_TYPE_HOST, .memh = given->memh};
+}
+
+static ucs_status_ptr_t started(ucs_status_ptr_t request, emu_ucx_counter_t counter)
+{
+    counts[counter]++;
+    if (UCS_PTR_IS_PTR(request)) {
+        pthread_mutex_lock(&lock);
+        require(requests_len < MOST, "there are too many requests");
+        requests[requests_len++] = (struct request){request, last_worker};
+        pthread_mutex_unlock(&lock);
+    }
+    int signal = atomic_exchange(&next_mishap, 0);
+    if (signal > 0)
+        raise(signal);
+    return request;
+}
+
+ucs_status_ptr_t ucp_am_send_nbx(ucp_ep_h ep, unsigned id, const void *header, size_t header_bytes,
+                                 const void *data, size_t bytes, const ucp_request_param_t *given)
+{
+    ucp_request_param_t params = as_host(given, data, bytes);
+    if (next_mishap == EMU_UCX_REFUSE_SEND)
+        return started(UCS_STATUS_PTR(UCS_ERR_IO_ERROR), EMU_UCX_SENDS);
+    data = view(data, bytes);
+    return started(REAL(ucp_am_send_nbx)(ep, id, header, header_bytes, data, bytes, &params),
+                   EMU_UCX_SENDS);
+}
+
+ucs_status_ptr_t ucp_am_recv_data_nbx(ucp_worker_h worker, void *message, void *into, size_t bytes,
+                                      const ucp_request_param_t *given)
+{
+    ucp_request_param_t params = as_host(given, into, bytes);
+    into = view(into, bytes);
+    return started(REAL(ucp_am_recv_data_nbx)(worker, message, into, bytes, &params),
+                   EMU_UCX_RECEIVES);
+}
+
+void ucp_request_free(void *request)
+{
+    pthread_mutex_lock(&lock);
+    for (int at = 0; at < requests_len; at++)
+        if (requests[at].handle == request)
+            requests[at] = requests[--requests_len];
+    pthread_mutex_unlock(&lock);
+    REAL(ucp_request_free)(request);
+}
+
+static void require_context_if_busy(ucp_worker_h worker)
+{
+    int busy = 0;
+    last_worker = worker;
+    pthread_mutex_lock(&lock);
+    for (int at = 0; at < requests_len; at++)
+        busy |= requests[at].worker == worker;
+    pthread_mutex_unlock(&lock);
+    if (busy)
+        require_context("a worker that moves device memory ran with no current context");
+}
+
+unsigned ucp_worker_progress(ucp_worker_h worker)
+{
+    require_context_if_busy(worker);
+    return REAL(ucp_worker_progress)(worker);
+}
+
+ucs_status_t ucp_worker_arm(ucp_worker_h worker)
+{
+    require_context_if_busy(worker);
+    return REAL(ucp_worker_arm)(worker);
+}
