@@ -28,7 +28,8 @@ def set_style() -> None:
     matplotlib.rc("axes", grid=True, titlesize=11)
     matplotlib.rc("axes.spines", top=False, right=False)
     matplotlib.rc("grid", alpha=0.2)
-    matplotlib.rc("font", size=9)
+    matplotlib.rc("font", size=9, **{"sans-serif": ["DejaVu Sans", "Verdana"]})
+    matplotlib.rc("figure.constrained_layout", w_pad=0.1, h_pad=0.08)
     # Text stays text, which keeps files small, and the same results give the same file.
     matplotlib.rc("svg", fonttype="none", hashsalt="ucc-rs")
 
@@ -62,7 +63,7 @@ def figure(results: Results, panels: list[tuple[str, str, str]], title: str) -> 
     """Each panel is a collective, a measure and a heading."""
     columns = min(COLUMNS, len(panels))
     rows = ceil(len(panels) / columns)
-    drawing = Figure(figsize=(9, 1 + 2.3 * rows), layout="constrained")
+    drawing = Figure(figsize=(9, 1.2 + 2.4 * rows), layout="constrained")
     for place, (collective, measure, heading) in enumerate(panels, 1):
         axes = drawing.add_subplot(rows, columns, place, title=heading)
         panel(axes, results, collective, measure)

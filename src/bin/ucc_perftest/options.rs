@@ -46,7 +46,7 @@ Times an operation at a range of sizes, and checks its results. Defaults are in 
   --seed N    seed of the matrix and of the data (0)
   --tune [FILE]
               race the algorithms of every collective, or of -c, and write rules for
-              UCC_CONFIG_FILE (ucc-tuned.conf); -b, -e and -f then span 8 bytes to 8 MiB
+              UCC_CONFIG_FILE (ucc-tuned.conf); -b, -e and -f then span 8 bytes to 2 MiB
   --threshold PERCENT
               the speed, against the default's, that earns a rule (110)
   -h, --help  show this text

@@ -24,7 +24,7 @@ const HEATS: usize = 2;
 const TURNS: usize = 4;
 const SHORTEST: usize = 8;
 /// Of the vector, or of all blocks together.
-const LONGEST: usize = 8 << 20;
+const LONGEST: usize = 2 << 20;
 const FACTOR: usize = 4;
 
 /// Fills in the defaults that differ when tuning, and refuses what cannot be tuned.
