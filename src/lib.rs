@@ -46,4 +46,4 @@ pub use reduce::{Cpu, Datatype, Op};
 // For the programs in src/bin; no part of the public interface.
 #[cfg(feature = "std")]
 #[doc(hidden)]
-pub use {reduce::host_loops, runtime::launch_wire};
+pub use {cuda::device_loops, reduce::host_loops, runtime::launch_wire};

@@ -5,6 +5,7 @@
 
 use super::context::Context;
 use super::driver::Driver;
+use super::gate::Gates;
 use super::ipc::Ipc;
 use super::kernel::{Kernel, Kernels};
 use super::pointer::Location;
@@ -13,6 +14,7 @@ use super::stream::Stream;
 use crate::engine::{Device, Fence, Home, Lease, Memory, Pass, Residence};
 use crate::error::Result;
 use crate::reduce::{Datatype, Op};
+use cudarc::driver::sys::CUcontext;
 use std::cell::RefCell;
 use std::rc::Rc;
 
@@ -31,27 +33,36 @@ impl Gpus {
         let context = |side: Option<_>| side.map(|at| Context::handle_for(driver, at)).transpose();
         let (src, dst) = (context(src)?, context(dst)?);
         let handle = dst.or(src).expect("one side is on a device");
+        let gpu = self.in_context(driver, handle);
+        let mut residence = Residence::new(gpu, src.is_some(), dst.is_some());
+        residence.straddles = src.is_some_and(|src| src != handle);
+        Ok(residence)
+    }
 
+    pub(super) fn in_context(&self, driver: &'static Driver, handle: CUcontext) -> Rc<Gpu> {
         let mut gpus = self.0.borrow_mut();
         gpus.retain(|gpu| gpu.context.is_alive());
         let at = gpus.iter().position(|gpu| gpu.context.handle == handle).unwrap_or_else(|| {
             gpus.push(Rc::new(Gpu::new(Context::new(driver, handle))));
             gpus.len() - 1
         });
-        let mut residence = Residence::new(gpus[at].clone(), src.is_some(), dst.is_some());
-        residence.straddles = src.is_some_and(|src| src != handle);
-        Ok(residence)
+        gpus[at].clone()
+    }
+
+    pub(super) fn alive(&self) -> Vec<Rc<Gpu>> {
+        self.0.borrow().iter().filter(|gpu| gpu.context.is_alive()).cloned().collect()
     }
 }
 
-struct Gpu {
+pub(super) struct Gpu {
     /// First, so that its work has ended when the rest is dropped.
     stream: RefCell<Stream>,
-    kernels: RefCell<Kernels>,
+    pub gates: RefCell<Gates>,
+    pub kernels: RefCell<Kernels>,
     ipc: RefCell<Ipc>,
     device_pool: RefCell<Pool>,
     pinned_pool: RefCell<Pool>,
-    context: Rc<Context>,
+    pub context: Rc<Context>,
 }
 
 impl Gpu {
@@ -59,6 +70,7 @@ impl Gpu {
         let context = Rc::new(context);
         Self {
             stream: Stream::new(context.clone()).into(),
+            gates: RefCell::default(),
             kernels: Kernels::new(context.clone()).into(),
             ipc: Ipc::new(context.clone()).into(),
             device_pool: Pool::new(context.clone(), Memory::Device).into(),

@@ -3,7 +3,7 @@
 use super::context::Context;
 use super::stream::Stream;
 use crate::error::Result;
-use crate::reduce::{Datatype, Op};
+use crate::reduce::{Cpu, Datatype, Op, Reducer};
 use cudarc::driver::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT;
 use cudarc::driver::sys::{CUfunction, CUmodule};
 use std::collections::HashMap;
@@ -56,6 +56,17 @@ impl Kernel {
     /// The kernel that turns sums into averages, for a type that has one to make the sums.
     pub fn finishing(datatype: Datatype) -> Self {
         Self::Finish(part_of(datatype))
+    }
+
+    /// Every kernel, some more than once.
+    pub fn all() -> impl Iterator<Item = Self> {
+        let pairs = Datatype::ALL.into_iter().flat_map(|datatype| Op::ALL.map(|op| (datatype, op)));
+        pairs
+            .filter(|&(datatype, op)| Reducer::new(Cpu::detect(), datatype, op).is_some())
+            .filter_map(|(datatype, op)| {
+                Some([Self::reducing(datatype, op)?, Self::finishing(datatype)])
+            })
+            .flatten()
     }
 
     fn name(self) -> String {
@@ -170,19 +181,11 @@ impl Drop for Kernels {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::reduce::{Cpu, Reducer};
     use std::collections::BTreeSet;
 
     #[test]
     fn the_ptx_holds_exactly_the_kernels_that_can_be_asked_for() {
-        let mut wanted = BTreeSet::new();
-        for (datatype, op) in Datatype::ALL.into_iter().flat_map(|t| Op::ALL.map(|op| (t, op))) {
-            if Reducer::new(Cpu::detect(), datatype, op).is_some()
-                && let Some(kernel) = Kernel::reducing(datatype, op)
-            {
-                wanted.extend([kernel.name(), Kernel::finishing(datatype).name()]);
-            }
-        }
+        let wanted: BTreeSet<_> = Kernel::all().map(Kernel::name).collect();
         let entry = |line: &str| Some(line.strip_prefix(".visible .entry ")?.replace('(', ""));
         assert_eq!(PTX.lines().filter_map(entry).collect::<BTreeSet<_>>(), wanted);
         let parameter = format!("_param_0[{}]", size_of::<Launch>());

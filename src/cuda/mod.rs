@@ -4,7 +4,9 @@
 //! on first use, in the context of the buffer at hand, and no thread needs a current one.
 
 mod context;
+pub mod device_loops;
 mod driver;
+mod gate;
 mod gpu;
 mod ipc;
 mod kernel;
@@ -12,5 +14,7 @@ mod pointer;
 mod pool;
 mod stream;
 
+pub(crate) use gate::{ClientStream, Gate};
 pub(crate) use gpu::Gpus;
 pub(crate) use pointer::{Location, is_heap_or_stack, is_loaded, locate};
+pub(crate) use stream::Event;

@@ -4,6 +4,8 @@
 //! Work is driven by events: a progress call looks only at the peers that a step is waiting for,
 //! so its cost depends neither on the size of the job nor on the number of outstanding requests.
 
+#[cfg(feature = "std")]
+mod booking;
 mod call;
 mod device;
 mod device_direct;
@@ -28,6 +30,8 @@ mod watch;
 mod window;
 mod wire;
 
+#[cfg(feature = "std")]
+pub(crate) use booking::Booking;
 pub(crate) use call::{Call, Combine, Reduction};
 #[cfg(feature = "std")]
 pub(crate) use device::{Device, Fence, Home, Lease, Memory, Pass};

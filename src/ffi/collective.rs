@@ -123,7 +123,7 @@ pub unsafe extern "C" fn ucc_collective_finalize(request: ucc_coll_req_h) -> ucc
 /// # Safety
 /// `handle` is NULL, or from a context that is live.
 #[inline(always)]
-unsafe fn request<'a>(handle: ucc_coll_req_h) -> Result<&'a Request> {
+pub(super) unsafe fn request<'a>(handle: ucc_coll_req_h) -> Result<&'a Request> {
     // SAFETY: a context keeps the memory of its requests until it is destroyed.
     Ok(unsafe { non_null(handle, "the request")?.cast().as_ref() })
 }

@@ -1,76 +1,193 @@
-//! Execution engines. None can be created, so every call is refused.
+//! Execution engines, their events, and the triggered post.
 
-#![expect(unused_variables, reason = "the names of the arguments go into the header")]
+use super::guard::{guard, guard_status, non_null};
+use super::*;
+use crate::cuda::ClientStream;
+use crate::error::{Result, ensure, error};
+use crate::runtime::Ee;
+use std::collections::VecDeque;
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
-use super::abi::*;
-use super::guard::guard;
-use crate::error::error;
-
-fn refuse(name: &'static str) -> ucc_status_t {
-    guard(name, || {
-        Err(error!(NotSupported, "there are no execution engines: use ucc_collective_post"))
-    })
+/// What a `ucc_ee_h` is.
+struct Handle {
+    ee: Ee,
+    events: Mutex<Events>,
+    arrival: Condvar,
+    /// Whether another thread may post while one waits.
+    threaded: bool,
 }
 
-/// Creates an execution engine for a team.
+#[derive(Default)]
+struct Events {
+    queued: VecDeque<ucc_ev_t>,
+    /// Boxes that the client has yet to give back.
+    lent: Vec<*mut ucc_ev_t>,
+}
+
+impl Drop for Events {
+    fn drop(&mut self) {
+        // SAFETY: each is a leaked box, and the client is done with the engine.
+        self.lent.drain(..).for_each(|event| drop(unsafe { Box::from_raw(event) }));
+    }
+}
+
+impl Handle {
+    fn events(&self) -> MutexGuard<'_, Events> {
+        self.events.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Creates an execution engine: a CUDA stream or a thread. The first for a GPU loads all kernels,
+/// and may wait for the device.
 ///
-/// Returns `UCC_ERR_NOT_SUPPORTED`.
+/// # Safety
+/// `team` is live, `params` is readable and `ee` is writable. A stream is live at each triggered
+/// post.
 #[unsafe(no_mangle)]
-pub extern "C" fn ucc_ee_create(
+pub unsafe extern "C" fn ucc_ee_create(
     team: ucc_team_h,
     params: *const ucc_ee_params_t,
     ee: *mut ucc_ee_h,
 ) -> ucc_status_t {
-    refuse("ucc_ee_create")
+    guard("ucc_ee_create", || {
+        // SAFETY: the caller vouches for both.
+        let (context, params) =
+            unsafe { (team::team(team)?.context(), non_null(params, "params")?.as_ref()) };
+        let out = non_null(ee, "ee")?;
+        let ee = match params.ee_type.get() {
+            Some(UCC_EE_CUDA_STREAM) => {
+                // SAFETY: the caller vouches for the stream.
+                Ee::on_stream(context, unsafe { ClientStream::new(params.ee_context) }?)?
+            }
+            Some(UCC_EE_CPU_THREAD) => Ee::on_thread(),
+            Some(other) => return Err(error!(NotSupported, "{other:?} is not served")),
+            None => return Err(error!(InvalidParam, "ee_type is outside its enum")),
+        };
+        let (events, arrival) = Default::default();
+        let handle = Box::new(Handle { ee, events, arrival, threaded: context.threaded });
+        // SAFETY: the caller says that `ee` is writable.
+        unsafe { out.write(Box::into_raw(handle).cast()) };
+        Ok(())
+    })
 }
 
-/// Destroys an execution engine.
+/// Destroys an execution engine and its events, before or after its team. Collectives on a stream
+/// go on; those that still wait for `ucc_ee_set_event` fail.
 ///
-/// Returns `UCC_ERR_NOT_SUPPORTED`.
+/// # Safety
+/// `ee` is live, and is not used again.
 #[unsafe(no_mangle)]
-pub extern "C" fn ucc_ee_destroy(ee: ucc_ee_h) -> ucc_status_t {
-    refuse("ucc_ee_destroy")
+pub unsafe extern "C" fn ucc_ee_destroy(ee: ucc_ee_h) -> ucc_status_t {
+    guard("ucc_ee_destroy", || {
+        // SAFETY: a live handle is a box from `ucc_ee_create`, and is not used again.
+        drop(unsafe { Box::from_raw(non_null(ee, "the engine")?.cast::<Handle>().as_ptr()) });
+        Ok(())
+    })
 }
 
-/// Takes the oldest event from an engine.
+/// Lends the oldest event of an engine, or returns `UCC_ERR_NOT_FOUND`. There is one
+/// `UCC_EVENT_COLLECTIVE_POST` for each triggered post, and no other.
 ///
-/// Returns `UCC_ERR_NOT_SUPPORTED`.
+/// # Safety
+/// `ee` is live and `ev` is writable.
 #[unsafe(no_mangle)]
-pub extern "C" fn ucc_ee_get_event(ee: ucc_ee_h, ev: *mut *mut ucc_ev_t) -> ucc_status_t {
-    refuse("ucc_ee_get_event")
+pub unsafe extern "C" fn ucc_ee_get_event(ee: ucc_ee_h, ev: *mut *mut ucc_ev_t) -> ucc_status_t {
+    guard_status("ucc_ee_get_event", || {
+        // SAFETY: the caller vouches for the handle.
+        let (mut events, out) = (unsafe { handle(ee) }?.events(), non_null(ev, "ev")?);
+        let Some(event) = events.queued.pop_front() else { return Ok(UCC_ERR_NOT_FOUND) };
+        let event = Box::into_raw(Box::new(event));
+        events.lent.push(event);
+        // SAFETY: the caller says that `ev` is writable.
+        unsafe { out.write(event) };
+        Ok(UCC_OK)
+    })
 }
 
 /// Gives back an event from `ucc_ee_get_event`.
 ///
-/// Returns `UCC_ERR_NOT_SUPPORTED`.
+/// # Safety
+/// `ee` is live, and `ev` is not used again.
 #[unsafe(no_mangle)]
-pub extern "C" fn ucc_ee_ack_event(ee: ucc_ee_h, ev: *mut ucc_ev_t) -> ucc_status_t {
-    refuse("ucc_ee_ack_event")
+pub unsafe extern "C" fn ucc_ee_ack_event(ee: ucc_ee_h, ev: *mut ucc_ev_t) -> ucc_status_t {
+    guard("ucc_ee_ack_event", || {
+        // SAFETY: the caller vouches for the handle.
+        let lent = &mut unsafe { handle(ee) }?.events().lent;
+        let at = lent.iter().position(|&event| event == ev);
+        let at = at.ok_or_else(|| error!(InvalidParam, "the engine has not lent this event"))?;
+        // SAFETY: it is a leaked box, which the client has given back.
+        drop(unsafe { Box::from_raw(lent.swap_remove(at)) });
+        Ok(())
+    })
 }
 
-/// Sends an event to an engine.
+/// Tells a thread's engine, by a `UCC_EVENT_COMPUTE_COMPLETE`, that the input of its next collective
+/// is ready. The event may come before or after the triggered post.
 ///
-/// Returns `UCC_ERR_NOT_SUPPORTED`.
+/// # Safety
+/// `ee` is live and `ev` is readable.
 #[unsafe(no_mangle)]
-pub extern "C" fn ucc_ee_set_event(ee: ucc_ee_h, ev: *mut ucc_ev_t) -> ucc_status_t {
-    refuse("ucc_ee_set_event")
+pub unsafe extern "C" fn ucc_ee_set_event(ee: ucc_ee_h, ev: *mut ucc_ev_t) -> ucc_status_t {
+    // SAFETY: the caller vouches for both.
+    guard("ucc_ee_set_event", || unsafe { trigger(ev).and_then(|_| handle(ee))?.ee.signal() })
 }
 
-/// Waits for an event of an engine.
+/// Waits for the oldest event of an engine, and moves it to `ev`. Without `UCC_THREAD_MULTIPLE` none
+/// can come meanwhile, so an empty queue gives `UCC_ERR_NOT_FOUND`.
 ///
-/// Returns `UCC_ERR_NOT_SUPPORTED`.
+/// # Safety
+/// `ee` is live and `ev` is writable.
 #[unsafe(no_mangle)]
-pub extern "C" fn ucc_ee_wait(ee: ucc_ee_h, ev: *mut ucc_ev_t) -> ucc_status_t {
-    refuse("ucc_ee_wait")
+pub unsafe extern "C" fn ucc_ee_wait(ee: ucc_ee_h, ev: *mut ucc_ev_t) -> ucc_status_t {
+    guard_status("ucc_ee_wait", || {
+        // SAFETY: the caller vouches for the handle.
+        let (handle, out) = (unsafe { handle(ee) }?, non_null(ev, "ev")?);
+        let must_wait = |events: &mut Events| handle.threaded && events.queued.is_empty();
+        let events = handle.arrival.wait_while(handle.events(), must_wait);
+        let event = events.unwrap_or_else(PoisonError::into_inner).queued.pop_front();
+        let Some(event) = event else { return Ok(UCC_ERR_NOT_FOUND) };
+        // SAFETY: the caller says that `ev` is writable.
+        unsafe { out.write(event) };
+        Ok(UCC_OK)
+    })
 }
 
-/// Posts `ee_event->req` behind the work that is already on an engine.
+/// Posts `ee_event->req` behind the work that is already on an engine, and queues its
+/// `UCC_EVENT_COLLECTIVE_POST`. Later work on a stream waits until `ucc_context_progress` has ended
+/// the collective, well or not. Its timeout counts from here.
 ///
-/// Returns `UCC_ERR_NOT_SUPPORTED`.
+/// # Safety
+/// `ee` and the request are live, and `ee_event` is readable.
 #[unsafe(no_mangle)]
-pub extern "C" fn ucc_collective_triggered_post(
+pub unsafe extern "C" fn ucc_collective_triggered_post(
     ee: ucc_ee_h,
     ee_event: *mut ucc_ev_t,
 ) -> ucc_status_t {
-    refuse("ucc_collective_triggered_post")
+    guard("ucc_collective_triggered_post", || {
+        // SAFETY: the caller vouches for all three.
+        let (handle, req) = unsafe { (handle(ee)?, trigger(ee_event)?.req) };
+        // SAFETY: as above.
+        unsafe { collective::request(req) }?.post_on(&handle.ee)?;
+        let ev_type = UCC_EVENT_COLLECTIVE_POST.into();
+        handle.events().queued.push_back(ucc_ev_t { ev_type, req, ..Default::default() });
+        handle.arrival.notify_one();
+        Ok(())
+    })
+}
+
+/// # Safety
+/// `event` is NULL or readable.
+unsafe fn trigger<'a>(event: *mut ucc_ev_t) -> Result<&'a ucc_ev_t> {
+    // SAFETY: as the caller says.
+    let event = unsafe { non_null(event, "the event")?.as_ref() };
+    let kind = event.ev_type;
+    ensure!(kind == UCC_EVENT_COMPUTE_COMPLETE, NotImplemented, "{kind:?} triggers nothing");
+    Ok(event)
+}
+
+/// # Safety
+/// `ee` is NULL or live.
+unsafe fn handle<'a>(ee: ucc_ee_h) -> Result<&'a Handle> {
+    // SAFETY: a live handle is a box from `ucc_ee_create`.
+    Ok(unsafe { non_null(ee, "the engine")?.cast().as_ref() })
 }

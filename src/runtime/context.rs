@@ -3,6 +3,7 @@
 //! The lock is never held across a call to the client, a custom reduction aside.
 
 use super::domain::Domain;
+use super::ee::Deferred;
 use super::host;
 use super::library::{Library, Threads};
 use super::lock::{Guard, Lock};
@@ -38,7 +39,7 @@ pub(crate) struct Context {
     pub cpu: Cpu,
     /// Used only under the lock.
     pub gpus: Gpus,
-    pub(super) threaded: bool,
+    pub threaded: bool,
     /// Tells this context from all others, on any host.
     pub address: u64,
     /// What the client asked for, to be told back. It changes nothing.
@@ -55,6 +56,8 @@ pub(super) struct State {
     /// Where each call is decoded, so that its arrays are allocated once.
     pub call: Call,
     pub watchdog: Watchdog,
+    /// Oldest first.
+    pub deferred: Vec<Deferred>,
     fruitless_calls: u32,
 }
 
@@ -84,6 +87,7 @@ impl Context {
             requests: Requests::default(),
             call: Call::default(),
             watchdog: Watchdog::new(settings.stall_after),
+            deferred: Vec::new(),
             fruitless_calls: 0,
         };
         let threaded = library.threads() == Threads::Multiple;
@@ -123,7 +127,10 @@ impl Context {
             // SAFETY: a team is in the table until it is destroyed, and goes with its context.
             team.map_or(Ok(()), |team| unsafe { super::Team::destroy(team) })?;
         }
-        self.state.lock()?.abandon_requests();
+        let mut state = self.state.lock()?;
+        state.abandon_deferred();
+        state.abandon_requests();
+        self.gpus.open_gates();
         Ok(())
     }
 
@@ -144,13 +151,17 @@ impl Context {
             // Another thread is at it, and may need this core to go on.
             return self.relax(true);
         };
+        if !guard.deferred.is_empty() {
+            let Some(relocked) = self.start_deferred(guard) else { return };
+            guard = relocked;
+        }
         let state = &mut *guard;
         if !self.busy.load(Relaxed) {
             state.domains.iter_mut().for_each(|(_, domain)| domain.engine.sweep());
             return self.unlock(guard);
         }
         state.watch();
-        let (mut moved, mut settled, mut crowded) = (false, true, false);
+        let (mut moved, mut settled, mut crowded) = (false, state.deferred.is_empty(), false);
         for (_, Domain { engine, crowded_here, .. }) in &mut state.domains {
             moved |= engine.progress() | engine.has_finished();
             settled &= !engine.is_busy();
@@ -176,7 +187,7 @@ impl Context {
     #[inline(always)]
     pub(super) fn unlock(&self, state: Guard<'_, State>) {
         let waiting = state.domains.iter().any(|(_, domain)| domain.engine.is_busy());
-        self.set_busy(waiting);
+        self.set_busy(waiting || !state.deferred.is_empty());
     }
 
     /// The caller holds the lock.

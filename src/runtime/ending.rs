@@ -4,6 +4,7 @@ use super::context::{Context, State};
 use super::lock::Guard;
 use super::request::{Callback, Entry, OK, Request, Staging};
 use crate::config::log::log;
+use crate::cuda::Gate;
 use crate::error::{Error, Result};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Release;
@@ -36,16 +37,16 @@ impl Context {
                 unreachable!("a request in progress cannot be finalized")
             };
             record.wait = None;
-            if record.callback.is_none() && record.staging.is_none() {
+            if record.callback.is_none() && record.staging.is_none() && record.gate.is_none() {
                 // Release: pairs with the client's read, and publishes the result.
                 handle.status.store(code(&result), Release);
                 continue;
             }
-            let (handle, callback, staging) =
-                (handle.clone(), record.callback, record.staging.clone());
+            let (handle, callback, staging, gate) =
+                (handle.clone(), record.callback, record.staging.clone(), record.gate.take());
             state.requests.callbacks += 1;
             self.unlock(state);
-            end_unlocked(&handle, result, staging, callback);
+            end_unlocked(&handle, result, staging, gate, callback);
             let Ok(relocked) = self.state.lock() else { return };
             state = relocked;
             state.requests.callbacks -= 1;
@@ -76,11 +77,13 @@ fn end_unlocked(
     request: &Request,
     result: Result<()>,
     staging: Option<Arc<dyn Staging>>,
+    gate: Option<Gate>,
     callback: Option<Callback>,
 ) {
     let unstage =
         |staging: Arc<dyn Staging>| staging.after().inspect_err(|error| log!(Error, "{error}"));
     let status = code(&result.and_then(|()| staging.map_or(Ok(()), unstage)));
+    gate.into_iter().for_each(Gate::open);
     // Release: pairs with the client's read, and publishes the result.
     request.status.store(status, Release);
     if let Some(Callback { function, data }) = callback {

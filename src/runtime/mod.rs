@@ -2,6 +2,7 @@
 
 mod context;
 mod domain;
+mod ee;
 mod ending;
 mod founding;
 mod host;
@@ -18,6 +19,7 @@ mod watchdog;
 mod wiring;
 
 pub(crate) use context::Context;
+pub(crate) use ee::Ee;
 pub(crate) use library::{Library, Threads};
 pub(crate) use oob::Oob;
 pub(crate) use request::{Callback, Options, Request, Staging};

@@ -9,6 +9,7 @@ use super::spares::{Fingerprint, Label, Shelf};
 use super::team::{ActiveSet, Team};
 use super::watchdog::Wait;
 use crate::config::log::{self, Level};
+use crate::cuda::Gate;
 use crate::engine::{Call, OpId};
 use crate::error::{Result, ensure, error};
 use std::ffi::c_void;
@@ -30,7 +31,7 @@ const URGENT_POLLS: u32 = 64;
 #[repr(C)]
 pub(crate) struct Request {
     pub(super) status: AtomicI32,
-    index: u32,
+    pub(super) index: u32,
     context: NonNull<Context>,
 }
 
@@ -66,6 +67,8 @@ pub(super) struct Record {
     pub wait: Option<Wait>,
     pub callback: Option<Callback>,
     pub staging: Option<Arc<dyn Staging>>,
+    /// Where a stream waits for this run.
+    pub gate: Option<Gate>,
 }
 
 pub(super) struct Entry {
@@ -99,7 +102,7 @@ impl Requests {
     }
 
     #[inline(always)]
-    fn record(&mut self, index: u32) -> Result<&mut Record> {
+    pub fn record(&mut self, index: u32) -> Result<&mut Record> {
         match &mut self.all[index as usize] {
             Entry { held: true, record: Some(record), .. } => Ok(record),
             _ => Err(error!(InvalidParam, "the request was finalized already")),
@@ -170,6 +173,7 @@ impl Request {
             wait: None,
             callback,
             staging,
+            gate: None,
         });
         Ok(entry.hand_out())
     }
@@ -203,7 +207,7 @@ impl Request {
         Some(entry.hand_out())
     }
 
-    fn context<'a>(&self) -> &'a Context {
+    pub(super) fn context<'a>(&self) -> &'a Context {
         // SAFETY: the context owns its requests.
         unsafe { self.context.as_ref() }
     }
@@ -214,12 +218,8 @@ impl Request {
         Some(self.status.load(Acquire)).filter(|&status| status <= OK)
     }
 
-    /// Starts a run. After an error no callback is due.
     #[inline(always)]
-    pub fn post(&self) -> Result<()> {
-        let context = self.context();
-        let mut state = context.state.lock()?;
-        let record = state.requests.record(self.index)?;
+    pub(super) fn may_run(&self, record: &Record) -> Result<()> {
         // Acquire: pairs with the store in `publish`, which may be made without the lock.
         match self.status.load(Acquire) {
             INITIALIZED => {}
@@ -227,7 +227,23 @@ impl Request {
             IN_PROGRESS => return Err(error!(InvalidParam, "the request is in progress")),
             _ => return Err(error!(InvalidParam, "the request has failed: finalize it")),
         }
+        Ok(())
+    }
+
+    /// The caller holds the lock.
+    #[inline(always)]
+    pub(super) fn mark_in_progress(&self) {
         self.status.store(IN_PROGRESS, Relaxed);
+    }
+
+    /// Starts a run. After an error no callback is due.
+    #[inline(always)]
+    pub fn post(&self) -> Result<()> {
+        let context = self.context();
+        let mut state = context.state.lock()?;
+        let record = state.requests.record(self.index)?;
+        self.may_run(record)?;
+        self.mark_in_progress();
         let Record { domain, op, urgent, timeout, .. } = *record;
         if let Some(staging) = record.staging.clone() {
             drop(state);
@@ -319,7 +335,7 @@ impl State {
     }
 
     #[cold]
-    fn trace(&self, event: &str, index: u32) {
+    pub fn trace(&self, event: &str, index: u32) {
         let request = Arc::as_ptr(&self.requests.all[index as usize].handle);
         log::write(
             Level::Debug,

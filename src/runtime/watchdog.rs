@@ -39,7 +39,7 @@ impl Watchdog {
 }
 
 impl Record {
-    fn deadline(&self) -> Option<Instant> {
+    pub fn deadline(&self) -> Option<Instant> {
         self.wait?.since.checked_add(self.timeout?)
     }
 }

@@ -7,30 +7,55 @@ use std::slice;
 
 use ucc::ffi::*;
 
-use crate::Result;
+use crate::{Result, gpu};
 
-/// The name of the one memory type there is.
-pub const MEMORY_NAME: &str = "host";
-pub const MEMORY_TYPE: ucc_memory_type_t = UCC_MEMORY_TYPE_HOST;
+pub const MEMORIES: [(&str, ucc_memory_type_t); 3] = [
+    ("host", UCC_MEMORY_TYPE_HOST),
+    ("cuda", UCC_MEMORY_TYPE_CUDA),
+    ("cuda-mng", UCC_MEMORY_TYPE_CUDA_MANAGED),
+];
 
 const PAGE: usize = 4096;
 
 /// Zeroed, page-aligned bytes. A request keeps their address, so no reference owns them.
+///
+/// On a GPU, the slices show a twin on the host, which is uploaded and downloaded.
 pub struct Buffer {
     start: NonNull<u8>,
     length: usize,
     layout: Layout,
+    on_gpu: Option<*mut c_void>,
 }
 
 impl Buffer {
-    pub fn new(length: usize) -> Result<Self> {
+    pub fn new(length: usize, memory: ucc_memory_type_t) -> Result<Self> {
         let layout = Layout::from_size_align(length.max(1), PAGE)?;
         // SAFETY: the size is not zero.
         let start = NonNull::new(unsafe { alloc::alloc_zeroed(layout) });
-        Ok(Self { start: start.ok_or(format!("cannot allocate {length} bytes"))?, length, layout })
+        let start = start.ok_or(format!("cannot allocate {length} bytes"))?;
+        let mut buffer = Self { start, length, layout, on_gpu: None };
+        if memory != UCC_MEMORY_TYPE_HOST {
+            buffer.on_gpu =
+                Some(gpu::allocate(layout.size(), memory == UCC_MEMORY_TYPE_CUDA_MANAGED)?);
+        }
+        Ok(buffer)
     }
 
     pub fn address(&self) -> *mut c_void {
+        self.on_gpu.unwrap_or(self.twin())
+    }
+
+    pub fn upload(&self) -> Result<()> {
+        // SAFETY: both have the layout's size.
+        self.on_gpu.map_or(Ok(()), |at| unsafe { gpu::copy(at, self.twin(), self.layout.size()) })
+    }
+
+    pub fn download(&mut self) -> Result<()> {
+        // SAFETY: as for `upload`.
+        self.on_gpu.map_or(Ok(()), |at| unsafe { gpu::copy(self.twin(), at, self.layout.size()) })
+    }
+
+    fn twin(&self) -> *mut c_void {
         self.start.as_ptr().cast()
     }
 
@@ -47,7 +72,10 @@ impl Buffer {
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        // SAFETY: `new` allocated this with the same layout.
-        unsafe { alloc::dealloc(self.start.as_ptr(), self.layout) }
+        // SAFETY: `new` allocated both, the twin with the same layout.
+        unsafe {
+            self.on_gpu.into_iter().for_each(|at| _ = gpu::free(at));
+            alloc::dealloc(self.start.as_ptr(), self.layout);
+        }
     }
 }

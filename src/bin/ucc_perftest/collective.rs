@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use ucc::ffi::*;
 
 use crate::Result;
-use crate::buffer::{Buffer, MEMORY_TYPE};
+use crate::buffer::Buffer;
 use crate::counts::Counts;
 use crate::layout::{Layout, Place, placed};
 use crate::mapping::Mapping;
@@ -36,6 +36,7 @@ pub fn time(
     if call.layout.in_place {
         // Zeros stay zeros, where other values would grow into slow infinities.
         bench.dst.bytes_mut().fill(0);
+        bench.dst.upload()?;
     }
     let mut total = Duration::ZERO;
     for iteration in 0..loops.warmup + loops.timed {
@@ -93,8 +94,14 @@ impl<'a> Bench<'a> {
         let [a, b] = roots.map(|root| {
             Layout::new(kind.pattern, counts, Place { rank, ranks, root }, options.in_place)
         });
-        let src = Buffer::new(a.src_count().max(b.src_count()) * options.datatype.size())?;
-        let dst = Buffer::new(a.dst_count().max(b.dst_count()) * options.datatype.size())?;
+        let src = Buffer::new(
+            a.src_count().max(b.src_count()) * options.datatype.size(),
+            options.memory,
+        )?;
+        let dst = Buffer::new(
+            a.dst_count().max(b.dst_count()) * options.datatype.size(),
+            options.memory,
+        )?;
         let mapping = Mapping::new(world, options.map, &src, &dst)?;
         Ok(Self { world, options, kind, counts, src, dst, mapping })
     }
@@ -104,7 +111,7 @@ impl<'a> Bench<'a> {
         let (rank, ranks) = (self.world.job.rank, self.world.job.size);
         let layout =
             Layout::new(kind.pattern, counts, Place { rank, ranks, root }, options.in_place);
-        let (datatype, mem_type) = (options.datatype.code, MEMORY_TYPE.into());
+        let (datatype, mem_type) = (options.datatype.code, options.memory.into());
 
         let flat = |buffer: &Buffer, count: usize| {
             let (buffer, count) = (buffer.address(), count as u64);
@@ -190,7 +197,11 @@ impl<'a> Bench<'a> {
             values.write(content, &mut holder.bytes_mut()[span(offset, count)]);
         }
 
+        self.src.upload()?;
+        self.dst.upload()?;
         self.run(call, request)?;
+        self.src.download()?;
+        self.dst.download()?;
 
         let layout = &call.layout;
         let verify = |name, buffer: &Buffer, blocks, start| {

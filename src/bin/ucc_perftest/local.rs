@@ -1,8 +1,9 @@
-//! Times the library's own copy and reduce loops, with no communication.
+//! Times the library's own copy and reduce loops, or its kernels, with no communication.
 
 use std::hint::black_box;
 use std::time::{Duration, Instant};
 
+use ucc::device_loops::Queue;
 use ucc::ffi::*;
 use ucc::host_loops::{Reduction, copy};
 
@@ -16,8 +17,9 @@ use crate::values::{Content, Values};
 pub fn time(options: &Options, kind: Local, count: usize, loops: Loops) -> Result<Duration> {
     let (vectors, length) = (options.vectors, count * options.datatype.size());
     let values = Values::new(options, vectors, 0);
-    let allocate =
-        |buffers, length| (0..buffers).map(|_| Buffer::new(length)).collect::<Result<_>>();
+    let allocate = |buffers, length| {
+        (0..buffers).map(|_| Buffer::new(length, options.memory)).collect::<Result<_>>()
+    };
     let content = |i| match kind {
         Local::Copy => Content::Message { from: i, to: i },
         _ => Content::Operand { rank: i },
@@ -29,32 +31,92 @@ pub fn time(options: &Options, kind: Local, count: usize, loops: Loops) -> Resul
     for i in 0..vectors {
         values.write(content(i), &mut inputs[i / per_buffer].bytes_mut()[span(i)]);
     }
-    let sources: Vec<_> = (0..vectors).map(|i| &inputs[i / per_buffer].bytes()[span(i)]).collect();
+    let mut outputs: Vec<_> = allocate(if kind == Local::Copy { vectors } else { 1 }, length)?;
+    let how = (options.datatype.code >> UCC_DATATYPE_SHIFT as u32, options.op as u32);
 
-    if kind == Local::Copy {
-        let mut copies: Vec<_> = allocate(vectors, length)?;
-        let time = repeat(loops, || {
-            for (into, from) in copies.iter_mut().zip(&sources) {
-                copy(black_box(into.bytes_mut()), from);
-            }
-        });
-        for (i, copy) in copies.iter().enumerate() {
-            values.verify(content(i), copy.bytes(), "the copy", 0)?;
-        }
-        return Ok(time);
+    let time = if options.memory == UCC_MEMORY_TYPE_HOST {
+        let sources = (0..vectors).map(|i| &inputs[i / per_buffer].bytes()[span(i)]);
+        on_host(kind, how, &mut outputs, &sources.collect::<Vec<_>>(), loops)?
+    } else {
+        inputs.iter().chain(&outputs).try_for_each(Buffer::upload)?;
+        let sources = (0..vectors).map(|i| inputs[i / per_buffer].address().addr() + span(i).start);
+        // SAFETY: each source is `length` bytes of elements in an input, and no output is one.
+        unsafe { on_gpu(kind, how, &outputs, &sources.collect::<Vec<_>>(), loops) }?
+    };
+    for (i, output) in outputs.iter_mut().enumerate() {
+        output.download()?;
+        let due = if kind == Local::Copy { content(i) } else { Content::Reduced { start: 0 } };
+        values.verify(due, output.bytes(), "the result", 0)?;
     }
-    let id = options.datatype.code >> UCC_DATATYPE_SHIFT as u32;
-    let reduction =
-        Reduction::new(id, options.op as u32).ok_or("the library lacks this reduction")?;
-    let mut result = Buffer::new(length)?;
-    let time = repeat(loops, || reduction.run(black_box(result.bytes_mut()), &sources));
-    values.verify(Content::Reduced { start: 0 }, result.bytes(), "the result", 0)?;
     Ok(time)
 }
 
-fn repeat(loops: Loops, mut work: impl FnMut()) -> Duration {
-    (0..loops.warmup).for_each(|_| work());
+fn on_host(
+    kind: Local,
+    (datatype, op): (u64, u32),
+    outputs: &mut [Buffer],
+    sources: &[&[u8]],
+    loops: Loops,
+) -> Result<Duration> {
+    if kind == Local::Copy {
+        return repeat(
+            loops,
+            || Ok(()),
+            || {
+                for (into, from) in outputs.iter_mut().zip(sources) {
+                    copy(black_box(into.bytes_mut()), from);
+                }
+                Ok(())
+            },
+        );
+    }
+    let reduction = Reduction::new(datatype, op).ok_or("the library lacks this reduction")?;
+    repeat(
+        loops,
+        || Ok(()),
+        || {
+            reduction.run(black_box(outputs[0].bytes_mut()), sources);
+            Ok(())
+        },
+    )
+}
+
+/// # Safety
+/// Each source is as long as an output, on the GPU, aligned, and apart from the outputs.
+unsafe fn on_gpu(
+    kind: Local,
+    how: (u64, u32),
+    outputs: &[Buffer],
+    sources: &[usize],
+    loops: Loops,
+) -> Result<Duration> {
+    let (first, length) = (outputs[0].address().addr(), outputs[0].bytes().len());
+    let queue = Queue::beside(first)?;
+    let enqueue = || {
+        let mut pairs = outputs.iter().zip(sources);
+        // SAFETY: the caller's promise; the queue has ended before this function does.
+        Ok(unsafe {
+            match kind {
+                _ if length == 0 => Ok(()),
+                Local::Copy => {
+                    pairs.try_for_each(|(to, &from)| queue.copy(to.address().addr(), from, length))
+                }
+                _ => queue.reduce(how, first, sources, length),
+            }
+        }?)
+    };
+    // The first launch loads its kernel, which is never timed.
+    repeat(Loops { warmup: loops.warmup.max(1), ..loops }, || Ok(queue.wait()?), enqueue)
+}
+
+fn repeat(
+    loops: Loops,
+    wait: impl Fn() -> Result<()>,
+    mut work: impl FnMut() -> Result<()>,
+) -> Result<Duration> {
+    let mut run = |times| (0..times).try_for_each(|_| work()).and_then(|()| wait());
+    run(loops.warmup)?;
     let start = Instant::now();
-    (0..loops.timed).for_each(|_| work());
-    start.elapsed()
+    run(loops.timed)?;
+    Ok(start.elapsed())
 }

@@ -5,6 +5,7 @@ mod buffer;
 mod collective;
 mod counts;
 mod datatype;
+mod gpu;
 mod layout;
 mod local;
 mod mapping;
@@ -59,7 +60,15 @@ fn run(job: &Bootstrap) -> Result<ExitCode> {
         };
         return tune::run(job, &options, file).map(|()| ExitCode::SUCCESS);
     }
-    let world = World::create(job)?;
+    if (options.triggered || options.memory != ucc::ffi::UCC_MEMORY_TYPE_HOST)
+        && agree(job, gpu::select(gpu::local_rank(job)?))?.is_none()
+    {
+        return Ok(ExitCode::FAILURE);
+    }
+    let mut world = World::create(job)?;
+    if options.triggered {
+        world.trigger_on(gpu::Stream::new()?)?;
+    }
     let mut report = Report::begin(&options, job)?;
     for counts in cases.iter().cycle().take(cases.len() * options.generator.repeats()) {
         let loops = options.loops(options.operation.widest(counts, job.size));

@@ -7,7 +7,7 @@ use lexopt::prelude::*;
 use ucc::ffi::*;
 
 use crate::Result;
-use crate::buffer::MEMORY_NAME;
+use crate::buffer::MEMORIES;
 use crate::counts::Generator;
 use crate::datatype::{DATATYPES, Datatype, FLOAT32};
 use crate::mapping::{MAPS, Map};
@@ -28,12 +28,12 @@ Times an operation at a range of sizes, and checks its results. Defaults are in 
   -d TYPE     [u]int8 to [u]int128, [b]float16, float32 to float128, and
               float32_complex to float128_complex (float32)
   -o OP       sum, prod, min, max, avg (sum)
-  -m MEMORY   host; this build has no cuda, cuda-mng or rocm (host)
+  -m MEMORY   host, cuda, cuda-mng (host)
   -n NUMBER   timed iterations (1000, and 200 from 65536 elements up)
   -w NUMBER   warm-up iterations (100, and 20 from 65536 elements up)
   -i          in place
   -p          persistent: time only post and wait
-  -T          triggered; not in this build
+  -T          triggered: post on a CUDA stream, and wait for that too
   -F          add bus bandwidth columns
   -r RANK     root (0)
   -S NUMBER   move the root on by this many ranks each iteration (0)
@@ -85,6 +85,8 @@ pub struct Options {
     pub seed: u64,
     pub small: Loops,
     pub large: Loops,
+    pub memory: ucc_memory_type_t,
+    pub triggered: bool,
     pub in_place: bool,
     pub persistent: bool,
     pub bandwidth: bool,
@@ -110,6 +112,8 @@ impl Default for Options {
             seed: 0,
             small: Loops { warmup: 100, timed: 1000 },
             large: Loops { warmup: 20, timed: 200 },
+            memory: UCC_MEMORY_TYPE_HOST,
+            triggered: false,
             in_place: false,
             persistent: false,
             bandwidth: false,
@@ -189,14 +193,8 @@ impl Options {
             "-i" => self.in_place = true,
             "-p" => self.persistent = true,
             "-F" => self.bandwidth = true,
-            "-T" => return Err("-T needs a GPU stream, and this build has no GPU support".into()),
-            "-m" => match value()?.as_str() {
-                MEMORY_NAME => {}
-                gpu @ ("cuda" | "cuda-mng" | "rocm") => {
-                    return Err(format!("-m {gpu}: this build has only host memory").into());
-                }
-                other => return Err(format!("-m {other}: no such memory type; use host").into()),
-            },
+            "-T" => self.triggered = true,
+            "-m" => self.memory = choose(flag, &value()?, &MEMORIES)?,
             "--gen" => self.generator = Generator::parse(&value()?, self)?,
             "--threshold" => self.threshold = number(flag, &value()?, 0..=MAX_NUMBER)?,
             "--seed" => self.seed = number(flag, &value()?, 0..=usize::MAX)? as u64,
@@ -216,6 +214,8 @@ impl Options {
             "the last count (-e) is below the first (-b)"
         } else if orders && self.datatype.complex {
             "complex numbers have no min or max"
+        } else if self.triggered && self.operation.pattern().is_none() {
+            "only a collective can be triggered (-T)"
         } else if self.persistent && self.root_shift != 0 {
             "a persistent collective (-p) cannot shift its root (-S)"
         } else if self.operation.pattern().is_none() && !copies && self.vectors < 2 {

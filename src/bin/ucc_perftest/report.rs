@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use crate::Result;
 use crate::bootstrap::Bootstrap;
-use crate::buffer::MEMORY_NAME;
+use crate::buffer::MEMORIES;
 use crate::counts::Counts;
 use crate::datatype::DATATYPES;
 use crate::operation::{OPERATIONS, Pattern};
@@ -27,7 +27,7 @@ impl<'a> Report<'a> {
         let or_absent = |applies: bool, text: &str| if applies { text } else { ABSENT }.to_string();
         for (label, value) in [
             ("Collective:", initial.to_uppercase() + rest),
-            ("Memory type:", MEMORY_NAME.into()),
+            ("Memory type:", name_of(options.memory, &MEMORIES).into()),
             ("Datatype:", name_of(options.datatype, &DATATYPES).into()),
             ("Reduction:", or_absent(operation.reduces(), name_of(options.op, &OPS))),
             (

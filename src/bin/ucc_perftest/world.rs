@@ -7,6 +7,7 @@ use ucc::ffi::*;
 
 use crate::Result;
 use crate::bootstrap::Bootstrap;
+use crate::gpu::Stream;
 
 /// Turns any status but `UCC_OK` into an error.
 #[inline]
@@ -26,6 +27,7 @@ pub struct World<'a> {
     pub context: ucc_context_h,
     lib: ucc_lib_h,
     team: ucc_team_h,
+    engine: Option<(ucc_ee_h, Stream)>,
 }
 
 impl<'a> World<'a> {
@@ -78,15 +80,32 @@ impl<'a> World<'a> {
 
             let status = ucc_team_create_post(&mut context, 1, &team_params, &mut team);
             check("ucc_team_create_post", status)?;
-            let world = Self { job, context, lib, team };
+            let world = Self { job, context, lib, team, engine: None };
             world.wait("ucc_team_create_test", || ucc_team_create_test(team).into())?;
             Ok(world)
         }
     }
 
+    /// Makes every later run, but for the barriers between them, a triggered one.
+    pub fn trigger_on(&mut self, stream: Stream) -> Result<()> {
+        let params = ucc_ee_params_t {
+            ee_type: UCC_EE_CUDA_STREAM.into(),
+            ee_context: stream.handle(),
+            ee_context_size: size_of_val(&stream),
+        };
+        let mut ee = null_mut();
+        // SAFETY: the team and the stream are live.
+        check("ucc_ee_create", unsafe { ucc_ee_create(self.team, &params, &mut ee) })?;
+        self.engine = Some((ee, stream));
+        Ok(())
+    }
+
     pub fn destroy(self) -> Result<()> {
         // SAFETY: the handles are live, and requests, which borrow `self`, are gone.
         unsafe {
+            if let Some((ee, _)) = self.engine {
+                check("ucc_ee_destroy", ucc_ee_destroy(ee))?;
+            }
             self.wait("ucc_team_destroy", || ucc_team_destroy(self.team).into())?;
             check("ucc_context_destroy", ucc_context_destroy(self.context))?;
             check("ucc_finalize", ucc_finalize(self.lib))
@@ -108,7 +127,7 @@ impl<'a> World<'a> {
         // SAFETY: a barrier has no buffers.
         let request =
             unsafe { self.init(&mut ucc_coll_args_t { coll_type, ..Default::default() }) }?;
-        request.run()?;
+        request.run_plain()?;
         request.finalize()
     }
 
@@ -134,6 +153,27 @@ impl Request<'_> {
     /// Posts the collective and waits for it.
     #[inline]
     pub fn run(&self) -> Result<()> {
+        match &self.world.engine {
+            None => self.run_plain(),
+            Some((ee, stream)) => self.run_triggered(*ee).and_then(|()| stream.wait()),
+        }
+    }
+
+    fn run_triggered(&self, ee: ucc_ee_h) -> Result<()> {
+        let ev_type = UCC_EVENT_COMPUTE_COMPLETE.into();
+        let mut event = ucc_ev_t { ev_type, req: self.handle, ..Default::default() };
+        let mut posted = null_mut();
+        // SAFETY: as for a plain run, and the engine is live.
+        unsafe {
+            check("ucc_collective_triggered_post", ucc_collective_triggered_post(ee, &mut event))?;
+            check("ucc_ee_get_event", ucc_ee_get_event(ee, &mut posted))?;
+            check("ucc_ee_ack_event", ucc_ee_ack_event(ee, posted))?;
+            self.world.wait("the collective", || (*self.handle).status)
+        }
+    }
+
+    #[inline]
+    fn run_plain(&self) -> Result<()> {
         // SAFETY: the request is live, and only this thread's progress calls write its status.
         unsafe {
             check("ucc_collective_post", ucc_collective_post(self.handle))?;

@@ -1,0 +1,183 @@
+//! Execution engines, and the requests that wait for one.
+//!
+//! A triggered post takes the request's place in its team's order and starts its clock at once.
+//! Progress starts the run when the engine has come that far. An engine refers to no team and no
+//! context, so it may be destroyed before or after either.
+
+use super::context::{Context, State};
+use super::lock::Guard;
+use super::request::Request;
+use crate::config::log::{Level, log};
+use crate::cuda::{ClientStream, Event};
+use crate::engine::Booking;
+use crate::error::{Result, ensure, error};
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::time::Instant;
+
+pub(crate) enum Ee {
+    Stream(ClientStream),
+    /// Its nth signal starts its nth request.
+    Thread {
+        signals: Arc<AtomicU64>,
+        posts: AtomicU64,
+    },
+}
+
+impl Ee {
+    pub fn on_stream(context: &Context, stream: ClientStream) -> Result<Self> {
+        let _state = context.state.lock()?;
+        context.gpus.prepare_gates(stream).map(|()| Self::Stream(stream))
+    }
+
+    pub fn on_thread() -> Self {
+        Self::Thread { signals: Arc::default(), posts: AtomicU64::new(0) }
+    }
+
+    /// Says that the input of one more request is ready.
+    pub fn signal(&self) -> Result<()> {
+        let Self::Thread { signals, .. } = self else {
+            return Err(error!(NotSupported, "a stream takes no events: its own work triggers"));
+        };
+        // Release: pairs with the load in `has_fired`, and publishes that input.
+        signals.fetch_add(1, Release);
+        Ok(())
+    }
+}
+
+enum Trigger {
+    Event(Event),
+    Signal { signals: Arc<AtomicU64>, number: u64 },
+}
+
+impl Trigger {
+    fn has_fired(&self) -> Result<bool> {
+        match self {
+            Self::Event(event) => event.has_passed(),
+            Self::Signal { signals, number } => {
+                // Acquire: pairs with `signal`. The engine's last act is to set the top bit.
+                let seen = signals.load(Acquire);
+                let fired = seen & !DESTROYED > *number;
+                ensure!(fired || seen & DESTROYED == 0, NoMessage, "its engine was destroyed");
+                Ok(fired)
+            }
+        }
+    }
+}
+
+const DESTROYED: u64 = 1 << 63;
+
+impl Drop for Ee {
+    fn drop(&mut self) {
+        if let Self::Thread { signals, .. } = self {
+            // Relaxed: it publishes nothing.
+            signals.fetch_or(DESTROYED, Relaxed);
+        }
+    }
+}
+
+/// A request that was posted, and has not started.
+pub(super) struct Deferred {
+    index: u32,
+    booking: Booking,
+    trigger: Trigger,
+    /// The address of its engine, whose triggers fire in order.
+    ee: usize,
+}
+
+impl Request {
+    /// Posts a run behind the work of `ee`. A stream then waits for its end. After an error the
+    /// request is as it was.
+    pub fn post_on(&self, ee: &Ee) -> Result<()> {
+        let (context, index) = (self.context(), self.index);
+        let State { domains, requests, watchdog, deferred, .. } = &mut *context.state.lock()?;
+        let record = requests.record(index)?;
+        self.may_run(record)?;
+        let engine = &mut domains[record.domain].engine;
+        // The run itself will fail, and can then tell its peers.
+        engine.stock_pools(record.op).unwrap_or_else(|why| log!(Debug, "the pools: {why}"));
+        let trigger = match ee {
+            Ee::Stream(stream) => {
+                let (ready, gate) = context.gpus.shut_gate(*stream)?;
+                record.gate = Some(gate);
+                Trigger::Event(ready)
+            }
+            // Relaxed: only the count matters.
+            Ee::Thread { signals, posts } => {
+                Trigger::Signal { signals: signals.clone(), number: posts.fetch_add(1, Relaxed) }
+            }
+        };
+        self.mark_in_progress();
+        if record.timeout.is_some() {
+            watchdog.time(record);
+        }
+        let (booking, ee) = (engine.book(record.op), std::ptr::from_ref(ee).addr());
+        deferred.push(Deferred { index, booking, trigger, ee });
+        context.set_busy(true);
+        Ok(())
+    }
+}
+
+impl Context {
+    /// Starts the requests whose turn has come, and fails those that are out of time.
+    #[cold]
+    pub(super) fn start_deferred<'a>(
+        &'a self,
+        mut state: Guard<'a, State>,
+    ) -> Option<Guard<'a, State>> {
+        while let Some((Deferred { index, booking, .. }, mut verdict)) = state.take_due() {
+            let record = state.requests.record(index).expect("a request in progress is held");
+            let (domain, op) = (record.domain, record.op);
+            if let Some(staging) = record.staging.clone().filter(|_| verdict.is_ok()) {
+                drop(state);
+                verdict = staging.before();
+                state = self.state.lock().ok()?;
+            }
+            if self.settings.coll_trace >= Level::Debug {
+                state.trace("coll_post", index);
+            }
+            let engine = &mut state.domains[domain].engine;
+            match verdict {
+                Ok(()) => engine.start_booked(op, booking),
+                Err(error) => engine.fail_booked(op, booking, error),
+            }
+            // Another thread may have found nothing to do while the lock was free.
+            self.set_busy(true);
+        }
+        Some(state)
+    }
+}
+
+impl State {
+    /// The oldest request that has waited long enough, and whether it may start.
+    fn take_due(&mut self) -> Option<(Deferred, Result<()>)> {
+        let (now, mut behind) = (Instant::now(), Vec::new());
+        let (at, verdict) = self.deferred.iter().enumerate().find_map(|(at, waiting)| {
+            let record = self.requests.all[waiting.index as usize].record.as_ref()?;
+            if record.deadline().is_some_and(|deadline| deadline <= now) {
+                let timeout = record.timeout?;
+                let late = error!(TimedOut, "timed out after {timeout:?}, waiting for its engine");
+                return Some((at, Err(late)));
+            }
+            if behind.contains(&waiting.ee) {
+                return None;
+            }
+            match waiting.trigger.has_fired() {
+                Ok(false) => behind.push(waiting.ee),
+                fired => return Some((at, fired.map(drop))),
+            }
+            None
+        })?;
+        Some((self.deferred.remove(at), verdict))
+    }
+
+    /// Tells the peers that the requests still waiting never will start.
+    pub(super) fn abandon_deferred(&mut self) {
+        for Deferred { index, booking, .. } in self.deferred.drain(..) {
+            let record = self.requests.record(index).expect("a request in progress is held");
+            let error = error!(NoMessage, "its context was destroyed");
+            self.domains[record.domain].engine.fail_booked(record.op, booking, error);
+        }
+    }
+}
