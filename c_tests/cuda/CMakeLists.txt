@@ -20,6 +20,9 @@ function(cuda_test program)
     set(launch "${UCC_RUN}" --timeout 200 -n)
     if(NOT CMAKE_MATCH_2)
       list(APPEND launch ${ranks})
+      string(JOIN " " line ${name} ${ranks} UCC_TEST_MEMORY=${memory} ${test_ENV} tests/${program}
+        ${test_ARGS})
+      set_property(GLOBAL APPEND PROPERTY cuda_suite "${line}")
     elseif(SYSTEM_UCX_VERSION)
       string(LENGTH ${ranks} count)
       set(launch "${hosts}/network" 2 ${launch} ${count} "${hosts}/enter" ${ranks})
@@ -60,3 +63,6 @@ cuda_test(ee AS host_functions ON host:2 ENV EMU_CUDA_STREAM_VALUES=0)
 
 add_test(NAME ptx_drift COMMAND "${PROJECT_SOURCE_DIR}/scripts/ptx" --check)
 set_tests_properties(ptx_drift PROPERTIES SKIP_RETURN_CODE 77 LABELS cuda)
+
+# Last, as the bundle takes every test above that runs on one host.
+add_subdirectory("${PROJECT_SOURCE_DIR}/gpu" gpu)

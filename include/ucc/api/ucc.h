@@ -1047,39 +1047,56 @@ ucc_status_t ucc_collective_init_and_post(ucc_coll_args_t *coll_args,
 /// `request` is live, and is not used again once this succeeds.
 ucc_status_t ucc_collective_finalize(ucc_coll_req_h request);
 
-/// Creates an execution engine for a team.
+/// Creates an execution engine: a CUDA stream or a thread. The first for a GPU loads all kernels,
+/// and may wait for the device.
 ///
-/// Returns `UCC_ERR_NOT_SUPPORTED`.
+/// The caller ensures that:
+/// `team` is live, `params` is readable and `ee` is writable. A stream is live at each triggered
+/// post.
 ucc_status_t ucc_ee_create(ucc_team_h team, const ucc_ee_params_t *params, ucc_ee_h *ee);
 
-/// Destroys an execution engine.
+/// Destroys an execution engine and its events, before or after its team. Collectives on a stream
+/// go on; those that still wait for `ucc_ee_set_event` fail.
 ///
-/// Returns `UCC_ERR_NOT_SUPPORTED`.
+/// The caller ensures that:
+/// `ee` is live, and is not used again.
 ucc_status_t ucc_ee_destroy(ucc_ee_h ee);
 
-/// Takes the oldest event from an engine.
+/// Lends the oldest event of an engine, or returns `UCC_ERR_NOT_FOUND`. There is one
+/// `UCC_EVENT_COLLECTIVE_POST` for each triggered post, and no other.
 ///
-/// Returns `UCC_ERR_NOT_SUPPORTED`.
+/// The caller ensures that:
+/// `ee` is live and `ev` is writable.
 ucc_status_t ucc_ee_get_event(ucc_ee_h ee, ucc_ev_t **ev);
 
 /// Gives back an event from `ucc_ee_get_event`.
 ///
-/// Returns `UCC_ERR_NOT_SUPPORTED`.
+/// The caller ensures that:
+/// `ee` is live, and `ev` is not used again.
 ucc_status_t ucc_ee_ack_event(ucc_ee_h ee, ucc_ev_t *ev);
 
-/// Sends an event to an engine.
+/// Tells a thread's engine, by a `UCC_EVENT_COMPUTE_COMPLETE`, that the input of its next collective
+/// is ready. The event may come before or after the triggered post.
 ///
-/// Returns `UCC_ERR_NOT_SUPPORTED`.
-ucc_status_t ucc_ee_set_event(ucc_ee_h ee, ucc_ev_t *ev);
+/// The caller ensures that:
+/// `ee` is live and `ev` is readable.
+ucc_status_t ucc_ee_set_event(ucc_ee_h ee,
+                              ucc_ev_t *ev);
 
-/// Waits for an event of an engine.
+/// Waits for the oldest event of an engine, and moves it to `ev`. Without `UCC_THREAD_MULTIPLE` none
+/// can come meanwhile, so an empty queue gives `UCC_ERR_NOT_FOUND`.
 ///
-/// Returns `UCC_ERR_NOT_SUPPORTED`.
-ucc_status_t ucc_ee_wait(ucc_ee_h ee, ucc_ev_t *ev);
+/// The caller ensures that:
+/// `ee` is live and `ev` is writable.
+ucc_status_t ucc_ee_wait(ucc_ee_h ee,
+                         ucc_ev_t *ev);
 
-/// Posts `ee_event->req` behind the work that is already on an engine.
+/// Posts `ee_event->req` behind the work that is already on an engine, and queues its
+/// `UCC_EVENT_COLLECTIVE_POST`. Later work on a stream waits until `ucc_context_progress` has ended
+/// the collective, well or not. Its timeout counts from here.
 ///
-/// Returns `UCC_ERR_NOT_SUPPORTED`.
+/// The caller ensures that:
+/// `ee` and the request are live, and `ee_event` is readable.
 ucc_status_t ucc_collective_triggered_post(ucc_ee_h ee, ucc_ev_t *ee_event);
 
 /// Exports or imports the handle of a segment of memory.

@@ -60,9 +60,7 @@ fn run(job: &Bootstrap) -> Result<ExitCode> {
         };
         return tune::run(job, &options, file).map(|()| ExitCode::SUCCESS);
     }
-    if (options.triggered || options.memory != ucc::ffi::UCC_MEMORY_TYPE_HOST)
-        && agree(job, gpu::select(gpu::local_rank(job)?))?.is_none()
-    {
+    if options.uses_gpu() && agree(job, gpu::select(gpu::local_rank(job)?))?.is_none() {
         return Ok(ExitCode::FAILURE);
     }
     let mut world = World::create(job)?;

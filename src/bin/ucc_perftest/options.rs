@@ -160,6 +160,10 @@ impl Options {
         self.given.iter().any(|given| given == flag)
     }
 
+    pub fn uses_gpu(&self) -> bool {
+        self.triggered || self.memory != UCC_MEMORY_TYPE_HOST
+    }
+
     /// The iterations for a size whose longest buffer has `elements`.
     pub fn loops(&self, elements: usize) -> Loops {
         if elements < LARGE { self.small } else { self.large }
@@ -214,6 +218,8 @@ impl Options {
             "the last count (-e) is below the first (-b)"
         } else if orders && self.datatype.complex {
             "complex numbers have no min or max"
+        } else if self.tune.is_some() && self.uses_gpu() {
+            "--tune is for plain posts on host memory"
         } else if self.triggered && self.operation.pattern().is_none() {
             "only a collective can be triggered (-T)"
         } else if self.persistent && self.root_shift != 0 {
