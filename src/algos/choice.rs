@@ -38,6 +38,11 @@ pub(crate) fn offers(
     let (unit, total) = known_bytes(shape, map.size());
     let allowed = allowed(rules, shape.kind, total, map.size());
     let (cluster, whole) = (cluster(map), Windows::new(machine, map, shape, Cut::Whole));
+    // One large node is worked by its cells too, unless every block has to reach its rank anyway.
+    use Kind::*;
+    let has_blocks = !matches!(shape.kind, Allreduce | Barrier | Bcast | Fanin | Fanout | Reduce);
+    let layered =
+        cluster.hosts > 1 || (cluster.cell < cluster.node && !has_blocks && !map.is_crowded());
     algorithms(shape.kind).enumerate().map(move |(number, algorithm)| {
         let windows = match algorithm.cut {
             Cut::Whole => whole,
@@ -46,15 +51,18 @@ pub(crate) fn offers(
         // In a pairwise collective, even the number of windows is this rank's own knowledge.
         let count = if shape.kind.is_pairwise() { 1 } else { windows.count };
         let packed = windows.packed || shape.kind.is_pairwise();
-        let price = algorithm.price.filter(|_| cluster.hosts > 1).map(|price| price(cluster));
-        let nanoseconds = if cluster.hosts == 1 {
+        let price = algorithm.price.filter(|_| layered).map(|price| price(cluster));
+        let nanoseconds = if !layered {
             let cost = algorithm.cost.map(|cost| cost(Team { size: map.size().max(2), packed }));
             cost.map(|cost| machine.time(cost, unit, count, map.is_crowded()))
         } else {
             let price = price.filter(|_| unit < machine.long || !algorithm.short);
-            price.map(|price| machine.time_across(price, unit, count, map.is_crowded()))
+            price.map(|price| match cluster.hosts {
+                1 => machine.time(price.nodes, unit, count, map.is_crowded()),
+                _ => machine.time_across(price, unit, count, map.is_crowded()),
+            })
         };
-        let network_steps = price.map(|price| price.network.steps);
+        let network_steps = price.filter(|_| cluster.hosts > 1).map(|price| price.network.steps);
         Offer {
             algorithm,
             windows,

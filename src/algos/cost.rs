@@ -54,6 +54,14 @@ impl Default for Machine {
 }
 
 impl Machine {
+    /// For cores whose second-level cache has this many bytes: it should hold the source and the
+    /// destination of the windows in flight.
+    pub fn with_cache(bytes: usize) -> Self {
+        let machine = Self::default();
+        let window = (bytes / 2 / machine.windows_in_flight as usize).clamp(64 << 10, 256 << 10);
+        Self { window: 1 << window.ilog2(), ..machine }
+    }
+
     /// Nanoseconds for `windows` windows of `cost`, over a vector or blocks of `bytes` each.
     pub(super) fn time(&self, cost: Cost, bytes: usize, windows: u32, crowded: bool) -> f64 {
         let windows = f64::from(windows.max(1));

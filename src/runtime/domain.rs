@@ -45,25 +45,28 @@ struct Card {
     /// Random, and the name of its door.
     name: u64,
     cpus: Cpus,
+    /// The bytes of its second-level cache.
+    cache: u64,
     host_name: HostName,
     place: Report,
 }
 
 impl Card {
-    const WORDS: usize = 13;
+    const WORDS: usize = 14;
 
     fn to_words(self) -> [u64; Self::WORDS] {
         let cpus = u64::from(self.cpus.set) << 32 | u64::from(self.cpus.count);
         let [a, b, c, d, e, f] = self.host_name.0;
         let Report { location, view } = self.place;
-        [self.version, self.settings, self.host, self.name, cpus, location, view, a, b, c, d, e, f]
+        let Self { version, settings, host, name, cache, .. } = self;
+        [version, settings, host, name, cpus, cache, location, view, a, b, c, d, e, f]
     }
 
     fn from_words(words: &[u64; Self::WORDS]) -> Self {
-        let [version, settings, host, name, cpus, location, view, host_name @ ..] = *words;
+        let [version, settings, host, name, cpus, cache, location, view, host_name @ ..] = *words;
         let cpus = Cpus { set: (cpus >> 32) as u32, count: cpus as u32 };
         let place = Report { location, view };
-        Self { version, settings, host, name, cpus, place, host_name: HostName(host_name) }
+        Self { version, settings, host, name, cpus, cache, place, host_name: HostName(host_name) }
     }
 }
 
@@ -74,6 +77,7 @@ impl Domain {
         let me = oob.rank() as usize;
         let transports = (settings.use_shm, settings.use_ucx);
         let survey = Survey::new(oob.rank(), oob.size(), settings, is_job);
+        let (own_cache, last_cache) = host::cache_sizes();
         let mine = Card {
             version: WIRE_VERSION.into(),
             settings: host::digest((
@@ -85,6 +89,7 @@ impl Domain {
             host: host::identity(),
             name: host::random(),
             cpus: Cpus::of_this_thread(),
+            cache: own_cache as u64,
             host_name: HostName::of_this_host(),
             place: survey.report,
         };
@@ -112,8 +117,10 @@ impl Domain {
         let sites: Vec<_> = cards.iter().map(|it| Site { host: it.host, door: it.name }).collect();
         let (link, nodes) = wiring::connect(oob, settings, &sites, door).await?;
         let crowded_hosts = crowded_hosts(&cards);
-        let planner = Planner::new(Machine::default(), settings.rules.clone());
-        let mut engine = Engine::new(link, oob.size(), planner, Cpu::detect(), host::cache_size());
+        let smallest_cache = cards.iter().map(|card| card.cache).fold(mine.cache, u64::min);
+        let planner =
+            Planner::new(Machine::with_cache(smallest_cache as usize), settings.rules.clone());
+        let mut engine = Engine::new(link, oob.size(), planner, Cpu::detect(), last_cache);
         engine.checks_calls = settings.check_calls;
         engine.hosts = host_names(&cards, &nodes);
         Ok(Self {

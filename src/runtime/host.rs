@@ -70,11 +70,13 @@ impl Cpus {
     }
 }
 
-/// The bytes of the largest cache that this processor uses.
-pub(super) fn cache_size() -> usize {
+/// The bytes of the first processor's second-level cache, and of its last.
+pub(super) fn cache_sizes() -> (usize, usize) {
     let size_of_cache = |index| {
         let path = format!("/sys/devices/system/cpu/cpu0/cache/index{index}/size");
-        std::fs::read_to_string(path).ok()?.trim().strip_suffix('K')?.parse::<usize>().ok()
+        let kib = std::fs::read_to_string(path).ok()?.trim().strip_suffix('K')?.parse::<usize>();
+        Some(kib.ok()? << 10)
     };
-    (2..4).rev().find_map(size_of_cache).map_or(8 << 20, |kib| kib << 10)
+    let own = size_of_cache(2);
+    (own.unwrap_or(512 << 10), size_of_cache(3).or(own).unwrap_or(8 << 20))
 }

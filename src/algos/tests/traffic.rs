@@ -147,11 +147,13 @@ fn short_messages_are_bundled_per_host() {
 
 #[test]
 fn large_nodes_poll_by_levels() {
-    let team = Team::new("2x128:packages=2:numa=4:l3=16:spread", false);
-    for kind in [Kind::Allreduce, Kind::Barrier, Kind::Bcast, Kind::Reduce] {
-        for n in [8, MIB] {
-            // A cache's 7 other ranks, and at most one rank of each of the 15 other caches.
-            assert!(team.check(kind, n).polled <= 7 + 15, "{kind:?} of {n}");
+    for hosts in [1, 2] {
+        let team = Team::new(&alloc::format!("{hosts}x128:packages=2:numa=4:l3=16:spread"), false);
+        for kind in [Kind::Allreduce, Kind::Barrier, Kind::Bcast, Kind::Reduce] {
+            for n in [8, MIB] {
+                // A cache's 7 other ranks, and at most one rank of each of the 15 other caches.
+                assert!(team.check(kind, n).polled <= 7 + 15, "{kind:?} of {n} on {hosts}");
+            }
         }
     }
 }
