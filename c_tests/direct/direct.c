@@ -117,6 +117,20 @@ static void a_refused_send_fails_only_its_call(void)
     close_and_check(team);
 }
 
+static void a_send_without_rendezvous_fails_at_its_receiver(void)
+{
+    struct team team = fresh_team();
+    struct call *call = call_new(team, (struct test_case){BCAST, 10000});
+    UCX(emu_ucx_mishap)(world.rank == 0 ? EMU_UCX_SEND_EAGERLY : 0);
+    log_begin();
+    ucc_status_t status = doze_until_ended(call_post(call_init(call)));
+    log_end();
+    CHECK(status == UCC_ERR_IO_ERROR || (status == UCC_OK && world.rank == 0));
+    call_discard(call);
+    case_run(team, from_rank_0);
+    close_and_check(team);
+}
+
 /* The sleeper stops with a transfer under way. The other rank's buffer is its own again at the
  * timeout: it is overwritten, and must neither change nor be read when the transfer goes on. */
 static void time_out_on(int sleeper)
@@ -177,6 +191,7 @@ int main(void)
     RUN(the_setting_forbids_or_demands_it);
     RUN(the_janitor_receives_for_an_absent_rank);
     RUN(a_refused_send_fails_only_its_call);
+    RUN(a_send_without_rendezvous_fails_at_its_receiver);
     RUN(a_timeout_does_not_wait_for_a_stopped_sender);
     RUN(a_timeout_does_not_wait_for_a_stopped_receiver);
     /* RUN would meet the dead rank afterwards. */

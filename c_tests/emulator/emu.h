@@ -59,7 +59,7 @@ typedef enum {
     EMU_UCX_COUNTERS
 } emu_ucx_counter_t;
 
-enum { EMU_UCX_REFUSE_SEND = -1 };
+enum { EMU_UCX_REFUSE_SEND = -1, EMU_UCX_SEND_EAGERLY = -2 };
 
 #pragma GCC visibility push(default)
 
@@ -77,7 +77,7 @@ void emu_nccl_fail(emu_nccl_failure_t failure, long nth);
 
 /* In libucp.so.0. */
 long emu_ucx_count(emu_ucx_counter_t counter);
-/* Befalls the next transfer: a signal that is raised once it has started, or EMU_UCX_REFUSE_SEND. */
+/* Befalls the next transfer: a signal that is raised once it has started, or one of the above. */
 void emu_ucx_mishap(int mishap);
 
 #pragma GCC visibility pop

@@ -106,7 +106,8 @@ ucs_status_t ucp_context_query(ucp_context_h context, ucp_context_attr_t *facts)
     return status;
 }
 
-ucs_status_t ucp_mem_map(ucp_context_h context, const ucp_mem_map_params_t *given, ucp_mem_h *handle)
+ucs_status_t ucp_mem_map(ucp_context_h context, const ucp_mem_map_params_t *given,
+                         ucp_mem_h *handle)
 {
     require(given->field_mask & UCP_MEM_MAP_PARAM_FIELD_MEMORY_TYPE &&
                 given->memory_type == UCS_MEMORY_TYPE_CUDA, "a region lacks its memory type");
@@ -135,11 +136,13 @@ static ucp_request_param_t as_host(const ucp_request_param_t *given, const char 
 {
     require(given->op_attr_mask & UCP_OP_ATTR_FIELD_MEMORY_TYPE &&
                 given->memory_type == UCS_MEMORY_TYPE_CUDA, "a transfer lacks its memory type");
-    require(given->op_attr_mask & UCP_OP_ATTR_FIELD_MEMH && given->memh, "a transfer has no region");
+    require(given->op_attr_mask & UCP_OP_ATTR_FIELD_MEMH && given->memh,
+            "a transfer has no region");
     pthread_mutex_lock(&lock);
     struct region region = *region_of(given->memh);
     pthread_mutex_unlock(&lock);
-    require(region.at <= at && at + bytes <= region.at + region.bytes, "a transfer leaves its region");
+    require(region.at <= at && at + bytes <= region.at + region.bytes,
+            "a transfer leaves its region");
     return (ucp_request_param_t){.op_attr_mask = given->op_attr_mask, .flags = given->flags,
                                  .memory_type = UCS_MEMORY_TYPE_HOST, .memh = given->memh};
 }
@@ -165,6 +168,8 @@ ucs_status_ptr_t ucp_am_send_nbx(ucp_ep_h ep, unsigned id, const void *header, s
     ucp_request_param_t params = as_host(given, data, bytes);
     if (next_mishap == EMU_UCX_REFUSE_SEND)
         return started(UCS_STATUS_PTR(UCS_ERR_IO_ERROR), EMU_UCX_SENDS);
+    if (next_mishap == EMU_UCX_SEND_EAGERLY)
+        params.flags = UCP_AM_SEND_FLAG_EAGER;
     data = view(data, bytes);
     return started(REAL(ucp_am_send_nbx)(ep, id, header, header_bytes, data, bytes, &params),
                    EMU_UCX_SENDS);

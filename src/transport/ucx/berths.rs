@@ -1,7 +1,7 @@
 //! The device memory that UCX sends from and receives into. Only the rank's own calls come here.
 //!
-//! A berth is registered once and kept until the worker is gone, so no message waits for the card to
-//! pin memory, and nothing depends on UCX's registration cache or on its hooks in CUDA.
+//! A berth is registered once and kept until the worker is gone, so no message waits for the card
+//! to pin memory, and nothing depends on UCX's registration cache or on its hooks in CUDA.
 
 use super::Ucx;
 use super::dock::Job;

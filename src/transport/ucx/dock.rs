@@ -1,8 +1,8 @@
 //! The transfers of device memory on a worker. Its caller holds the lock, and may be the janitor.
 //!
-//! Each is an active message, because only those can insist on a rendezvous. That lets the card read
-//! and write the device, while packets stay eager. No receive is posted before its message has been
-//! announced, so there is nothing to cancel: a message that is no longer expected is turned away.
+//! Each is an active message, because only those can insist on a rendezvous. That lets the card
+//! read and write the device, while packets stay eager. No receive is posted before its message has
+//! been announced, so there is nothing to cancel: one that is no longer expected is turned away.
 
 use super::station::Station;
 use super::sys::*;
@@ -33,7 +33,8 @@ pub(super) struct Job {
 /// A message that waits at its sender.
 struct Announcement {
     label: Option<Label>,
-    descriptor: *mut c_void,
+    /// `None` if UCX has sent it eagerly after all, and so it is lost.
+    descriptor: Option<*mut c_void>,
     len: usize,
 }
 
@@ -58,15 +59,14 @@ unsafe extern "C" fn on_message(
 ) -> ucs_status_t {
     // SAFETY: the list outlives the worker, and UCX vouches for the label and the parameters.
     unsafe {
-        if (*param).recv_attr & u64::from(UCP_AM_RECV_ATTR_FLAG_RNDV) == 0 {
-            return UCS_OK;
-        }
+        let waits = (*param).recv_attr & u64::from(UCP_AM_RECV_ATTR_FLAG_RNDV) != 0;
+        let descriptor = waits.then_some(descriptor);
         let label =
             (label_len == size_of::<Label>()).then(|| label.cast::<Label>().read_unaligned());
         let announced = &*announced.cast::<RefCell<Vec<Announcement>>>();
         announced.borrow_mut().push(Announcement { label, descriptor, len });
+        if waits { UCS_INPROGRESS } else { UCS_OK }
     }
-    UCS_INPROGRESS
 }
 
 impl Dock {
@@ -114,8 +114,11 @@ impl Dock {
             ..Default::default()
         };
         let request = self.home.enter().map(|_current| call(params));
-        let failure = without_provenance_mut(UCS_ERR_NO_DEVICE as usize);
-        self.moving.push((job, Transfer::new(worker.ucp, request.unwrap_or(failure))));
+        let transfer = match request {
+            Some(request) => Transfer::new(worker.ucp, request),
+            None => Transfer::failed(worker.ucp, UCS_ERR_NO_DEVICE),
+        };
+        self.moving.push((job, transfer));
         request.is_some()
     }
 
@@ -125,6 +128,10 @@ impl Dock {
         };
         let (ucp, handle) = (worker.ucp, worker.handle);
         let job = self.expected.iter().position(is_it).map(|at| self.expected.swap_remove(at));
+        let Some(descriptor) = descriptor else {
+            let failure = Transfer::failed(ucp, UCS_ERR_UNSUPPORTED);
+            return self.moving.extend(job.map(|job| (job, failure)));
+        };
         // SAFETY: the descriptor is used once. The cargo lies in its region, which outlives the
         // worker and is not reclaimed while it moves.
         unsafe {

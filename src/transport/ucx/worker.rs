@@ -43,7 +43,7 @@ fn create_context(ucp: &Ucp, peers: u32, devices: &str, features: u32) -> Result
         changes.extend([(c"SHM_DEVICES", c""), (c"SELF_DEVICES", c"")]);
     }
     // Packets are short and their receiver has promised room, so a handshake only costs time.
-    // The threshold lies above them all, but is finite: `inf` would ban it for device memory too.
+    // The threshold lies above them all. It is finite, as device memory needs the rendezvous.
     if std::env::var_os("UCX_RNDV_THRESH").is_none() {
         changes.push((c"RNDV_THRESH", c"1m"));
     }
@@ -267,6 +267,10 @@ pub(super) struct Transfer {
 impl Transfer {
     pub fn new(ucp: &'static Ucp, request: ucs_status_ptr_t) -> Self {
         Self { ucp, request }
+    }
+
+    pub fn failed(ucp: &'static Ucp, status: ucs_status_t) -> Self {
+        Self::new(ucp, std::ptr::without_provenance_mut(status as usize))
     }
 
     fn status_at_once(&self) -> Option<ucs_status_t> {
