@@ -77,7 +77,7 @@ impl Domain {
         let me = oob.rank() as usize;
         let transports = (settings.use_shm, settings.use_ucx);
         let survey = Survey::new(oob.rank(), oob.size(), settings, is_job);
-        let (own_cache, last_cache) = host::cache_sizes();
+        let (own_cache, shared_cache) = host::cache_sizes();
         let mine = Card {
             version: WIRE_VERSION.into(),
             settings: host::digest((
@@ -120,7 +120,9 @@ impl Domain {
         let smallest_cache = cards.iter().map(|card| card.cache).fold(mine.cache, u64::min);
         let planner =
             Planner::new(Machine::with_cache(smallest_cache as usize), settings.rules.clone());
-        let mut engine = Engine::new(link, oob.size(), planner, Cpu::detect(), last_cache);
+        // A longer result would not stay in the cache beside its source.
+        let stream_from = own_cache.max(shared_cache / 2);
+        let mut engine = Engine::new(link, oob.size(), planner, Cpu::detect(), stream_from);
         engine.checks_calls = settings.check_calls;
         engine.hosts = host_names(&cards, &nodes);
         Ok(Self {

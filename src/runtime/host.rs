@@ -70,13 +70,19 @@ impl Cpus {
     }
 }
 
-/// The bytes of the first processor's second-level cache, and of its last.
+/// The bytes of the first processor's second-level cache, and of its share of the third level.
 pub(super) fn cache_sizes() -> (usize, usize) {
-    let size_of_cache = |index| {
-        let path = format!("/sys/devices/system/cpu/cpu0/cache/index{index}/size");
-        let kib = std::fs::read_to_string(path).ok()?.trim().strip_suffix('K')?.parse::<usize>();
-        Some(kib.ok()? << 10)
+    let read = |index: u32, what: &str| {
+        std::fs::read_to_string(format!("/sys/devices/system/cpu/cpu0/cache/index{index}/{what}"))
+            .ok()
     };
-    let own = size_of_cache(2);
-    (own.unwrap_or(512 << 10), size_of_cache(3).or(own).unwrap_or(8 << 20))
+    let size =
+        |index| Some(read(index, "size")?.trim().strip_suffix('K')?.parse::<usize>().ok()? << 10);
+    let share = || {
+        let sharers = read(3, "shared_cpu_map")?;
+        let sharers: u32 =
+            sharers.chars().filter_map(|c| c.to_digit(16)).map(u32::count_ones).sum();
+        size(3)?.checked_div(sharers as usize)
+    };
+    (size(2).unwrap_or(512 << 10), share().unwrap_or(2 << 20))
 }

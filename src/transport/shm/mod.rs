@@ -36,7 +36,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use stores::Stores;
 
 /// The slots that one peer may hold.
-const QUOTA: u32 = SLOTS as u32 / 4;
+const QUOTA: u32 = SLOTS as u32 / 8;
 /// The last free slots, which only go to peers that hold none.
 const RESERVE: u32 = SLOTS as u32 / 4;
 /// The shortest message for which a round trip is quicker than a copy into the outbox.
