@@ -169,6 +169,7 @@ fn mistakes_show_at_once_and_lose_nothing() {
         (2, "--tune .", "--tune did not write it"),
         (2, "--tune missing/file", "cannot write missing/file"),
         (2, "--tune -c memcpy", "--tune is for collectives"),
+        (2, "--tune -m cuda", "plain posts on host memory"),
         (2, "--threshold 5", "needs --tune"),
         (1, "--tune", "two ranks or more"),
     ] {

@@ -77,7 +77,9 @@ fn bandwidth_follows_from_size_and_time() {
 fn every_collective_passes_in_every_form() {
     for name in WITH_DATA.split(' ') {
         let blocks = if name.contains("alltoall") || name.contains("scatter") { 3 } else { 1 };
-        for form in ["-S 1", "-i -S 2", "-p -r 2 -M local", "-i -p -r 1 -M global"] {
+        for form in
+            ["-S 1", "-m shared -S 1", "-i -S 2", "-p -r 2 -M local", "-i -p -r 1 -M global"]
+        {
             let flags = format!("-c {name} -b 0 -e 70k -f 41 {form}");
             assert_eq!(counts(3, &flags), [0, 1, 41, 1681, 68921].map(|count| count * blocks));
         }
@@ -173,7 +175,7 @@ fn bad_flags_get_one_line_from_the_whole_job() {
         ("-d", "missing argument"),
         ("-x", "unknown option -x"),
         ("stray", "stray"),
-        ("-m rocm", "-m takes one of host, cuda, cuda-mng"),
+        ("-m rocm", "-m takes one of host, shared, cuda, cuda-mng"),
         ("-T -c memcpy", "only a collective"),
         ("-d float32_complex -o min", "no min or max"),
         ("-p -S 1", "cannot shift"),

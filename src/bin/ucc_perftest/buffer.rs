@@ -2,18 +2,43 @@
 
 use std::alloc::{self, Layout};
 use std::ffi::c_void;
-use std::ptr::NonNull;
+use std::ptr::{NonNull, null_mut};
 use std::slice;
 
 use ucc::ffi::*;
 
+use crate::world::check;
 use crate::{Result, gpu};
 
-pub const MEMORIES: [(&str, ucc_memory_type_t); 3] = [
-    ("host", UCC_MEMORY_TYPE_HOST),
-    ("cuda", UCC_MEMORY_TYPE_CUDA),
-    ("cuda-mng", UCC_MEMORY_TYPE_CUDA_MANAGED),
+#[derive(Clone, Copy, PartialEq)]
+pub enum Memory {
+    Host,
+    /// Host memory from `uccx_mem_alloc`, which peers read in place.
+    Shared,
+    Cuda,
+    CudaManaged,
+}
+
+pub const MEMORIES: [(&str, Memory); 4] = [
+    ("host", Memory::Host),
+    ("shared", Memory::Shared),
+    ("cuda", Memory::Cuda),
+    ("cuda-mng", Memory::CudaManaged),
 ];
+
+impl Memory {
+    pub fn code(self) -> ucc_memory_type_t {
+        match self {
+            Self::Host | Self::Shared => UCC_MEMORY_TYPE_HOST,
+            Self::Cuda => UCC_MEMORY_TYPE_CUDA,
+            Self::CudaManaged => UCC_MEMORY_TYPE_CUDA_MANAGED,
+        }
+    }
+
+    pub fn is_on_gpu(self) -> bool {
+        self.code() != UCC_MEMORY_TYPE_HOST
+    }
+}
 
 const PAGE: usize = 4096;
 
@@ -24,19 +49,28 @@ pub struct Buffer {
     start: NonNull<u8>,
     length: usize,
     layout: Layout,
+    memory: Memory,
     on_gpu: Option<*mut c_void>,
 }
 
 impl Buffer {
-    pub fn new(length: usize, memory: ucc_memory_type_t) -> Result<Self> {
+    pub fn new(length: usize, memory: Memory) -> Result<Self> {
         let layout = Layout::from_size_align(length.max(1), PAGE)?;
-        // SAFETY: the size is not zero.
-        let start = NonNull::new(unsafe { alloc::alloc_zeroed(layout) });
+        let mut start = null_mut();
+        // SAFETY: the size is not zero, and `start` is writable.
+        unsafe {
+            match memory {
+                Memory::Shared => {
+                    check("uccx_mem_alloc", uccx_mem_alloc(layout.size(), &mut start))?
+                }
+                _ => start = alloc::alloc_zeroed(layout).cast(),
+            }
+        }
+        let start = NonNull::new(start.cast());
         let start = start.ok_or(format!("cannot allocate {length} bytes"))?;
-        let mut buffer = Self { start, length, layout, on_gpu: None };
-        if memory != UCC_MEMORY_TYPE_HOST {
-            buffer.on_gpu =
-                Some(gpu::allocate(layout.size(), memory == UCC_MEMORY_TYPE_CUDA_MANAGED)?);
+        let mut buffer = Self { start, length, layout, memory, on_gpu: None };
+        if memory.is_on_gpu() {
+            buffer.on_gpu = Some(gpu::allocate(layout.size(), memory == Memory::CudaManaged)?);
         }
         Ok(buffer)
     }
@@ -75,7 +109,10 @@ impl Drop for Buffer {
         // SAFETY: `new` allocated both, the twin with the same layout.
         unsafe {
             self.on_gpu.into_iter().for_each(|at| _ = gpu::free(at));
-            alloc::dealloc(self.start.as_ptr(), self.layout);
+            match self.memory {
+                Memory::Shared => _ = uccx_mem_free(self.twin()),
+                _ => alloc::dealloc(self.start.as_ptr(), self.layout),
+            }
         }
     }
 }

@@ -111,7 +111,7 @@ impl<'a> Bench<'a> {
         let (rank, ranks) = (self.world.job.rank, self.world.job.size);
         let layout =
             Layout::new(kind.pattern, counts, Place { rank, ranks, root }, options.in_place);
-        let (datatype, mem_type) = (options.datatype.code, options.memory.into());
+        let (datatype, mem_type) = (options.datatype.code, options.memory.code().into());
 
         let flat = |buffer: &Buffer, count: usize| {
             let (buffer, count) = (buffer.address(), count as u64);

@@ -34,7 +34,7 @@ pub fn time(options: &Options, kind: Local, count: usize, loops: Loops) -> Resul
     let mut outputs: Vec<_> = allocate(if kind == Local::Copy { vectors } else { 1 }, length)?;
     let how = (options.datatype.code >> UCC_DATATYPE_SHIFT as u32, options.op as u32);
 
-    let time = if options.memory == UCC_MEMORY_TYPE_HOST {
+    let time = if !options.memory.is_on_gpu() {
         let sources = (0..vectors).map(|i| &inputs[i / per_buffer].bytes()[span(i)]);
         on_host(kind, how, &mut outputs, &sources.collect::<Vec<_>>(), loops)?
     } else {

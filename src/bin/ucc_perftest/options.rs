@@ -7,7 +7,7 @@ use lexopt::prelude::*;
 use ucc::ffi::*;
 
 use crate::Result;
-use crate::buffer::MEMORIES;
+use crate::buffer::{MEMORIES, Memory};
 use crate::counts::Generator;
 use crate::datatype::{DATATYPES, Datatype, FLOAT32};
 use crate::mapping::{MAPS, Map};
@@ -28,7 +28,7 @@ Times an operation at a range of sizes, and checks its results. Defaults are in 
   -d TYPE     [u]int8 to [u]int128, [b]float16, float32 to float128, and
               float32_complex to float128_complex (float32)
   -o OP       sum, prod, min, max, avg (sum)
-  -m MEMORY   host, cuda, cuda-mng (host)
+  -m MEMORY   host, shared (from uccx_mem_alloc), cuda, cuda-mng (host)
   -n NUMBER   timed iterations (1000, and 200 from 65536 elements up)
   -w NUMBER   warm-up iterations (100, and 20 from 65536 elements up)
   -i          in place
@@ -85,7 +85,7 @@ pub struct Options {
     pub seed: u64,
     pub small: Loops,
     pub large: Loops,
-    pub memory: ucc_memory_type_t,
+    pub memory: Memory,
     pub triggered: bool,
     pub in_place: bool,
     pub persistent: bool,
@@ -112,7 +112,7 @@ impl Default for Options {
             seed: 0,
             small: Loops { warmup: 100, timed: 1000 },
             large: Loops { warmup: 20, timed: 200 },
-            memory: UCC_MEMORY_TYPE_HOST,
+            memory: Memory::Host,
             triggered: false,
             in_place: false,
             persistent: false,
@@ -161,7 +161,7 @@ impl Options {
     }
 
     pub fn uses_gpu(&self) -> bool {
-        self.triggered || self.memory != UCC_MEMORY_TYPE_HOST
+        self.triggered || self.memory.is_on_gpu()
     }
 
     /// The iterations for a size whose longest buffer has `elements`.
