@@ -61,6 +61,8 @@ add_program(ee ours)
 cuda_test(ee ON host:3 ENV EMU_CUDA_DELAY_US=300)
 cuda_test(ee AS host_functions ON host:2 ENV EMU_CUDA_STREAM_VALUES=0)
 
+include(nccl.cmake)
+
 add_test(NAME ptx_drift COMMAND "${PROJECT_SOURCE_DIR}/scripts/ptx" --check)
 set_tests_properties(ptx_drift PROPERTIES SKIP_RETURN_CODE 77 LABELS cuda)
 

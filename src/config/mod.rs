@@ -18,7 +18,7 @@ mod docs;
 mod tests;
 
 pub(crate) use print::Detail;
-pub(crate) use table::Settings;
+pub(crate) use table::{NcclUse, Settings};
 
 use crate::error::{Result, ensure};
 use log::log;

@@ -9,6 +9,15 @@ use crate::algos::Rule;
 use crate::error::Result;
 use std::time::Duration;
 
+/// What `UCC_TLS` says of NCCL.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum NcclUse {
+    #[default]
+    Never,
+    Allowed,
+    Named,
+}
+
 /// What the user and the client chose. The rows below say what each field means.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Settings {
@@ -18,6 +27,9 @@ pub(crate) struct Settings {
     /// This and `use_ucx` may both be false, which only teams of one can live with.
     pub use_shm: bool,
     pub use_ucx: bool,
+    pub nccl: NcclUse,
+    pub nccl_min_length: usize,
+    pub nccl_shared_gpus: bool,
     pub net_devices: String,
     /// `None` gives UCX device memory if it serves that.
     pub cuda_direct: Option<bool>,
@@ -50,7 +62,8 @@ pub(super) struct Row {
 }
 
 const LEVEL: &str = "[FATAL|ERROR|WARN|DIAG|INFO|DEBUG|TRACE|REQ|DATA|ASYNC|FUNC|POLL]";
-const TRANSPORTS: &str = "all, or a list of shm, ucp, self; a leading ^ excludes the list";
+const TRANSPORTS: &str =
+    "all, or a list of shm, ucp, cuda, nccl, self; a leading ^ excludes the list";
 const RULES: &str = "tokens such as allreduce:0-4k:[2-8]:@ring, joined by #";
 
 pub(super) const ROWS: &[Row] = &[
@@ -177,7 +190,9 @@ pub(super) const ROWS: &[Row] = &[
         default: "all",
         syntax: TRANSPORTS,
         help: "The transports that may be used: shm is shared memory and ucp is UCX. A team of \
-               one needs neither. Naming any other draws a warning.",
+               one needs neither. Our own schedules always serve device memory, and cuda names \
+               them alone. cuda brings in shm, and nccl both shm and ucp, for their control \
+               messages. Naming any other draws a warning.",
         apply: |s, text| s.allow_transports(text, s.cl_basic),
     },
     Row {
@@ -193,6 +208,22 @@ pub(super) const ROWS: &[Row] = &[
         syntax: TRANSPORTS,
         help: "Further transports that may be used, if UCC_CLS includes hier.",
         apply: |s, text| s.allow_transports(text, s.cl_hier),
+    },
+    Row {
+        name: Name::of("TL_NCCL", "MIN_LENGTH"),
+        default: "256k",
+        syntax: "a size such as 64k, or inf",
+        help: "The length of a vector, or of one block, from which ranks vote on giving a call to \
+               NCCL.",
+        apply: |s, text| value::length(text).map(|it| s.nccl_min_length = it),
+    },
+    Row {
+        name: Name::of("TL_NCCL", "SHARED_GPUS"),
+        default: "n",
+        syntax: "[y|n]",
+        help: "Whether NCCL is tried although ranks share a GPU. It refuses them unless each has \
+               an NCCL_HOSTID of its own, which is only good for trials.",
+        apply: |s, text| value::flag(text).map(|it| s.nccl_shared_gpus = it),
     },
     Row {
         name: Name::of("TL_UCP", "RANKS_REORDERING"),
@@ -244,10 +275,20 @@ impl Settings {
     fn allow_transports(&mut self, text: &str, layer_in_use: bool) -> Result<()> {
         let selection = value::Selection::parse(text)?;
         if layer_in_use {
-            self.use_shm |= selection.includes("shm");
-            self.use_ucx |= selection.includes("ucp");
-            self.warnings.extend(selection.wanted_beyond(&["shm", "ucp", "self"]).map(|name| {
-                format!("transport {name} is not available; there are shm, ucp and self")
+            let nccl = match (selection.names("nccl"), selection.includes("nccl")) {
+                (true, _) => NcclUse::Named,
+                (_, true) => NcclUse::Allowed,
+                _ => NcclUse::Never,
+            };
+            self.nccl = self.nccl.max(nccl);
+            self.use_shm |=
+                selection.includes("shm") || selection.names("cuda") || nccl == NcclUse::Named;
+            self.use_ucx |= selection.includes("ucp") || nccl == NcclUse::Named;
+            let known = ["shm", "ucp", "cuda", "nccl", "self"];
+            self.warnings.extend(selection.wanted_beyond(&known).map(|name| {
+                format!(
+                    "transport {name} is not available; there are shm, ucp, cuda, nccl and self"
+                )
             }));
         }
         Ok(())

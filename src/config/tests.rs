@@ -86,7 +86,9 @@ fn transports() {
         let config = read(None, environment).unwrap();
         (config.settings.use_shm, config.settings.use_ucx, warnings(&config).len())
     };
-    assert_eq!(allowed(&[("UCC_TLS", "cuda,ucp")]), (false, true, 1));
+    assert_eq!(allowed(&[("UCC_TLS", "sharp,ucp")]), (false, true, 1));
+    assert_eq!(allowed(&[("UCC_TLS", "cuda,ucp")]), (true, true, 0));
+    assert_eq!(allowed(&[("UCC_TLS", "nccl")]), (true, true, 0));
     assert_eq!(allowed(&[("UCC_TLS", "^sharp,nccl")]), (true, true, 0));
     assert_eq!(allowed(&[("UCC_TLS", "^UCP")]), (true, false, 0));
     assert_eq!(allowed(&[("UCC_TLS", "self")]), (false, false, 0));
@@ -138,7 +140,7 @@ fn a_refused_modify_has_the_status_of_libucc_and_changes_nothing() {
         (None, "CLS", "fancy", InvalidParam),
         (None, "ESTIMATED_NUM_EPS", "many", InvalidParam),
         (Some("ucp"), "TUNE", "0", InvalidParam),
-        (Some("tl/nccl"), "TUNE", "0", NotFound),
+        (Some("tl/sharp"), "TUNE", "0", NotFound),
     ] {
         assert_eq!(config.modify(component, name, value).unwrap_err().kind(), kind, "{name}");
         assert!(config.assignments.is_empty());

@@ -132,6 +132,11 @@ impl<'a> Selection<'a> {
         list(self.names).any(|name| is_any(name, &[wanted, "all"])) != self.negated
     }
 
+    /// Whether it is asked for by name, and not just left in.
+    pub fn names(&self, wanted: &str) -> bool {
+        !self.negated && list(self.names).any(|name| is(name, wanted))
+    }
+
     /// The names that are asked for and not among those `available`.
     pub fn wanted_beyond(&self, available: &[&str]) -> impl Iterator<Item = &'a str> {
         list(self.names)

@@ -50,6 +50,24 @@ impl Context {
         Ok(context)
     }
 
+    /// Its GPU's UUID, if it is the context that libraries on the CUDA runtime work in.
+    pub fn primary_uuid(&self) -> Result<u128> {
+        let (mut device, mut flags, mut active, mut primary) = (0, 0, 0, null_mut());
+        let mut uuid = 0u128;
+        // SAFETY: as in `handle_for`, and a UUID is 16 bytes.
+        self.enter(|driver| unsafe {
+            driver.cuCtxGetDevice(&mut device).check()?;
+            driver.cuDevicePrimaryCtxGetState(device, &mut flags, &mut active).check()?;
+            if active != 0 {
+                driver.cuDevicePrimaryCtxRetain(&mut primary, device).check()?;
+                driver.cuDevicePrimaryCtxRelease_v2(device).check()?;
+            }
+            driver.cuDeviceGetUuid_v2((&raw mut uuid).cast(), device).check()
+        })?;
+        ensure!(primary == self.handle, NotSupported, "a buffer is outside the primary context");
+        Ok(uuid)
+    }
+
     pub fn is_alive(&self) -> bool {
         let is_there =
             |&(at, id)| self.driver.allocation_at(at).is_some_and(|found| found.id == id);

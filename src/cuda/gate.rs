@@ -24,6 +24,15 @@ const WORDS_PER_LEASE: usize = 256;
 /// How long a host function sleeps between looks at its gate.
 const NAP: Duration = Duration::from_micros(20);
 
+/// The shut gates of all contexts. Relaxed: a request's own gate is counted under the lock that it
+/// starts under, and for the others it is a hint.
+static SHUT: AtomicU32 = AtomicU32::new(0);
+
+/// Whether any stream of the process waits for a request.
+pub(crate) fn holds_a_stream() -> bool {
+    SHUT.load(Relaxed) > 0
+}
+
 /// A stream of the client's.
 #[derive(Clone, Copy)]
 pub(crate) struct ClientStream {
@@ -56,7 +65,9 @@ impl Gate {
     /// Lets the stream go on. This takes no lock and makes no call to the driver.
     pub fn open(self) {
         // Release: pairs with the stream's wait, and publishes a result in host memory.
-        self.word().store(self.value, Release);
+        if self.word().swap(self.value, Release) != self.value {
+            SHUT.fetch_sub(1, Relaxed);
+        }
     }
 
     fn is_open(self) -> bool {
@@ -102,6 +113,7 @@ impl Gates {
         }
         let gate = &mut self.all[self.next];
         gate.value = gate.value.wrapping_add(1);
+        SHUT.fetch_add(1, Relaxed);
         Ok(*gate)
     }
 }

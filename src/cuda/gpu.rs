@@ -8,7 +8,7 @@ use super::driver::Driver;
 use super::gate::Gates;
 use super::ipc::Ipc;
 use super::kernel::{Kernel, Kernels};
-use super::pointer::Location;
+use super::pointer::{Location, locate};
 use super::pool::Pool;
 use super::stream::Stream;
 use crate::engine::{Device, Fence, Home, Lease, Memory, Pass, Residence};
@@ -51,6 +51,16 @@ impl Gpus {
 
     pub(super) fn alive(&self) -> Vec<Rc<Gpu>> {
         self.0.borrow().iter().filter(|gpu| gpu.context.is_alive()).cloned().collect()
+    }
+
+    /// The one context that all these addresses belong to, if it has been met.
+    pub fn context_of_all(&self, addresses: impl Iterator<Item = usize>) -> Option<Rc<Context>> {
+        let driver = Driver::loaded()?;
+        let mut handles = addresses.map(|at| Context::handle_for(driver, locate(at)?).ok());
+        let first = handles.next()??;
+        let gpus = self.0.borrow();
+        let gpu = gpus.iter().find(|gpu| gpu.context.handle == first)?;
+        handles.all(|handle| handle == Some(first)).then(|| gpu.context.clone())
     }
 }
 

@@ -14,7 +14,8 @@ mod pointer;
 mod pool;
 mod stream;
 
-pub(crate) use gate::{ClientStream, Gate};
+pub(crate) use context::Context;
+pub(crate) use gate::{ClientStream, Gate, holds_a_stream};
 pub(crate) use gpu::Gpus;
 pub(crate) use pointer::{Location, is_heap_or_stack, is_loaded, locate};
-pub(crate) use stream::Event;
+pub(crate) use stream::{Event, Stream};

@@ -61,6 +61,12 @@ impl Stream {
 
     /// Makes a call that puts work on the stream.
     pub fn enqueue(&mut self, call: impl FnOnce(&Driver, CUstream) -> Status) -> Result<()> {
+        let driver = self.context.driver;
+        self.with_handle(|stream| call(driver, stream).check())
+    }
+
+    /// Lends the stream, with its context current.
+    pub fn with_handle(&mut self, call: impl FnOnce(CUstream) -> Result<()>) -> Result<()> {
         self.context.enter(|driver| {
             if self.handle.is_null() {
                 let (mut made, flags) = (null_mut(), CUstream_flags::CU_STREAM_NON_BLOCKING as _);
@@ -68,7 +74,7 @@ impl Stream {
                 unsafe { driver.cuStreamCreate(&mut made, flags) }.check()?;
                 self.handle = made;
             }
-            call(driver, self.handle).check()
+            call(self.handle)
         })
     }
 
@@ -99,7 +105,7 @@ impl Stream {
         Ok(true)
     }
 
-    fn is_idle(&self) -> Result<bool> {
+    pub fn is_idle(&self) -> Result<bool> {
         if self.handle.is_null() {
             return Ok(true);
         }

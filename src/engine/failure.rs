@@ -138,9 +138,12 @@ impl<L: Link> Engine<L> {
             let notice =
                 |call| Header::data(call, op.signature, blame, 0, status).to(Purpose::Abort);
             let (team, me) = (op.team.all_calls(), op.team.members.peer(op.team.me));
-            let others = op.team.members.iter().filter(|&peer| peer != me && Some(peer) != dead);
+            let everyone = op.team.clone();
+            let others = everyone.members.iter().filter(|&peer| peer != me && Some(peer) != dead);
             let was_told = failures.aborts(op.call).iter().any(Abort::is_disagreement);
-            if error.kind() == ErrorKind::InvalidParam && !was_told {
+            // Each exchange of a detour may have other partners.
+            let on_detour = op.junction.is_some() && dead.is_none();
+            if (error.kind() == ErrorKind::InvalidParam && !was_told) || on_detour {
                 notices.extend(others.map(|peer| (peer, notice(op.call))));
             } else if dead.is_none() {
                 notices.extend(partners(op).into_iter().map(|peer| (peer, notice(op.call))));
@@ -148,6 +151,9 @@ impl<L: Link> Engine<L> {
                 notices.extend(others.map(|peer| (peer, notice(team))));
             }
             any = true;
+            if op.call_off_trip(&error) {
+                continue;
+            }
             match &op.residence {
                 None => self.finished.push_back((op.owner, Err(error))),
                 Some(residence) => self.protocol.report_when_quiet(id, residence, error),

@@ -7,6 +7,7 @@
 #[cfg(feature = "std")]
 mod booking;
 mod call;
+mod detour;
 mod device;
 mod device_direct;
 mod device_memory;
@@ -34,6 +35,8 @@ mod wire;
 pub(crate) use booking::Booking;
 pub(crate) use call::{Call, Combine, Reduction};
 #[cfg(feature = "std")]
+pub(crate) use detour::{Council, Detour, Trip, Way};
+#[cfg(feature = "std")]
 pub(crate) use device::{Device, Fence, Home, Lease, Memory, Pass};
 #[cfg(feature = "std")]
 pub(crate) use device_direct::{Cargo, Direct};
@@ -54,7 +57,7 @@ use alloc::format;
 use alloc::rc::Rc;
 use alloc::string::String;
 use alloc::vec::Vec;
-use operation::{CHECK, Operation, Slot};
+use operation::{CHECKS, Operation, Slot};
 use protocol::Protocol;
 
 /// The free slots that keep their scratch memory.
@@ -68,6 +71,8 @@ pub(crate) struct Engine<L> {
     slots: Vec<Slot>,
     free: Vec<OpId>,
     finished: VecDeque<(u32, Result<()>)>,
+    /// The operations that are on a detour.
+    trips: Vec<OpId>,
     /// Results of this many bytes would only flush the cache, and bypass it.
     stream_from: usize,
     /// Whether all ranks compare their calls before each runs. All must set it alike.
@@ -84,6 +89,7 @@ impl<L: Link> Engine<L> {
             slots: Vec::new(),
             free: Vec::new(),
             finished: VecDeque::new(),
+            trips: Vec::new(),
             stream_from,
             checks_calls: false,
             hosts: Box::default(),
@@ -117,6 +123,7 @@ impl<L: Link> Engine<L> {
             team: team.clone(),
             plan,
             check,
+            junction: None,
             src: call.src,
             dst: call.dst,
             call: wire::CallId::default(),
@@ -179,7 +186,11 @@ impl<L: Link> Engine<L> {
         if slot.op().check.is_none() {
             return self.open_lanes(id);
         }
-        (slot.lanes[0].window, slot.lanes[0].next_round) = (CHECK, 0);
+        if slot.op().junction.is_some() {
+            self.begin_trip(id);
+            return Ok(());
+        }
+        (slot.lanes[0].window, slot.lanes[0].next_round) = (CHECKS, 0);
         self.run_rounds(id, 0)
     }
 
@@ -204,6 +215,9 @@ impl<L: Link> Engine<L> {
         if !self.protocol.fenced.is_empty() {
             moved |= self.poll_fences();
         }
+        if !self.trips.is_empty() {
+            moved |= self.poll_trips();
+        }
         while let Some(peer) = self.protocol.to_look_at.pop() {
             self.answer_knock(peer);
         }
@@ -221,7 +235,10 @@ impl<L: Link> Engine<L> {
     /// Whether progress has anything to do or to wait for.
     #[inline(always)]
     pub fn is_busy(&self) -> bool {
-        !self.protocol.watched.is_empty() || !self.protocol.fenced.is_empty() || self.has_finished()
+        !self.protocol.watched.is_empty()
+            || !self.protocol.fenced.is_empty()
+            || !self.trips.is_empty()
+            || self.has_finished()
     }
 
     #[inline(always)]

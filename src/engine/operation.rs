@@ -1,6 +1,7 @@
 //! A prepared collective: its plan, its buffers, and the windows that it has in flight.
 
 use super::call::{Call, Reduction};
+use super::detour::Junction;
 use super::device_memory::Residence;
 use super::lines::Lines;
 use super::team::{Identity, Team};
@@ -13,8 +14,8 @@ use alloc::rc::Rc;
 /// Windows in flight: one moves while the other waits for a peer.
 pub(super) const LANES: usize = 2;
 
-/// The number of the window that runs an operation's check.
-pub(super) const CHECK: u32 = u32::MAX;
+/// The windows from this one on run an operation's check, or the exchanges of its detour.
+pub(super) const CHECKS: u32 = u32::MAX - 1;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct OpId(pub(super) u32);
@@ -51,6 +52,7 @@ pub(super) struct Operation {
     pub plan: Rc<Plan>,
     /// A barrier to pass first. Its messages bear the call's signature, so all ranks compare theirs.
     pub check: Option<Rc<Plan>>,
+    pub junction: Option<Box<Junction>>,
     pub src: *const u8,
     pub dst: *mut u8,
     pub reduction: Reduction,
@@ -130,7 +132,7 @@ impl Slot {
         let (op, lane) = (self.op.as_ref().expect(LIVE), &mut self.lanes[lane as usize % LANES]);
         let schedule = match (lane.window, &op.check) {
             (0, _) => op.plan.first(),
-            (CHECK, Some(check)) => check.first(),
+            (CHECKS.., Some(check)) => check.first(),
             _ => &lane.schedule,
         };
         Window::new(op, lane.window, schedule.steps(), lane.scratch.as_ptr())

@@ -2,7 +2,7 @@
 
 use super::Engine;
 use super::link::Link;
-use super::operation::{CHECK, LANES, OpId, StepRef};
+use super::operation::{CHECKS, LANES, OpId, StepRef};
 use super::protocol::Protocol;
 use super::window::Window;
 use crate::algos::{Action, Step};
@@ -33,7 +33,7 @@ impl<L: Link> Engine<L> {
     }
 
     #[inline(always)]
-    fn close_lane(&mut self, id: OpId) {
+    pub(super) fn close_lane(&mut self, id: OpId) {
         let op = self.slots[id.index()].op_mut();
         op.busy_lanes -= 1;
         if !op.is_running() {
@@ -71,7 +71,7 @@ impl<L: Link> Engine<L> {
     #[inline(always)]
     fn next_window(&mut self, op: OpId, lane: u32) -> Result<bool> {
         let slot = &mut self.slots[op.index()];
-        if slot.lane(lane).window == CHECK {
+        if slot.lane(lane).window >= CHECKS {
             return self.pass_check(op).map(|()| false);
         }
         let opened = slot.open_next(lane);
@@ -82,8 +82,13 @@ impl<L: Link> Engine<L> {
     }
 
     #[cold]
-    fn pass_check(&mut self, op: OpId) -> Result<()> {
-        self.open_lanes(op)
+    fn pass_check(&mut self, id: OpId) -> Result<()> {
+        let op = self.slots[id.index()].op_mut();
+        if op.junction.is_none() {
+            return self.open_lanes(id);
+        }
+        op.end_exchange();
+        Ok(())
     }
 
     /// Runs the rounds and windows of a lane until a step has to wait, or none is left.

@@ -16,7 +16,9 @@ use crate::cuda::Gpus;
 use crate::engine::{Call, Occurrences};
 use crate::error::{Result, ensure};
 use crate::reduce::Cpu;
+use crate::transport::nccl::Retirees;
 use slab::Slab;
+use std::rc::Rc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32};
 
@@ -37,6 +39,8 @@ pub(crate) struct Context {
     idle_calls: AtomicU32,
     pub settings: Settings,
     pub cpu: Cpu,
+    /// Used only under the lock, and dropped before the GPUs.
+    pub(super) retirees: Rc<Retirees>,
     /// Used only under the lock.
     pub gpus: Gpus,
     pub threaded: bool,
@@ -97,6 +101,7 @@ impl Context {
             idle_calls: AtomicU32::new(0),
             settings,
             cpu: Cpu::detect(),
+            retirees: Rc::default(),
             gpus: Gpus::default(),
             threaded,
             address: host::random(),

@@ -30,6 +30,8 @@ pub(super) struct Domain {
     pub crowded: bool,
     /// Whether they do on this one.
     pub crowded_here: bool,
+    /// Whether its long calls vote on NCCL. Equal on all peers.
+    pub votes: bool,
     /// The teams and requests that need it, and its context if that founded it.
     pub users: usize,
 }
@@ -49,24 +51,27 @@ struct Card {
     cache: u64,
     host_name: HostName,
     place: Report,
+    nccl: bool,
 }
 
 impl Card {
-    const WORDS: usize = 14;
+    const WORDS: usize = 15;
 
     fn to_words(self) -> [u64; Self::WORDS] {
         let cpus = u64::from(self.cpus.set) << 32 | u64::from(self.cpus.count);
         let [a, b, c, d, e, f] = self.host_name.0;
         let Report { location, view } = self.place;
-        let Self { version, settings, host, name, cache, .. } = self;
-        [version, settings, host, name, cpus, cache, location, view, a, b, c, d, e, f]
+        let Self { version, settings, host, name, cache, nccl, .. } = self;
+        [version, settings, host, name, cpus, cache, location, view, nccl.into(), a, b, c, d, e, f]
     }
 
     fn from_words(words: &[u64; Self::WORDS]) -> Self {
-        let [version, settings, host, name, cpus, cache, location, view, host_name @ ..] = *words;
+        let [version, settings, host, name, cpus, cache, location, view, nccl, host_name @ ..] =
+            *words;
         let cpus = Cpus { set: (cpus >> 32) as u32, count: cpus as u32 };
-        let place = Report { location, view };
-        Self { version, settings, host, name, cpus, cache, place, host_name: HostName(host_name) }
+        let (place, nccl) = (Report { location, view }, nccl != 0);
+        let host_name = HostName(host_name);
+        Self { version, settings, host, name, cpus, cache, place, nccl, host_name }
     }
 }
 
@@ -76,6 +81,7 @@ impl Domain {
     pub async fn connect(oob: &dyn Oob, settings: &Settings, is_job: bool) -> Result<Self> {
         let me = oob.rank() as usize;
         let transports = (settings.use_shm, settings.use_ucx);
+        let nccl = (settings.nccl, settings.nccl_min_length, settings.nccl_shared_gpus);
         let survey = Survey::new(oob.rank(), oob.size(), settings, is_job);
         let (own_cache, shared_cache) = host::cache_sizes();
         let mine = Card {
@@ -85,6 +91,7 @@ impl Domain {
                 settings.plain_scatter,
                 settings.check_calls,
                 transports,
+                nccl,
             )),
             host: host::identity(),
             name: host::random(),
@@ -92,6 +99,7 @@ impl Domain {
             cache: own_cache as u64,
             host_name: HostName::of_this_host(),
             place: survey.report,
+            nccl: super::nccl::is_candidate(settings),
         };
         let door = Door::open(mine.name);
         let cards = allgather(oob, &mine.to_words()).await?;
@@ -108,7 +116,7 @@ impl Domain {
         if let Some(rank) = odd_one(|card| card.settings) {
             return Err(error!(
                 InvalidParam,
-                "rank {rank} has other settings for TLS, TUNE, ALLOW_SCATTER or CHECK_CALLS"
+                "rank {rank} has other settings for TLS, TUNE, TL_NCCL, ALLOW_SCATTER or CHECK_CALLS"
             ));
         }
         let reports = cards.iter().map(|card| card.place);
@@ -133,6 +141,7 @@ impl Domain {
             places: survey.conclude(&nodes, reports),
             crowded: !crowded_hosts.is_empty(),
             crowded_here: crowded_hosts.contains(&mine.host),
+            votes: cards.iter().all(|card| card.nccl),
             users: 0,
         })
     }

@@ -33,7 +33,7 @@ impl State {
         log!(Debug, "team {} is ready: rank {me} of {}", place.label, place.size);
         self.domains[domain].users += 1;
         self.teams[index].joined =
-            Some(Joined { domain, label: place.label, all, subsets: HashMap::new() });
+            Some(Joined { domain, label: place.label, all, subsets: HashMap::new(), nccl: None });
         place
     }
 }

@@ -10,6 +10,8 @@ pub(crate) mod launch;
 pub mod launch_wire;
 mod library;
 mod lock;
+mod nccl;
+mod nccl_vote;
 mod oob;
 mod places;
 mod request;

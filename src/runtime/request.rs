@@ -5,6 +5,7 @@
 
 use super::context::{Context, State, WORLD};
 use super::domain::Domain;
+use super::nccl;
 use super::spares::{Fingerprint, Label, Shelf};
 use super::team::{ActiveSet, Team};
 use super::watchdog::Wait;
@@ -153,9 +154,16 @@ impl Request {
         let staging = decode(call, &mut entry.label)?;
         let joined = teams[team.index].joined()?;
         let (domain, team_label) = (joined.domain, joined.label);
+        let votes = domains[domain].votes;
+        let may_vote = (votes || call.residence.is_some()) && options.active_set.is_none();
+        let detour = if may_vote { nccl::detour(context, joined, votes, call) } else { None };
         let group = joined.group(options.active_set, &domains[domain]);
         // SAFETY: the caller vouches for the buffers.
         let op = unsafe { domains[domain].engine.prepare(group, call, index) }?;
+        if let Some(detour) = detour {
+            domains[domain].engine.divert(op, detour);
+            entry.label.clear();
+        }
         requests.free.pop();
         domains[domain].users += 1;
         // A spare must not keep a team's own domain alive.

@@ -88,6 +88,8 @@ pub(super) struct Joined {
     pub all: Rc<engine::Team>,
     /// Kept, because each counts its own tags.
     pub subsets: HashMap<ActiveSet, Rc<engine::Team>>,
+    /// Made by the first call that votes.
+    pub nccl: Option<Rc<super::nccl::Route>>,
 }
 
 #[cold]

@@ -1,6 +1,7 @@
 //! Transports move packets between peers, and know no collective's algorithm.
 
 mod fabric;
+pub(crate) mod nccl;
 pub(crate) mod shm;
 mod ucx;
 

@@ -1,0 +1,214 @@
+//! One run of a call that may go to NCCL: the vote, the set-up if it is the first, and the launch.
+//!
+//! Every decision follows from sums that all ranks see alike. While NCCL works they go on adding up
+//! their states, so that a failure or a death, of which NCCL would tell nobody, reaches them all.
+
+use super::host::{self, HostName};
+use super::nccl::{Route, say_once};
+use super::oob::until;
+use crate::algos::Kind;
+use crate::config::log::{self, Level};
+use crate::cuda;
+use crate::engine::{Council, Detour, Trip, Way};
+use crate::error::{Result, ensure, error};
+use crate::transport::nccl::{Communicator, Id, Nccl, Turn, Work};
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+/// How often ranks that wait for NCCL compare their states.
+const BEAT: Duration = Duration::from_millis(100);
+/// How long NCCL's set-up may take, once all ranks have started it.
+const SET_UP_LIMIT: Duration = Duration::from_secs(300);
+
+/// What a rank would give NCCL to do, and where.
+pub(super) struct Offer {
+    pub work: Work,
+    pub cuda: Rc<cuda::Context>,
+    pub gpu: u128,
+}
+
+/// The proposal to run a call on NCCL.
+pub(super) struct Motion {
+    pub route: Rc<Route>,
+    pub kind: Kind,
+    pub on_device: bool,
+    pub offer: Option<Offer>,
+}
+
+/// A rank's yes, which keeps its other calls from NCCL.
+struct Claim<'a> {
+    route: &'a Route,
+    offer: &'a Offer,
+    nccl: &'static Nccl,
+    _turn: Turn,
+}
+
+impl Drop for Claim<'_> {
+    fn drop(&mut self) {
+        self.route.claimed.set(false);
+    }
+}
+
+impl Detour for Motion {
+    fn begin(self: Rc<Self>, council: Rc<Council>) -> Trip {
+        Box::pin(async move {
+            let way = match self.vote(&council).await? {
+                Some(claim) => claim.exercise(&council).await?,
+                None => Way::Schedule,
+            };
+            self.trace(way);
+            Ok(way)
+        })
+    }
+}
+
+impl Motion {
+    fn claim(&self) -> Option<Claim<'_>> {
+        let (route, offer) = (&*self.route, self.offer.as_ref()?);
+        let elsewhere = |it: &Communicator| !Rc::ptr_eq(&it.context, &offer.cuda);
+        if route.closed.get()
+            || route.claimed.get()
+            || route.communicator.borrow().as_ref().is_some_and(elsewhere)
+        {
+            return None;
+        }
+        if cuda::holds_a_stream() {
+            say_once(
+                Level::Info,
+                "a stream waits for a triggered post, and NCCL might wait for it",
+            );
+            return None;
+        }
+        let nccl = Nccl::load().inspect_err(|why| route.rule_out(why)).ok()?;
+        let turn = Turn::take(offer.gpu)?;
+        route.claimed.set(true);
+        Some(Claim { route, offer, nccl, _turn: turn })
+    }
+
+    /// Gives this rank's claim if all ranks have one.
+    async fn vote(&self, council: &Council) -> Result<Option<Claim<'_>>> {
+        let (route, claim) = (&*self.route, self.claim());
+        let work = claim.as_ref().map(|claim| &claim.offer.work);
+        let (sent, balance) = work.map_or((0, 0), |work| (work.sent(), work.balance()));
+        let mut ballot = [claim.is_none().into(), route.closed.get().into(), sent, balance];
+        council.sum(&mut ballot).await?;
+        let [noes, closed, sent, balance] = ballot;
+        if closed > 0 {
+            route.close(Level::Info, "another rank cannot use it; its log says why");
+            drop(claim);
+            let unused = if route.claimed.get() { None } else { route.communicator.take() };
+            if let Some(mut communicator) = unused {
+                until(|| Ok(communicator.abort())).await?;
+            }
+            return Ok(None);
+        }
+        let is_long = !self.kind.is_pairwise() || sent / route.size as u64 >= route.min_length as _;
+        Ok(claim.filter(|_| noes == 0 && balance == 0 && is_long))
+    }
+
+    fn trace(&self, way: Way) {
+        let Route { me, label, traces, .. } = *self.route;
+        if traces && self.on_device {
+            let (name, by) = (self.kind.name(), if way == Way::Served { "NCCL" } else { "CUDA" });
+            let line = format_args!("coll_route: {name} on TL_{by}, team_id {label}, rank {me}");
+            log::write(Level::Info, line);
+        }
+    }
+}
+
+impl Claim<'_> {
+    /// Runs the call on NCCL. Whatever goes wrong closes the route, and aborts the communicator.
+    async fn exercise(self, council: &Council) -> Result<Way> {
+        let (route, kept) = (self.route, self.route.communicator.take());
+        let is_new = kept.is_none();
+        let mut communicator = kept.unwrap_or_else(|| {
+            Communicator::new(self.nccl, self.offer.cuda.clone(), route.retirees.clone())
+        });
+        let way = self.run(council, &mut communicator, is_new).await;
+        if way == Ok(Way::Served) {
+            route.communicator.replace(Some(communicator));
+            return way;
+        }
+        route.close(Level::Info, "a call has failed on it");
+        until(|| Ok(communicator.abort())).await?;
+        way
+    }
+
+    async fn run(&self, council: &Council, comm: &mut Communicator, is_new: bool) -> Result<Way> {
+        if is_new {
+            if let Err(why) = self.call_the_roll(council).await? {
+                self.route.rule_out(why);
+                return Ok(Way::Schedule);
+            }
+            if let Err(why) = self.set_up(council, comm).await? {
+                self.route.close(Level::Warn, why);
+                return Ok(Way::Schedule);
+            }
+        }
+        // SAFETY: all earlier work has ended on all ranks, and the request runs until this has, or
+        // until the abort.
+        let launched = unsafe { comm.launch(&self.offer.work) };
+        await_all(council, || launched.clone().and_then(|()| comm.has_ended())).await??;
+        Ok(Way::Served)
+    }
+
+    /// Whether NCCL would take these ranks. Here and below, the outer error is the call's own, and
+    /// the inner is one that all ranks get.
+    async fn call_the_roll(&self, council: &Council) -> Result<Result<()>> {
+        let mut roll = vec![[0; 2]; self.route.size as usize];
+        let place = host::digest((self.offer.gpu, HostName::of_this_host()));
+        roll[self.route.me.index()] = [place, self.nccl.version() as u64];
+        council.sum(roll.as_flattened_mut()).await?;
+        roll.sort_unstable();
+        let check = |pair: &[[u64; 2]]| {
+            let ([place, one], [next, other]) = (pair[0], pair[1]);
+            ensure!(one == other, NotSupported, "ranks have its versions {one} and {other}");
+            ensure!(place != next || self.route.shared_gpus, NotSupported, "ranks share a GPU");
+            Ok(())
+        };
+        Ok(roll.windows(2).try_for_each(check))
+    }
+
+    async fn set_up(&self, council: &Council, comm: &mut Communicator) -> Result<Result<()>> {
+        let Route { me, size, .. } = *self.route;
+        let make = |_: &_| self.nccl.new_id();
+        let made = if me.0 == 0 { self.offer.cuda.enter(make) } else { Ok(Id([0; 128])) };
+        if let Err(why) = await_all(council, || made.clone().map(|_| true)).await? {
+            return Ok(Err(why));
+        }
+        let Id(bytes) = made?;
+        let mut words: [u64; 16] =
+            std::array::from_fn(|word| u64::from_ne_bytes(bytes.as_chunks().0[word]));
+        council.sum(&mut words).await?;
+        let id = Id(std::array::from_fn(|byte| words[byte / 8].to_ne_bytes()[byte % 8]));
+
+        let (started, since) = (comm.join(id, me, size), Instant::now());
+        await_all(council, || {
+            started.clone()?;
+            ensure!(since.elapsed() < SET_UP_LIMIT, TimedOut, "its set-up took {SET_UP_LIMIT:?}");
+            comm.has_joined()
+        })
+        .await
+    }
+}
+
+/// Waits until something has ended on all ranks, or has failed on any.
+async fn await_all(
+    council: &Council,
+    mut has_ended: impl FnMut() -> Result<bool>,
+) -> Result<Result<()>> {
+    loop {
+        let (since, mut ended) = (Instant::now(), has_ended());
+        while ended == Ok(false) && since.elapsed() < BEAT {
+            council.pause().await?;
+            ended = has_ended();
+        }
+        let mut states = [(ended == Ok(false)).into(), ended.is_err().into()];
+        council.sum(&mut states).await?;
+        match states {
+            [0, 0] => return Ok(Ok(())),
+            [_, 0] => {}
+            _ => return Ok(ended.and(Err(error!(Io, "NCCL failed on another rank; see its log")))),
+        }
+    }
+}

@@ -1,0 +1,204 @@
+//! One rank's part of a collective, as a group of NCCL calls.
+
+use super::library::{Comm, Nccl};
+use crate::algos::{Block, Kind};
+use crate::engine::{Call, Reduction, mix};
+use crate::error::Result;
+use crate::reduce::{Datatype, Op};
+use crate::topo::Rank;
+use cudarc::driver::sys::CUstream;
+use std::ffi::c_int;
+
+/// `ncclDataType_t`, `ncclRedOp_t`, and the bytes in one of those elements.
+#[derive(Clone, Copy)]
+struct Arithmetic {
+    of: c_int,
+    op: c_int,
+    size: usize,
+}
+
+impl Arithmetic {
+    const BYTES: Self = Self { of: 1, op: 0, size: 1 };
+
+    /// `None` unless NCCL's result would be ours, but for the order of rounding. Its average scales
+    /// before it adds, and it promises nothing of NaN or signed zeros in a maximum.
+    fn of(reduction: &Reduction) -> Option<Self> {
+        use Datatype::*;
+        let (datatype, op) = match *reduction {
+            Reduction::None => return Some(Self::BYTES),
+            Reduction::Custom(_) => return None,
+            Reduction::Builtin(_, Float32Complex, Op::Sum) => (Float32, Op::Sum),
+            Reduction::Builtin(_, Float64Complex, Op::Sum) => (Float64, Op::Sum),
+            Reduction::Builtin(_, datatype, op) => (datatype, op),
+        };
+        // Both in the order of NCCL's numbers.
+        let types =
+            [Int8, Uint8, Int32, Uint32, Int64, Uint64, Float16, Float32, Float64, Bfloat16];
+        let ops = [Op::Sum, Op::Prod, Op::Max, Op::Min];
+        let of = types.iter().position(|&it| it == datatype)?;
+        let ops = if types[..6].contains(&datatype) { &ops[..] } else { &ops[..2] };
+        let op = ops.iter().position(|&it| it == op)?;
+        Some(Self { of: of as _, op: op as _, size: datatype.size() })
+    }
+}
+
+/// All ranks of a call get the same answer.
+pub(crate) fn can_compute(reduction: &Reduction) -> bool {
+    Arithmetic::of(reduction).is_some()
+}
+
+#[derive(Clone, Copy)]
+enum Verb {
+    Broadcast(Rank),
+    Reduce(Rank),
+    AllReduce,
+    AllGather,
+    ReduceScatter,
+    Send(Rank),
+    Receive(Rank),
+}
+
+/// One NCCL call. An address that it does not use is zero.
+#[derive(Clone, Copy)]
+struct Item {
+    verb: Verb,
+    from: usize,
+    to: usize,
+    bytes: usize,
+}
+
+pub(crate) struct Work {
+    items: Vec<Item>,
+    arithmetic: Arithmetic,
+    me: Rank,
+}
+
+impl Work {
+    /// `None` if NCCL cannot work on the buffers as they lie.
+    pub fn new(call: &Call, me: Rank, size: u32) -> Option<Self> {
+        let (shape, arithmetic) = (&call.shape, Arithmetic::of(&call.reduction)?);
+        let (root, bytes, in_place) = (shape.root, shape.bytes, shape.in_place);
+        let dst = call.dst.expose_provenance();
+        let src = match shape.kind {
+            Kind::Scatter | Kind::Scatterv => call.src.expose_provenance(),
+            _ if in_place => dst,
+            _ => call.src.expose_provenance(),
+        };
+        let block = |base: usize, blocks: &[Block], rank: Rank| {
+            let regular = || Block { offset: rank.index() * bytes, len: bytes };
+            let Block { offset, len } = blocks.get(rank.index()).copied().unwrap_or_else(regular);
+            (base.wrapping_add(offset), len)
+        };
+        let src_of = |rank| block(src, &shape.src_blocks, rank);
+        let dst_of = |rank| block(dst, &shape.dst_blocks, rank);
+        let item = |verb, from, to| Item { verb, from, to, bytes };
+        let send = |to, (from, bytes)| Item { verb: Verb::Send(to), from, to: 0, bytes };
+        let receive = |from, (to, bytes)| Item { verb: Verb::Receive(from), from: 0, to, bytes };
+        let all = (0..size).map(Rank);
+        // In place, a rank's own block does not move.
+        let partners = all.clone().filter(|&rank| rank != me || !in_place);
+        let at_root = partners.clone().filter(|_| me == root);
+        let with_root = (me != root || !in_place).then_some(root).into_iter();
+
+        let mut items: Vec<Item> = match shape.kind {
+            Kind::Bcast => {
+                let buffer = if me == root { src } else { dst };
+                vec![item(Verb::Broadcast(root), buffer, buffer)]
+            }
+            Kind::Reduce => vec![item(Verb::Reduce(root), src, if me == root { dst } else { 0 })],
+            Kind::Allreduce => vec![item(Verb::AllReduce, src, dst)],
+            Kind::Allgather => {
+                vec![item(Verb::AllGather, if in_place { dst_of(me).0 } else { src }, dst)]
+            }
+            Kind::ReduceScatter => {
+                vec![item(Verb::ReduceScatter, src, if in_place { src_of(me).0 } else { dst })]
+            }
+            Kind::ReduceScatterv => {
+                let result = if in_place { src_of(me).0 } else { dst };
+                let reduce = |owner| {
+                    let ((from, bytes), to) = (src_of(owner), if owner == me { result } else { 0 });
+                    Item { verb: Verb::Reduce(owner), from, to, bytes }
+                };
+                all.map(reduce).collect()
+            }
+            Kind::Allgatherv => {
+                let own = if in_place { dst_of(me) } else { (src, dst_of(me).1) };
+                partners.flat_map(|rank| [send(rank, own), receive(rank, dst_of(rank))]).collect()
+            }
+            Kind::Alltoall | Kind::Alltoallv if !in_place => all
+                .flat_map(|rank| [send(rank, src_of(rank)), receive(rank, dst_of(rank))])
+                .collect(),
+            Kind::Gather | Kind::Gatherv => (with_root.map(|root| send(root, (src, bytes))))
+                .chain(at_root.map(|rank| receive(rank, dst_of(rank))))
+                .collect(),
+            Kind::Scatter | Kind::Scatterv => (with_root.map(|root| receive(root, (dst, bytes))))
+                .chain(at_root.map(|rank| send(rank, src_of(rank))))
+                .collect(),
+            Kind::Alltoall | Kind::Alltoallv | Kind::Barrier | Kind::Fanin | Kind::Fanout => {
+                return None;
+            }
+        };
+        items.retain(|item| item.bytes > 0);
+        let work = Self { items, arithmetic, me };
+        let aligned = work.addresses().all(|at| at.is_multiple_of(arithmetic.size));
+        aligned.then_some(work)
+    }
+
+    /// The start of every run of bytes that it touches.
+    pub fn addresses(&self) -> impl Iterator<Item = usize> {
+        self.items.iter().flat_map(|item| [item.from, item.to]).filter(|&at| at != 0)
+    }
+
+    /// The bytes that it passes to `ncclSend`.
+    pub fn sent(&self) -> u64 {
+        let sends = self.items.iter().filter(|item| matches!(item.verb, Verb::Send(_)));
+        sends.map(|item| item.bytes as u64).sum()
+    }
+
+    /// Over all ranks this adds up to zero, if each send meets a receive of its length. NCCL would
+    /// hang otherwise.
+    pub fn balance(&self) -> u64 {
+        let term = |item: &Item| {
+            let name = |from: Rank, to: Rank| mix(mix(from.0.into(), to.0.into()), item.bytes as _);
+            match item.verb {
+                Verb::Send(to) => name(self.me, to),
+                Verb::Receive(from) => name(from, self.me).wrapping_neg(),
+                _ => 0,
+            }
+        };
+        self.items.iter().map(term).fold(0, u64::wrapping_add)
+    }
+
+    /// # Safety
+    ///
+    /// `comm` is ready, and the buffers and `stream` are live and of its GPU.
+    pub(super) unsafe fn issue(&self, nccl: &Nccl, comm: Comm, stream: CUstream) -> Result<()> {
+        let Arithmetic { of, op, size } = self.arithmetic;
+        let check = |result| nccl.has_ended("launch the call", result).map(drop);
+        // SAFETY: the caller's promise.
+        unsafe {
+            check((nccl.ncclGroupStart)())?;
+            let issued = self.items.iter().try_for_each(|&Item { verb, from, to, bytes }| {
+                let count = bytes / size;
+                check(match verb {
+                    Verb::Broadcast(root) => {
+                        (nccl.ncclBroadcast)(from, to, count, of, root.0 as _, comm, stream)
+                    }
+                    Verb::Reduce(root) => {
+                        (nccl.ncclReduce)(from, to, count, of, op, root.0 as _, comm, stream)
+                    }
+                    Verb::AllReduce => (nccl.ncclAllReduce)(from, to, count, of, op, comm, stream),
+                    Verb::AllGather => (nccl.ncclAllGather)(from, to, count, of, comm, stream),
+                    Verb::ReduceScatter => {
+                        (nccl.ncclReduceScatter)(from, to, count, of, op, comm, stream)
+                    }
+                    Verb::Send(peer) => (nccl.ncclSend)(from, count, of, peer.0 as _, comm, stream),
+                    Verb::Receive(peer) => {
+                        (nccl.ncclRecv)(to, count, of, peer.0 as _, comm, stream)
+                    }
+                })
+            });
+            issued.and(check((nccl.ncclGroupEnd)()))
+        }
+    }
+}
