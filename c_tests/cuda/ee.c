@@ -1,5 +1,6 @@
 /* Execution engines as PyTorch drives them: three streams, and a thread that makes all progress and
  * has no CUDA context. */
+#include <dlfcn.h>
 #include <pthread.h>
 
 #include "ee_stream.h"
@@ -57,6 +58,8 @@ static void every_collective_is_stream_ordered(void)
 {
     queue_every_collective(SHORT);
     queue_every_collective(LONG);
+    /* Its set-up would wait for the streams that wait for it. */
+    CHECK(!dlopen("libnccl.so.2", RTLD_NOW | RTLD_NOLOAD));
 }
 
 static void host_buffers_are_too(void)
