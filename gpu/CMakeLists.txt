@@ -4,6 +4,8 @@ add_program(beside_nccl ours)
 add_program(which_gpu ours)
 
 get_property(suite GLOBAL PROPERTY cuda_suite)
+# These load libraries that only the build tree has.
+list(FILTER suite EXCLUDE REGEX " LD_")
 list(JOIN suite "\n" suite)
 string(REPLACE "${PROJECT_BINARY_DIR}/" "" suite "${suite}")
 file(WRITE "${PROJECT_BINARY_DIR}/gpu/suite" "${suite}\n")
