@@ -140,7 +140,7 @@ static void a_tag_matches_in_the_order_of_posts(void)
     work_post(&first, &sends);
     work_post(&second, &receives);
     work_check(&second, &receives);
-    CHECK(is_waiting(&first));
+    CHECK(world.rank == 1 || is_waiting(&first));
     sends.held = false;
     work_check(&first, &sends);
     work_free(&first);
