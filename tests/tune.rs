@@ -120,7 +120,7 @@ fn what_is_tuned_is_obeyed() {
     for (collective, count, bytes) in
         [("allreduce", 2, 8), ("allreduce", 32, 128), ("bcast", 8, 32), ("allgather", 32, 384)]
     {
-        let prefix = format!("UCC_CL_BASIC_TUNE={collective}:host:");
+        let prefix = format!("UCC_CL_BASIC_TUNE={collective}:one_host:");
         let rule = rules.lines().filter_map(|line| line.strip_prefix(&prefix)).find_map(|rule| {
             let fields: Vec<_> = rule.split(['-', ':', '@', ' ']).collect();
             let range = fields[0].parse().unwrap()..=fields[1].parse::<usize>().unwrap();

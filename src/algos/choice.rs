@@ -36,8 +36,9 @@ pub(crate) fn offers(
     shape: &Shape,
 ) -> impl Iterator<Item = Offer> {
     let (unit, total) = known_bytes(shape, map.size());
-    let allowed = allowed(rules, shape.kind, total, map.size());
     let (cluster, whole) = (cluster(map), Windows::new(machine, map, shape, Cut::Whole));
+    let rules = rules.iter().filter(|rule| !rule.one_host || cluster.hosts == 1);
+    let allowed = allowed(rules, shape.kind, total, map.size());
     // One large node is worked by its cells too, unless every block has to reach its rank anyway.
     use Kind::*;
     let has_blocks = !matches!(shape.kind, Allreduce | Barrier | Bcast | Fanin | Fanout | Reduce);
@@ -87,9 +88,9 @@ fn known_bytes(shape: &Shape, ranks: u32) -> (usize, u64) {
 }
 
 /// The numbers of the algorithms that the rules leave, as a mask that is never empty.
-fn allowed(rules: &[Rule], kind: Kind, bytes: u64, ranks: u32) -> u32 {
+fn allowed<'a>(rules: impl Iterator<Item = &'a Rule>, kind: Kind, bytes: u64, ranks: u32) -> u32 {
     let (mut forced, mut forbidden) = (0, 0);
-    for rule in rules.iter().filter(|rule| covers(rule, kind, bytes, ranks)) {
+    for rule in rules.filter(|rule| covers(rule, kind, bytes, ranks)) {
         let named = algorithms(kind).enumerate().position(|(number, algorithm)| {
             algorithm.is_called(&rule.algorithm) || rule.algorithm.parse() == Ok(number)
         });

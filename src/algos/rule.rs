@@ -13,6 +13,8 @@ pub(crate) struct Rule {
     pub bytes: Vec<RangeInclusive<u64>>,
     /// The team sizes that it covers; empty means all.
     pub team_sizes: Vec<RangeInclusive<u32>>,
+    /// Whether it covers only teams within one host.
+    pub one_host: bool,
     /// An algorithm's name, or its number among those of the collective.
     pub algorithm: String,
     /// Whether the algorithm is forbidden rather than forced.

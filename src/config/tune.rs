@@ -44,6 +44,7 @@ pub(super) fn warning(rule: &Rule) -> Option<String> {
 fn parse_token(token: &str) -> Result<Option<Rule>> {
     let (mut algorithm, mut team_sizes, mut score) = (None, None, None);
     let (mut kinds, mut on_host, mut bytes) = (None, None, None);
+    let mut one_host = false;
     for field in token.split(':').map(str::trim).filter(|field| !field.is_empty()) {
         if let Some(name) = field.strip_prefix('@') {
             let name = name.trim().to_ascii_lowercase();
@@ -52,6 +53,8 @@ fn parse_token(token: &str) -> Result<Option<Rule>> {
             fill(&mut algorithm, name, "algorithms")?;
         } else if let Some(list) = field.strip_prefix('[').and_then(|it| it.strip_suffix(']')) {
             fill(&mut team_sizes, value::team_sizes(list)?, "lists of team sizes")?;
+        } else if value::is(field, "one_host") {
+            one_host = true;
         } else if let Ok(number) = value::number(field) {
             fill(&mut score, number, "scores")?;
         } else if let Some(mask) = collectives(field) {
@@ -73,6 +76,7 @@ fn parse_token(token: &str) -> Result<Option<Rule>> {
         kinds: kinds.unwrap_or(u16::MAX),
         bytes: bytes.unwrap_or_default(),
         team_sizes: team_sizes.unwrap_or_default(),
+        one_host,
         algorithm,
         forbid: score == Some(0),
     }))

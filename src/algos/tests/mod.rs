@@ -16,7 +16,14 @@ use fastrand::Rng;
 
 fn force(algorithm: &str) -> Rule {
     let algorithm = algorithm.into();
-    Rule { kinds: u16::MAX, bytes: vec![], team_sizes: vec![], algorithm, forbid: false }
+    Rule {
+        kinds: u16::MAX,
+        bytes: vec![],
+        team_sizes: vec![],
+        one_host: false,
+        algorithm,
+        forbid: false,
+    }
 }
 
 /// A call whose blocks or vector all have `bytes`, in a kind without lists of blocks.

@@ -1,6 +1,7 @@
 //! The choice, the windows and the cache.
 
-use super::{Call, InPlace, check_call, force, plain};
+use super::{Call, InPlace, check_call, force, place, plain};
+use crate::algos::choose;
 use crate::algos::{
     Action, Block, Kind, Machine, Plan, Planner, Rule, Schedule, Shape, algorithms,
 };
@@ -77,6 +78,15 @@ fn ranks_choose_alike_and_right_at_real_sizes() {
             }
         }
     }
+}
+
+#[test]
+fn a_rule_for_one_host_leaves_other_teams_alone() {
+    let (rules, shape) = ([Rule { one_host: true, ..force("ring") }], plain(Kind::Allreduce, 8));
+    let chosen =
+        |layout| choose(&Machine::default(), &rules, &place(layout, true), &shape).algorithm.name;
+    assert_eq!(chosen("1x4"), "ring");
+    assert_ne!(chosen("2x2"), "ring");
 }
 
 #[test]

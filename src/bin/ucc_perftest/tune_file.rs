@@ -45,7 +45,7 @@ impl TuneFile {
         let kept = self.lines[start..end].iter().filter(|line| !line.starts_with(&prefix));
         let new = rules.iter().map(|&Rule { algorithm, bytes: (first, last), speed }| {
             let sizes = if last > 0 { format!("{first}-{last}:") } else { String::new() };
-            format!("{prefix}host:{sizes}@{algorithm}  # {speed:.2} times as fast")
+            format!("{prefix}one_host:{sizes}@{algorithm}  # {speed:.2} times as fast")
         });
         let section: Vec<_> = kept.cloned().chain(new).collect();
         self.lines.splice(start..end, section);

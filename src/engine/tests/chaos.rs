@@ -47,7 +47,14 @@ fn some_world(rng: &mut Rng, window: usize) -> (World, Vec<u32>) {
     };
     let force = |kind: Kind| {
         let algorithm = rng.usize(..=algorithms(kind).count()).to_string();
-        Rule { kinds: kind.bit(), bytes: vec![], team_sizes: vec![], algorithm, forbid: false }
+        Rule {
+            kinds: kind.bit(),
+            bytes: vec![],
+            team_sizes: vec![],
+            one_host: false,
+            algorithm,
+            forbid: false,
+        }
     };
     let rules = Kind::ALL.map(force);
     let machine =
