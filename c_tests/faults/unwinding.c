@@ -204,6 +204,28 @@ static void no_memory_for_an_early_message(void)
     CHECK_OK(ucc_context_destroy(context));
 }
 
+/* A new context has no spare buffers. The last rank first takes a long packet, then sends one. */
+static void no_memory_for_a_packet(void)
+{
+    const int last = world.size - 1, roots[] = {0, last};
+    ucc_context_h context = context_open(world_lib, &world_oob, NULL);
+    struct team team = team_open(context, params_by_map(map_of_all(), world.rank, 0));
+    EACH(root, roots) {
+        struct test_case is = {BCAST, 5000, .root = *root};
+        struct call *call = call_init(call_new(team, is));
+        memory_is_short = world.rank == last;
+        if (world.rank != *root)
+            call_post(call);
+        meet_dozing(context);
+        CHECK_OK(doze_until_ended(world.rank == *root ? call_post(call) : call));
+        memory_is_short = false;
+        call_finish(call);
+    }
+    exercise(team);
+    meet_dozing(context);
+    CHECK_OK(ucc_context_destroy(context));
+}
+
 /* Teams of every origin, one still in creation, and requests in every state. */
 static void abandon_a_busy_context(void)
 {
@@ -252,6 +274,7 @@ int main(void)
     RUN(a_segment_that_fails);
     RUN(no_memory_at_init);
     RUN(no_memory_for_an_early_message);
+    RUN(no_memory_for_a_packet);
     RUN(a_context_reclaims_its_teams);
     return world_close();
 }

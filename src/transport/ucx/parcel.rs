@@ -1,7 +1,6 @@
 //! A packet as it travels, in a buffer of our own: UCX cannot be made to let go of a client's.
 
 use crate::engine::{Header, Lines, Packet};
-use crate::error::Result;
 
 /// The longest payload.
 pub(super) const PAYLOAD: usize = 256 << 10;
@@ -44,36 +43,57 @@ impl Parcel {
     }
 }
 
-#[derive(Default)]
-pub(super) struct Pool([Vec<Lines>; CLASSES]);
+pub(super) struct Pool {
+    spares: [Vec<Lines>; CLASSES],
+    /// Fits any packet, so that they can still be read one by one when the heap is exhausted.
+    reserve: Option<Lines>,
+}
 
 fn class_of(payload_len: usize) -> usize {
     payload_len.div_ceil(SMALLEST).next_power_of_two().ilog2() as usize
 }
 
 impl Pool {
-    /// An unwritten parcel, for a payload of at most [`PAYLOAD`].
-    pub fn take(&mut self, payload_len: usize) -> Result<Parcel> {
-        let class = class_of(payload_len);
-        let mut buffer = self.0[class].pop().unwrap_or_default();
-        buffer.fit(FRONT + (SMALLEST << class))?;
-        Ok(Parcel { buffer, payload_len })
+    pub fn new() -> Self {
+        let mut pool = Self { spares: Default::default(), reserve: None };
+        pool.reserve = pool.take(PAYLOAD).map(|parcel| parcel.buffer);
+        pool
     }
 
-    pub fn pack(&mut self, header: &Header, payload: &[u8]) -> Result<Parcel> {
-        let mut parcel = self.take(payload.len())?;
+    /// An unwritten parcel, for a payload of at most [`PAYLOAD`], if there is memory for it.
+    pub fn take(&mut self, payload_len: usize) -> Option<Parcel> {
+        let class = class_of(payload_len);
+        let mut buffer = self.spares[class].pop().unwrap_or_default();
+        buffer.fit(FRONT + (SMALLEST << class)).ok()?;
+        Some(Parcel { buffer, payload_len })
+    }
+
+    /// As [`Self::take`], for a packet that is about to be read, and so may have the reserve.
+    pub fn take_to_read(&mut self, payload_len: usize) -> Option<Parcel> {
+        self.take(payload_len)
+            .or_else(|| Some(Parcel { buffer: self.reserve.take()?, payload_len }))
+    }
+
+    /// Packs the header and as long a leading part of `data` as there is memory for.
+    pub fn pack(&mut self, header: &Header, data: &[u8]) -> Option<Parcel> {
+        let longest = class_of(data.len().min(PAYLOAD));
+        let mut lengths = (0..=longest).rev().map(|class| data.len().min(SMALLEST << class));
+        let mut parcel = lengths.find_map(|len| self.take(len))?;
+        let payload = &data[..parcel.payload_len];
         let start = parcel.bytes().cast::<u8>();
         // SAFETY: the buffer is ours alone, and fits both.
         unsafe {
             start.cast::<[u8; Header::LEN]>().write(header.to_bytes());
             start.add(Header::LEN).copy_from_nonoverlapping(payload.as_ptr(), payload.len());
         }
-        Ok(parcel)
+        Some(parcel)
     }
 
     pub fn recycle(&mut self, parcel: Parcel) {
-        let spares = &mut self.0[class_of(parcel.payload_len)];
-        if spares.len() < SPARES {
+        let spares = &mut self.spares[class_of(parcel.payload_len)];
+        if self.reserve.is_none() && parcel.buffer.capacity() >= FRONT + PAYLOAD {
+            self.reserve = Some(parcel.buffer);
+        } else if spares.len() < SPARES {
             spares.push(parcel.buffer);
         }
     }

@@ -7,7 +7,6 @@ use super::sys::ucp_ep_h;
 use super::worker::{Arrival, Endpoint, Transfer, Worker};
 use crate::config::log::log;
 use crate::engine::{Header, Packet, Peer, Purpose};
-use crate::error::{Error, Result, error};
 use std::any::Any;
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
@@ -22,8 +21,21 @@ const NOTHING: *mut [u8] = std::ptr::slice_from_raw_parts_mut(std::ptr::dangling
 
 /// A message under way. Those about credit have no bytes.
 struct Sending(Transfer, Option<Parcel>);
-/// With no transfer it is the dock's report, which takes no credit.
-struct Receiving(Option<Transfer>, Parcel);
+
+enum Incoming {
+    Receiving(Transfer, Parcel),
+    /// UCX keeps it, as there was no memory for a parcel.
+    Deferred(Arrival),
+    /// The dock's report, which takes no credit.
+    Report(Header),
+}
+
+impl Incoming {
+    fn receive(worker: &Worker, arrival: Arrival, mut parcel: Parcel) -> Self {
+        // SAFETY: the parcel is kept until the transfer has ended, or else is stranded.
+        Self::Receiving(unsafe { worker.receive(arrival, parcel.bytes()) }, parcel)
+    }
+}
 
 #[derive(Default)]
 struct Channel {
@@ -37,7 +49,7 @@ struct Channel {
     outgoing: VecDeque<Sending>,
     /// Something was sent since the last flush.
     unconfirmed: bool,
-    incoming: VecDeque<Receiving>,
+    incoming: VecDeque<Incoming>,
     /// The incoming packets that are, or may be, notices.
     bare_headers: usize,
     credit: Credit,
@@ -89,7 +101,7 @@ impl Station {
             me,
             channels,
             addresses,
-            pool: Pool::default(),
+            pool: Pool::new(),
             stranded,
             dock: None,
             last_visit: None,
@@ -146,23 +158,25 @@ impl Station {
         if channel.outgoing.len() >= DEPTH && !is_notice {
             return None;
         }
-        let data = &data[..data.len().min(PAYLOAD)];
-        self.post_postponed(to);
-        self.post_packet(to, header, data);
-        Some(data.len())
+        self.post_postponed(to)?;
+        self.post_packet(to, header, data)
     }
 
-    fn post_postponed(&mut self, to: Peer) {
-        if let Some(notice) = self.channel(to).postponed.take() {
-            self.post_packet(to, &notice, &[]);
+    /// `None` if it stays postponed, for want of memory.
+    fn post_postponed(&mut self, to: Peer) -> Option<()> {
+        if let Some(notice) = self.channel(to).postponed {
+            self.post_packet(to, &notice, &[])?;
+            self.channel(to).postponed = None;
         }
+        Some(())
     }
 
-    fn post_packet(&mut self, to: Peer, header: &Header, data: &[u8]) {
-        match self.pool.pack(header, data) {
-            Ok(parcel) => self.post(to, Kind::Packet, Some(parcel)),
-            Err(why) => self.give_up(to, &why).broken = true,
-        }
+    /// Says how much of `data` there was memory for.
+    fn post_packet(&mut self, to: Peer, header: &Header, data: &[u8]) -> Option<usize> {
+        let parcel = self.pool.pack(header, data)?;
+        let len = parcel.payload_len();
+        self.post(to, Kind::Packet, Some(parcel));
+        Some(len)
     }
 
     fn post(&mut self, to: Peer, kind: Kind, mut parcel: Option<Parcel>) {
@@ -177,12 +191,6 @@ impl Station {
         let transfer = unsafe { endpoint.send(tag.to_bits(), bytes) };
         channel.outgoing.push_back(Sending(transfer, parcel));
         channel.unconfirmed = true;
-    }
-
-    #[cold]
-    fn give_up(&mut self, peer: Peer, why: &Error) -> &mut Channel {
-        log!(Error, "giving up the connection to peer {peer}: {why}");
-        self.channel(peer)
     }
 
     pub fn has_sent(&mut self, to: Peer) -> bool {
@@ -214,17 +222,15 @@ impl Station {
 
     /// Puts the dock's report behind a peer's packets. `None` says that the connection has broken.
     pub fn report(&mut self, peer: Peer, report: Option<Header>) {
-        match report.map(|header| self.pool.pack(&header, &[])) {
-            None => self.channel(peer).broken = true,
-            Some(Err(why)) => self.give_up(peer, &why).deaf = true,
-            Some(Ok(parcel)) => {
-                let channel = self.channel(peer);
-                // UCX may still have to tell the peer.
-                channel.unconfirmed = true;
-                channel.bare_headers += 1;
-                channel.incoming.push_back(Receiving(None, parcel));
-            }
-        }
+        let channel = self.channel(peer);
+        let Some(report) = report else {
+            channel.broken = true;
+            return;
+        };
+        // UCX may still have to tell the peer.
+        channel.unconfirmed = true;
+        channel.bare_headers += 1;
+        channel.incoming.push_back(Incoming::Report(report));
     }
 
     fn accept(&mut self, arrival: Arrival) {
@@ -239,28 +245,20 @@ impl Station {
             self.channel(tag.from).credit.receive(tag, 0);
             return self.grant_if_owed(tag.from);
         }
-        let mut parcel = match self.parcel_for(len) {
-            Ok(parcel) => parcel,
-            Err(why) => {
-                self.give_up(tag.from, &why).deaf = true;
-                return self.discard(arrival);
-            }
+        if len > PAYLOAD {
+            log!(Error, "giving up the connection to peer {}: a packet has a bad length", tag.from);
+            self.channel(tag.from).deaf = true;
+            return self.discard(arrival);
+        }
+        let incoming = match self.pool.take(len) {
+            Some(parcel) => Incoming::receive(&self.worker, arrival, parcel),
+            None => Incoming::Deferred(arrival),
         };
-        // SAFETY: the parcel is kept until the transfer has ended, or else is stranded.
-        let transfer = unsafe { self.worker.receive(arrival, parcel.bytes()) };
         let channel = self.channel(tag.from);
         channel.credit.receive(tag, len);
         channel.bare_headers += usize::from(len == 0);
         channel.silent_since = None;
-        channel.incoming.push_back(Receiving(Some(transfer), parcel));
-    }
-
-    fn parcel_for(&mut self, len: usize) -> Result<Parcel> {
-        if len > PAYLOAD {
-            Err(error!(Io, "a packet has a bad length"))
-        } else {
-            self.pool.take(len)
-        }
+        channel.incoming.push_back(incoming);
     }
 
     fn discard(&self, arrival: Arrival) {
@@ -270,28 +268,43 @@ impl Station {
 
     fn grant_if_owed(&mut self, to: Peer) {
         if self.channel(to).credit.owes_grant() && !self.addresses.is_empty() {
-            self.post_postponed(to);
+            _ = self.post_postponed(to);
             self.post(to, Kind::Grant, None);
         }
     }
 
     pub fn peek(&mut self, from: Peer) -> Option<Packet> {
         let channel = self.channels[from.index()].as_mut()?;
-        let Receiving(transfer, parcel) = channel.incoming.front_mut()?;
-        let received = transfer.as_ref().map_or(Some(true), Transfer::outcome)?;
-        channel.deaf |= !received;
-        // SAFETY: a receive that succeeded has filled its parcel.
-        received.then(|| unsafe { parcel.packet() })
+        if let Incoming::Deferred(arrival) = channel.incoming.front()? {
+            let parcel = self.pool.take_to_read(arrival.len - Header::LEN)?;
+            if let Some(Incoming::Deferred(arrival)) = channel.incoming.pop_front() {
+                channel.incoming.push_front(Incoming::receive(&self.worker, arrival, parcel));
+            }
+        }
+        match channel.incoming.front_mut()? {
+            Incoming::Receiving(transfer, parcel) => {
+                let received = transfer.outcome()?;
+                channel.deaf |= !received;
+                // SAFETY: a receive that succeeded has filled its parcel.
+                received.then(|| unsafe { parcel.packet() })
+            }
+            Incoming::Deferred(_) => None,
+            Incoming::Report(header) => Some(Packet { header: *header, payload: NOTHING }),
+        }
     }
 
     pub fn pop(&mut self, from: Peer) {
         let channel = self.channel(from);
-        let Some(Receiving(transfer, parcel)) = channel.incoming.pop_front() else { return };
-        if transfer.is_some() {
-            channel.credit.pop(parcel.payload_len());
+        match channel.incoming.pop_front() {
+            Some(Incoming::Receiving(_, parcel)) => {
+                channel.credit.pop(parcel.payload_len());
+                channel.bare_headers -= usize::from(parcel.payload_len() == 0);
+                self.pool.recycle(parcel);
+            }
+            Some(Incoming::Report(_)) => channel.bare_headers -= 1,
+            Some(Incoming::Deferred(_)) => unreachable!("only what was peeked at is popped"),
+            None => return,
         }
-        channel.bare_headers -= usize::from(parcel.payload_len() == 0);
-        self.pool.recycle(parcel);
         self.grant_if_owed(from);
     }
 
@@ -346,7 +359,13 @@ impl Drop for Station {
         for channel in std::mem::take(&mut self.channels).into_iter().flatten() {
             closes.extend(channel.endpoint.map(Endpoint::close));
             self.stranded.extend(channel.outgoing.into_iter().filter_map(|sending| sending.1));
-            self.stranded.extend(channel.incoming.into_iter().map(|receiving| receiving.1));
+            for incoming in channel.incoming {
+                match incoming {
+                    Incoming::Receiving(_, parcel) => self.stranded.push(parcel),
+                    Incoming::Deferred(arrival) => self.discard(arrival),
+                    Incoming::Report(_) => {}
+                }
+            }
         }
         self.wait_for(closes);
         self.poll();
