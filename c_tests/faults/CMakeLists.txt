@@ -64,6 +64,7 @@ fault_test(unprivileged ON 3 ${pulling} EACH ${container} unprivileged)
 fault_test(unprivileged ON system:0011 ${pulling}
   EACH "${here}/confine" user ${container} unprivileged)
 fault_test(children ON 3 system:001 conda:001 EACH ${container} children)
+fault_test(heir ON 2 EACH ${container} heir)
 
 # What lies in malloc's own cache would count as in use.
 set(exact_heap ENV GLIBC_TUNABLES=glibc.malloc.tcache_count=0)

@@ -3,11 +3,14 @@
 #include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
+#include <ucc/api/uccx.h>
 
 #include "support.h"
 
@@ -94,11 +97,22 @@ static void another_user_cannot_open_the_segment(void)
 
 static bool was_open[DESCRIPTORS];
 
+/* UCX leaves these open on exec. The library's own are memory files and local sockets. */
+static bool is_of_ucx(int fd)
+{
+    char path[64];
+    int family;
+    if (getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &family, &(socklen_t){sizeof family}) == 0)
+        return family != AF_UNIX;
+    return links_to(fd, "pipe:", path) || links_to(fd, "anon_inode:", path);
+}
+
 static void descriptors_close_on_exec(void)
 {
     int ours = 0;
-    SKIP_IF(getenv("TEST_HOSTS"), "UCX opens descriptors that it does not close on exec");
     for (int fd = 0; fd < DESCRIPTORS; fd++) {
+        if (getenv("TEST_HOSTS") && is_of_ucx(fd))
+            continue;
         int flags = fcntl(fd, F_GETFD);
         ours += flags >= 0 && !was_open[fd];
         CHECK_THAT(flags < 0 || was_open[fd] || flags & FD_CLOEXEC, "descriptor %d stays open", fd);
@@ -126,12 +140,36 @@ static void a_forked_child_harms_nothing(void)
     exercise(world);
 }
 
+static const size_t inherited_bytes = 256 * KiB;
+static void *inherited;
+
+/* Goes on in a child, which has memory of its own where its parent has shared memory. */
+static void become_an_heir(void)
+{
+    CHECK_OK(uccx_mem_alloc(inherited_bytes, &inherited));
+    supervise();
+    CHECK(mmap(inherited, inherited_bytes, PROT_READ | PROT_WRITE,
+               MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == inherited);
+}
+
+static void a_child_sends_its_own_memory(void)
+{
+    struct test_case is = {BCAST, inherited_bytes / sizeof(int32_t)};
+    struct call *call = call_new(world, is);
+    void **buffer = &call->args.src.info.buffer;
+    if (world.rank == 0)
+        *buffer = memcpy(inherited, *buffer, inherited_bytes);
+    call_finish(call_post(call_init(call)));
+}
+
 int main(int argc, char **argv)
 {
     for (int fd = 0; fd < DESCRIPTORS; fd++)
         was_open[fd] = fcntl(fd, F_GETFD) >= 0;
     if (ASKED("unprivileged"))
         CHECK(geteuid() != 0 || become_nobody());
+    if (ASKED("heir"))
+        become_an_heir();
     world_join();
     if (ASKED("seccomp") && world.rank == 1)
         deny_pulls();
@@ -139,6 +177,8 @@ int main(int argc, char **argv)
     RUN(collectives_work_through_shared_memory);
     if (ASKED("seccomp"))
         RUN(the_denied_rank_stops_trying);
+    if (ASKED("heir"))
+        RUN(a_child_sends_its_own_memory);
     if (ASKED("children")) {
         RUN(another_user_cannot_open_the_segment);
         RUN(descriptors_close_on_exec);

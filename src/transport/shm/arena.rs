@@ -127,8 +127,10 @@ impl Arena {
     }
 
     /// Says where peers find `data`, if the arena holds it. It takes no lock.
-    pub(super) fn lend(data: &[u8]) -> Option<Loan> {
-        let arena = ARENA.get()?.as_ref().ok()?;
+    ///
+    /// `pid` is this process's. A forked child has other memory where its parent had the arena.
+    pub(super) fn lend(data: &[u8], pid: u32) -> Option<Loan> {
+        let arena = ARENA.get()?.as_ref().ok().filter(|arena| arena.address.pid == pid)?;
         let offset = arena.offset_of(data.as_ptr());
         let whereabouts = Whereabouts { arena: arena.address, offset: offset as u64 };
         // SAFETY: the sizes are equal, and neither type has padding or invalid values.

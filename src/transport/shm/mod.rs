@@ -283,7 +283,11 @@ unsafe impl Link for Shm {
     fn lend(&mut self, to: Peer, data: &[u8]) -> Option<Loan> {
         // Relaxed: a hint.
         let wanted = |_: &Loan| !self.board(to.index()).cannot_borrow.load(Relaxed);
-        if data.len() >= LEND_FROM { Arena::lend(data).filter(wanted) } else { None }
+        if data.len() >= LEND_FROM {
+            Arena::lend(data, self.source.pid).filter(wanted)
+        } else {
+            None
+        }
     }
 
     fn borrow(&mut self, from: Peer, loan: &Loan, len: usize) -> Option<*const u8> {

@@ -52,7 +52,7 @@ impl Claim {
 
 /// A rank's side of the pulls from it.
 pub(super) struct Source {
-    pid: u32,
+    pub pid: u32,
     secret: Box<u64>,
     /// The shortest message to offer.
     from: usize,
