@@ -122,6 +122,7 @@ impl Drop for Context {
 }
 
 /// Lets any thread enter a context, for as long as that lives.
+#[derive(Clone, Copy)]
 pub(crate) struct Key {
     driver: &'static Driver,
     handle: CUcontext,

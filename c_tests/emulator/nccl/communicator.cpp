@@ -140,6 +140,13 @@ static CUcontext runtime_context(CUdevice device) {
     return retained[device];
 }
 
+/// NCCL returns to the thread's device afterwards. That is 0 by default, and gets a context.
+static void require_a_device(const char *caller) {
+    CUdevice device;
+    if (cuCtxGetDevice(&device) != CUDA_SUCCESS)
+        die("%s with no current context would create one on device 0", caller);
+}
+
 static void await_kernels(const Communicator &comm, const char *caller) {
     auto deadline = Clock::now() + patience();
     while (comm.finished < comm.launched) {
@@ -245,6 +252,7 @@ ncclResult_t ncclCommDestroy(ncclComm_t handle) {
         if (!handle) return ncclSuccess;
         auto comm = communicator_of(handle);
         if (comm->phase != Communicator::Finalised || comm->deferred) comm->require_ready();
+        require_a_device("ncclCommDestroy");
         await_kernels(*comm, "ncclCommDestroy");
         forget(handle);
         return ncclSuccess;
@@ -255,6 +263,7 @@ ncclResult_t ncclCommAbort(ncclComm_t handle) {
     return call([&] {
         if (!handle) return ncclSuccess;
         auto comm = communicator_of(handle);
+        require_a_device("ncclCommAbort");
         comm->aborted = true;
         await_kernel_exit(*comm);
         nccl.counters[EMU_NCCL_ABORTS]++;

@@ -6,7 +6,7 @@ use super::library::{Comm, Config, Id, Nccl};
 use super::work::Work;
 use crate::config::log::log;
 use crate::cuda::{Context, Stream};
-use crate::engine::Fence;
+use crate::engine::{Fence, Home};
 use crate::error::Result;
 use crate::topo::Rank;
 use std::cell::RefCell;
@@ -131,8 +131,10 @@ impl Communicator {
 
     fn retire(&mut self, cleanly: bool) -> Option<JoinHandle<()>> {
         let (nccl, handle) = (self.nccl, std::mem::replace(&mut *self.handle, null_mut()));
-        let address = handle.expose_provenance();
+        let (address, key) = (handle.expose_provenance(), self.context.key());
         let end = move || {
+            // On a thread without a context, NCCL would create one on GPU 0.
+            let _visit = key.enter();
             let handle = std::ptr::with_exposed_provenance_mut(address);
             // SAFETY: the handle is live, and nothing else has it now.
             unsafe {
