@@ -99,6 +99,17 @@ static void a_persistent_request_runs_either_way(void)
     work_free(&work);
 }
 
+/* The peers still have the freed buffers mapped, and closing a mapping waits for the device. */
+static void reused_addresses_wait_for_no_stream(void)
+{
+    for (int seed = 1; seed <= 3; seed++) {
+        struct work work = work_of((struct test_case){ALLREDUCE, LONG, .seed = seed});
+        work_post(&work, &collectives);
+        work_check(&work, &collectives);
+        work_free(&work);
+    }
+}
+
 /* Torch's send and recv. */
 static struct work message(int from, int to, uint64_t seed)
 {
@@ -257,6 +268,18 @@ static void wrong_calls_are_refused(void)
     work_free(&work);
 }
 
+static void one_hardware_queue_is_warned_of(void)
+{
+    SKIP_IF(getenv("CUDA_DEVICE_MAX_CONNECTIONS"), "the variable is set already");
+    struct engine engine;
+    setenv("CUDA_DEVICE_MAX_CONNECTIONS", "1", 1);
+    log_begin();
+    engine_open(&engine, world);
+    CHECK(occurrences(log_end(), "CUDA_DEVICE_MAX_CONNECTIONS=1") == 1);
+    unsetenv("CUDA_DEVICE_MAX_CONNECTIONS");
+    engine_close(&engine);
+}
+
 int main(void)
 {
     world_join();
@@ -267,6 +290,7 @@ int main(void)
     struct engine *engines[] = {&collectives, &sends, &receives};
     EACH(engine, engines)
         engine_open(*engine, world);
+    RUN(one_hardware_queue_is_warned_of);
     pthread_t thread;
     CHECK(pthread_create(&thread, NULL, make_progress, world.context) == 0);
 
@@ -274,6 +298,7 @@ int main(void)
     RUN(host_buffers_are_too);
     RUN(a_barrier_holds_the_stream_for_the_last_rank);
     RUN(a_persistent_request_runs_either_way);
+    RUN(reused_addresses_wait_for_no_stream);
     RUN(three_streams_advance_on_their_own);
     RUN(a_tag_matches_in_the_order_of_posts);
     RUN(a_thread_triggers_by_events);

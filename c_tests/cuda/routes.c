@@ -38,6 +38,13 @@ static void cuda_may_start_late(void)
     CHECK(count_of(EMU_INIT_CALLS) == 1 && count_of(EMU_CONTEXTS_CREATED) == 1);
 }
 
+/* Leaves out those of closing the mapping of a buffer that a peer has freed. */
+static long device_syncs(void)
+{
+    long closes = count_of(EMU_IPC_OPENS) - count_of(EMU_LIVE_IPC_MAPPINGS);
+    return count_of(EMU_DEVICE_SYNCS) - closes;
+}
+
 static void no_mix_of_kinds_waits_for_the_device(void)
 {
     NEEDS_EMULATOR();
@@ -52,9 +59,9 @@ static void no_mix_of_kinds_waits_for_the_device(void)
             enum memory kinds[] = {mixed / MEMORIES, mixed % MEMORIES};
             memory_choose(kinds[world.rank % 2], kinds[1 - world.rank % 2]);
             struct call *call = call_new(team, (struct test_case){*c, LONG, .how = LIKE_MPI});
-            long syncs = count_of(EMU_DEVICE_SYNCS);
+            long syncs = device_syncs();
             call_wait(call_post(call_init(call)));
-            CHECK(count_of(EMU_DEVICE_SYNCS) == syncs);
+            CHECK(device_syncs() == syncs);
             call_finish(call);
         }
     CHECK(count_of(EMU_PAGEABLE_ASYNC_COPIES) == 0);

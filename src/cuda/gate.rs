@@ -9,6 +9,7 @@ use super::driver::Driver;
 use super::gpu::{Gpu, Gpus};
 use super::kernel::Kernel;
 use super::stream::Event;
+use crate::config::log::log;
 use crate::engine::{Device, Lease, Memory};
 use crate::error::{Result, error};
 use cudarc::driver::sys::CUresult::CUDA_ERROR_NOT_SUPPORTED;
@@ -121,6 +122,12 @@ impl Gates {
 impl Gpus {
     /// Does all that may wait for the device, before the first gate of a stream's context is shut.
     pub fn prepare_gates(&self, stream: ClientStream) -> Result<()> {
+        if std::env::var_os("CUDA_DEVICE_MAX_CONNECTIONS").is_some_and(|queues| queues == "1") {
+            log!(
+                Warn,
+                "with CUDA_DEVICE_MAX_CONNECTIONS=1 a triggered post may wait for itself: set it to 32"
+            );
+        }
         self.prepared(stream).map(drop)
     }
 

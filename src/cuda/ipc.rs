@@ -4,6 +4,7 @@
 
 use super::context::Context;
 use super::driver::Driver;
+use super::gate::holds_a_stream;
 use crate::config::log::log;
 use crate::engine::{Lease, Pass};
 use cudarc::driver::sys::{CUipcMem_flags, CUipcMemHandle};
@@ -57,6 +58,12 @@ struct Import {
 impl Import {
     fn is_idle(&self) -> bool {
         self.mapping.as_ref().is_none_or(|mapping| Rc::strong_count(mapping) == 1)
+    }
+
+    /// If so, and the ids differ, its memory was freed.
+    fn overlaps(&self, new: &Claim) -> bool {
+        let old = &self.claim;
+        old.base < new.base + new.len && new.base < old.base + old.len
     }
 }
 
@@ -119,7 +126,12 @@ impl Ipc {
         let import = match imports.iter().rposition(|import| import.claim.id == claim.id) {
             Some(at) => imports.remove(at),
             None => {
-                make_room(imports, &claim);
+                // Closing a mapping may wait for the device, and so for a gate that waits for us.
+                if !holds_a_stream() {
+                    make_room(imports, &claim);
+                } else if imports.iter().any(|old| old.mapping.is_some() && old.overlaps(&claim)) {
+                    return None;
+                }
                 Import { claim, mapping: open(&self.context, claim.handle) }
             }
         };
@@ -131,9 +143,7 @@ impl Ipc {
 
 /// Closes the mappings of freed memory whose place `claim` has taken, and the oldest of too many.
 fn make_room(imports: &mut Vec<Import>, claim: &Claim) {
-    let overlaps =
-        |old: &Claim| old.base < claim.base + claim.len && claim.base < old.base + old.len;
-    imports.retain(|import| !(import.is_idle() && overlaps(&import.claim)));
+    imports.retain(|import| !(import.is_idle() && import.overlaps(claim)));
     let excess = (imports.len() + 1).saturating_sub(MAPPINGS);
     imports.extract_if(.., |import| import.is_idle()).take(excess).for_each(drop);
 }

@@ -233,6 +233,6 @@ const rule_t rules[] = {
     RULE(ipc_ends_at_the_host, NULL, 2),
     RULE(stale_handles_and_mappings_are_refused, NULL, 2),
     RULE(stale_mapping_is_read, "has freed", 2),
-    RULE(mapping_is_closed_under_a_copy, "after its memory was freed or closed", 2),
+    RULE(mapping_is_closed_under_a_copy, "deadlock: cuIpcCloseMemHandle", 2),
     {0},
 };

@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "memory.h"
+#include "stream.h"
 
 using namespace emu;
 
@@ -82,6 +83,8 @@ CUresult cuIpcCloseMemHandle(CUdeviceptr pointer) {
         auto mapping = allocation_from(pointer, {Kind::Imported});
         if (--mapping->opens > 0) return;
         owner_bases.erase(mapping->id);
+        // CUDA may wait here, and does not promise to. Both are held against the caller.
         release(mapping);
+        synchronise_device(current(), "cuIpcCloseMemHandle");
     });
 }
