@@ -37,14 +37,14 @@ function(cuda_test program)
 endfunction()
 
 cuda_test(collectives ON device:3 managed:2 mixed:3 device:@01)
-cuda_test(reductions ON device:2 managed:2)
-cuda_test(algorithms ON device:3 ARGS "${PROJECT_BINARY_DIR}/bin/ucc_info")
+cuda_test(reductions ON device:2 managed:2 device:@01)
+cuda_test(algorithms ON device:3 device:@01 ARGS "${PROJECT_BINARY_DIR}/bin/ucc_info")
 # fast_path, footprint and huge are left out: they state facts about host memory.
 foreach(program generic matching progress teams contexts setup bad_input)
-  cuda_test(${program} ON device:2 managed:2)
+  cuda_test(${program} ON device:2 managed:2 device:@01)
 endforeach()
 cuda_test(requests ON device:3 managed:2 device:@01)
-cuda_test(threads ON device:3 managed:2)
+cuda_test(threads ON device:3 managed:2 device:@01)
 cuda_test(exit ON device:10 managed:10 device:@0000011111)
 
 set(slow_device ENV EMU_CUDA_DELAY_US=500)

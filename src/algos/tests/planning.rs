@@ -90,6 +90,20 @@ fn a_rule_for_one_host_leaves_other_teams_alone() {
 }
 
 #[test]
+fn one_node_of_many_caches_has_a_price_for_every_call() {
+    let map = place("1x64:packages=2:l3=8", true);
+    for kind in
+        [Kind::Allreduce, Kind::Barrier, Kind::Bcast, Kind::Fanin, Kind::Fanout, Kind::Reduce]
+    {
+        for bytes in [0, 8, 64 << 10, 64 << 20] {
+            let offer = choose(&Machine::default(), &[], &map, &plain(kind, bytes));
+            assert!(offer.algorithm.price.is_some(), "{kind:?} of {bytes} ignores the caches");
+            assert!(offer.nanoseconds.is_some_and(f64::is_finite), "{kind:?} of {bytes}");
+        }
+    }
+}
+
+#[test]
 fn rules_override_the_cost() {
     let forbid = |name| Rule { forbid: true, ..force(name) };
     let chosen =
