@@ -28,7 +28,7 @@ function(direct_test program ucx placement memory)
     add_test(NAME ${name} COMMAND "${hosts}/network" 2 "${UCC_RUN}" --timeout 200 -n ${ranks}
       "${hosts}/enter" ${placement} env UCC_CONFIG_FILE= "EMU_UCX_REAL=${${ucx}_ucx}"
       "LD_LIBRARY_PATH=${PROJECT_BINARY_DIR}/lib:$<TARGET_FILE_DIR:emu_ucp>:${UCC_EMULATOR_DIR}"
-      UCC_TEST_MEMORY=${memory} ${ARGN} $<TARGET_FILE:${program}_ours>)
+      UCC_TLS=^nccl UCC_TEST_MEMORY=${memory} ${ARGN} $<TARGET_FILE:${program}_ours>)
   else()
     add_test(NAME ${name} COMMAND sh -c "echo 'skipped: no ${ucx} UCX was found'; exit 77")
   endif()
