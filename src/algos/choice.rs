@@ -2,6 +2,7 @@
 
 use super::cost::Team;
 use super::hier::cluster;
+use super::network::Cluster;
 use super::window::{Cut, Windows};
 use super::{Algorithm, Kind, Machine, Rule, Shape, algorithms};
 use crate::topo::RankMap;
@@ -52,7 +53,9 @@ pub(crate) fn offers(
         // In a pairwise collective, even the number of windows is this rank's own knowledge.
         let count = if shape.kind.is_pairwise() { 1 } else { windows.count };
         let packed = windows.packed || shape.kind.is_pairwise();
-        let price = algorithm.price.filter(|_| layered).map(|price| price(cluster));
+        // A price presumes a network. One host pays only the nodes' part, which is the same for two.
+        let networked = Cluster { hosts: cluster.hosts.max(2), ..cluster };
+        let price = algorithm.price.filter(|_| layered).map(|price| price(networked));
         let nanoseconds = if !layered {
             let cost = algorithm.cost.map(|cost| cost(Team { size: map.size().max(2), packed }));
             cost.map(|cost| machine.time(cost, unit, count, map.is_crowded()))

@@ -100,7 +100,7 @@ impl Team {
 
     /// The logarithm of the size, rounded up.
     pub fn levels(self, radix: u32) -> f64 {
-        (self.size - 1).checked_ilog(radix).map_or(0.0, |below| f64::from(below + 1))
+        f64::from((self.size - 1).ilog(radix) + 1)
     }
 }
 
