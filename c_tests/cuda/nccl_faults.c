@@ -55,15 +55,14 @@ static void an_asynchronous_error_reaches_all(void)
     goes_on_without_nccl(team);
 }
 
-/* Leaves the others' kernels waiting for the victim's, which is behind an error that nobody has
- * been told of. */
+/* Leaves the others' kernels waiting for the victim's, which hangs. */
 static struct call *start_stuck(struct team team, double timeout)
 {
     struct call *call = call_new(team, sum);
     long before = nccl_calls();
     if (timeout > 0)
         call_set_timeout(call, timeout);
-    nccl_inject(EMU_NCCL_FAIL_ASYNC, is_victim);
+    nccl_inject(EMU_NCCL_FAIL_SILENT, is_victim);
     world_meet();
     log_begin();
     for (call_post(call_init(call)); nccl_calls() == before;)

@@ -48,6 +48,7 @@ typedef enum {
 typedef enum {
     EMU_NCCL_FAIL_INIT,  /* ncclSystemError here, while the other ranks wait for ever */
     EMU_NCCL_FAIL_ASYNC, /* a launch reports ncclRemoteError, and hangs until it is aborted */
+    EMU_NCCL_FAIL_SILENT, /* a launch hangs until it is aborted, and reports nothing */
     EMU_NCCL_FAILURES
 } emu_nccl_failure_t;
 

@@ -60,7 +60,8 @@ struct Nccl {
     std::map<ncclComm_t, std::shared_ptr<Communicator>> communicators;
     std::string last_error;
     long counters[EMU_NCCL_COUNTERS] = {};
-    Countdown failures[EMU_NCCL_FAILURES] = {"EMU_NCCL_FAIL_INIT", "EMU_NCCL_FAIL_ASYNC"};
+    Countdown failures[EMU_NCCL_FAILURES] = {"EMU_NCCL_FAIL_INIT", "EMU_NCCL_FAIL_ASYNC",
+                                             "EMU_NCCL_FAIL_SILENT"};
 };
 
 /// Never destroyed, as streams may still run while the process exits.

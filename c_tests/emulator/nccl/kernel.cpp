@@ -10,7 +10,7 @@ struct Kernel {
     std::shared_ptr<Communicator> comm;
     std::vector<Operation> group;
     uint64_t turn;
-    bool fails;
+    bool fails, hangs;
 };
 
 /// Whose kernel is on each device.
@@ -101,10 +101,8 @@ static void run_kernel(void *argument) {
     if (occupants[comm.device].exchange(&comm))
         die("kernels of two NCCL communicators ran at once on device %d, which can deadlock",
             comm.device);
-    if (kernel->fails) {
-        comm.error = ncclRemoteError;
-        while (!comm.aborted) usleep(1000);
-    }
+    if (kernel->fails) comm.error = ncclRemoteError;
+    while ((kernel->fails || kernel->hangs) && !comm.aborted) usleep(1000);
     // Asked again now that await_kernel_exit can see this kernel.
     if (!comm.aborted) run_group(comm, kernel->group);
     occupants[comm.device] = nullptr;
@@ -119,7 +117,8 @@ void launch(std::shared_ptr<Communicator> comm, std::vector<Operation> group, CU
     bool launched = cuStreamGetCtx(stream, &owner) == CUDA_SUCCESS && owner == comm->context;
     if (launched) {
         bool fails = nccl.failures[EMU_NCCL_FAIL_ASYNC].strikes();
-        auto kernel = new Kernel{comm, std::move(group), comm->launched++, fails};
+        bool hangs = nccl.failures[EMU_NCCL_FAIL_SILENT].strikes();
+        auto kernel = new Kernel{comm, std::move(group), comm->launched++, fails, hangs};
         launched = cuLaunchHostFunc(stream, run_kernel, kernel) == CUDA_SUCCESS;
     }
     cuCtxPopCurrent(nullptr);
