@@ -61,7 +61,9 @@ impl Stores {
             }
         }
         let took = ticks().map_or(0, |end| end.wrapping_sub(start)).min(1 << 20) as u32;
-        record.learn(streams, took * 1024 / data.len() as u32);
+        // What is streamed makes two trips, to memory and back, and the clock saw only the first.
+        let trips = 1 + u32::from(streams);
+        record.learn(streams, took * 1024 / data.len() as u32 * trips);
     }
 }
 
