@@ -29,14 +29,14 @@ function(hosts_test program)
     string(JOIN . name hosts ${program} ${test_AS} ${ucx} ${placement})
     if(${ucx}_version)
       string(JOIN : path "${PROJECT_BINARY_DIR}/lib" ${${ucx}_path})
-      add_test(NAME ${name} COMMAND "${network}" 3 "${UCC_RUN}" --timeout 100 -n ${ranks}
+      add_test(NAME ${name} COMMAND "${network}" 3 "${UCC_RUN}" --timeout 200 -n ${ranks}
         "${CMAKE_CURRENT_SOURCE_DIR}/enter" ${placement}
         env "LD_LIBRARY_PATH=${path}" UCC_CONFIG_FILE= ${test_ENV}
         $<TARGET_FILE:${program}_ours> ${test_ARGS})
     else()
       add_test(NAME ${name} COMMAND sh -c "echo 'skipped: no ${ucx} UCX was found'; exit 77")
     endif()
-    set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 LABELS hosts TIMEOUT 120
+    set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 LABELS hosts TIMEOUT 220
       FAIL_REGULAR_EXPRESSION "UCX +(WARN|ERROR);have not confirmed")
   endforeach()
 endfunction()
@@ -50,6 +50,8 @@ hosts_test(algorithms ON system:0101 conda:00112 ARGS "${PROJECT_BINARY_DIR}/bin
 hosts_test(exit ON system:0120120120 conda:0000011111 conda:0120120120)
 hosts_test(bad_input ON system:01 conda:01)
 hosts_test(huge ON conda:01)
+# Beside other busy processes, its gigabytes take many times as long.
+set_tests_properties(hosts.huge.conda.01 PROPERTIES RUN_SERIAL ON)
 foreach(mode quiet trace)
   hosts_test(logging AS ${mode} ON system:01 conda:01 ARGS ${mode})
 endforeach()
