@@ -8,6 +8,8 @@ use alloc::vec::Vec;
 
 const SET_BITS: u32 = 7;
 const SETS: usize = 1 << SET_BITS;
+/// The plans in a set. More calls than this that take turns in one set would be planned every time.
+const WAYS: usize = 4;
 
 /// The heap that remembered plans may hold, beyond the newest.
 const BUDGET: usize = 2 << 20;
@@ -19,7 +21,7 @@ pub(crate) struct Planner {
     machine: Machine,
     rules: Vec<Rule>,
     /// In each set, the plan that was used last comes first.
-    sets: Box<[[Option<Entry>; 2]; SETS]>,
+    sets: Box<[[Option<Entry>; WAYS]; SETS]>,
     /// The footprints of all plans in `sets`.
     held: usize,
     /// The slot to empty next when `held` is over budget.
@@ -33,7 +35,13 @@ struct Entry {
 
 impl Planner {
     pub fn new(machine: Machine, rules: Vec<Rule>) -> Self {
-        Self { machine, rules, sets: Box::new([const { [None, None] }; SETS]), held: 0, hand: 0 }
+        Self {
+            machine,
+            rules,
+            sets: Box::new([const { [const { None }; WAYS] }; SETS]),
+            held: 0,
+            hand: 0,
+        }
     }
 
     /// The plan for a call. `map_id` is a well-mixed number that stands for `map` and `me`.
@@ -41,13 +49,13 @@ impl Planner {
     pub fn plan(&mut self, map_id: u64, map: &RankMap, me: Rank, shape: &Shape) -> Rc<Plan> {
         let index = set_of(map_id, shape);
         let set = &mut self.sets[index];
-        for way in 0..2 {
+        for way in 0..WAYS {
             if let Some(entry) = &set[way]
                 && entry.map_id == map_id
                 && entry.plan.shape() == shape
             {
                 let plan = Rc::clone(&entry.plan);
-                set.swap(0, way);
+                set[..=way].rotate_right(1);
                 return plan;
             }
         }
@@ -56,7 +64,7 @@ impl Planner {
 
     #[cold]
     fn miss(&mut self, set: usize, id: u64, map: &RankMap, me: Rank, shape: &Shape) -> Rc<Plan> {
-        let mut evicted = self.evict(set, 1);
+        let mut evicted = self.evict(set, WAYS - 1);
         let plan = match evicted.as_mut().and_then(Rc::get_mut) {
             Some(spent) => {
                 *spent = Plan::new(&self.machine, &self.rules, map, me, shape, Some(spent));
@@ -65,12 +73,12 @@ impl Planner {
             None => Rc::new(Plan::new(&self.machine, &self.rules, map, me, shape, None)),
         };
         while self.held > BUDGET {
-            self.evict(self.hand / 2, self.hand % 2);
-            self.hand = (self.hand + 1) % (2 * SETS);
+            self.evict(self.hand / WAYS, self.hand % WAYS);
+            self.hand = (self.hand + 1) % (WAYS * SETS);
         }
         self.held += plan.footprint();
-        self.sets[set][1] = Some(Entry { map_id: id, plan: Rc::clone(&plan) });
-        self.sets[set].swap(0, 1);
+        self.sets[set][WAYS - 1] = Some(Entry { map_id: id, plan: Rc::clone(&plan) });
+        self.sets[set].rotate_right(1);
         plan
     }
 

@@ -194,7 +194,8 @@ fn misses_reuse_only_plans_that_nobody_holds() {
     assert_eq!(held.shape(), &shape(1));
     memory.sort_unstable();
     memory.dedup();
-    assert!(memory.len() <= 8, "{} plans were allocated", memory.len());
+    // Four sets of four.
+    assert!(memory.len() <= 16, "{} plans were allocated", memory.len());
 }
 
 #[test]
