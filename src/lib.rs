@@ -37,6 +37,8 @@ mod topo;
 
 mod reduce;
 
+mod plan;
+
 mod error;
 
 pub use communicator::{Collective, Communicator, Running, Transport};

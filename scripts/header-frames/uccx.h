@@ -7,7 +7,7 @@
 
 BEGIN_C_DECLS
 
-@cbindgen memory run
+@cbindgen memory run abi/plan plan
 
 END_C_DECLS
 

@@ -5,7 +5,7 @@
 use super::host;
 use crate::config::Settings;
 use crate::config::log::log;
-use crate::engine::Members;
+use crate::engine::{Members, Peer};
 use crate::error::{Result, error};
 use crate::topo::{Location, RankMap, discover, dump};
 use std::fs::File;
@@ -76,6 +76,10 @@ impl<'a> Survey<'a> {
 }
 
 impl Places {
+    pub fn host(&self, peer: Peer) -> u32 {
+        self.locations[peer.0 as usize].host
+    }
+
     pub fn map(&self, members: &Members, crowded: bool) -> RankMap {
         let own: Vec<_> = members.iter().map(|peer| self.locations[peer.0 as usize]).collect();
         RankMap::new(&own, self.reorder, crowded)
@@ -92,7 +96,6 @@ fn write(path: &str, text: &str) -> std::io::Result<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::engine::Peer;
     use crate::topo::{Position, Rank};
 
     #[test]
