@@ -4,15 +4,18 @@
 include(CMakePackageConfigHelpers)
 
 set(package "${PROJECT_BINARY_DIR}/package")
-configure_file(cmake/ucc.pc.in "${package}/ucc.pc" @ONLY)
 write_basic_package_version_file("${package}/ucc-config-version.cmake"
   COMPATIBILITY AnyNewerVersion)
 
 install(PROGRAMS "${UCC_LIBRARY}.0.0" DESTINATION lib)
+install(FILES "${PROJECT_BINARY_DIR}/lib/libucc.a" DESTINATION lib OPTIONAL)
 install(FILES "${UCC_LIBRARY}" "${PROJECT_BINARY_DIR}/lib/libucc.so" DESTINATION lib)
 install(PROGRAMS ${UCC_PROGRAMS} DESTINATION bin)
 install(DIRECTORY include/ucc DESTINATION include)
-install(FILES "${package}/ucc.pc" DESTINATION lib/pkgconfig)
+install(FILES cmake/ucc.pc.in DESTINATION lib/pkgconfig RENAME ucc.pc)
 install(FILES cmake/ucc-config.cmake cmake/ucc-targets.cmake "${package}/ucc-config-version.cmake"
   DESTINATION lib/cmake/ucc)
 install(FILES LICENSE DESTINATION share/doc/ucc-rs)
+
+configure_file(cmake/finish-install.cmake.in "${package}/finish-install.cmake" @ONLY)
+install(SCRIPT "${package}/finish-install.cmake")

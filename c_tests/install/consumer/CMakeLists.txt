@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.20)
 project(consumer LANGUAGES C CXX)
 
 find_package(UCC 1.8 REQUIRED)
+add_compile_options(-Wall -Wextra -Werror)
 configure_file(main.c main.cpp COPYONLY)
 
 add_executable(by_target main.c)
@@ -13,3 +14,6 @@ target_link_libraries(by_target_cxx ucc::ucc ${CMAKE_DL_LIBS})
 add_executable(by_variables main.c)
 target_include_directories(by_variables PRIVATE ${UCC_INCLUDE_DIRS})
 target_link_libraries(by_variables ${UCC_LIBRARIES} ${CMAKE_DL_LIBS})
+
+add_executable(by_static_target main.c)
+target_link_libraries(by_static_target ucc::static)
