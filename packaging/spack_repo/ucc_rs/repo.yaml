@@ -1,0 +1,3 @@
+repo:
+  namespace: ucc_rs
+  api: v2.0
