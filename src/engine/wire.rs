@@ -6,7 +6,7 @@ use crate::topo::Rank;
 use core::fmt;
 
 /// Ranks compare this at set-up. It changes with the header, the segment layout and any schedule.
-pub(crate) const WIRE_VERSION: u32 = 2;
+pub(crate) const WIRE_VERSION: u32 = 3;
 
 /// Names one run of one collective, alike on all its ranks.
 ///
@@ -94,7 +94,7 @@ impl fmt::Display for Signature {
 }
 
 /// Plain integers with no padding, so any bytes are a header.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[repr(C, packed(4))]
 pub(crate) struct Header {
     pub call: CallId,

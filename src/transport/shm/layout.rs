@@ -1,11 +1,11 @@
 //! Where everything lies in a node's segment. A segment of zeros is ready for use.
 //!
-//! Each rank has one region: its board, a mailbox from every rank, and its outbox.
+//! Each rank has one region: its board, a mailbox from every rank, and the memory that
+//! its outbox begins with.
 
 use super::mailbox::{Cell, Counters};
-use super::outbox::{SLOT, SLOTS};
+use super::outbox::{PAGE, SLOT, SLOTS};
 
-const PAGE: usize = 4096;
 /// Two cache lines, because processors fetch them in pairs.
 const APART: usize = 128;
 

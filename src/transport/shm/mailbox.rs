@@ -1,8 +1,10 @@
-//! A ring of cells from one rank to another. Every cache line has one writer.
+//! A ring of cells from one rank to another. A cell is the receiver's from push to pop, and
+//! otherwise the sender's; each counter has one writer.
 //!
 //! A cell's first line holds its flag, the header and 24 bytes of payload, so a tiny message costs
 //! one transfer between cores. The sender reads the receiver's count only when it runs out of room.
 
+use super::outbox::{Place, Slot};
 use crate::engine::Header;
 use std::cell::UnsafeCell;
 use std::ptr::NonNull;
@@ -37,19 +39,31 @@ static_assertions::assert_eq_size!(Cell, [u8; 512]);
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Contents {
     /// In this slot of the sender's outbox, or else in the cell.
-    pub slot: Option<u8>,
+    pub slot: Option<Slot>,
     pub len: usize,
 }
 
-impl Contents {
-    /// A flag is four bits of lap, eight of slot and twenty of length.
-    fn to_flag(self, lap: u32) -> u32 {
-        lap << 28 | u32::from(self.slot.unwrap_or(u8::MAX)) << 20 | self.len as u32
+// A flag is four bits of lap, eight of slot number, these two, and the length.
+const IN_SLOT: u32 = 1 << 19;
+const SOLE: u32 = 1 << 18;
+
+impl Cell {
+    /// A slot's place stands where a payload would.
+    fn place(&self) -> *mut Place {
+        self.payload.get().cast()
     }
 
-    fn from_flag(flag: u32) -> Self {
-        let slot = (flag >> 20) as u8;
-        Self { slot: (slot != u8::MAX).then_some(slot), len: flag as usize & 0xf_ffff }
+    /// # Safety
+    ///
+    /// The cell has this flag, and is the caller's to read.
+    #[inline(always)]
+    unsafe fn contents(&self, flag: u32) -> Contents {
+        let slot = (flag & IN_SLOT != 0).then(|| {
+            // SAFETY: as the caller says; a payload is aligned like the flag.
+            let place = unsafe { self.place().read() };
+            Slot { number: (flag >> 20) as u8, place, sole: flag & SOLE != 0 }
+        });
+        Contents { slot, len: (flag % SOLE) as usize }
     }
 }
 
@@ -99,12 +113,16 @@ impl Sender {
     }
 
     /// Learns what the receiver has taken, and reports each outbox slot that it is done with.
-    pub fn refresh(&mut self, mut done_with: impl FnMut(u8)) {
+    pub fn refresh(&mut self, mut done_with: impl FnMut(Slot)) {
         // Acquire: pairs with `Receiver::pop`, so its reads end before we reuse a cell or a slot.
         let taken = self.ring.counters().taken.0.load(Acquire);
         while self.taken != taken && self.taken != self.ring.position {
-            let flag = self.ring.cell(self.taken).flag.load(Relaxed);
-            Contents::from_flag(flag).slot.into_iter().for_each(&mut done_with);
+            let cell = self.ring.cell(self.taken);
+            // SAFETY: the cell has been popped.
+            unsafe { cell.contents(cell.flag.load(Relaxed)) }
+                .slot
+                .into_iter()
+                .for_each(&mut done_with);
             self.taken = self.taken.wrapping_add(1);
         }
     }
@@ -119,10 +137,17 @@ impl Sender {
     pub fn push(&mut self, header: &Header, contents: Contents) {
         debug_assert!(self.room() > 0);
         let cell = self.ring.cell(self.ring.position);
+        let mut flag = self.ring.lap() << 28 | contents.len as u32;
         // SAFETY: the cell is free, so the receiver reads nothing but its flag.
-        unsafe { cell.header.get().write(*header) };
+        unsafe {
+            cell.header.get().write(*header);
+            if let Some(Slot { number, place, sole }) = contents.slot {
+                cell.place().write(place);
+                flag |= u32::from(number) << 20 | IN_SLOT | if sole { SOLE } else { 0 };
+            }
+        }
         // Release: pairs with `Receiver::peek`, and publishes the header and the payload.
-        cell.flag.store(contents.to_flag(self.ring.lap()), Release);
+        cell.flag.store(flag, Release);
         self.ring.position = self.ring.position.wrapping_add(1);
     }
 
@@ -156,12 +181,19 @@ impl Receiver {
             return None;
         }
         // SAFETY: the cell is published, and the sender leaves it alone until it is popped.
-        let header = unsafe { cell.header.get().read() };
-        Some((header, Contents::from_flag(flag), cell.payload.get().cast_const().cast()))
+        let (header, contents) = unsafe { (cell.header.get().read(), cell.contents(flag)) };
+        Some((header, contents, cell.payload.get().cast_const().cast()))
     }
 
+    /// Discards the packet that was peeked at. `trade` may give another place for that of its slot.
     #[inline(always)]
-    pub fn pop(&mut self) {
+    pub fn pop(&mut self, trade: impl FnOnce(Place) -> Place) {
+        let cell = self.0.cell(self.0.position);
+        // Relaxed: `peek` has acquired it.
+        if cell.flag.load(Relaxed) & SOLE != 0 {
+            // SAFETY: the cell is ours until the store below.
+            unsafe { cell.place().write(trade(cell.place().read())) };
+        }
         self.0.position = self.0.position.wrapping_add(1);
         // Release: pairs with `Sender::refresh`.
         self.0.counters().taken.0.store(self.0.position, Release);
@@ -199,11 +231,13 @@ mod tests {
             while freed < 200 {
                 match rng.u8(..4) {
                     0 if sender.room() > 0 && sent < 200 => {
-                        sender.push(&Header::default(), Contents { slot: Some(sent), len: 1 });
+                        let slot =
+                            Slot { number: sent, place: Place(sent.into()), sole: sent % 2 == 1 };
+                        sender.push(&Header::default(), Contents { slot: Some(slot), len: 1 });
                         sent += 1;
                     }
                     1 if read < sent => {
-                        receiver.pop();
+                        receiver.pop(|place| Place(place.0 + 1));
                         read += 1;
                     }
                     2 => {
@@ -212,12 +246,15 @@ mod tests {
                     }
                     _ => {
                         let mut slots = Vec::new();
-                        sender.refresh(|slot| slots.push(slot));
+                        sender.refresh(|Slot { number, place, .. }| {
+                            assert_eq!(place.0, u32::from(number + number % 2), "seed {seed}");
+                            slots.push(number);
+                        });
                         assert_eq!(slots, Vec::from_iter(freed..read), "seed {seed}");
                         freed = read;
                     }
                 }
-                let next = receiver.peek().and_then(|(_, contents, _)| contents.slot);
+                let next = receiver.peek().and_then(|(_, contents, _)| Some(contents.slot?.number));
                 assert_eq!(next, (read < sent).then_some(read), "seed {seed}");
                 assert_eq!(sender.room(), CELLS - u32::from(sent - freed), "seed {seed}");
                 assert_eq!(receiver.is_knocked(), read < knocked, "seed {seed}");

@@ -59,7 +59,7 @@ struct Board {
 struct Neighbour {
     sender: Sender,
     receiver: Receiver,
-    outbox: NonNull<u8>,
+
     /// The slots of our outbox that it held at the last refresh, and those sent since.
     slots: u32,
     stores: Stores,
@@ -123,7 +123,7 @@ impl Shm {
             Neighbour {
                 sender: Sender::new(segment.at(layout.mailbox(me, other)), layout.cells),
                 receiver: Receiver::new(segment.at(layout.mailbox(other, me)), layout.cells),
-                outbox: segment.at(layout.outbox(other)),
+
                 slots: 0,
                 stores: Stores::default(),
                 arena: View::default(),
@@ -132,7 +132,10 @@ impl Shm {
         let shm = Self {
             presence: Presence::announce(segment.as_fd(), me).ok(),
             neighbours: (0..ranks).map(neighbour).collect(),
-            outbox: Outbox::new(segment.at(layout.outbox(me))),
+            outbox: Outbox::new(
+                NonNull::slice_from_raw_parts(segment.at(0), layout.len()),
+                layout.outbox(me),
+            ),
             source: Source::new(secret, pull_from),
             cpu: Cpu::detect(),
             me,
@@ -168,9 +171,15 @@ impl Shm {
             (None, ..=RESERVE) if neighbour.slots > 0 => return None,
             (None, 0) => return Some(neighbour.stage_inline(self.cpu, &data[..CELL_FRAGMENT])),
             (None, _) => {
-                let (slot, place) = self.outbox.take(data, stamp);
+                let (is_warm, slot) = (self.outbox.has_warm(), self.outbox.take(data, stamp));
+                let into = self.outbox.address(slot.place);
                 // SAFETY: the slot is ours, has no readers yet, and fits `data`.
-                unsafe { neighbour.stores.copy(self.cpu, place, data) };
+                unsafe {
+                    match is_warm {
+                        true => self.cpu.copy(into, data.as_ptr(), data.len()),
+                        false => neighbour.stores.copy(self.cpu, into, data),
+                    }
+                };
                 slot
             }
         };
@@ -236,10 +245,8 @@ unsafe impl Link for Shm {
         let neighbour = &self.neighbours[from.index()];
         let (header, Contents { slot, len }, in_cell) = neighbour.receiver.peek()?;
         // Bounded, so that not even a scribbled flag leads outside the segment.
-        let (start, len) = match slot.map(|slot| usize::from(slot) % SLOTS) {
-            Some(slot) => {
-                (neighbour.outbox.as_ptr().wrapping_add(slot * SLOT).cast_const(), len.min(SLOT))
-            }
+        let (start, len) = match slot {
+            Some(slot) => (self.outbox.address(slot.place).cast_const(), len.min(SLOT)),
             None => (in_cell, len.min(INLINE)),
         };
         Some(Packet { header, payload: std::ptr::slice_from_raw_parts(start, len) })
@@ -247,7 +254,7 @@ unsafe impl Link for Shm {
 
     #[inline(always)]
     fn pop(&mut self, from: Peer) {
-        self.neighbours[from.index()].receiver.pop();
+        self.neighbours[from.index()].receiver.pop(|place| self.outbox.trade(place));
     }
 
     fn is_knocking(&mut self, from: Peer) -> bool {

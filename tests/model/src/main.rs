@@ -22,7 +22,7 @@ mod revocations;
 mod memory;
 mod models;
 
-use core::ptr;
+use core::{array, mem, ptr};
 use memory::{Access, Side};
 use real::boxed::Box;
 use real::panic;
@@ -64,6 +64,7 @@ fn main() -> ExitCode {
     let models = [
         ("cells are reused", models::cells_are_reused as fn(), of_mailbox),
         ("a shared slot is reused", models::a_shared_slot_is_reused, of_mailbox),
+        ("a slot is traded", models::a_slot_is_traded, of_mailbox),
         ("a pull is revoked", models::a_pull_is_revoked, &[(Sender, Fence), (Receiver, Fence)]),
     ];
     let mut passed = true;

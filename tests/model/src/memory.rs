@@ -59,14 +59,20 @@ pub unsafe fn shared<T>() -> Box<T> {
     memory
 }
 
+fn stand_in<T>(place: *const T) -> Rc<loom::cell::UnsafeCell<()>> {
+    SHADOW.with_borrow_mut(|shadow| shadow.cells.entry(place.addr()).or_default().clone())
+}
+
 /// Tells loom of a plain access: the sender writes, and receivers read.
 pub fn touch<T>(place: *const T) {
-    let cell =
-        SHADOW.with_borrow_mut(|shadow| shadow.cells.entry(place.addr()).or_default().clone());
     match side() {
-        Side::Sender => cell.with_mut(|_| ()),
-        Side::Receiver => cell.with(|_| ()),
+        Side::Sender => touch_to_write(place),
+        Side::Receiver => stand_in(place).with(|_| ()),
     }
+}
+
+pub fn touch_to_write<T>(place: *const T) {
+    stand_in(place).with_mut(|_| ());
 }
 
 #[repr(transparent)]

@@ -2,8 +2,8 @@
 
 use crate::engine::Stamp;
 use crate::mailbox::{Cell, Contents, Counters, Receiver, Sender};
-use crate::memory::{AtomicU64, shared, touch};
-use crate::outbox::{Outbox, SLOT};
+use crate::memory::{AtomicU64, shared, touch, touch_to_write};
+use crate::outbox::{Outbox, SLOT, SLOTS, Slot};
 use crate::revocations::Revocations;
 use core::ptr::NonNull;
 use core::sync::atomic::Ordering::Relaxed;
@@ -24,14 +24,16 @@ struct Pair {
 }
 
 impl Pair {
-    fn new(count: u8, outbox: *const u8) -> Self {
+    /// The receiver uses a slot of its own at first, and after each message.
+    fn new(count: u8, segment: NonNull<[u8]>, rank: usize) -> Self {
         // SAFETY: zeros are an empty mailbox.
         let mut mailbox = unsafe { shared::<Mailbox>() };
         let at = NonNull::from(&mut *mailbox).cast();
         // SAFETY: the pair keeps the mailbox until its thread has ended.
         let (sender, mut receiver) = unsafe { (Sender::new(at, CELLS), Receiver::new(at, CELLS)) };
         let receive = move || {
-            let mut number = 1;
+            let (mut outbox, mut number) = (Box::new(Outbox::new(segment, rank * SLOTS * SLOT)), 1);
+            scribble(&mut outbox);
             while number <= count {
                 let (header, Contents { slot, .. }, in_cell) = match receiver.peek() {
                     Some(packet) => packet,
@@ -43,19 +45,19 @@ impl Pair {
                         continue;
                     }
                 };
-                let in_outbox = |slot| outbox.wrapping_add(usize::from(slot) * SLOT);
-                let payload = slot.map_or(in_cell, in_outbox);
+                let payload = slot.map_or(in_cell, |slot| outbox.address(slot.place));
                 touch(payload);
                 // SAFETY: the payload lies in the mailbox or the outbox, which outlive this thread.
                 assert_eq!((header, unsafe { *payload }), ([number.into(); 9], number));
-                receiver.pop();
+                receiver.pop(|place| outbox.trade(place));
+                scribble(&mut outbox);
                 number += 1;
             }
         };
         Self { sender, receiver: thread::spawn(receive), _mailbox: mailbox }
     }
 
-    fn push(&mut self, number: u8, slot: Option<u8>) {
+    fn push(&mut self, number: u8, slot: Option<Slot>) {
         self.sender.push(&[number.into(); 9], Contents { slot, len: 1 });
     }
 
@@ -68,14 +70,28 @@ impl Pair {
 ///
 /// `place` is writable.
 unsafe fn write(place: *mut u8, number: u8) {
-    touch(place);
+    touch_to_write(place);
     // SAFETY: as the caller says.
     unsafe { *place = number };
 }
 
+/// Writes to the slot that is next in turn, and frees it.
+fn scribble(outbox: &mut Outbox) {
+    let slot = outbox.take(&[], None);
+    // SAFETY: the slot lies in the segment.
+    unsafe { write(outbox.address(slot.place), 0) };
+    outbox.release(slot);
+}
+
+/// The slots of three ranks. Every execution of a model uses the same.
+fn segment() -> NonNull<[u8]> {
+    static mut SEGMENT: [u8; 3 * SLOTS * SLOT] = [0; _];
+    NonNull::new(&raw mut SEGMENT).unwrap()
+}
+
 pub fn cells_are_reused() {
     const COUNT: u8 = 2 * CELLS as u8 + 1;
-    let mut pair = Pair::new(COUNT, core::ptr::null());
+    let mut pair = Pair::new(COUNT, segment(), 1);
     for number in 1..=COUNT {
         while pair.sender.room() == 0 {
             thread::yield_now();
@@ -91,23 +107,36 @@ pub fn cells_are_reused() {
 /// No cell is used twice, so only a slot can be raced for.
 pub fn a_shared_slot_is_reused() {
     const COUNT: u8 = CELLS as u8;
-    let mut slots = vec![0u8; usize::from(COUNT) * SLOT];
-    let base = NonNull::from(&mut slots[..]).cast();
-    let (mut outbox, data) = (Outbox::new(base), [0]);
-    let mut pairs = [COUNT, 1].map(|count| Pair::new(count, base.as_ptr()));
+    let (mut outbox, data) = (Box::new(Outbox::new(segment(), 0)), [0]);
+    let mut pairs = [Pair::new(COUNT, segment(), 1), Pair::new(1, segment(), 2)];
 
     for (to, number) in [(0, 1), (1, 1), (0, 2)] {
         pairs.iter_mut().for_each(|pair| pair.sender.refresh(|slot| outbox.release(slot)));
         let stamp = Stamp::new(number.into());
-        let slot = outbox.share(&data, stamp).unwrap_or_else(|| {
-            let (slot, place) = outbox.take(&data, stamp);
-            // SAFETY: the slot lies in `slots`.
-            unsafe { write(place, number) };
-            slot
-        });
+        let slot =
+            outbox.share(&data, stamp).unwrap_or_else(|| fill(&mut outbox, stamp, &data, number));
         pairs[to].push(number, Some(slot));
     }
     pairs.into_iter().for_each(Pair::join);
+}
+
+/// The receiver writes to the memory that it keeps, and has written to that which it gives.
+pub fn a_slot_is_traded() {
+    const COUNT: u8 = CELLS as u8;
+    let (mut outbox, mut pair) =
+        (Box::new(Outbox::new(segment(), 0)), Pair::new(COUNT, segment(), 1));
+    for number in 1..=COUNT {
+        pair.sender.refresh(|slot| outbox.release(slot));
+        pair.push(number, Some(fill(&mut outbox, None, &[], number)));
+    }
+    pair.join();
+}
+
+fn fill(outbox: &mut Outbox, stamp: Option<Stamp>, data: &[u8], number: u8) -> Slot {
+    let slot = outbox.take(data, stamp);
+    // SAFETY: the slot lies in the segment.
+    unsafe { write(outbox.address(slot.place), number) };
+    slot
 }
 
 /// The kernel's read races with the client's write by design, so the buffer is a relaxed atomic.
