@@ -5,12 +5,16 @@ use super::window::Windows;
 use super::{Algorithm, Block, Machine, Offer, Rule, Schedule, Shape, choose};
 use crate::topo::{Rank, RankMap};
 
+/// The bytes of a call whose copies take no longer than a few waits.
+const BRIEF: usize = 32 << 10;
+
 #[derive(Debug)]
 pub(crate) struct Plan {
     shape: Shape,
     algorithm: &'static Algorithm,
     windows: Windows,
     first: Schedule,
+    brief: bool,
 }
 
 impl Plan {
@@ -33,7 +37,9 @@ impl Plan {
         if first.steps().is_empty() {
             windows.count = 0;
         }
-        Self { shape: Shape { src_blocks, dst_blocks, ..*shape }, algorithm, windows, first }
+        let brief =
+            windows.count == 1 && shape.longer_side(me, map.size()) <= BRIEF && first.sends_lead();
+        Self { shape: Shape { src_blocks, dst_blocks, ..*shape }, algorithm, windows, first, brief }
     }
 
     pub fn shape(&self) -> &Shape {
@@ -47,6 +53,11 @@ impl Plan {
     /// Zero if this rank has nothing to do. Ranks differ in this only in the pairwise kinds.
     pub fn windows(&self) -> u32 {
         self.windows.count
+    }
+
+    /// Whether it is one window, which loses nothing if its steps are taken one after another.
+    pub fn is_brief(&self) -> bool {
+        self.brief
     }
 
     /// The schedule of window 0. No later window needs more scratch.

@@ -126,6 +126,14 @@ impl Schedule {
         self.scratch
     }
 
+    /// Whether every round starts all its sends before anything else.
+    pub fn sends_lead(&self) -> bool {
+        let sends = |step: &Step| matches!(step.action, Action::Send { .. });
+        self.steps
+            .windows(2)
+            .all(|pair| pair[1].begins_round || !sends(&pair[1]) || sends(&pair[0]))
+    }
+
     /// The bytes of heap that the schedule holds.
     pub fn footprint(&self) -> usize {
         self.steps.capacity() * size_of::<Step>()

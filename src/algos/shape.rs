@@ -101,3 +101,16 @@ pub(crate) struct Shape {
     pub src_blocks: Vec<Block>,
     pub dst_blocks: Vec<Block>,
 }
+
+impl Shape {
+    /// The bytes of the source or of the destination on rank `me` of `ranks`, whichever are more.
+    pub fn longer_side(&self, me: Rank, ranks: u32) -> usize {
+        let sum = |blocks: &[Block]| blocks.iter().map(|block| block.len).sum::<usize>();
+        let blocks = match self.kind {
+            Kind::Allgather | Kind::Alltoall | Kind::ReduceScatter => ranks,
+            Kind::Gather | Kind::Scatter if me == self.root => ranks,
+            _ => 1,
+        };
+        (self.bytes * blocks as usize).max(sum(&self.src_blocks)).max(sum(&self.dst_blocks))
+    }
+}

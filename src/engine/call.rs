@@ -42,6 +42,11 @@ pub(crate) struct Call {
 }
 
 impl Call {
+    /// Whether it involves neither a device nor the client's code.
+    pub(super) fn is_plain(&self) -> bool {
+        self.residence.is_none() && !matches!(self.reduction, Reduction::Custom(_))
+    }
+
     /// Makes this a reduction of a predefined type, if the operation means something for it.
     #[inline(always)]
     pub fn reduce_with(&mut self, cpu: Cpu, datatype: Datatype, op: Op) -> Result<()> {

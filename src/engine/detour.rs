@@ -9,6 +9,7 @@ use super::call::{Call, Reduction};
 use super::device_memory::Residence;
 use super::link::Link;
 use super::operation::{CHECKS, OpId, Operation};
+use super::rounds::Outcome;
 use crate::algos::{Kind, Shape};
 use crate::error::{Error, Result, ensure};
 use crate::reduce::{Datatype, Op};
@@ -134,10 +135,10 @@ impl<L: Link> Engine<L> {
     /// Gives a prepared operation a detour. All its ranks do so, or none.
     pub fn divert(&mut self, id: OpId, detour: Rc<dyn Detour>) {
         let team = self.slots[id.index()].op().team.clone();
-        // Having a check takes the start off the fast path. The first exchange replaces it.
+        // A start with a check looks for a detour. The first exchange replaces it.
         let check = self.barrier(&team);
         let op = self.slots[id.index()].op_mut();
-        op.check = Some(check);
+        (op.check, op.may_sprint) = (Some(check), false);
         op.junction = Some(Box::new(Junction { detour, trip: None, exchanges: 0, parked: None }));
     }
 
@@ -212,6 +213,6 @@ impl<L: Link> Engine<L> {
         junction.exchanges += 1;
         let window = CHECKS + (junction.exchanges % 2) as u32;
         (slot.lanes[0].window, slot.lanes[0].next_round) = (window, 0);
-        self.run_rounds(id, 0)
+        self.run_rounds(id, 0, Outcome::Ended)
     }
 }

@@ -125,6 +125,7 @@ impl<L: Link> Engine<L> {
     }
 
     pub(super) fn condemn(&mut self, verdicts: Vec<Verdict>) {
+        self.settle();
         let (mut notices, mut any) = (Vec::new(), false);
         for Verdict { op: id, error, dead } in verdicts {
             let slot = &mut self.slots[id.index()];

@@ -23,6 +23,7 @@ mod protocol;
 mod receive;
 mod rounds;
 mod send;
+mod sprint;
 mod stash;
 mod team;
 #[cfg(test)]
@@ -59,6 +60,8 @@ use alloc::string::String;
 use alloc::vec::Vec;
 use operation::{CHECKS, Operation, Slot};
 use protocol::Protocol;
+use rounds::Outcome;
+use sprint::Sprinter;
 
 /// The free slots that keep their scratch memory.
 const WARM_SLOTS: usize = 8;
@@ -71,6 +74,7 @@ pub(crate) struct Engine<L> {
     slots: Vec<Slot>,
     free: Vec<OpId>,
     finished: VecDeque<(u32, Result<()>)>,
+    sprinter: Option<Sprinter>,
     /// The operations that are on a detour.
     trips: Vec<OpId>,
     /// Results of this many bytes would only flush the cache, and bypass it.
@@ -89,6 +93,7 @@ impl<L: Link> Engine<L> {
             slots: Vec::new(),
             free: Vec::new(),
             finished: VecDeque::new(),
+            sprinter: None,
             trips: Vec::new(),
             stream_from,
             checks_calls: false,
@@ -116,6 +121,7 @@ impl<L: Link> Engine<L> {
         }
         let op = Operation {
             streams: plan.windows() > 1 && Operation::result_len(call, team) >= self.stream_from,
+            may_sprint: plan.is_brief() && check.is_none() && call.is_plain(),
             signature: Operation::signature_of(call),
             identity: team.identify(call.tag),
             reduction: core::mem::take(&mut call.reduction),
@@ -171,7 +177,18 @@ impl<L: Link> Engine<L> {
         let op = self.slots[id.index()].op_mut();
         op.call = op.team.next_call(&mut op.identity);
         (op.next_window, op.busy_lanes) = (0, 1);
-        let plain = op.check.is_none() && self.protocol.failures.is_empty();
+        if op.may_sprint && self.is_calm() {
+            self.protocol.begin_round();
+            return self.sprint(id, 0);
+        }
+        self.start_rounds(id);
+    }
+
+    #[inline(never)]
+    fn start_rounds(&mut self, id: OpId) {
+        self.settle();
+        let plain =
+            self.slots[id.index()].op().check.is_none() && self.protocol.failures.is_empty();
         if let Err(error) = if plain { self.open_lanes(id) } else { self.start_with_care(id) } {
             self.fail(id, error);
         }
@@ -191,12 +208,20 @@ impl<L: Link> Engine<L> {
             return Ok(());
         }
         (slot.lanes[0].window, slot.lanes[0].next_round) = (CHECKS, 0);
-        self.run_rounds(id, 0)
+        self.run_rounds(id, 0, Outcome::Ended)
     }
 
     /// Does what can be done without waiting, and says whether that was anything.
     #[inline(always)]
     pub fn progress(&mut self) -> bool {
+        match self.sprinter {
+            Some(sprinter) => self.resume_sprint(sprinter),
+            None => self.attend(),
+        }
+    }
+
+    #[inline(never)]
+    fn attend(&mut self) -> bool {
         let wanted = self.protocol.watched.iter().copied();
         let (mut moved, mut at) = (self.protocol.link.poll(wanted), 0);
         while let Some(&peer) = self.protocol.watched.get(at) {
@@ -221,11 +246,16 @@ impl<L: Link> Engine<L> {
         while let Some(peer) = self.protocol.to_look_at.pop() {
             self.answer_knock(peer);
         }
+        self.count_to_sweep(moved);
+        moved
+    }
+
+    #[inline(always)]
+    fn count_to_sweep(&mut self, moved: bool) {
         match self.protocol.until_sweep {
             0 => self.sweep(),
             _ => self.protocol.until_sweep -= u32::from(!moved),
         }
-        moved
     }
 
     pub fn link(&self) -> &L {
@@ -235,10 +265,20 @@ impl<L: Link> Engine<L> {
     /// Whether progress has anything to do or to wait for.
     #[inline(always)]
     pub fn is_busy(&self) -> bool {
-        !self.protocol.watched.is_empty()
-            || !self.protocol.fenced.is_empty()
-            || !self.trips.is_empty()
-            || self.has_finished()
+        self.sprinter.is_some() || !self.is_clear() || self.has_finished()
+    }
+
+    /// Whether nothing waits for a peer, a device or a detour, unless it sprints.
+    #[inline(always)]
+    fn is_clear(&self) -> bool {
+        self.protocol.watched.is_empty() && self.protocol.fenced.is_empty() && self.trips.is_empty()
+    }
+
+    /// Whether an operation may sprint.
+    #[inline(always)]
+    fn is_calm(&self) -> bool {
+        let Protocol { to_look_at, failures, .. } = &self.protocol;
+        self.sprinter.is_none() && self.is_clear() && to_look_at.is_empty() && failures.is_empty()
     }
 
     #[inline(always)]
@@ -272,6 +312,10 @@ impl<L: Link> Engine<L> {
 
     pub fn is_running(&self, id: OpId) -> bool {
         self.slots[id.index()].is_running()
+    }
+
+    pub fn team_of(&self, id: OpId) -> &Team {
+        &self.slots[id.index()].op().team
     }
 
     pub fn plan_of(&self, id: OpId) -> &Plan {

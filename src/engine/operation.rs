@@ -67,6 +67,8 @@ pub(super) struct Operation {
     pub busy_lanes: u32,
     /// Whether the result is too large to be worth caching.
     pub streams: bool,
+    /// Whether it is fit for a [sprint](super::sprint).
+    pub may_sprint: bool,
 }
 
 impl Operation {
@@ -136,6 +138,13 @@ impl Slot {
             _ => &lane.schedule,
         };
         Window::new(op, lane.window, schedule.steps(), lane.scratch.as_ptr())
+    }
+
+    /// The first window, on the first lane, which need not have been opened.
+    #[inline(always)]
+    pub fn first_window(&mut self) -> Window<'_> {
+        let op = self.op.as_ref().expect(LIVE);
+        Window::new(op, 0, op.plan.first().steps(), self.lanes[0].scratch.as_ptr())
     }
 
     /// Gives a lane the operation's next window, if one is left.

@@ -26,7 +26,7 @@ impl<L: Link> Engine<L> {
                 break;
             }
             slot.op_mut().busy_lanes += 1;
-            self.run_rounds(op, lane)?;
+            self.run_rounds(op, lane, Outcome::Ended)?;
         }
         self.close_lane(op);
         Ok(())
@@ -64,7 +64,7 @@ impl<L: Link> Engine<L> {
         if lane.pending > 0 || (lane.next_round == steps && !self.next_window(at.op, at.lane)?) {
             return Ok(());
         }
-        self.run_rounds(at.op, at.lane)
+        self.run_rounds(at.op, at.lane, Outcome::Ended)
     }
 
     /// Moves a lane on from a window that has ended, and says whether it has another.
@@ -92,13 +92,14 @@ impl<L: Link> Engine<L> {
     }
 
     /// Runs the rounds and windows of a lane until a step has to wait, or none is left.
-    pub(super) fn run_rounds(&mut self, op: OpId, lane: u32) -> Result<()> {
+    /// `last` is the outcome of the step before the lane's next.
+    pub(super) fn run_rounds(&mut self, op: OpId, lane: u32, last: Outcome) -> Result<()> {
+        // Whether the chain that the next step may belong to has had to wait.
+        let mut held = last == Outcome::Waiting;
         loop {
             let slot = &mut self.slots[op.index()];
-            let (mut index, mut pending) = (slot.lane(lane).next_round, 0);
+            let (mut index, mut pending) = (slot.lane(lane).next_round, u32::from(held));
             let window = slot.window(lane);
-            // Whether the chain that the next step may belong to has had to wait.
-            let mut held = false;
             for step in &window.steps[index as usize..] {
                 if step.begins_round {
                     if pending > 0 {
@@ -144,21 +145,12 @@ impl<L: Link> Protocol<L> {
             return self.start_on_device(window, at);
         }
         match step.action {
-            Action::Send { to, data } => return Ok(self.start_send(window, step, at, to, data)),
+            Action::Send { to, data } => Ok(self.start_send(window, step, at, to, data)),
             Action::Recv { from, into } | Action::RecvReduce { from, into, .. } => {
                 let (peer, header) = window.message(step, from, into.len);
-                return self.start_receive(window, at, peer, &header);
+                self.start_receive(window, at, peer, &header)
             }
-            // SAFETY: the spans of one action are equally long, and the same or disjoint.
-            Action::Copy { data, into } => unsafe {
-                window.copy(self.cpu, at.index, into, window.address(data));
-            },
-            // SAFETY: as for a copy.
-            Action::Reduce { left, right, into } => unsafe {
-                window.reduce(at.index, into, window.address(left), window.address(right))?;
-            },
-            Action::Finish { data } => window.finish(data),
+            _ => window.work(self.cpu, at.index).map(|()| Outcome::Ended),
         }
-        Ok(Outcome::Ended)
     }
 }

@@ -15,6 +15,7 @@ impl<L: Link> Engine<L> {
     /// Reads the peers that want it although no step waits for them, and acts on their aborts.
     #[cold]
     pub fn sweep(&mut self) {
+        self.settle();
         self.protocol.link.poll(self.peers());
         self.peers().for_each(|peer| self.answer_knock(peer));
         self.protocol.until_sweep = Protocol::<L>::SWEEP_INTERVAL;
@@ -39,6 +40,7 @@ impl<L: Link> Engine<L> {
     /// After a long wait: finds the peers that are gone, and those that made another call.
     #[cold]
     pub fn investigate(&mut self) {
+        self.settle();
         let awaited: BTreeSet<Peer> = self.waits().map(|(_, peer)| peer).collect();
         for peer in self.peers() {
             if awaited.contains(&peer) && self.protocol.link.has_left(peer) {
@@ -89,8 +91,12 @@ impl<L: Link> Engine<L> {
             let queue = &protocol.channels[peer.index()].queue;
             queue.iter().filter_map(move |outgoing| Some((outgoing.step?.op, peer)))
         });
+        let sprinting = self.sprinter.map(|sprinter| (sprinter.op, sprinter.from));
         // A peer that answers out of turn can leave a step behind an operation that has ended.
-        receiving.chain(sending).filter(|(op, _)| self.slots[op.index()].is_running())
+        receiving
+            .chain(sending)
+            .chain(sprinting)
+            .filter(|(op, _)| self.slots[op.index()].is_running())
     }
 
     fn hopeless(&self, op: OpId, peer: Peer) -> Option<Verdict> {

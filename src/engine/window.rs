@@ -155,6 +155,24 @@ impl<'a> Window<'a> {
         Ok(())
     }
 
+    /// Does step `index`, which involves no peer.
+    #[inline(always)]
+    pub fn work(&self, cpu: Cpu, index: u32) -> Result<()> {
+        match self.steps[index as usize].action {
+            // SAFETY: the spans of one action are equally long, and the same or disjoint.
+            Action::Copy { data, into } => unsafe {
+                self.copy(cpu, index, into, self.address(data))
+            },
+            // SAFETY: as for a copy.
+            Action::Reduce { left, right, into } => unsafe {
+                self.reduce(index, into, self.address(left), self.address(right))?;
+            },
+            Action::Finish { data } => self.finish(data),
+            _ => unreachable!("messages are the protocol's work"),
+        }
+        Ok(())
+    }
+
     pub fn finish(&self, data: Span) {
         if let Reduction::Builtin(reducer, ..) = self.op.reduction {
             // SAFETY: the caller of `prepare` vouched for the span, which holds whole elements.
