@@ -24,6 +24,8 @@ pub(crate) struct Settings {
     pub log_level: Level,
     pub log_file: String,
     pub coll_trace: Level,
+    /// How many ranks, from the first, print a summary.
+    pub summary_ranks: u32,
     /// This and `use_ucx` may both be false, which only teams of one can live with.
     pub use_shm: bool,
     pub use_ucx: bool,
@@ -97,6 +99,15 @@ pub(super) const ROWS: &[Row] = &[
         help: "At INFO, rank 0 logs each collective as it is initialised, whatever the log level. \
                DEBUG adds posts and finalizes.",
         apply: |s, text| value::level(text).map(|it| s.coll_trace = it),
+    },
+    Row {
+        name: Name::global("SUMMARY"),
+        default: "n",
+        syntax: "[y|n|all]",
+        help: "Whether rank 0, or every rank, logs at its end the calls, bytes and time of each \
+               collective, and what was refused and why. Bytes are those of a rank's longer \
+               buffer, and time runs from post to completion.",
+        apply: |s, text| value::ranks(text).map(|it| s.summary_ranks = it),
     },
     Row {
         name: Name::global("CONFIG_FILE"),

@@ -40,6 +40,14 @@ pub(super) fn flag(text: &str) -> Result<bool> {
     Ok(yes)
 }
 
+/// How many ranks, from the first: none, one or all.
+pub(super) fn ranks(text: &str) -> Result<u32> {
+    if is(text, "all") {
+        return Ok(u32::MAX);
+    }
+    flag(text).map(u32::from).map_err(|_| error!(InvalidParam, "'{text}' is not y, n or all"))
+}
+
 pub(super) fn level(text: &str) -> Result<Level> {
     Level::ALL.into_iter().find(|level| is(text, level.name())).ok_or_else(|| {
         error!(InvalidParam, "'{text}' is not fatal, error, warn, diag, info, debug or trace")

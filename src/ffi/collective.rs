@@ -1,12 +1,12 @@
 //! The life of a request: init, post, finalize.
 
-use super::decode::{Decoder, fingerprint, kind_of, options};
+use super::decode::{Decoder, Glance, kind_of, options};
 use super::guard::{guard, guard_status, non_null};
 use super::*;
 use crate::algos::Kind;
 use crate::config::log::{Level, log};
 use crate::error::{Error, ErrorKind, Result};
-use crate::runtime::{Context, Request, Team};
+use crate::runtime::{Request, Team};
 use std::ptr::NonNull;
 
 /// Prepares a collective, without waiting or reading its buffers. Ranks match collectives by the
@@ -25,20 +25,11 @@ pub unsafe extern "C" fn ucc_collective_init(
         // SAFETY: the caller vouches for both.
         let (args, team) =
             unsafe { (non_null(coll_args, "coll_args")?.as_ref(), team::team(team)?) };
-        let (out, place, context) = (non_null(request, "request")?, team.place()?, team.context());
-        let kind = kind_of(args)?;
-        if kind == Kind::Scatter && !context.settings.plain_scatter {
-            log!(Debug, "scatter is left to the caller; see UCC_ALLOW_SCATTER");
-            return Ok(UCC_ERR_NOT_SUPPORTED);
-        }
-        let (options, tracing) =
-            (options(args, kind, place)?, context.settings.coll_trace >= Level::Info);
+        let out = non_null(request, "request")?;
         // SAFETY: the caller vouches for the arrays and the buffers, and says that `out` is writable.
         unsafe {
-            let print = |lists: &mut _| fingerprint(args, kind, place, lists).filter(|_| !tracing);
-            let made = match Request::init_from_spare(context, &options, print) {
-                Some(spare) => spare,
-                None => init_anew(args, team).inspect_err(|error| refused(context, error))?,
+            let Some(made) = init_from_spare(args, team) else {
+                return init_anew(args, team, out).inspect_err(|error| refused(args, team, error));
             };
             out.write(made.as_ptr().cast());
         }
@@ -48,26 +39,60 @@ pub unsafe extern "C" fn ucc_collective_init(
 
 /// # Safety
 /// As for `ucc_collective_init`.
-#[inline(never)]
-unsafe fn init_anew(args: &ucc_coll_args_t, team: &Team) -> Result<NonNull<Request>> {
-    let (kind, place, context) = (kind_of(args)?, team.place()?, team.context());
-    let options = options(args, kind, place)?;
+#[inline(always)]
+unsafe fn init_from_spare(args: &ucc_coll_args_t, team: &Team) -> Option<NonNull<Request>> {
+    let (place, kind) = (team.place().ok()?, kind_of(args).ok()?);
     // SAFETY: the caller vouches for the arrays and the buffers.
     unsafe {
-        let decoder = Decoder::new(args, kind, &options, &context.settings, place)?;
-        let made = Request::init(team, &options, |call, label| {
-            decoder.fill(call, label, place, context.cpu, &context.gpus)
-        })?;
-        if context.settings.coll_trace >= Level::Info {
-            trace::init(context.settings.coll_trace, decoder, made.as_ref(), team);
-        }
-        Ok(made)
+        let glance = Glance::new(args, kind, place);
+        let (print, options) = (glance.fingerprint()?, options(args, kind, place).ok()?);
+        Request::init_from_spare(team.context(), &options, print, |held| glance.arrays_hold(held))
     }
 }
 
-/// An MPI would fall back on this rank alone, and its next call would pair with the others' last.
+/// # Safety
+/// As for `ucc_collective_init`.
+#[inline(never)]
+unsafe fn init_anew(
+    args: &ucc_coll_args_t,
+    team: &Team,
+    out: NonNull<ucc_coll_req_h>,
+) -> Result<ucc_status_t> {
+    let (place, kind, context) = (team.place()?, kind_of(args)?, team.context());
+    if kind == Kind::Scatter && !context.settings.plain_scatter {
+        const WHY: &str = "it is left to the caller; see UCC_ALLOW_SCATTER";
+        log!(Debug, "scatter: {WHY}");
+        context.summary.iter().for_each(|summary| summary.refuse(kind.name(), WHY));
+        return Ok(UCC_ERR_NOT_SUPPORTED);
+    }
+    let (options, tracing) =
+        (options(args, kind, place)?, context.settings.coll_trace >= Level::Info);
+    // SAFETY: the caller vouches for the arrays and the buffers, and says that `out` is writable.
+    unsafe {
+        let decoder = Decoder::new(args, kind, &options, &context.settings, place)?;
+        let made = Request::init(team, &options, |call, label| {
+            let staging = decoder.fill(call, label, place, context.cpu, &context.gpus);
+            // The next such call is to be traced too.
+            if tracing {
+                label.clear();
+            }
+            staging
+        })?;
+        if tracing {
+            trace::init(context.settings.coll_trace, decoder, made.as_ref(), team);
+        }
+        out.write(made.as_ptr().cast());
+    }
+    Ok(UCC_OK)
+}
+
 #[cold]
-fn refused(context: &Context, error: &Error) {
+fn refused(args: &ucc_coll_args_t, team: &Team, error: &Error) {
+    let context = team.context();
+    if let Some(summary) = &context.summary {
+        summary.refuse(kind_of(args).map_or("unknown", Kind::name), error);
+    }
+    // An MPI would fall back on this rank alone, and its next call would pair with the others' last.
     if error.kind() == ErrorKind::NoMemory && context.settings.abort_on_error {
         log!(Error, "ucc_collective_init: {error}");
         context.abort_if_asked();

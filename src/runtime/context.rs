@@ -9,8 +9,10 @@ use super::library::{Library, Threads};
 use super::lock::{Guard, Lock};
 use super::oob::{Alone, Oob, block_on};
 use super::request::Requests;
+use super::summary::Summary;
 use super::team::TeamRecord;
 use super::watchdog::Watchdog;
+use crate::config::log::Level;
 use crate::config::{Config, Settings};
 use crate::cuda::Gpus;
 use crate::engine::{Call, Occurrences};
@@ -38,6 +40,9 @@ pub(crate) struct Context {
     /// Relaxed: threads may lose each other's counts.
     idle_calls: AtomicU32,
     pub settings: Settings,
+    pub summary: Option<Summary>,
+    /// Whether posts are traced or summed up.
+    pub(super) observes: bool,
     pub cpu: Cpu,
     /// Used only under the lock, and dropped before the GPUs.
     pub(super) retirees: Rc<Retirees>,
@@ -94,11 +99,14 @@ impl Context {
             deferred: Vec::new(),
             fruitless_calls: 0,
         };
+        let rank = oob.map_or(0, Oob::rank);
         let threaded = library.threads() == Threads::Multiple;
         Ok(Box::new(Self {
             state: Lock::new(state, threaded),
             busy: AtomicBool::new(false),
             idle_calls: AtomicU32::new(0),
+            observes: rank < settings.summary_ranks || settings.coll_trace >= Level::Debug,
+            summary: (rank < settings.summary_ranks).then(|| Summary::open(rank)),
             settings,
             cpu: Cpu::detect(),
             retirees: Rc::default(),

@@ -109,7 +109,7 @@ impl Request {
             }
         };
         self.mark_in_progress();
-        if record.timeout.is_some() {
+        if record.timeout.is_some() || context.summary.is_some() {
             watchdog.time(record);
         }
         let (booking, ee) = (engine.book(record.op), std::ptr::from_ref(ee).addr());

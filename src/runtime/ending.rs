@@ -28,8 +28,8 @@ impl Context {
     #[inline(always)]
     pub(super) fn publish<'a>(&'a self, mut state: Guard<'a, State>) {
         while let Some((index, result)) = state.take_ending() {
-            if let Err(error) = &result {
-                self.report(&state, index, error);
+            if result.is_err() || self.summary.is_some() {
+                self.report(&state, index, &result);
             }
             let Entry { handle, record: Some(record), .. } =
                 &mut state.requests.all[index as usize]
@@ -55,9 +55,19 @@ impl Context {
     }
 
     #[cold]
-    fn report(&self, state: &State, index: u32, error: &Error) {
-        state.log_failure(index, error);
-        self.abort_if_asked();
+    fn report(&self, state: &State, index: u32, result: &Result<()>) {
+        if let Some(summary) = &self.summary
+            && let Some(record) = &state.requests.all[index as usize].record
+        {
+            let engine = &state.domains[record.domain].engine;
+            let (shape, team) = (engine.plan_of(record.op).shape(), engine.team_of(record.op));
+            let time = record.wait.map(|wait| wait.since.elapsed()).unwrap_or_default();
+            summary.count(shape, team.me, team.size(), time, result.is_err());
+        }
+        if let Err(error) = result {
+            state.log_failure(index, error);
+            self.abort_if_asked();
+        }
     }
 
     /// Follows the log line of a failure that the other ranks do not share.

@@ -17,6 +17,7 @@ mod places;
 mod request;
 mod seats;
 mod spares;
+mod summary;
 mod team;
 mod watchdog;
 mod wiring;

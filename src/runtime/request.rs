@@ -5,6 +5,7 @@
 
 use super::context::{Context, State, WORLD};
 use super::domain::Domain;
+use super::lock::Guard;
 use super::nccl;
 use super::spares::{Fingerprint, Label, Shelf};
 use super::team::{ActiveSet, Team};
@@ -87,8 +88,7 @@ pub(super) struct Requests {
     pub all: Vec<Entry>,
     free: Vec<u32>,
     spares: Shelf,
-    /// Working space for the arrays of a call.
-    lists: Vec<u64>,
+
     /// The callbacks that are running.
     pub callbacks: u32,
 }
@@ -186,8 +186,7 @@ impl Request {
         Ok(entry.hand_out())
     }
 
-    /// Does what [`Self::init`] would, if there is a spare for the call. `fingerprint` gives that
-    /// of the call with its two bases, and appends what its arrays hold.
+    /// Does what [`Self::init`] would, if there is a spare for the call.
     ///
     /// # Safety
     ///
@@ -196,20 +195,19 @@ impl Request {
     pub unsafe fn init_from_spare(
         context: &Context,
         options: &Options,
-        fingerprint: impl FnOnce(&mut Vec<u64>) -> Option<(Fingerprint, [*mut u8; 2])>,
+        (print, bases): (Fingerprint, [*mut u8; 2]),
+        arrays_hold: impl FnOnce(&[(u64, i64)]) -> bool,
     ) -> Option<NonNull<Self>> {
         let State { domains, requests, .. } = &mut *context.state.lock().ok()?;
-        requests.lists.clear();
-        let (print, [src, dst]) = fingerprint(&mut requests.lists)?;
         let place = &mut requests.spares.0[print.place()];
         let entry = &mut requests.all[(*place)? as usize];
-        let record = entry
-            .record
-            .as_mut()
-            .filter(|_| entry.label.suits(print, &requests.lists, [src, dst]))?;
+        let record = entry.record.as_mut()?;
+        if !entry.label.suits(print, bases, arrays_hold) {
+            return None;
+        }
         *place = None;
         // SAFETY: the caller vouches for the buffers, which lie apart and have the same shape.
-        unsafe { domains[WORLD].engine.prepare_again(record.op, src, dst) };
+        unsafe { domains[WORLD].engine.prepare_again(record.op, bases[0], bases[1]) };
         (record.urgent, record.timeout, record.callback) =
             (options.urgent, options.timeout, options.callback);
         Some(entry.hand_out())
@@ -252,8 +250,27 @@ impl Request {
         let record = state.requests.record(self.index)?;
         self.may_run(record)?;
         self.mark_in_progress();
-        let Record { domain, op, urgent, timeout, .. } = *record;
-        if let Some(staging) = record.staging.clone() {
+        let Record { domain, op, urgent, .. } = *record;
+        if record.staging.is_some() || record.timeout.is_some() || context.observes {
+            state = self.lead_in(state)?;
+        }
+        let Domain { engine, crowded_here, .. } = &mut state.domains[domain];
+        engine.start(op);
+        for _ in 0..if urgent && !*crowded_here { URGENT_POLLS } else { 1 } {
+            if engine.has_finished() {
+                break;
+            }
+            engine.progress();
+        }
+        context.after_post(state, domain);
+        Ok(())
+    }
+
+    /// What a post does before its run starts, for the few that need anything.
+    #[cold]
+    fn lead_in<'a>(&self, mut state: Guard<'a, State>) -> Result<Guard<'a, State>> {
+        let context = self.context();
+        if let Some(staging) = state.requests.record(self.index)?.staging.clone() {
             drop(state);
             staging
                 .before()
@@ -263,20 +280,9 @@ impl Request {
         if context.settings.coll_trace >= Level::Debug {
             state.trace("coll_post", self.index);
         }
-        let Domain { engine, crowded_here, .. } = &mut state.domains[domain];
-        engine.start(op);
-        for _ in 0..if urgent && !*crowded_here { URGENT_POLLS } else { 1 } {
-            engine.progress();
-            if engine.has_finished() {
-                break;
-            }
-        }
-        if timeout.is_some() {
-            let State { watchdog, requests, .. } = &mut *state;
-            watchdog.time(requests.record(self.index)?);
-        }
-        context.after_post(state, domain);
-        Ok(())
+        let State { watchdog, requests, .. } = &mut *state;
+        watchdog.time(requests.record(self.index)?);
+        Ok(state)
     }
 
     #[inline(always)]
@@ -296,8 +302,8 @@ impl Request {
         let Requests { all, spares, .. } = &mut state.requests;
         let entry = &mut all[self.index as usize];
         entry.held = false;
-        let spent = match entry.label.fingerprint {
-            Some(print) => spares.0[print.place()].replace(self.index),
+        let spent = match entry.label.place() {
+            Some(place) => spares.0[place].replace(self.index),
             None => Some(self.index),
         };
         if let Some(index) = spent {

@@ -35,9 +35,15 @@ impl Extents {
 
 /// All that a call says, but for its addresses and its arrays.
 #[derive(Clone, Copy)]
-pub(crate) struct Fingerprint(pub [u64; 4]);
+pub(crate) struct Fingerprint(pub [u64; 5]);
 
 impl Fingerprint {
+    /// Word by word, as that is quicker for so few than a call to `memcmp`.
+    #[inline(always)]
+    fn is(&self, other: Self) -> bool {
+        (0..self.0.len()).fold(0, |differences, at| differences | self.0[at] ^ other.0[at]) == 0
+    }
+
     /// Calls that differ only in their arrays share a place, and so push out nothing else.
     #[inline(always)]
     pub(super) fn place(self) -> usize {
@@ -49,26 +55,48 @@ impl Fingerprint {
 /// What a request must remember to be used again.
 #[derive(Default)]
 pub(crate) struct Label {
-    /// Absent if the request is not to be kept.
-    pub fingerprint: Option<Fingerprint>,
-    /// What the call's arrays held.
-    pub lists: Vec<u64>,
+    /// With its place on the shelf. Absent if the request is not to be kept.
+    fingerprint: Option<(Fingerprint, u8)>,
+    /// The count and the displacement of each entry of the call's arrays.
+    pub arrays: Vec<(u64, i64)>,
     pub extents: Extents,
+    /// The last bases that the extents were found to fit.
+    bases: [usize; 2],
 }
 
 impl Label {
-    pub(super) fn clear(&mut self) {
+    /// Has the request kept. Its extents fit `bases`.
+    pub fn keep(&mut self, (print, bases): (Fingerprint, [*mut u8; 2])) {
+        self.fingerprint = Some((print, print.place() as u8));
+        self.bases = bases.map(<*mut u8>::addr);
+    }
+
+    pub fn clear(&mut self) {
         self.fingerprint = None;
-        self.lists.clear();
+        self.arrays.clear();
     }
 
     #[inline(always)]
-    pub(super) fn suits(&self, print: Fingerprint, lists: &[u64], bases: [*mut u8; 2]) -> bool {
-        // Word by word, as that is quicker for so few than a call to `memcmp`.
-        self.fingerprint.is_some_and(|own| own.0.iter().eq(&print.0))
-            && self.lists.len() == lists.len()
-            && self.lists.iter().eq(lists)
-            && self.extents.fit(bases)
+    pub(super) fn place(&self) -> Option<usize> {
+        self.fingerprint.as_ref().map(|&(_, place)| usize::from(place) % (1 << SHELF_BITS))
+    }
+
+    #[inline(always)]
+    pub(super) fn suits(
+        &mut self,
+        print: Fingerprint,
+        bases: [*mut u8; 2],
+        arrays_hold: impl FnOnce(&[(u64, i64)]) -> bool,
+    ) -> bool {
+        let [src, dst] = bases.map(<*mut u8>::addr);
+
+        let suits = self.fingerprint.as_ref().is_some_and(|(own, _)| own.is(print))
+            && (self.arrays.is_empty() || arrays_hold(&self.arrays))
+            && ((src == self.bases[0] && dst == self.bases[1]) || self.extents.fit(bases));
+        if suits {
+            self.bases = [src, dst];
+        }
+        suits
     }
 }
 

@@ -176,8 +176,8 @@ impl Team {
     }
 
     #[inline(always)]
-    pub fn place(&self) -> Result<Place> {
-        self.place.get().copied().ok_or_else(not_ready)
+    pub fn place(&self) -> Result<&Place> {
+        self.place.get().ok_or_else(not_ready)
     }
 
     /// The endpoint of each rank, which is that rank, in memory that lasts as long as the team.

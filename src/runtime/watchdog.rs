@@ -11,10 +11,10 @@ const TICK: Duration = Duration::from_millis(250);
 /// The busy progress calls between looks at the clock, unless a request has a timeout.
 const CALLS_PER_LOOK: u32 = 16;
 
-/// What is known of a run that is waiting. Only a timeout makes a post read the clock.
+/// What is known of a run that is waiting. Few posts read the clock, so it may be late.
 #[derive(Clone, Copy)]
 pub(super) struct Wait {
-    since: Instant,
+    pub since: Instant,
     reported: bool,
 }
 
@@ -31,7 +31,7 @@ impl Watchdog {
         Self { calls: 0, next_tick: Instant::now(), next_deadline: None, stall_after }
     }
 
-    /// Starts the clock of a run that has a timeout.
+    /// Starts the clock of a run.
     pub fn time(&mut self, record: &mut Record) {
         record.wait = Some(Wait { since: Instant::now(), reported: false });
         self.next_deadline = self.next_deadline.into_iter().chain(record.deadline()).min();

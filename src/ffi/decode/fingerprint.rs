@@ -1,9 +1,10 @@
 //! All that a plain call says, but for its addresses: the key under which its request is kept.
 //!
-//! Calls with equal fingerprints decode to the same thing, so every field that
-//! [`Decoder`](super::Decoder) reads is here, and as there, none that may hold garbage.
+//! Calls with equal fingerprints and arrays decode to the same thing, so every field that
+//! [`Decoder`](super::Decoder) reads is here, and as there, none that may hold garbage. Nothing is
+//! checked: only a call that was decoded leaves a request to be found.
 
-use super::side::{Arrays, Side};
+use super::side::{Arrays, Form, Side};
 use super::{flags_of, forms};
 use crate::algos::Kind;
 use crate::cuda;
@@ -16,40 +17,76 @@ const FLAGS: u64 = UCC_COLL_ARGS_FLAG_IN_PLACE.bit()
     | UCC_COLL_ARGS_FLAG_COUNT_64BIT.bit()
     | UCC_COLL_ARGS_FLAG_DISPLACEMENTS_64BIT.bit();
 
-/// Gives the fingerprint and the two bases, and appends what the call's arrays hold to `lists`.
-/// `None` means that the call is not plain: it has a tag, an active set, a generic type or a flaw.
-///
-/// # Safety
-///
-/// As for [`Decoder::new`](super::Decoder::new).
-#[inline(always)]
-pub(in crate::ffi) unsafe fn fingerprint(
-    args: &ucc_coll_args_t,
+static_assertions::const_assert!(FLAGS <= u8::MAX as u64);
+
+/// A call as the client wrote it.
+#[derive(Clone, Copy)]
+pub(in crate::ffi) struct Glance<'a> {
+    args: &'a ucc_coll_args_t,
     kind: Kind,
-    team: Place,
-    lists: &mut Vec<u64>,
-) -> Option<(Fingerprint, [*mut u8; 2])> {
-    if args.mask & (UCC_COLL_ARGS_FIELD_TAG | UCC_COLL_ARGS_FIELD_ACTIVE_SET) != 0 {
-        return None;
-    }
-    let flags = flags_of(args) & FLAGS;
-    let root = if kind.has_root() { u32::try_from(args.root).ok()? } else { 0 };
-    let op = if kind.reduces() { u8::try_from(args.op.int()).ok()? } else { 0 };
-    let (src, dst, _) = forms(kind, root == team.rank.0, UCC_COLL_ARGS_FLAG_IN_PLACE.is_in(flags));
-    // How 32 bits are widened is the same for all calls of a context.
-    let arrays = Arrays::new(team.size, flags, false);
-    let dst_raw = if kind == Kind::Bcast { &args.src } else { &args.dst };
-    // SAFETY: `forms` says which member the API has the client set.
-    let (src, dst) =
-        unsafe { (Side::new("", &args.src, src, arrays), Side::new("", dst_raw, dst, arrays)) };
-    // A spare is for host memory, and only the driver could tell that these are.
-    if (src.may_be_on_device() || dst.may_be_on_device()) && cuda::is_loaded() {
-        return None;
-    }
-    let ((src_types, src_count), (dst_types, dst_count)) = (src.note(lists)?, dst.note(lists)?);
-    let what = u32::from_le_bytes([kind as u8 | (flags as u8) << 4, op, src_types, dst_types]);
-    let words = [team.key, u64::from(root) << 32 | u64::from(what), src_count, dst_count];
-    Some((Fingerprint(words), [src.base(), dst.base()]))
+    forms: [Form; 2],
+    team: &'a Place,
 }
 
-static_assertions::const_assert!(FLAGS < 16);
+impl<'a> Glance<'a> {
+    /// # Safety
+    ///
+    /// As for [`Decoder::new`](super::Decoder::new).
+    #[inline(always)]
+    pub unsafe fn new(args: &'a ucc_coll_args_t, kind: Kind, team: &'a Place) -> Self {
+        let is_root = kind.has_root() && args.root == team.rank.0.into();
+        let (src, dst, _) = forms(kind, is_root, UCC_COLL_ARGS_FLAG_IN_PLACE.is_in(flags_of(args)));
+        Self { args, kind, forms: [src, dst], team }
+    }
+
+    #[inline(always)]
+    fn sides(self) -> [Side<'a>; 2] {
+        let (args, [src, dst]) = (self.args, self.forms);
+        // How 32 bits are widened is the same for all calls of a context.
+        let arrays = Arrays::new(self.team.size, flags_of(args), false);
+        let dst_raw = if self.kind == Kind::Bcast { &args.src } else { &args.dst };
+        // SAFETY: `forms` says which member the API has the client set.
+        unsafe { [Side::new("", &args.src, src, arrays), Side::new("", dst_raw, dst, arrays)] }
+    }
+
+    /// Gives the fingerprint and the two bases. `None` means that the call is not plain: it has a
+    /// tag, an active set or a generic type, or may be on a device.
+    #[inline(always)]
+    pub fn fingerprint(self) -> Option<(Fingerprint, [*mut u8; 2])> {
+        let (Self { args, kind, .. }, [src, dst]) = (self, self.sides());
+        if args.mask & (UCC_COLL_ARGS_FIELD_TAG | UCC_COLL_ARGS_FIELD_ACTIVE_SET) != 0 {
+            return None;
+        }
+        let root = if kind.has_root() { args.root } else { 0 };
+        let op = if kind.reduces() { u64::from(args.op.int() as u32) } else { 0 };
+        let ([src_count, src_type, src_memory], [dst_count, dst_type, dst_memory]) =
+            (src.words(), dst.words());
+        // The handle of a generic type is an address, and may come back as another type.
+        if op | src_type | src_memory | dst_type | dst_memory > u8::MAX.into() || root >> 24 != 0 {
+            return None;
+        }
+        // A spare is for host memory, and only the driver could tell that these are.
+        if (src.may_be_on_device() || dst.may_be_on_device()) && cuda::is_loaded() {
+            return None;
+        }
+        let types = src_type | dst_type << 8 | (src_memory | dst_memory << 8) << 16;
+        let how = kind as u64 | (flags_of(args) & FLAGS) << 8 | op << 16 | root << 24;
+        let words = [self.team.key, how, types, src_count, dst_count];
+        Some((Fingerprint(words), [src.base(), dst.base()]))
+    }
+
+    /// Appends what the arrays of a call that was decoded hold.
+    pub fn note_arrays(self, entries: &mut Vec<(u64, i64)>) {
+        self.sides().into_iter().for_each(|side| entries.extend(side.entries()));
+    }
+
+    /// Whether the arrays hold what those of a call with the same fingerprint held.
+    #[inline(never)]
+    pub fn arrays_hold(self, entries: &[(u64, i64)]) -> bool {
+        let mut held = entries.iter().copied();
+        let same = |side: Side<'_>| {
+            !side.lacks_arrays() && side.entries().all(|entry| held.next() == Some(entry))
+        };
+        self.sides().into_iter().all(same)
+    }
+}

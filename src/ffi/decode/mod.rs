@@ -8,7 +8,7 @@ mod memory;
 mod overlap;
 mod side;
 
-pub(super) use fingerprint::fingerprint;
+pub(super) use fingerprint::Glance;
 
 use super::abi::*;
 use super::generic::{self, Access, Generic, predefined};
@@ -44,6 +44,19 @@ pub(super) struct Decoder<'a> {
 /// The forms of the source and the destination, and whether the call is really in place.
 #[inline(always)]
 fn forms(kind: Kind, is_root: bool, in_place: bool) -> (Form, Form, bool) {
+    /// A look-up spares every init the branches.
+    static TABLE: [(Form, Form, bool); 4 * Kind::ALL.len()] = {
+        let (mut table, mut at) = ([(Form::Absent, Form::Absent, false); _], 0);
+        while at < table.len() {
+            table[at] = work_out_forms(Kind::ALL[at / 4], at & 2 != 0, at & 1 != 0);
+            at += 1;
+        }
+        table
+    };
+    TABLE[4 * kind as usize + 2 * usize::from(is_root) + usize::from(in_place)]
+}
+
+const fn work_out_forms(kind: Kind, is_root: bool, in_place: bool) -> (Form, Form, bool) {
     use {Form::*, Kind::*};
     let (src, dst) = match kind {
         Barrier | Fanin | Fanout => return (Absent, Absent, false),
@@ -81,7 +94,7 @@ impl<'a> Decoder<'a> {
         kind: Kind,
         options: &Options,
         settings: &Settings,
-        team: Place,
+        team: &Place,
     ) -> Result<Self> {
         let (mut me, mut root) = (team.rank, Rank(0));
         if kind.has_root() {
@@ -129,7 +142,7 @@ impl<'a> Decoder<'a> {
         &self,
         call: &mut Call,
         label: &mut Label,
-        team: Place,
+        team: &Place,
         cpu: Cpu,
         gpus: &Gpus,
     ) -> Result<Option<Arc<dyn Staging>>> {
@@ -155,8 +168,11 @@ impl<'a> Decoder<'a> {
             return overlap::disentangle(call, self.me, src_len, dst_len);
         }
         // SAFETY: `new` was promised the same.
-        let print = unsafe { fingerprint(self.args, kind, team, &mut label.lists) };
-        label.fingerprint = print.map(|(fingerprint, _)| fingerprint);
+        let glance = unsafe { Glance::new(self.args, kind, team) };
+        if let Some(print) = glance.fingerprint() {
+            label.keep(print);
+            glance.note_arrays(&mut label.arrays);
+        }
         Ok(None)
     }
 
@@ -219,7 +235,7 @@ fn flags_of(args: &ucc_coll_args_t) -> u64 {
 }
 
 #[inline(always)]
-pub(super) fn options(args: &ucc_coll_args_t, kind: Kind, team: Place) -> Result<Options> {
+pub(super) fn options(args: &ucc_coll_args_t, kind: Kind, team: &Place) -> Result<Options> {
     let flags = flags_of(args);
     let mut options = Options {
         persistent: UCC_COLL_ARGS_FLAG_PERSISTENT.is_in(flags),

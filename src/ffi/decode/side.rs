@@ -98,7 +98,7 @@ impl<'a> Side<'a> {
     }
 
     #[inline(always)]
-    fn lacks_arrays(&self) -> bool {
+    pub fn lacks_arrays(&self) -> bool {
         // SAFETY: a form with arrays has that member set.
         self.has_arrays()
             && unsafe {
@@ -107,28 +107,25 @@ impl<'a> Side<'a> {
             }
     }
 
-    /// The side's part of a fingerprint: its types and its count, with any arrays added to `lists`.
-    /// A generic datatype has none, as its handle may come back as another type.
+    /// The count, the datatype and the memory type as they stand, with zeros for what it lacks.
     #[inline(always)]
-    pub fn note(self, lists: &mut Vec<u64>) -> Option<(u8, u64)> {
+    pub fn words(&self) -> [u64; 3] {
         if !self.is_present() {
-            return Some((0, 0));
+            return [0; 3];
         }
         let (datatype, memory) = self.types();
-        let types = (predefined(datatype)? as u8) << 3 | memory.get()? as u8;
-        Some((types, if self.has_arrays() { self.note_arrays(lists)? } else { self.count() }))
+        [if self.has_arrays() { 0 } else { self.count() }, datatype, (memory.int() as u32).into()]
     }
 
+    /// The count and the displacement of each block that its arrays list. They must not be NULL.
     #[inline(always)]
-    fn note_arrays(self, lists: &mut Vec<u64>) -> Option<u64> {
-        if self.lacks_arrays() {
-            return None;
-        }
-        let entries = (0..self.arrays.len as usize).map(|rank| self.entry(rank));
-        lists.extend(
-            entries.flat_map(|(count, start)| [count, if count == 0 { 0 } else { start as u64 }]),
-        );
-        Some(0)
+    pub fn entries(self) -> impl Iterator<Item = (u64, i64)> {
+        let ranks = if self.has_arrays() { self.arrays.len } else { 0 };
+        // The displacement of an empty block may be anything.
+        (0..ranks as usize).map(move |rank| match self.entry(rank) {
+            (0, _) => (0, 0),
+            entry => entry,
+        })
     }
 
     /// Checks the types and learns the element. It may call the client, so no lock is held.
