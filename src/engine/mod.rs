@@ -171,7 +171,8 @@ impl<L: Link> Engine<L> {
         OpId(self.slots.len() as u32 - 1)
     }
 
-    /// Starts an operation that is not running. It ends through [`Self::take_finished`].
+    /// Starts an operation that is not running, and does what can be done at once. It ends through
+    /// [`Self::take_finished`].
     #[inline(always)]
     pub fn start(&mut self, id: OpId) {
         let op = self.slots[id.index()].op_mut();
@@ -192,6 +193,7 @@ impl<L: Link> Engine<L> {
         if let Err(error) = if plain { self.open_lanes(id) } else { self.start_with_care(id) } {
             self.fail(id, error);
         }
+        self.attend();
     }
 
     #[cold]

@@ -256,11 +256,13 @@ impl Request {
         }
         let Domain { engine, crowded_here, .. } = &mut state.domains[domain];
         engine.start(op);
-        for _ in 0..if urgent && !*crowded_here { URGENT_POLLS } else { 1 } {
-            if engine.has_finished() {
-                break;
+        if urgent && !*crowded_here {
+            for _ in 0..URGENT_POLLS {
+                if engine.has_finished() {
+                    break;
+                }
+                engine.progress();
             }
-            engine.progress();
         }
         context.after_post(state, domain);
         Ok(())
