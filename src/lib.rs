@@ -41,6 +41,8 @@ mod plan;
 
 mod error;
 
+mod hash;
+
 pub use communicator::{Collective, Communicator, Running, Transport};
 pub use error::{Error, ErrorKind};
 pub use reduce::{Cpu, Datatype, Op};

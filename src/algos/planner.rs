@@ -1,6 +1,7 @@
 //! Remembers recent plans, since programs repeat their calls and planning outlasts a small one.
 
 use super::{Machine, Plan, Rule, Shape};
+use crate::hash::GOLDEN;
 use crate::topo::{Rank, RankMap};
 use alloc::boxed::Box;
 use alloc::rc::Rc;
@@ -13,9 +14,6 @@ const WAYS: usize = 4;
 
 /// The heap that remembered plans may hold, beyond the newest.
 const BUDGET: usize = 2 << 20;
-
-/// An odd multiplier that carries every bit into the highest ones.
-const MIX: u64 = 0x9e37_79b9_7f4a_7c15;
 
 pub(crate) struct Planner {
     machine: Machine,
@@ -92,12 +90,12 @@ impl Planner {
 #[inline]
 fn set_of(map_id: u64, shape: &Shape) -> usize {
     let call = (shape.element as u64) << 5 | (shape.kind as u64) << 1 | u64::from(shape.in_place);
-    let hash = ((map_id ^ shape.bytes as u64).wrapping_mul(MIX).rotate_left(32) ^ call)
-        .wrapping_mul(MIX)
+    let hash = ((map_id ^ shape.bytes as u64).wrapping_mul(GOLDEN).rotate_left(32) ^ call)
+        .wrapping_mul(GOLDEN)
         >> (64 - SET_BITS);
     // Block lists choose among four sets only, so counts that never repeat flush little else.
     let lists = [&shape.src_blocks, &shape.dst_blocks].into_iter().flatten().fold(0, |hash, b| {
-        (hash ^ b.len as u64 ^ (b.offset as u64).rotate_left(32)).wrapping_mul(MIX)
+        (hash ^ b.len as u64 ^ (b.offset as u64).rotate_left(32)).wrapping_mul(GOLDEN)
     }) >> 62;
     // Added rather than mixed, so that the roots of one call never share a set.
     ((hash + lists) as usize).wrapping_add(shape.root.index()) % SETS

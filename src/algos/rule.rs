@@ -20,3 +20,12 @@ pub(crate) struct Rule {
     /// Whether the algorithm is forbidden rather than forced.
     pub forbid: bool,
 }
+
+#[cfg(test)]
+impl Rule {
+    /// Forces an algorithm on every call of these kinds.
+    pub fn force(kinds: u16, algorithm: &str) -> Self {
+        let (bytes, team_sizes, algorithm) = (Vec::new(), Vec::new(), algorithm.into());
+        Self { kinds, bytes, team_sizes, one_host: false, algorithm, forbid: false }
+    }
+}

@@ -44,15 +44,7 @@ impl Drop for TempFile {
 }
 
 fn force(kind: Kind, algorithm: &str) -> Rule {
-    let algorithm = algorithm.into();
-    Rule {
-        kinds: kind.bit(),
-        bytes: vec![],
-        team_sizes: vec![],
-        one_host: false,
-        algorithm,
-        forbid: false,
-    }
+    Rule::force(kind.bit(), algorithm)
 }
 
 #[test]

@@ -4,6 +4,7 @@ use super::link::{Link, Peer};
 use super::operation::StepRef;
 use super::protocol::Protocol;
 use super::wire::{CallId, Header, Signature};
+use crate::hash::GOLDEN;
 
 /// Names a message, or the answer to an offer of one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,7 +28,7 @@ impl Key {
     pub fn hash(&self) -> u64 {
         let rest =
             u64::from(self.peer.0) ^ u64::from(self.window) << 20 ^ u64::from(self.label) << 44;
-        let spread = self.call.0.wrapping_add(rest).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        let spread = self.call.0.wrapping_add(rest).wrapping_mul(GOLDEN);
         spread ^ spread >> 32
     }
 }

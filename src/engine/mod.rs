@@ -47,7 +47,7 @@ pub(crate) use lines::Lines;
 pub(crate) use link::{Link, Loan, Packet, Peer, Stamp, Ticket};
 pub(crate) use operation::OpId;
 pub(crate) use team::{Members, Occurrences, Team};
-pub(crate) use wire::{Header, Purpose, WIRE_VERSION, mix};
+pub(crate) use wire::{Header, Purpose, WIRE_VERSION};
 
 use crate::algos::{Plan, Planner, Shape};
 use crate::error::{Result, error};

@@ -1,7 +1,8 @@
 //! A team as the engine sees it: who its ranks are, and how its calls are told apart.
 
 use super::link::Peer;
-use super::wire::{CallId, mix};
+use super::wire::CallId;
+use crate::hash::mix;
 use crate::topo::{Rank, RankMap};
 use alloc::boxed::Box;
 use alloc::format;

@@ -14,14 +14,6 @@ pub(crate) const WIRE_VERSION: u32 = 3;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct CallId(pub u64);
 
-/// Spreads every bit of `a` and `b` over the result, which for a fixed `a` is one to one.
-pub(crate) const fn mix(a: u64, b: u64) -> u64 {
-    let x = a.wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29) ^ b;
-    let x = (x ^ (x >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-    let x = (x ^ (x >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-    x ^ (x >> 31)
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Purpose {
     /// The next fragment of a message.

@@ -13,6 +13,7 @@
 
 use super::Location;
 use crate::error::{Result, ensure, error};
+use crate::hash::split_mix;
 use alloc::vec::Vec;
 
 /// Far above any job, and low enough that a slip of the finger exhausts no memory.
@@ -126,12 +127,4 @@ fn count(text: &str, limit: usize) -> Result<usize> {
 
 fn small_count(text: &str) -> Result<u16> {
     Ok(count(text, u16::MAX.into())? as u16)
-}
-
-/// SplitMix64. A seed must mean the same layout in every release, which no crate promises.
-fn split_mix(state: &mut u64) -> u64 {
-    *state = state.wrapping_add(0x9e37_79b9_7f4a_7c15);
-    let mixed = (*state ^ *state >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-    let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
-    mixed ^ mixed >> 31
 }

@@ -3,6 +3,7 @@
 use super::tape::Tape;
 use super::{Fault, Mistake, ranks};
 use crate::algos::{Action, Schedule, Step};
+use crate::hash::GOLDEN;
 use crate::topo::Rank;
 use alloc::vec;
 use alloc::vec::Vec;
@@ -40,7 +41,7 @@ impl End {
     fn hash(self) -> u64 {
         let key =
             u64::from(self.peer.0) << 24 | u64::from(self.ordinal) << 1 | u64::from(self.sends);
-        let spread = key.wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        let spread = key.wrapping_mul(GOLDEN);
         spread ^ spread >> 32
     }
 }

@@ -1,6 +1,7 @@
 //! Symbolic values: expression trees over the ranks' inputs, in which equal trees are one term.
 
 use super::Mistake;
+use crate::hash::GOLDEN;
 use crate::topo::Rank;
 use alloc::vec;
 use alloc::vec::Vec;
@@ -29,7 +30,7 @@ impl Node {
             Self::Reduced(left, right) => u64::from(left.0) << 32 | u64::from(right.0),
             Self::Finished(sum) => !u64::from(sum.0),
         };
-        let product = u128::from(key) * 0x9e37_79b9_7f4a_7c15;
+        let product = u128::from(key) * u128::from(GOLDEN);
         (product >> 64) as u64 ^ product as u64
     }
 }

@@ -15,15 +15,7 @@ use alloc::vec::Vec;
 use fastrand::Rng;
 
 fn force(algorithm: &str) -> Rule {
-    let algorithm = algorithm.into();
-    Rule {
-        kinds: u16::MAX,
-        bytes: vec![],
-        team_sizes: vec![],
-        one_host: false,
-        algorithm,
-        forbid: false,
-    }
+    Rule::force(u16::MAX, algorithm)
 }
 
 /// A call whose blocks or vector all have `bytes`, in a kind without lists of blocks.

@@ -12,7 +12,6 @@ use crate::error::{ErrorKind, error};
 use crate::topo::{Location, Rank, RankMap};
 use alloc::rc::Rc;
 use alloc::string::ToString;
-use alloc::vec;
 use alloc::vec::Vec;
 use fastrand::Rng;
 use std::time::Instant;
@@ -45,17 +44,8 @@ fn some_world(rng: &mut Rng, window: usize) -> (World, Vec<u32>) {
         pull_from: pick(rng, &[1, window / 2, usize::MAX]),
         failed_pulls: pick(rng, &[0.0, 0.3, 1.0]),
     };
-    let force = |kind: Kind| {
-        let algorithm = rng.usize(..=algorithms(kind).count()).to_string();
-        Rule {
-            kinds: kind.bit(),
-            bytes: vec![],
-            team_sizes: vec![],
-            one_host: false,
-            algorithm,
-            forbid: false,
-        }
-    };
+    let force =
+        |kind: Kind| Rule::force(kind.bit(), &rng.usize(..=algorithms(kind).count()).to_string());
     let rules = Kind::ALL.map(force);
     let machine =
         Machine { window, rail_window: window / 2, long: 2 * window, ..Machine::default() };

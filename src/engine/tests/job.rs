@@ -3,8 +3,9 @@
 //! The answers follow from who gives what to whom, and owe nothing to schedules.
 
 use crate::algos::{Block, Kind, Kind::*, Shape};
-use crate::engine::{Call, Combine, Reduction, mix};
+use crate::engine::{Call, Combine, Reduction};
 use crate::error::Result;
+use crate::hash::mix;
 use crate::reduce::{Cpu, Datatype, Op};
 use crate::topo::Rank;
 use alloc::boxed::Box;

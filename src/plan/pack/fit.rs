@@ -3,6 +3,7 @@
 use super::tree::MinTree;
 use super::{Item, Packed};
 use crate::error::Result;
+use crate::hash::split_mix;
 use crate::plan::memory::{collect, with_room};
 use alloc::vec::Vec;
 use core::cmp::Reverse;
@@ -23,15 +24,11 @@ pub(super) fn decreasing(mut items: Vec<Item>, capacity: u64) -> Result<Vec<Pack
     Ok(Bins::new(items.len(), capacity)?.first_fit(items))
 }
 
-/// Fisher and Yates's shuffle over SplitMix64. It is written out because the order that a seed
-/// gives is a promise, which no crate's next release may change.
+/// Fisher and Yates's shuffle. The order that a seed gives is a promise.
 pub(super) fn shuffled(mut items: Vec<Item>, capacity: u64, seed: u64) -> Result<Vec<Packed>> {
     let mut state = seed;
     for last in (1..items.len()).rev() {
-        state = state.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        let x = (state ^ (state >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        let x = (x ^ (x >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-        let other = (u128::from(x ^ (x >> 31)) * (last as u128 + 1)) >> 64;
+        let other = (u128::from(split_mix(&mut state)) * (last as u128 + 1)) >> 64;
         items.swap(last, other as usize);
     }
     Ok(Bins::new(items.len(), capacity)?.first_fit(items))
