@@ -39,8 +39,6 @@ pub(super) enum Transit {
     Nowhere,
     Staged(Spot),
     Berthed(Cargo),
-    /// It was pulled and used, but its sender may have failed first.
-    InDoubt,
 }
 
 /// What a lane holds.

@@ -43,17 +43,16 @@ impl DeviceStep<'_> {
         self.window.message(&self.window.steps[self.at.index as usize], other, self.span().len)
     }
 
-    /// The pinned memory in which a receive joins its packets. `None` if it has no use for them.
-    fn landing(self) -> Result<Option<Spot>> {
+    /// The pinned memory in which a receive joins its packets.
+    fn landing(self) -> Result<Spot> {
         let transit = *self.transit();
         match transit {
-            Transit::InDoubt => Ok(None),
-            Transit::Staged(staged) => Ok(Some(staged)),
+            Transit::Staged(staged) => Ok(staged),
             Transit::Nowhere | Transit::Berthed(_) => {
                 let skew = self.locate(self.span())?.at % VECTOR;
                 let staged = self.pin(self.span().len, self.kernel().map_or(0, |_| skew))?;
                 *self.transit() = Transit::Staged(staged);
-                Ok(Some(staged))
+                Ok(staged)
             }
         }
     }
@@ -117,7 +116,8 @@ impl<L: Link> Protocol<L> {
                     .unwrap_or_else(|| self.ask(step, awaited))),
             };
         }
-        let (len, rest, landing) = (payload.len(), awaited.rest as usize, step.landing()?);
+        let (len, rest) = (payload.len(), awaited.rest as usize);
+        let landing = (!awaited.only_proof).then(|| step.landing()).transpose()?;
         ensure!(len <= rest, Io, "a message overran its length");
         if let Some(staged) = landing {
             // SAFETY: the pinned memory fits the message, of which the payload is the next part.
@@ -157,8 +157,7 @@ impl<L: Link> Protocol<L> {
             return self
                 .send(from, Outgoing::signal(header.to(Purpose::Pulled), Some(step.at), true));
         }
-        *step.transit() = Transit::InDoubt;
-        self.ask(step, pull.awaited)
+        self.ask(step, Awaited { only_proof: true, ..pull.awaited })
     }
 
     fn ask(&mut self, step: DeviceStep<'_>, awaited: Awaited) -> Outcome {
