@@ -8,7 +8,7 @@ use super::host;
 use super::library::{Library, Threads};
 use super::lock::{Guard, Lock};
 use super::oob::{Alone, Oob, block_on};
-use super::request::Requests;
+use super::requests::Requests;
 use super::summary::Summary;
 use super::team::TeamRecord;
 use super::watchdog::Watchdog;

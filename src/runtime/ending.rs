@@ -2,7 +2,8 @@
 
 use super::context::{Context, State};
 use super::lock::Guard;
-use super::request::{Callback, Entry, OK, Request, Staging};
+use super::request::{Callback, OK, Request, Staging};
+use super::requests::Entry;
 use crate::config::log::log;
 use crate::cuda::Gate;
 use crate::error::{Error, Result};

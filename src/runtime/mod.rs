@@ -15,6 +15,7 @@ mod nccl_vote;
 mod oob;
 mod places;
 mod request;
+mod requests;
 mod seats;
 mod spares;
 mod summary;

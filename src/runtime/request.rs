@@ -7,12 +7,13 @@ use super::context::{Context, State, WORLD};
 use super::domain::Domain;
 use super::lock::Guard;
 use super::nccl;
-use super::spares::{Fingerprint, Label, Shelf};
+use super::requests::{Record, Requests};
+use super::spares::{Fingerprint, Label};
 use super::team::{ActiveSet, Team};
-use super::watchdog::Wait;
-use crate::config::log::{self, Level};
-use crate::cuda::Gate;
-use crate::engine::{Call, OpId};
+
+use crate::config::log::Level;
+
+use crate::engine::Call;
 use crate::error::{Result, ensure, error};
 use std::ffi::c_void;
 use std::ptr::NonNull;
@@ -23,7 +24,7 @@ use std::time::Duration;
 
 pub(super) const OK: i32 = 0;
 const IN_PROGRESS: i32 = 1;
-const INITIALIZED: i32 = 2;
+pub(super) const INITIALIZED: i32 = 2;
 
 /// How often an urgent post polls: for about a microsecond. A call that ends within it spares an MPI
 /// the turns of its own, far slower loop.
@@ -34,7 +35,7 @@ const URGENT_POLLS: u32 = 64;
 pub(crate) struct Request {
     pub(super) status: AtomicI32,
     pub(super) index: u32,
-    context: NonNull<Context>,
+    pub(super) context: NonNull<Context>,
 }
 
 /// Moves data between the client's buffers and those that the collective runs on.
@@ -57,80 +58,6 @@ pub(crate) struct Options {
     pub timeout: Option<Duration>,
     pub callback: Option<Callback>,
     pub active_set: Option<ActiveSet>,
-}
-
-pub(super) struct Record {
-    pub domain: usize,
-    pub op: OpId,
-    team_label: u64,
-    persistent: bool,
-    urgent: bool,
-    pub timeout: Option<Duration>,
-    pub wait: Option<Wait>,
-    pub callback: Option<Callback>,
-    pub staging: Option<Arc<dyn Staging>>,
-    /// Where a stream waits for this run.
-    pub gate: Option<Gate>,
-}
-
-pub(super) struct Entry {
-    /// `Arc` keeps it in place.
-    pub handle: Arc<Request>,
-    /// Absent if the entry is free.
-    pub record: Option<Record>,
-    /// Whether the client holds the handle. A spare has a record, and is not held.
-    held: bool,
-    label: Label,
-}
-
-#[derive(Default)]
-pub(super) struct Requests {
-    pub all: Vec<Entry>,
-    free: Vec<u32>,
-    spares: Shelf,
-
-    /// The callbacks that are running.
-    pub callbacks: u32,
-}
-
-impl Requests {
-    pub fn in_callback(&self) -> bool {
-        self.callbacks > 0
-    }
-
-    pub fn records(&mut self) -> impl Iterator<Item = (u32, &mut Record)> {
-        (0..).zip(&mut self.all).filter_map(|(index, entry)| Some((index, entry.record.as_mut()?)))
-    }
-
-    #[inline(always)]
-    pub fn record(&mut self, index: u32) -> Result<&mut Record> {
-        match &mut self.all[index as usize] {
-            Entry { held: true, record: Some(record), .. } => Ok(record),
-            _ => Err(error!(InvalidParam, "the request was finalized already")),
-        }
-    }
-
-    /// The index of a free entry, which stays free.
-    fn vacancy(&mut self, context: &Context) -> u32 {
-        if self.free.is_empty() {
-            let (index, status) = (self.all.len() as u32, AtomicI32::new(INITIALIZED));
-            #[expect(clippy::arc_with_non_send_sync, reason = "only used under the client's rules")]
-            let handle = Arc::new(Request { status, index, context: context.into() });
-            self.all.push(Entry { handle, record: None, held: false, label: Label::default() });
-            self.free.push(index);
-        }
-        self.free[self.free.len() - 1]
-    }
-}
-
-impl Entry {
-    #[inline(always)]
-    fn hand_out(&mut self) -> NonNull<Request> {
-        self.held = true;
-        // Relaxed: the client has yet to be given the handle.
-        self.handle.status.store(INITIALIZED, Relaxed);
-        NonNull::from(&*self.handle)
-    }
 }
 
 impl Request {
@@ -331,31 +258,5 @@ impl Request {
         let mut state = self.context().state.lock()?;
         let &mut Record { domain, op, .. } = state.requests.record(self.index)?;
         Ok(state.domains[domain].engine.plan_of(op).algorithm().name)
-    }
-}
-
-impl State {
-    fn free_request(&mut self, index: u32) {
-        if let Some(Record { domain, op, .. }) = self.requests.all[index as usize].record.take() {
-            self.requests.free.push(index);
-            self.domains[domain].engine.release(op);
-            self.release_domain(domain);
-        }
-    }
-
-    /// A request's call, rank and team, for a log.
-    pub fn describe(&self, index: u32) -> String {
-        let Some(record) = &self.requests.all[index as usize].record else { return String::new() };
-        let call = self.domains[record.domain].engine.describe(record.op);
-        format!("{call} of team {}", record.team_label)
-    }
-
-    #[cold]
-    pub fn trace(&self, event: &str, index: u32) {
-        let request = Arc::as_ptr(&self.requests.all[index as usize].handle);
-        log::write(
-            Level::Debug,
-            format_args!("{event}: req {request:p}, {}", self.describe(index)),
-        );
     }
 }

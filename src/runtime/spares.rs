@@ -5,6 +5,7 @@
 //! it new addresses and the next place in its team's order.
 
 use crate::algos::Block;
+use crate::hash::GOLDEN;
 
 const SHELF_BITS: u32 = 7;
 
@@ -48,7 +49,7 @@ impl Fingerprint {
     #[inline(always)]
     pub(super) fn place(self) -> usize {
         let sum = self.0.iter().fold(0u64, |sum, &word| sum.rotate_left(13).wrapping_add(word));
-        (sum.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - SHELF_BITS)) as usize
+        (sum.wrapping_mul(GOLDEN) >> (u64::BITS - SHELF_BITS)) as usize
     }
 }
 

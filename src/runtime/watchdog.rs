@@ -1,7 +1,7 @@
 //! All that goes by the clock: timeouts, the search for dead peers, and reports of stalls.
 
 use super::context::State;
-use super::request::Record;
+use super::requests::Record;
 use crate::config::log::log;
 use crate::error::{Error, error};
 use std::time::{Duration, Instant};

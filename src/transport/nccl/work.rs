@@ -2,8 +2,9 @@
 
 use super::library::{Comm, Nccl};
 use crate::algos::{Block, Kind};
-use crate::engine::{Call, Reduction, mix};
+use crate::engine::{Call, Reduction};
 use crate::error::Result;
+use crate::hash::mix;
 use crate::reduce::{Datatype, Op};
 use crate::topo::Rank;
 use cudarc::driver::sys::CUstream;

@@ -1,0 +1,115 @@
+//! A context's table of requests. An entry outlives its request, so that a stale handle is refused.
+
+use super::context::{Context, State};
+use super::request::{Callback, INITIALIZED, Request, Staging};
+use super::spares::{Label, Shelf};
+use super::watchdog::Wait;
+use crate::config::log::{self, Level};
+use crate::cuda::Gate;
+use crate::engine::OpId;
+use crate::error::{Result, error};
+use std::ptr::NonNull;
+use std::sync::Arc;
+use std::sync::atomic::AtomicI32;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+pub(super) struct Record {
+    pub domain: usize,
+    pub op: OpId,
+    pub team_label: u64,
+    pub persistent: bool,
+    pub urgent: bool,
+    pub timeout: Option<Duration>,
+    pub wait: Option<Wait>,
+    pub callback: Option<Callback>,
+    pub staging: Option<Arc<dyn Staging>>,
+    /// Where a stream waits for this run.
+    pub gate: Option<Gate>,
+}
+
+pub(super) struct Entry {
+    /// `Arc` keeps it in place.
+    pub handle: Arc<Request>,
+    /// Absent if the entry is free.
+    pub record: Option<Record>,
+    /// Whether the client holds the handle. A spare has a record, and is not held.
+    pub held: bool,
+    pub label: Label,
+}
+
+#[derive(Default)]
+pub(super) struct Requests {
+    pub all: Vec<Entry>,
+    pub free: Vec<u32>,
+    pub spares: Shelf,
+
+    /// The callbacks that are running.
+    pub callbacks: u32,
+}
+
+impl Requests {
+    pub fn in_callback(&self) -> bool {
+        self.callbacks > 0
+    }
+
+    pub fn records(&mut self) -> impl Iterator<Item = (u32, &mut Record)> {
+        (0..).zip(&mut self.all).filter_map(|(index, entry)| Some((index, entry.record.as_mut()?)))
+    }
+
+    #[inline(always)]
+    pub fn record(&mut self, index: u32) -> Result<&mut Record> {
+        match &mut self.all[index as usize] {
+            Entry { held: true, record: Some(record), .. } => Ok(record),
+            _ => Err(error!(InvalidParam, "the request was finalized already")),
+        }
+    }
+
+    /// The index of a free entry, which stays free.
+    pub fn vacancy(&mut self, context: &Context) -> u32 {
+        if self.free.is_empty() {
+            let (index, status) = (self.all.len() as u32, AtomicI32::new(INITIALIZED));
+            #[expect(clippy::arc_with_non_send_sync, reason = "only used under the client's rules")]
+            let handle = Arc::new(Request { status, index, context: context.into() });
+            self.all.push(Entry { handle, record: None, held: false, label: Label::default() });
+            self.free.push(index);
+        }
+        self.free[self.free.len() - 1]
+    }
+}
+
+impl Entry {
+    #[inline(always)]
+    pub fn hand_out(&mut self) -> NonNull<Request> {
+        self.held = true;
+        // Relaxed: the client has yet to be given the handle.
+        self.handle.status.store(INITIALIZED, Relaxed);
+        NonNull::from(&*self.handle)
+    }
+}
+
+impl State {
+    pub fn free_request(&mut self, index: u32) {
+        if let Some(Record { domain, op, .. }) = self.requests.all[index as usize].record.take() {
+            self.requests.free.push(index);
+            self.domains[domain].engine.release(op);
+            self.release_domain(domain);
+        }
+    }
+
+    /// A request's call, rank and team, for a log.
+    pub fn describe(&self, index: u32) -> String {
+        let Some(record) = &self.requests.all[index as usize].record else { return String::new() };
+        let call = self.domains[record.domain].engine.describe(record.op);
+        format!("{call} of team {}", record.team_label)
+    }
+
+    #[cold]
+    pub fn trace(&self, event: &str, index: u32) {
+        let request = Arc::as_ptr(&self.requests.all[index as usize].handle);
+        log::write(
+            Level::Debug,
+            format_args!("{event}: req {request:p}, {}", self.describe(index)),
+        );
+    }
+}
