@@ -242,7 +242,7 @@ impl Config {
         settings.warnings.extend(settings.rules.iter().filter_map(tune::warning));
         for name in inert::counts() {
             if let Some(it) = self.winner(name).filter(|it| !it.value.is_empty()) {
-                it.blame(value::count(&it.value))?;
+                it.blame(value::unread_count(&it.value))?;
             }
         }
         self.settings = settings;

@@ -90,10 +90,19 @@ fn transports() {
     assert_eq!(allowed(&[("UCC_TLS", "nccl")]), (true, true, 0));
     assert_eq!(allowed(&[("UCC_TLS", "^sharp,nccl")]), (true, true, 0));
     assert_eq!(allowed(&[("UCC_TLS", "^UCP")]), (true, false, 0));
+    assert_eq!(allowed(&[("UCC_TLS", "^sharp,^ucp")]), (true, false, 0));
+    assert!(read(None, &[("UCC_TLS", "shm,^ucp")]).is_err());
     assert_eq!(allowed(&[("UCC_TLS", "self")]), (false, false, 0));
     assert_eq!(allowed(&[("UCC_CL_BASIC_TLS", "shm"), ("UCC_TLS", "ucp")]), (true, false, 0));
     assert_eq!(allowed(&[("UCC_CL_BASIC_TLS", "shm"), ("UCC_CLS", "all")]), (true, true, 0));
     assert_eq!(allowed(&[("UCC_CL_HIER_TLS", "shm"), ("UCC_CLS", "hier")]), (true, false, 0));
+}
+
+#[test]
+fn a_count_without_effect_may_be_whatever_libucc_takes() {
+    for text in ["-1", "0x10", "1k", "10.0", "inf", "auto"] {
+        assert_eq!(settings(&[("UCC_TL_UCP_NPOLLS", text)]), settings(&[]), "{text}");
+    }
 }
 
 #[test]

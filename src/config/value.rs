@@ -54,9 +54,10 @@ pub(super) fn level(text: &str) -> Result<Level> {
     })
 }
 
-/// A whole number, `auto` or `inf`.
-pub(super) fn count(text: &str) -> Result<Option<u64>> {
-    auto_or(text, number)
+/// A count that nothing reads. libucc takes whatever starts as a number, such as `-1` or `0x10`.
+pub(super) fn unread_count(text: &str) -> Result<()> {
+    let numeric = text.trim_start_matches(['+', '-']).starts_with(|c: char| c.is_ascii_digit());
+    if numeric { Ok(()) } else { auto_or(text, number).map(drop) }
 }
 
 /// A whole number, or `inf` for the greatest.
@@ -120,35 +121,41 @@ pub(super) fn layers(text: &str) -> Result<(bool, bool)> {
     Ok((named("basic") || !named("hier"), named("hier")))
 }
 
-/// `all`, a list of names, or `^` and a list of those to leave out.
+/// `all`, a list of names, or `^` and a list of those to leave out, which may repeat the `^`.
 pub(super) struct Selection<'a> {
-    names: &'a str,
+    text: &'a str,
     negated: bool,
 }
 
 impl<'a> Selection<'a> {
     pub fn parse(text: &'a str) -> Result<Self> {
-        let names = text.strip_prefix('^').unwrap_or(text);
-        for name in list(names) {
+        let selection = Self { text, negated: text.starts_with('^') };
+        for name in selection.listed() {
             let is_word = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
             ensure!(is_word, InvalidParam, "'{name}' is not a name; write a,b or ^a,b");
         }
-        Ok(Self { names, negated: text.starts_with('^') })
+        Ok(selection)
+    }
+
+    fn listed(&self) -> impl Iterator<Item = &'a str> {
+        list(self.text).map(|name| match name.strip_prefix('^') {
+            Some(name) if self.negated => name.trim_start(),
+            _ => name,
+        })
     }
 
     pub fn includes(&self, wanted: &str) -> bool {
-        list(self.names).any(|name| is_any(name, &[wanted, "all"])) != self.negated
+        self.listed().any(|name| is_any(name, &[wanted, "all"])) != self.negated
     }
 
     /// Whether it is asked for by name, and not just left in.
     pub fn names(&self, wanted: &str) -> bool {
-        !self.negated && list(self.names).any(|name| is(name, wanted))
+        !self.negated && self.listed().any(|name| is(name, wanted))
     }
 
     /// The names that are asked for and not among those `available`.
     pub fn wanted_beyond(&self, available: &[&str]) -> impl Iterator<Item = &'a str> {
-        list(self.names)
-            .filter(|name| !self.negated && !is(name, "all") && !is_any(name, available))
+        self.listed().filter(|name| !self.negated && !is(name, "all") && !is_any(name, available))
     }
 }
 
