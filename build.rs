@@ -7,9 +7,21 @@ fn main() {
     println!("cargo::rerun-if-changed=build.rs");
     println!("cargo::rustc-check-cfg=cfg(private_hwloc)");
     #[cfg(feature = "std")]
+    name_the_folders_of_hwloc();
+    #[cfg(feature = "std")]
     match private_hwloc::link() {
         Ok(()) => println!("cargo::rustc-cfg=private_hwloc"),
         Err(why) => println!("cargo::warning=linking the shared libhwloc, as {why}"),
+    }
+}
+
+/// The hwloc2 crate asks for `-lhwloc`, which the linker does not find outside the system's folders.
+#[cfg(feature = "std")]
+fn name_the_folders_of_hwloc() {
+    let mut search = pkg_config::Config::new();
+    let found = search.cargo_metadata(false).print_system_libs(false).probe("hwloc");
+    for folder in found.iter().flat_map(|hwloc| &hwloc.link_paths) {
+        println!("cargo::rustc-link-search=native={}", folder.display());
     }
 }
 
