@@ -16,7 +16,8 @@ build:
     env:
       PROFILE: ${{ env.get("UCC_CARGO_PROFILE", default="release") }}
     content:
-      - cmake -S . -B build -G Ninja -DBUILD_TESTING=OFF -DUCC_CARGO_PROFILE="$PROFILE"
+      # A compiled Fortran module serves one compiler, so only its source is installed.
+      - cmake -S . -B build -G Ninja -DBUILD_TESTING=OFF -DUCC_FORTRAN=OFF -DUCC_CARGO_PROFILE="$PROFILE"
       - cmake --build build
       - cmake --install build --prefix "$PREFIX" --strip
       - UCC_HWLOC_NOTICE= packaging/licenses licenses
