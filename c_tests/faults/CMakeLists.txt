@@ -44,9 +44,14 @@ fault_test(death.between ON 4 conda:0001 EACH ${death} between)
 foreach(story indirect oob from_parent last_exchange stopped left)
   fault_test(death.${story} ON 4 system:0011 EACH ${death} ${story})
 endforeach()
-# Between hosts the child keeps the connections open, so the news must come from a neighbour.
-fault_test(death.child ON 3 conda:011 EACH ${death} child)
-fault_test(death.namespaces ON 3 EACH "${here}/confine" namespaces ${death} during)
+# Alone on its host, the victim has no neighbour to bring the news.
+fault_test(death.fork ON 3 system:001 conda:001 EACH ${death} fork)
+fault_test(death.fork.ucp_only ON 2 ENV UCC_TLS=ucp EACH ${death} fork)
+foreach(story exec spawn unheard)
+  fault_test(death.${story} ON 2 system:01 EACH ${death} ${story})
+endforeach()
+fault_test(death.hasty_spawn ON conda:01 EACH ${death} hasty_spawn)
+fault_test(death.namespaces ON 3 system:001 EACH "${here}/confine" namespaces ${death} during)
 fault_test(leftovers ON system:000 conda:0011 AROUND "${here}/leftovers" EACH ${death} everybody)
 
 fault_test(waiting ON 2 system:01 ENV UCC_STALL_TIME=0.3 EACH $<TARGET_FILE:waiting_ours>)
@@ -64,29 +69,27 @@ fault_test(unprivileged ON 3 ${pulling} EACH ${container} unprivileged)
 fault_test(unprivileged ON system:0011 ${pulling}
   EACH "${here}/confine" user ${container} unprivileged)
 fault_test(children ON 3 system:001 conda:001 EACH ${container} children)
-fault_test(heir ON 2 EACH ${container} heir)
+fault_test(heir ON 2 system:001 EACH ${container} heir)
 
 # What lies in malloc's own cache would count as in use.
 set(exact_heap ENV GLIBC_TUNABLES=glibc.malloc.tcache_count=0)
 fault_test(unwinding ON 3 system:001 ${exact_heap} EACH $<TARGET_FILE:unwinding_ours>)
-fault_test(abort_at_init ON 2 EACH $<TARGET_FILE:unwinding_ours>
+fault_test(abort_at_init ON 2 system:01 EACH $<TARGET_FILE:unwinding_ours>
   ENV UCC_TEST_ONLY=no_memory_at_init UCC_ABORT_ON_ERROR=y UCC_LOG_FILE=stderr)
-set_tests_properties(faults.abort_at_init.2 PROPERTIES
+set_tests_properties(faults.abort_at_init.2 faults.abort_at_init.system.01 PROPERTIES
   PASS_REGULAR_EXPRESSION "cannot allocate.*ending this process.*SIGABRT")
 fault_test(long_run ON 3 ${exact_heap} EACH $<TARGET_FILE:long_run_ours>)
 fault_test(long_run ON conda:011 ${exact_heap} EACH $<TARGET_FILE:long_run_ours> 0.2)
 fault_test(chaos ON 5 system:00101 EACH $<TARGET_FILE:chaos_ours>)
 fault_test(chaos.pulling ON 4 ${pulling} EACH $<TARGET_FILE:chaos_ours>)
 
-add_test(NAME faults.linear COMMAND "${here}/linear" $<TARGET_FILE:outstanding_ours>
-  env UCC_CONFIG_FILE= "${UCC_RUN}" --bind none --timeout 200 -n 2)
-set_tests_properties(faults.linear PROPERTIES SKIP_RETURN_CODE 77 LABELS faults TIMEOUT 240)
+fault_test(linear ON 2 system:01 AROUND "${here}/linear" $<TARGET_FILE:outstanding_ours>)
 
 foreach(program requests teams bad_input)
   fault_test(memcheck.${program} ON 2 EACH "${here}/memcheck" $<TARGET_FILE:${program}_ours>)
 endforeach()
 fault_test(memcheck.chaos ON 2 EACH "${here}/memcheck" $<TARGET_FILE:chaos_ours> 3)
-fault_test(memcheck.death ON 3 EACH "${here}/memcheck" ${death} from_parent)
+fault_test(memcheck.death ON 3 system:01 EACH "${here}/memcheck" ${death} from_parent)
 
 # Open MPI hides a collective's failure from the program, so the library has to end it.
 if(UCC_PEERS_PREFIX)

@@ -5,7 +5,6 @@
 #include <linux/seccomp.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
@@ -97,22 +96,10 @@ static void another_user_cannot_open_the_segment(void)
 
 static bool was_open[DESCRIPTORS];
 
-/* UCX leaves these open on exec. The library's own are memory files and local sockets. */
-static bool is_of_ucx(int fd)
-{
-    char path[64];
-    int family;
-    if (getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &family, &(socklen_t){sizeof family}) == 0)
-        return family != AF_UNIX;
-    return links_to(fd, "pipe:", path) || links_to(fd, "anon_inode:", path);
-}
-
 static void descriptors_close_on_exec(void)
 {
     int ours = 0;
     for (int fd = 0; fd < DESCRIPTORS; fd++) {
-        if (getenv("TEST_HOSTS") && is_of_ucx(fd))
-            continue;
         int flags = fcntl(fd, F_GETFD);
         ours += flags >= 0 && !was_open[fd];
         CHECK_THAT(flags < 0 || was_open[fd] || flags & FD_CLOEXEC, "descriptor %d stays open", fd);

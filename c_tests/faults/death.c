@@ -1,16 +1,30 @@
 /* The last rank dies, or only seems to. One story per run, named by the argument. */
+#include <fcntl.h>
 #include <signal.h>
+#include <spawn.h>
+#include <sys/socket.h>
 
 #include "support.h"
 
 static int victim;
 static char obituary[160];
+/* When the victim set out to die, until this rank has been told. */
+static double time_of_death;
+
+/* For the documentation. A bound would fail on a busy machine. */
+static void report_delay(void)
+{
+    if (time_of_death)
+        printf("rank %d was told after %.2f s\n", world.rank, clock_now() - time_of_death);
+    time_of_death = 0;
+}
 
 static void check_told(ucc_status_t status)
 {
     const char *log = log_end();
     CHECK_STATUS(status, UCC_ERR_IO_ERROR);
     CHECK_LOG(log, obituary);
+    report_delay();
 }
 
 static void expect_failure(struct call *call)
@@ -31,6 +45,7 @@ static void during(void)
         die();
     }
     meet_dozing(NULL);
+    time_of_death = clock_now() + 0.2;
     expect_failure(call);
 }
 
@@ -69,6 +84,7 @@ static void in_team_creation_by_oob(void)
     const char *log = log_end();
     CHECK_STATUS(status, UCC_ERR_IO_ERROR);
     CHECK_LOG(log, "the OOB's req_test returned");
+    report_delay();
     team_close(team);
 }
 
@@ -83,10 +99,20 @@ static void in_team_creation_from_parent(void)
     CHECK_OK(ucc_team_destroy(team));
 }
 
+/* Whoever destroyed its context without this might be taken for the victim. */
+static void meet_the_living(void)
+{
+    struct team living =
+        team_open(world.context, params_by_map(map_strided(0, 1, victim), world.rank, 1));
+    call_finish(call_start(living, (struct test_case){BARRIER}));
+    team_close(living);
+}
+
 static int exchanges, fatal_exchange;
 
 static ucc_status_t free_or_die(void *request)
 {
+    time_of_death = clock_now();
     if (++exchanges == fatal_exchange && world.rank == victim)
         die();
     return world_oob.req_free(request);
@@ -103,15 +129,14 @@ static void at_the_end_of_team_creation(void)
     struct team team = team_open(context, params_by_oob(oob));
     expect_failure(call_new(team, (struct test_case){BARRIER}));
     team_close(team);
-    /* Whoever left now might be taken for the victim. */
-    struct team living =
-        team_open(world.context, params_by_map(map_strided(0, 1, victim), world.rank, 1));
-    call_finish(call_start(living, (struct test_case){BARRIER}));
+    meet_the_living();
     CHECK_OK(ucc_context_destroy(context));
 }
 
-/* The child lasts until the launcher ends the job's orphans. */
-static void outlived_by_a_child(void)
+/* Each child lasts until the launcher ends the job's orphans. */
+static char *const sleeper[] = {"sleep", "1000", NULL};
+
+static void outlived_by_a_fork(void)
 {
     if (world.rank == victim) {
         pid_t child = fork();
@@ -122,6 +147,61 @@ static void outlived_by_a_child(void)
         pause();
     }
     expect_failure(call_new(world, (struct test_case){ALLREDUCE, 3}));
+}
+
+static void outlived_by_an_exec(void)
+{
+    if (world.rank == victim) {
+        pid_t child = fork();
+        CHECK(child >= 0);
+        if (child > 0)
+            die();
+        CHECK(execvp(sleeper[0], sleeper) == 0);
+    }
+    expect_failure(call_new(world, (struct test_case){ALLREDUCE, 3}));
+}
+
+/* As with system and popen, no fork handler runs. */
+static void spawn_and_die(void)
+{
+    CHECK(posix_spawnp(NULL, sleeper[0], NULL, NULL, sleeper, environ) == 0);
+    die();
+}
+
+static void outlived_by_a_spawn(void)
+{
+    if (world.rank == victim)
+        spawn_and_die();
+    expect_failure(call_new(world, (struct test_case){ALLREDUCE, 3}));
+}
+
+/* The child gets the connections as if UCX's thread had accepted them a moment before. */
+static void outlived_by_a_hasty_spawn(void)
+{
+    if (world.rank == victim) {
+        for (int fd = 0; fd < 256; fd++) {
+            struct sockaddr_storage peer;
+            if (getpeername(fd, (void *)&peer, &(socklen_t){sizeof peer}) == 0 &&
+                peer.ss_family != AF_UNIX)
+                CHECK(fcntl(fd, F_SETFD, 0) == 0);
+        }
+        spawn_and_die();
+    }
+    expect_failure(call_new(world, (struct test_case){ALLREDUCE, 3}));
+}
+
+/* In a new context, the victim is dead before anybody connects to it. */
+static void outlived_unheard(void)
+{
+    ucc_context_h context = context_open(world_lib, &world_oob, NULL);
+    struct team team = team_open(context, params_by_map(map_of_all(), world.rank, 0));
+    time_of_death = clock_now();
+    if (world.rank == victim)
+        spawn_and_die();
+    sleep_for(0.2);
+    expect_failure(call_new(team, (struct test_case){BCAST, 3, .root = victim}));
+    meet_the_living();
+    CHECK_OK(ucc_context_destroy(context));
 }
 
 static void expect_success(struct call *call)
@@ -170,7 +250,11 @@ int main(int argc, char **argv)
         {"oob", in_team_creation_by_oob},
         {"from_parent", in_team_creation_from_parent},
         {"last_exchange", at_the_end_of_team_creation},
-        {"child", outlived_by_a_child},
+        {"fork", outlived_by_a_fork},
+        {"exec", outlived_by_an_exec},
+        {"spawn", outlived_by_a_spawn},
+        {"hasty_spawn", outlived_by_a_hasty_spawn},
+        {"unheard", outlived_unheard},
         {"stopped", stopped},
         {"left", finished_and_left},
         {"everybody", everybody},
@@ -186,6 +270,7 @@ int main(int argc, char **argv)
         if (!ASKED(story->name))
             continue;
         doing_test(story->name);
+        time_of_death = clock_now();
         story->tell();
         if (world.rank != victim) {
             doing_test("the team of the living");

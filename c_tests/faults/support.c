@@ -31,6 +31,13 @@ void die(void)
     FAIL("survived SIGKILL");
 }
 
+double clock_now(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return time.tv_sec + time.tv_nsec / 1e9;
+}
+
 void sleep_for(double seconds)
 {
     struct timespec left = {(time_t)seconds, (long)((seconds - (time_t)seconds) * 1e9)};
@@ -47,12 +54,8 @@ void doze(ucc_context_h context)
 
 void doze_for(ucc_context_h context, double seconds)
 {
-    struct timespec start, now;
-    clock_gettime(CLOCK_MONOTONIC, &start);
-    do {
+    for (double end = clock_now() + seconds; clock_now() < end;)
         doze(context);
-        clock_gettime(CLOCK_MONOTONIC, &now);
-    } while (now.tv_sec - start.tv_sec + (now.tv_nsec - start.tv_nsec) / 1e9 < seconds);
 }
 
 ucc_status_t doze_until_ended(struct call *call)

@@ -13,6 +13,8 @@ _Noreturn void die(void);
 /* Over twice what it takes to find a dead peer on another host. */
 #define LONG_ABSENCE 3.5
 
+/* In seconds, on a clock that all ranks share. */
+double clock_now(void);
 void sleep_for(double seconds);
 /* Waits that leave the core to other tests. */
 void doze(ucc_context_h context);

@@ -117,10 +117,31 @@ static ucc_status_t create_under_limit(ucc_lib_h lib, int rank, int resource, rl
     return status;
 }
 
-/* With UCX ruled out, the rank that makes the segment or one that maps it runs into a limit. */
-static void a_segment_that_fails(void)
+/* The rank that makes the segment, or one that maps it, runs into a limit. */
+static void without_a_segment(ucc_lib_h lib, int rank, int resource, ucc_status_t wanted)
 {
-    SKIP_IF(getenv("TEST_HOSTS"), "needs one host");
+    ucc_context_h context;
+    rlim_t limit = resource == RLIMIT_AS      ? address_space() + 512 * KiB
+                   : resource == RLIMIT_FSIZE ? 64 * KiB
+                                              : 0;
+    doing("with limit %d on rank %d", resource, rank);
+    log_begin();
+    ucc_status_t status = create_under_limit(lib, rank, resource, limit, &context);
+    const char *log = log_end();
+    CHECK_STATUS(status, wanted);
+    if (world.rank == rank)
+        CHECK_LOG(log, "no shared memory");
+    if (status != UCC_OK) {
+        CHECK_LOG(log, getenv("TEST_HOSTS") ? "UCX is needed" : "memory");
+        return;
+    }
+    case_run(team_open(context, params_by_oob(world_oob)), (struct test_case){ALLTOALL, 5});
+    meet_dozing(context);
+    CHECK_OK(ucc_context_destroy(context));
+}
+
+static void a_segment_that_fails_with_ucx_ruled_out(void)
+{
     setenv("UCC_TLS", "shm", true);
     ucc_lib_h lib = lib_open(NULL, UCC_THREAD_SINGLE);
     struct holdings before = holdings();
@@ -129,20 +150,24 @@ static void a_segment_that_fails(void)
     } limits[] = {{0, RLIMIT_FSIZE}, {0, RLIMIT_NOFILE}, {1, RLIMIT_NOFILE},
                   {0, RLIMIT_AS},    {1, RLIMIT_AS}};
     EACH(it, limits) {
-        ucc_context_h context;
-        rlim_t limit = it->resource == RLIMIT_AS      ? address_space() + 512 * KiB
-                       : it->resource == RLIMIT_FSIZE ? 64 * KiB
-                                                      : 0;
-        doing("with limit %d on rank %d", it->resource, it->rank);
-        log_begin();
-        ucc_status_t status = create_under_limit(lib, it->rank, it->resource, limit, &context);
-        const char *log = log_end();
-        CHECK_STATUS(status, UCC_ERR_NO_RESOURCE);
-        CHECK_LOG(log, "memory");
+        without_a_segment(lib, it->rank, it->resource, UCC_ERR_NO_RESOURCE);
         check_holdings(before, slack);
     }
     unsetenv("UCC_TLS");
     CHECK_OK(ucc_finalize(lib));
+}
+
+/* UCX takes over, unless it runs into the same limit. It keeps some memory from the first time. */
+static void a_segment_that_fails_between_hosts(void)
+{
+    struct holdings before;
+    for (int round = 0; round < 2; round++) {
+        before = holdings();
+        without_a_segment(world_lib, 0, RLIMIT_FSIZE, UCC_OK);
+        without_a_segment(world_lib, 0, RLIMIT_NOFILE, UCC_ERR_NO_RESOURCE);
+        without_a_segment(world_lib, 1, RLIMIT_NOFILE, UCC_ERR_NO_RESOURCE);
+    }
+    check_holdings(before, slack);
 }
 
 static bool memory_is_short;
@@ -185,7 +210,6 @@ static void no_memory_at_init(void)
 /* Rank 1 cannot keep what comes before its post. Every rank needs its part, so every rank fails. */
 static void no_memory_for_an_early_message(void)
 {
-    SKIP_IF(getenv("TEST_HOSTS"), "needs one host");
     ucc_context_h context = context_open(world_lib, &world_oob, NULL);
     struct team team = team_open(context, params_by_map(map_of_all(), world.rank, 0));
     struct call *call = call_init(call_new(team, (struct test_case){ALLTOALL, 10000}));
@@ -271,7 +295,10 @@ int main(void)
 {
     world_open();
     RUN(an_oob_that_fails);
-    RUN(a_segment_that_fails);
+    if (getenv("TEST_HOSTS"))
+        RUN(a_segment_that_fails_between_hosts);
+    else
+        RUN(a_segment_that_fails_with_ucx_ruled_out);
     RUN(no_memory_at_init);
     RUN(no_memory_for_an_early_message);
     RUN(no_memory_for_a_packet);

@@ -64,6 +64,13 @@ foreach(ucx system conda missing)
   hosts_test(links ON ${ucx}:0011 ARGS ${${ucx}_version})
 endforeach()
 
+if(SYSTEM_UCX_FOUND)
+  add_program(second_worker ours)
+  target_include_directories(second_worker_ours SYSTEM PRIVATE ${SYSTEM_UCX_INCLUDE_DIRS})
+  target_link_libraries(second_worker_ours PRIVATE ${SYSTEM_UCX_LINK_LIBRARIES})
+endif()
+hosts_test(second_worker ON system:01)
+
 add_peer_test(hosts.mpi hosts "${network}" 2 "${CMAKE_CURRENT_SOURCE_DIR}/mpirun"
   "${UCC_PEERS_PREFIX}" "${UCC_LIBRARY}" $<TARGET_FILE:under_mpi> "${UCC_LIBRARY}" single)
 

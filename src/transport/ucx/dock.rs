@@ -205,7 +205,8 @@ impl Station {
     }
 
     pub fn ship(&mut self, job: Job) {
-        let Some(endpoint) = self.endpoint_for_cargo(job.peer) else { return };
+        let Some(endpoint) = self.connected(job.peer).working_endpoint() else { return };
+        let endpoint = endpoint.handle;
         let (dock, ucp) = (self.dock.as_mut().expect(OPEN), self.worker.ucp);
         dock.labels[job.region] = Rc::new([self.me.0, job.cargo.serial]);
         let (label, label_len) = (Rc::as_ptr(&dock.labels[job.region]).cast(), size_of::<Label>());

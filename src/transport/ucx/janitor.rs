@@ -103,17 +103,26 @@ fn serve(shared: &Mutex<Shared>) {
         if state.dismissed {
             return;
         }
-        if std::mem::take(&mut state.attended) {
-            drop(state);
-            thread::park_timeout(ABSENCE);
-        } else if !state.station.poll() && state.station.arm() {
-            state.on_watch = true;
-            let fd = state.station.worker.events;
-            drop(state);
-            // SAFETY: there is one entry. Whatever ends the wait, the loop looks again.
-            unsafe {
-                libc::poll(&mut libc::pollfd { fd, events: libc::POLLIN, revents: 0 }, 1, -1)
-            };
+        let is_needed = !std::mem::take(&mut state.attended);
+        if is_needed && state.station.poll() {
+            continue;
+        }
+        match is_needed.then(|| state.station.arm()) {
+            Some(Ok(true)) => {
+                state.on_watch = true;
+                let fd = state.station.worker.events;
+                drop(state);
+                // SAFETY: there is one entry. Whatever ends the wait, the loop looks again.
+                unsafe {
+                    libc::poll(&mut libc::pollfd { fd, events: libc::POLLIN, revents: 0 }, 1, -1)
+                };
+            }
+            Some(Ok(false)) => {}
+            // A worker that cannot be armed is looked in on, like one that the rank attends to.
+            Some(Err(_)) | None => {
+                drop(state);
+                thread::park_timeout(ABSENCE);
+            }
         }
     }
 }

@@ -1,22 +1,28 @@
 //! The transport between nodes: each packet is one tagged message of UCX, which keeps their order.
 
+mod addresses;
 mod berths;
+mod channel;
+mod closing;
 mod credit;
+mod descriptors;
 mod dock;
 mod janitor;
 mod library;
+mod listener;
+mod lookout;
 mod parcel;
+mod receiving;
+mod sending;
 mod station;
 mod sys;
 mod worker;
 
-use crate::config::log::log;
 use crate::engine::{Header, Link, Packet, Peer, Stamp};
 use crate::error::Result;
 use berths::Berths;
 use janitor::Janitor;
 use station::Station;
-use worker::Worker;
 
 /// Peers are numbered within the domain. The berths are dropped last, when UCX has let go of them.
 pub(crate) struct Ucx(Janitor, Berths);
@@ -31,12 +37,8 @@ impl Ucx {
         devices: &str,
         cuda: Option<bool>,
     ) -> Result<(Self, Vec<u8>)> {
-        let janitor = Janitor::start(|| {
-            let worker = Worker::new(peers, devices, cuda)?;
-            log!(Info, "peer {me} reaches other nodes through UCX {}", worker.version());
-            Ok(Station::new(worker, me, peers))
-        })?;
-        let address = janitor.lock().station.worker.address()?;
+        let janitor = Janitor::start(|| Station::open(me, peers, devices, cuda))?;
+        let address = janitor.lock().station.address()?;
         Ok((Self(janitor, Berths::default()), address))
     }
 

@@ -4,6 +4,9 @@ use crate::engine::{Header, Lines, Packet};
 
 /// The longest payload.
 pub(super) const PAYLOAD: usize = 256 << 10;
+/// The bytes of a message that has none.
+pub(super) const NOTHING: *mut [u8] =
+    std::ptr::slice_from_raw_parts_mut(std::ptr::dangling_mut(), 0);
 /// Where the payload begins in its buffer: on a cache line, with the header just before it.
 const FRONT: usize = 64;
 /// The shortest payload that a buffer has room for.

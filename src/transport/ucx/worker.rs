@@ -47,6 +47,10 @@ fn create_context(ucp: &Ucp, peers: u32, devices: &str, features: u32) -> Result
     if std::env::var_os("UCX_RNDV_THRESH").is_none() {
         changes.push((c"RNDV_THRESH", c"1m"));
     }
+    // An RDMA card tells a rank that only waits nothing of a death. UCX's own check is every 20 s.
+    if std::env::var_os("UCX_KEEPALIVE_INTERVAL").is_none() {
+        changes.push((c"KEEPALIVE_INTERVAL", c"1s"));
+    }
     let params = ucp_params_t {
         field_mask: (UCP_PARAM_FIELD_FEATURES | UCP_PARAM_FIELD_ESTIMATED_NUM_EPS).into(),
         features: (UCP_FEATURE_TAG | UCP_FEATURE_WAKEUP | features).into(),
@@ -142,10 +146,13 @@ impl Worker {
         unsafe { self.ucp.ucp_worker_progress(self.handle) != 0 }
     }
 
-    /// Asks for [`Self::events`] to signal the next event. It fails if one has come already.
-    pub fn arm(&self) -> bool {
+    /// Asks for [`Self::events`] to signal the next event. It is false if one has come already.
+    pub fn arm(&self) -> Result<bool> {
         // SAFETY: the worker is live.
-        unsafe { self.ucp.ucp_worker_arm(self.handle) == UCS_OK }
+        match unsafe { self.ucp.ucp_worker_arm(self.handle) } {
+            UCS_ERR_BUSY => Ok(false),
+            status => self.ucp.check("signal events", status).map(|()| true),
+        }
     }
 
     /// Makes an event.
