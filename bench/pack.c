@@ -13,7 +13,8 @@ static uint64_t lengths[ITEMS], starts[ITEMS + 1], items[ITEMS];
 
 static int by_value(const void *a, const void *b)
 {
-    return (*(const clock_t *)a > *(const clock_t *)b) - (*(const clock_t *)a < *(const clock_t *)b);
+    const clock_t *x = a, *y = b;
+    return (*x > *y) - (*x < *y);
 }
 
 static double milliseconds(uccx_pack_algorithm_t algorithm, uint64_t longest, uint64_t flags)

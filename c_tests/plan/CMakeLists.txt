@@ -3,7 +3,8 @@
 foreach(program packing dealing splitting placing)
   add_program(${program} ours)
 endforeach()
-add_subdirectory("${PROJECT_SOURCE_DIR}/examples/pipeline" "${PROJECT_BINARY_DIR}/examples/pipeline")
+add_subdirectory("${PROJECT_SOURCE_DIR}/examples/pipeline"
+  "${PROJECT_BINARY_DIR}/examples/pipeline")
 
 # A benchmark, which no test runs.
 add_executable(pack_bench "${PROJECT_SOURCE_DIR}/bench/pack.c")

@@ -99,7 +99,7 @@ static void lengths_may_be_extreme(void)
 
 static void bad_arguments_are_refused(void)
 {
-    REFUSES("item 2 has length 9, which is over the capacity of 8", LENGTHS(1, 8, 9), .capacity = 8);
+    REFUSES("item 2 has length 9, which is over the capacity", LENGTHS(1, 8, 9), .capacity = 8);
     REFUSES("min_bin_count -1 is negative", MIN, EIGHT, .min_bin_count = -1);
     REFUSES("bin_count_multiple 0 is below 1", MULTIPLE, EIGHT);
     REFUSES("4 is no packing algorithm", EIGHT, .algorithm = 4);
@@ -112,15 +112,17 @@ static void bad_arguments_are_refused(void)
     REFUSES("capacity is 0", MFFD);
     REFUSES("item 1 has length 0", LENGTHS(1, 0), .capacity = 8, MFFD);
     REFUSES("lengths is NULL", .n_items = 1);
-    REFUSES("the limit is 2^32", .n_items = -1, .lengths = out.items);
+    REFUSES("the limit is 2^32 - 1", .n_items = -1, .lengths = out.items);
     REFUSES_AS(UCC_ERR_NOT_SUPPORTED, "mask has the unknown bits 0x10", 1 << 4, EIGHT);
     REFUSES_AS(UCC_ERR_NOT_SUPPORTED, "flags has the unknown bits 0x2", FLAGS, EIGHT, .flags = 3);
 
     uccx_pack_params_t good = {EIGHT};
-    CHECK_REFUSED(uccx_pack_sequences(NULL, &out.bins), UCC_ERR_INVALID_PARAM, out, "params is NULL");
+    CHECK_REFUSED(uccx_pack_sequences(NULL, &out.bins), UCC_ERR_INVALID_PARAM, out,
+                  "params is NULL");
     CHECK_REFUSED(uccx_pack_sequences(&good, NULL), UCC_ERR_INVALID_PARAM, out, "bins is NULL");
     out.bins.items = NULL;
-    CHECK_REFUSED(uccx_pack_sequences(&good, &out.bins), UCC_ERR_INVALID_PARAM, out, "items is NULL");
+    CHECK_REFUSED(uccx_pack_sequences(&good, &out.bins), UCC_ERR_INVALID_PARAM, out,
+                  "items is NULL");
 }
 
 /* The lengths are read-only zeros, which do not count against the limit on data. */

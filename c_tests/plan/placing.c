@@ -75,7 +75,8 @@ static void the_fewest_boundaries_cross_hosts(void)
 }
 
 #define REFUSES(wanted, words, ...) \
-    CHECK_REFUSED(uccx_place_stages((&(uccx_place_params_t){__VA_ARGS__}), &out.is), wanted, out, words)
+    CHECK_REFUSED(uccx_place_stages((&(uccx_place_params_t){__VA_ARGS__}), &out.is), wanted, \
+                  out, words)
 
 static void bad_arguments_are_refused(void)
 {

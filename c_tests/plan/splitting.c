@@ -49,6 +49,7 @@ static void at_points(void)
     SPLITS("011111122", 3, MODEL, POINTS({"L.3", END}, {"emb", END}));
     SPLITS("000000001", 2, MODEL, POINTS({"L", END}));
     SPLITS("000011111", 2, MODEL, POINTS({"L.1", BEGINNING}));
+    SPLITS("011111122", 3, MODEL, POINTS({"emb", END}, {"L.4", BEGINNING}));
     SPLITS("001122222", 3, MODEL, POINTS({"L.0", BEGINNING}, {"L.0", END}));
     SPLITS("0011", 2, NAMES("fc1", "fc1.w", "fc10", "out"), POINTS({"fc1", END}));
     SPLITS("000000000", 1, MODEL);

@@ -42,7 +42,8 @@ static uint64_t *words(uint64_t count)
 static ucc_team_h create_team(ucc_ep_map_t map, uint64_t ep)
 {
     ucc_team_params_t params = {
-        .mask = UCC_TEAM_PARAM_FIELD_EP_MAP | UCC_TEAM_PARAM_FIELD_EP | UCC_TEAM_PARAM_FIELD_EP_RANGE,
+        .mask = UCC_TEAM_PARAM_FIELD_EP_MAP | UCC_TEAM_PARAM_FIELD_EP |
+                UCC_TEAM_PARAM_FIELD_EP_RANGE,
         .ep_map = map,
         .ep = ep,
         .ep_range = UCC_COLLECTIVE_EP_RANGE_CONTIG,

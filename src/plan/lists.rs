@@ -5,7 +5,6 @@ use crate::error::Result;
 use alloc::vec::Vec;
 
 /// Lists of items, end to end: list `k` is `items[starts[k]..starts[k + 1]]`.
-#[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Lists {
     pub starts: Vec<u64>,
     pub items: Vec<u64>,

@@ -98,10 +98,12 @@ fn order_hosts(spares: &[usize], stages: usize) -> Result<Vec<usize>> {
     for one in 0..kinds.len() {
         let lacking = (stages - kinds[one].spare) % stages;
         let Ok(other) = kinds.binary_search_by_key(&lacking, |kind| kind.spare) else { continue };
-        let group = if lacking == 0 { &[one][..] } else { &[one, other] };
-        let needed = if one == other { group.len() } else { 1 };
-        while group.iter().all(|&kind| kinds[kind].hosts.len() >= needed) {
-            line.extend(group.iter().map(|&kind| kinds[kind].take()));
+        if lacking == 0 {
+            line.extend(core::mem::take(&mut kinds[one].hosts));
+        }
+        let (ones, others) = (kinds[one].hosts.len(), kinds[other].hosts.len());
+        for _ in 0..if one == other { ones / 2 } else { ones.min(others) } {
+            line.extend([kinds[one].take(), kinds[other].take()]);
         }
     }
     kinds.retain(|kind| !kind.hosts.is_empty());
@@ -126,11 +128,12 @@ fn search(
     stages: usize,
     line: &mut Vec<usize>,
 ) -> Result<()> {
+    // Each kind's digit: its unit, its base, and the spare ranks of one such host.
     let digits = collect(kinds.iter().scan(1, |unit, kind| {
         let base = kind.hosts.len() + 1;
         Some((core::mem::replace(unit, *unit * base), base, kind.spare))
     }))?;
-    // For each kind with hosts left in a state: the kind, the state after one, and their spare ranks.
+    // For each kind with hosts left: the kind, the state with one fewer, and their spare ranks.
     let moves = |state: usize| {
         digits.iter().enumerate().filter_map(move |(kind, &(unit, base, spare))| {
             let left = state / unit % base;

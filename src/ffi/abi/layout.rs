@@ -55,6 +55,22 @@ layouts! {
     ucc_ee_params_t, 24, 8: ee_type@0 ee_context@8 ee_context_size@16;
 }
 
+// Our extensions. Parameters grow only at their end, behind a new bit of the mask.
+layouts! {
+    uccx_pack_params_t, 72, 8: mask@0 n_items@8 lengths@16 capacity@24 algorithm@32 flags@40
+        min_bin_count@48 bin_count_multiple@56 seed@64;
+    uccx_bins_t, 24, 8: n_bins@0 starts@8 items@16;
+    uccx_deal_params_t, 80, 8: mask@0 n_items@8 lengths@16 bins@24 n_ranks@48 rank@56 root@64
+        owners@72;
+    uccx_transfer_t, 40, 8: n_items@0 n_elements@8 order@16 counts@24 displacements@32;
+    uccx_split_point_t, 16, 8: name@0 kind@8;
+    uccx_split_params_t, 88, 8: mask@0 n_layers@8 names@16 n_stages@24 n_points@32 points@40
+        n_prefixes@48 prefixes@56 costs@64 n_globals@72 globals@80;
+    uccx_place_params_t, 24, 8: mask@0 team@8 n_stages@16;
+    uccx_placement_t, 104, 8: pipeline_eps@0 data_parallel_eps@8 stage@16 replica@24 n_crossings@32
+        pipeline_map@40 data_parallel_map@72;
+}
+
 assert_eq_size!(
     c_int,
     ucc_status_t,

@@ -8,7 +8,7 @@ use crate::ffi::guard::non_null;
 use crate::plan::{Name, try_collect};
 
 /// Far above real use, and low enough to catch a count that is negative or unset.
-const MAX_ENTRIES: u64 = 1 << 32;
+const MAX_ENTRIES: u64 = u32::MAX as u64;
 
 /// Refuses bits of a later release, as a plan that ignored them would not be the one asked for.
 pub(super) fn only_known(bits: u64, known: u64, name: &str) -> Result<()> {
@@ -19,7 +19,7 @@ pub(super) fn only_known(bits: u64, known: u64, name: &str) -> Result<()> {
 
 /// An array of the caller's, which may be NULL if it is empty.
 fn array<T>(first: *const T, len: u64, name: &'static str) -> Result<NonNull<[T]>> {
-    ensure!(len <= MAX_ENTRIES, InvalidParam, "{name} has {len} entries; the limit is 2^32");
+    ensure!(len <= MAX_ENTRIES, InvalidParam, "{name} has {len} entries; the limit is 2^32 - 1");
     let first = if len == 0 { NonNull::dangling() } else { non_null(first, name)? };
     Ok(NonNull::slice_from_raw_parts(first, len as usize))
 }

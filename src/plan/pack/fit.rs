@@ -90,13 +90,13 @@ pub(super) fn modified_decreasing(mut items: Vec<Item>, capacity: u64) -> Result
 /// A bin for each item, so that one always has room. Those in use come first.
 struct Bins {
     capacity: u64,
-    loads: MinTree<u64>,
+    loads: MinTree,
     packing: Vec<Packed>,
 }
 
 impl Bins {
     fn new(items: usize, capacity: u64) -> Result<Self> {
-        Ok(Self { capacity, loads: MinTree::new(items, 0)?, packing: with_room(items)? })
+        Ok(Self { capacity, loads: MinTree::new(items)?, packing: with_room(items)? })
     }
 
     fn room(&self, bin: usize) -> u64 {

@@ -1,6 +1,7 @@
 //! Packs sequences into bins of a capacity, in O(n log n).
 //!
-//! Lengths may be near 2^64, so one is added to a load only once it is known to fit.
+//! There are fewer than 2^32 items. Lengths may be near 2^64, so one is added to a load only once
+//! it is known to fit.
 
 mod fit;
 mod spread;
