@@ -269,7 +269,7 @@ ucc_status_t uccx_split_pipeline(const uccx_split_params_t *params,
 /// cross hosts. It sends no message, and all ranks find the same arrangement.
 ///
 /// The number is the least possible if all hosts have equally many ranks, if there are at most 20
-/// hosts, and in most other cases. It is always below 1.5 times the least, or else 0.
+/// hosts, and in most other cases. It is never above 1.5 times the least.
 ///
 /// Returns `UCC_ERR_NOT_SUPPORTED` unless the members' contexts were created over one OOB, as only
 /// then can a map name them. On an error, `placement` and its arrays are untouched.
