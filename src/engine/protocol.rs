@@ -59,9 +59,10 @@ impl<L: Link> Protocol<L> {
             link,
             cpu,
             channels: (0..peers).map(|_| Channel::default()).collect(),
-            watched: Vec::new(),
+            // With some room, as a program may sprint for long before it first needs these.
+            watched: Vec::with_capacity(16),
             to_look_at: Vec::with_capacity(16),
-            more_awaited: HashTable::new(),
+            more_awaited: HashTable::with_capacity(16),
             fenced: VecDeque::new(),
             stash: Stash::default(),
             failures: Failures::default(),
