@@ -1,6 +1,11 @@
-//! What `ucc_info` and `ucc_perftest` need that the C API cannot tell. Not part of the crate's promised surface.
+//! What the programs need that the C API cannot tell. Not part of the crate's promised surface.
 
+mod check;
 mod explain;
+mod files;
+
+pub use check::{Finding, Verdict, check};
+pub use files::{find_program, own_library};
 
 use crate::Error;
 use crate::algos::{self, Kind};

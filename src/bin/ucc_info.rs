@@ -1,13 +1,14 @@
 //! Shows the version, the build, the settings and the algorithms, in the forms of libucc's tool.
 
 use std::error::Error;
-use std::ffi::CStr;
+use std::ffi::{CStr, OsString};
 use std::io::{self, Write};
 use std::process::ExitCode;
-use ucc::inspect;
+use ucc::inspect::{self, Finding, Verdict};
 
 const USAGE: &str = "\
 Usage: ucc_info [options]
+       ucc_info --check [PROGRAM]
 Give at least one option. They combine, as in -caf.
   -v  The version
   -b  The build, as C #define lines
@@ -21,12 +22,17 @@ Give at least one option. They combine, as in -caf.
   -e COLLECTIVE[:SIZE][:crowded]
       Instead of that drawing, a call's algorithm there and what crosses the network.
       SIZE, such as 8 or 1m, is that of the vector or of one block
+  --check [PROGRAM]
+      What would stop or slow a job in this environment, and what to do about it.
+      The exit status is 0 for nothing, 1 for a problem, and 2 for warnings alone
   -h  This help
 ";
 
 /// The exit codes of libucc's tool.
 const NO_OPTION: u8 = 254;
 const BAD_OPTION: u8 = 255;
+
+const WARNINGS_ALONE: u8 = 2;
 
 const NAME: &str = env!("CARGO_PKG_NAME");
 const RELEASE: &str = env!("CARGO_PKG_VERSION");
@@ -42,6 +48,9 @@ struct Options {
     algorithms: bool,
     topology: Option<String>,
     explain: Option<String>,
+    check: bool,
+    /// What to check, besides the machine.
+    program: Option<OsString>,
     help: bool,
 }
 
@@ -52,11 +61,17 @@ fn main() -> ExitCode {
         Err(error) => return fail(BAD_OPTION, format_args!("{error}\n{USAGE}")),
     };
     let reader_left = |error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe;
-    match show(&options, &mut io::stdout().lock()) {
+    let checks = options.check && !options.help;
+    let findings = if checks { inspect::check(options.program.as_deref()) } else { Vec::new() };
+    match show(&options, &findings, &mut io::stdout().lock()) {
         Err(error) if !error.downcast_ref().is_some_and(reader_left) => {
             fail(1, format_args!("{error}\n"))
         }
-        _ => ExitCode::SUCCESS,
+        _ => match findings.iter().map(|finding| finding.verdict).max() {
+            Some(Verdict::Problem) => ExitCode::FAILURE,
+            Some(Verdict::Warning) => WARNINGS_ALONE.into(),
+            Some(Verdict::Ok) | None => ExitCode::SUCCESS,
+        },
     }
 }
 
@@ -67,7 +82,7 @@ fn fail(code: u8, message: std::fmt::Arguments<'_>) -> ExitCode {
 }
 
 fn parse_options() -> Result<Options, lexopt::Error> {
-    use lexopt::Arg::{Long, Short};
+    use lexopt::Arg::{Long, Short, Value};
     use lexopt::ValueExt;
     let mut options = Options::default();
     let mut parser = lexopt::Parser::from_env();
@@ -82,6 +97,10 @@ fn parse_options() -> Result<Options, lexopt::Error> {
             Short('A') => options.algorithms = true,
             Short('t') => options.topology = Some(parser.value()?.string()?),
             Short('e') => options.explain = Some(parser.value()?.string()?),
+            Long("check") => options.check = true,
+            Value(program) if options.check && options.program.is_none() => {
+                options.program = Some(program);
+            }
             Short('h') | Long("help") => options.help = true,
             _ => return Err(argument.unexpected()),
         }
@@ -89,7 +108,11 @@ fn parse_options() -> Result<Options, lexopt::Error> {
     Ok(options)
 }
 
-fn show(options: &Options, out: &mut impl Write) -> Result<(), Box<dyn Error>> {
+fn show(
+    options: &Options,
+    findings: &[Finding],
+    out: &mut impl Write,
+) -> Result<(), Box<dyn Error>> {
     if options.help {
         return Ok(out.write_all(USAGE.as_bytes())?);
     }
@@ -123,6 +146,7 @@ fn show(options: &Options, out: &mut impl Write) -> Result<(), Box<dyn Error>> {
     } else if let Some(source) = &options.topology {
         out.write_all(inspect::topology(source)?.as_bytes())?;
     }
+    findings.iter().try_for_each(|finding| writeln!(out, "{finding}"))?;
     Ok(out.flush()?)
 }
 

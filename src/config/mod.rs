@@ -19,6 +19,7 @@ mod tests;
 
 pub(crate) use print::Detail;
 pub(crate) use table::{NcclUse, Settings};
+pub(crate) use value::length;
 
 use crate::error::{Result, ensure};
 use log::log;

@@ -88,7 +88,7 @@ pub(super) fn size(text: &str) -> Result<u64> {
 }
 
 /// A [`size`] of something in memory.
-pub(super) fn length(text: &str) -> Result<usize> {
+pub(crate) fn length(text: &str) -> Result<usize> {
     size(text).map(|bytes| bytes.try_into().unwrap_or(usize::MAX))
 }
 

@@ -2,8 +2,9 @@
 
 use crate::algos::check::Job;
 use crate::algos::{Block, Kind, Machine, Offer, Shape, choose, offers};
-use crate::config::Settings;
+use crate::config::{self, Settings};
 use crate::error::{Result, ensure, error};
+use crate::runtime::cache_sizes;
 use crate::topo::{Location, RankMap};
 use std::collections::HashMap;
 
@@ -29,13 +30,7 @@ impl Question {
         let kind = kind.ok_or_else(|| {
             error!(InvalidParam, "'{name}' is none of {}", Kind::ALL.map(Kind::name).join(", "))
         })?;
-        let (digits, shift) = [(['k', 'K'], 10), (['m', 'M'], 20), (['g', 'G'], 30)]
-            .into_iter()
-            .find_map(|(unit, shift)| Some((size.strip_suffix(unit)?, shift)))
-            .unwrap_or((size, 0));
-        let bytes = digits.parse().ok().and_then(|count: usize| count.checked_mul(1 << shift));
-        let bytes = bytes
-            .ok_or_else(|| error!(InvalidParam, "'{size}' is not a size such as 8, 64k or 1m"))?;
+        let bytes = config::length(size)?;
         let has_data = !matches!(kind, Kind::Barrier | Kind::Fanin | Kind::Fanout);
         Ok(Self { kind, bytes: if has_data { bytes } else { 0 }, crowded })
     }
@@ -106,7 +101,9 @@ pub(super) fn explain(call: &str, locations: &[Location], settings: &Settings) -
     ensure!(fits, InvalidParam, "'{call}' needs a buffer of more than 128 TiB");
     let (hosts, sizes) = number_hosts(locations);
     let map = &RankMap::new(locations, settings.ranks_reordering, question.crowded);
-    let (machine, rules, shape) = (&Machine::default(), &settings.rules, question.shape(0, ranks));
+    // As a context does, if every host of its job is like this one.
+    let machine = &Machine::with_cache(cache_sizes().0);
+    let (rules, shape) = (&settings.rules, question.shape(0, ranks));
     let chosen = choose(machine, rules, map, &shape).algorithm;
 
     let (name, bytes) = (question.kind.name(), question.bytes);

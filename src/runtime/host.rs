@@ -71,7 +71,7 @@ impl Cpus {
 }
 
 /// The bytes of the first processor's second-level cache, and of its share of the third level.
-pub(super) fn cache_sizes() -> (usize, usize) {
+pub(crate) fn cache_sizes() -> (usize, usize) {
     let read = |index: u32, what: &str| {
         std::fs::read_to_string(format!("/sys/devices/system/cpu/cpu0/cache/index{index}/{what}"))
             .ok()

@@ -1,25 +1,38 @@
-//! Who the ranks are, and how they talk without the library under test. Only this file knows
-//! which launcher started them.
+//! Who the ranks are, and how they talk without the library under test: through `ucc_run`, or
+//! through the MPI whose launcher started them.
 
-use std::ptr;
+use std::{env, ptr};
 
 use ucc::ffi::*;
+use ucc::launch_wire::TICKET_VARIABLE;
 
 use crate::Result;
+use crate::mpi::Mpi;
 use crate::world::check;
 
 pub struct Bootstrap {
     pub rank: usize,
     pub size: usize,
     pub oob: ucc_oob_coll_t,
+    mpi: Option<&'static Mpi>,
 }
 
 impl Bootstrap {
     pub fn join() -> Result<Self> {
+        // `ucc_run` may itself have been started by another launcher.
+        let mpi = if env::var_os(TICKET_VARIABLE).is_some() { None } else { Mpi::join()? };
         let mut oob = ucc_oob_coll_t::default();
-        // SAFETY: `oob` is writable.
-        check("uccx_run_oob", unsafe { uccx_run_oob(&mut oob) })?;
-        Ok(Self { rank: oob.oob_ep as usize, size: oob.n_oob_eps as usize, oob })
+        match mpi {
+            Some(mpi) => oob = mpi.oob(),
+            // SAFETY: `oob` is writable.
+            None => check("uccx_run_oob", unsafe { uccx_run_oob(&mut oob) })?,
+        }
+        Ok(Self { rank: oob.oob_ep as usize, size: oob.n_oob_eps as usize, oob, mpi })
+    }
+
+    /// Waits for all ranks under MPI, so a rank that has failed alone exits without it.
+    pub fn leave(self) -> Result<()> {
+        self.mpi.map_or(Ok(()), Mpi::finalize)
     }
 
     /// Every rank's `block`, end to end.

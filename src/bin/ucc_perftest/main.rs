@@ -9,6 +9,7 @@ mod gpu;
 mod layout;
 mod local;
 mod mapping;
+mod mpi;
 mod operation;
 mod options;
 mod report;
@@ -36,8 +37,10 @@ const BAD_USAGE: u8 = 2;
 fn main() -> ExitCode {
     // SAFETY: no handler is installed. A closed pipe now ends us as quietly as any filter.
     unsafe { libc::signal(libc::SIGPIPE, libc::SIG_DFL) };
-    let outcome = Bootstrap::join()
-        .and_then(|job| run(&job).map_err(|error| format!("rank {}: {error}", job.rank).into()));
+    let outcome = Bootstrap::join().and_then(|job| {
+        let code = run(&job).map_err(|error| format!("rank {}: {error}", job.rank))?;
+        job.leave().map(|()| code)
+    });
     outcome.unwrap_or_else(|error| {
         complain(&*error);
         ExitCode::FAILURE

@@ -55,7 +55,7 @@ impl Job<'_> {
                     self.hub.add(channel);
                 }
                 Err(error) => {
-                    let program = self.options.program.display();
+                    let program = self.options.program.name.display();
                     say(format_args!("cannot start {program} as rank {rank}: {error}"));
                     let missing = error.kind() == io::ErrorKind::NotFound;
                     self.failure = Some(if missing { NOT_FOUND } else { CANNOT_RUN });

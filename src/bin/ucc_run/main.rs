@@ -2,6 +2,8 @@
 //!
 //! It runs as two processes. The one that the user started only relays signals to its child, the
 //! supervisor, which owns the ranks. So even a SIGKILL leaves someone to clean up.
+//!
+//! With `--mpi` it does none of that, and becomes another launcher: see [`wrap`].
 
 mod cores;
 mod hub;
@@ -10,13 +12,14 @@ mod options;
 mod orphans;
 mod signals;
 mod spawn;
+mod wrap;
 
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::os::unix::process::ExitStatusExt;
 use std::process::{ExitCode, ExitStatus};
 
-use options::Options;
+use options::{Options, Task};
 use signals::Signals;
 
 /// The launcher itself failed. This and the next three are the statuses of `timeout(1)`.
@@ -27,18 +30,19 @@ const NOT_FOUND: u8 = 127;
 const BAD_USAGE: u8 = 2;
 
 fn main() -> ExitCode {
-    let status = match Options::parse() {
-        Ok(Some(options)) => launch(&options).unwrap_or_else(|error| {
-            say(error);
-            INTERNAL_FAILURE
-        }),
-        Ok(None) => io::stdout().write_all(options::HELP.as_bytes()).is_err().into(),
+    let status = match Task::parse() {
+        Ok(Task::Ranks(options)) => launch(&options),
+        Ok(Task::Wrap(launcher)) => wrap::become_launcher(&launcher),
+        Ok(Task::Help) => Ok(io::stdout().write_all(options::HELP.as_bytes()).is_err().into()),
         Err(error) => {
             say(format_args!("{error} (see ucc_run --help)"));
-            BAD_USAGE
+            Ok(BAD_USAGE)
         }
     };
-    ExitCode::from(status)
+    ExitCode::from(status.unwrap_or_else(|error| {
+        say(error);
+        INTERNAL_FAILURE
+    }))
 }
 
 fn launch(options: &Options) -> io::Result<u8> {

@@ -1,12 +1,14 @@
 //! The command line.
 
 use std::ffi::OsString;
+use std::process::Command;
 use std::time::Duration;
 
 use lexopt::prelude::*;
 
 pub const HELP: &str = "\
 Usage: ucc_run -n N [options] PROGRAM [ARG...]
+       ucc_run --mpi [--summary] LAUNCHER [ARG...]
 
 Starts N ranks of PROGRAM on this host. Each has UCC_RUN_RANK and UCC_RUN_SIZE in its
 environment and gets its OOB from uccx_run_oob(). Only rank 0 reads standard input.
@@ -16,12 +18,26 @@ environment and gets its OOB from uccx_run_oob(). Only rank 0 reads standard inp
   --timeout SECONDS  end the job after this long, with status 124 (no limit)
   --grace SECONDS    time between SIGTERM and SIGKILL when a job is ended (2)
   --keep-going       let the other ranks run on when one fails
+  --summary          report the calls at the end, as UCC_SUMMARY=y does
   -h, --help         show this text
 
 The exit status is that of the first rank to fail, or 128 plus the signal that killed it.
+
+With --mpi, it runs your own mpirun, mpiexec, oshrun or srun line instead, with this
+library preloaded on every host and UCC switched on:
+
+  ucc_run --mpi mpirun -n 64 --hostfile hosts ./program
 ";
 
 const MAX_RANKS: u32 = 65536;
+
+/// What the command line asks for.
+pub enum Task {
+    Help,
+    Ranks(Options),
+    /// Run this launcher of MPI jobs.
+    Wrap(Program),
+}
 
 pub struct Options {
     pub ranks: u32,
@@ -29,31 +45,58 @@ pub struct Options {
     pub timeout: Option<Duration>,
     pub grace: Duration,
     pub keep_going: bool,
-    pub program: OsString,
-    pub args: Vec<OsString>,
+    pub program: Program,
 }
 
-impl Options {
-    /// The options of this process, or `None` if it was asked for help.
-    pub fn parse() -> Result<Option<Self>, lexopt::Error> {
+pub struct Program {
+    pub name: OsString,
+    pub args: Vec<OsString>,
+    summary: bool,
+}
+
+impl Program {
+    /// A command for it, with its settings but without its arguments.
+    pub fn command(&self) -> Command {
+        let mut command = Command::new(&self.name);
+        command.envs(self.summary.then_some(("UCC_SUMMARY", "y")));
+        command
+    }
+}
+
+impl Task {
+    pub fn parse() -> Result<Self, lexopt::Error> {
         let mut parser = lexopt::Parser::from_env();
-        let (mut ranks, mut timeout, mut grace) = (None, None, Duration::from_secs(2));
-        let (mut bind, mut keep_going) = (true, false);
-        let program = loop {
+        let (mut ranks, mut bind, mut timeout, mut grace) = (None, None, None, None);
+        let (mut keep_going, mut summary, mut wrap) = (false, false, false);
+        let name = loop {
             match parser.next()?.ok_or("no program to run")? {
                 Short('n') => ranks = Some(parser.value()?.parse_with(rank_count)?),
-                Long("bind") => bind = parser.value()?.parse_with(binding)?,
+                Long("bind") => bind = Some(parser.value()?.parse_with(binding)?),
                 Long("timeout") => timeout = Some(parser.value()?.parse_with(seconds)?),
-                Long("grace") => grace = parser.value()?.parse_with(seconds)?,
+                Long("grace") => grace = Some(parser.value()?.parse_with(seconds)?),
                 Long("keep-going") => keep_going = true,
-                Short('h') | Long("help") => return Ok(None),
-                Value(program) => break program,
+                Long("summary") => summary = true,
+                Long("mpi") => wrap = true,
+                Short('h') | Long("help") => return Ok(Self::Help),
+                Value(name) => break name,
                 other => return Err(other.unexpected()),
             }
         };
-        let ranks = ranks.ok_or("-n N must come before the program")?;
-        let args = parser.raw_args()?.collect();
-        Ok(Some(Self { ranks, bind, timeout, grace, keep_going, program, args }))
+        let program = Program { name, args: parser.raw_args()?.collect(), summary };
+        if wrap {
+            if ranks.is_some() || bind.is_some() || timeout.or(grace).is_some() || keep_going {
+                return Err("--mpi takes only --summary: give the launcher its own options".into());
+            }
+            return Ok(Self::Wrap(program));
+        }
+        Ok(Self::Ranks(Options {
+            ranks: ranks.ok_or("-n N must come before the program, or --mpi before a launcher")?,
+            bind: bind.unwrap_or(true),
+            timeout,
+            grace: grace.unwrap_or(Duration::from_secs(2)),
+            keep_going,
+            program,
+        }))
     }
 }
 

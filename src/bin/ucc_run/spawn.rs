@@ -5,7 +5,7 @@ use std::io;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use ucc::launch_wire::{Channel, TICKET_VARIABLE, Ticket, socket_inode};
 
@@ -48,9 +48,9 @@ impl<'a> Spawner<'a> {
         let (socket, slot, size) = (theirs.as_raw_fd(), self.slot.as_raw_fd(), self.options.ranks);
         let inode = socket_inode(socket).ok_or_else(io::Error::last_os_error)?;
 
-        let mut command = Command::new(&self.options.program);
+        let mut command = self.options.program.command();
         command
-            .args(&self.options.args)
+            .args(&self.options.program.args)
             .env("UCC_RUN_RANK", rank.to_string())
             .env("UCC_RUN_SIZE", size.to_string())
             .env(TICKET_VARIABLE, Ticket { rank, size, fd: slot, inode }.encode())

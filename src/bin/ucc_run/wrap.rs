@@ -1,0 +1,143 @@
+//! `--mpi`: becomes the user's own launcher, with this installation's library under its ranks.
+//!
+//! Everything travels in the environment. Hydra and Slurm pass all of it on. Open MPI passes on its
+//! own variables, and those that it is told to.
+
+use std::collections::BTreeSet;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+use std::{env, io};
+
+use ucc::inspect;
+
+use crate::options::Program;
+use crate::{CANNOT_RUN, NOT_FOUND, say};
+
+const PRELOAD: &str = "LD_PRELOAD";
+
+/// Open MPI's list of variables for every rank of every app context.
+const LIST_PARAMETER: &str = "mca_base_env_list";
+const LIST_VARIABLE: &str = "OMPI_MCA_mca_base_env_list";
+
+/// What makes Open MPI, its OpenSHMEM and MPICH call UCC. Their command lines override these.
+const SWITCHES: [(&str, &str); 5] = [
+    ("OMPI_MCA_coll_ucc_enable", "1"),
+    ("OMPI_MCA_coll_ucc_priority", "100"),
+    ("OMPI_MCA_scoll_ucc_enable", "1"),
+    ("OMPI_MCA_scoll_ucc_priority", "100"),
+    ("MPIR_CVAR_CH4_UCC_ENABLE", "1"),
+];
+
+/// Returns only if the launcher could not be started.
+pub fn become_launcher(launcher: &Program) -> io::Result<u8> {
+    let library = library()?;
+    let mut command = launcher.command();
+    command.envs(SWITCHES.into_iter().filter(|(name, _)| env::var_os(name).is_none()));
+    command.env(PRELOAD, preload(&text_of(PRELOAD)?, &library));
+
+    let names = names_to_pass_on(&command);
+    let mut args = launcher.args.clone();
+    for at in 0..args.len() {
+        if let Some(arg) = amended(&launcher.args[..=at], &library, &names) {
+            args[at] = arg.into();
+        }
+    }
+    if is_open_mpi_4(&launcher.name) && args.iter().any(|arg| arg == "-x") {
+        args = with_exports(&args, &names);
+    } else {
+        command.env(LIST_VARIABLE, extended_list(&text_of(LIST_VARIABLE)?, &library, &names));
+    }
+
+    let error = command.args(args).exec();
+    say(format_args!("cannot run {}: {error}", launcher.name.display()));
+    Ok(if error.kind() == io::ErrorKind::NotFound { NOT_FOUND } else { CANNOT_RUN })
+}
+
+/// The library's path, if a list of preloads can hold it.
+fn library() -> io::Result<String> {
+    let path = inspect::own_library().map_err(io::Error::other)?;
+    let text = path.to_str().filter(|text| !text.contains([' ', ':', ';']));
+    text.map(String::from).ok_or_else(|| {
+        let why = "install under a UTF-8 path with no space, colon or semicolon";
+        io::Error::other(format!("{} cannot be preloaded: {why}", path.display()))
+    })
+}
+
+/// A variable's value, which is empty if it is not set.
+fn text_of(name: &str) -> io::Result<String> {
+    let value = env::var_os(name).unwrap_or_default().into_string();
+    value.map_err(|_| io::Error::other(format!("{name} is not UTF-8")))
+}
+
+/// The preload and the settings, with or without a client's prefix.
+fn names_to_pass_on(command: &Command) -> BTreeSet<String> {
+    let added = command.get_envs().map(|(name, _)| name.to_owned());
+    let names = env::vars_os().map(|(name, _)| name).chain(added);
+    let is_setting = |name: &str| name.starts_with("UCC_") || name.starts_with("OSHMEM_UCC_");
+    names
+        .filter_map(|name| name.into_string().ok())
+        .filter(|name| name == PRELOAD || is_setting(name) && !name.starts_with("UCC_RUN_"))
+        .collect()
+}
+
+/// The user's preloads, less any libucc, and then ours. A sanitizer's must stay the first.
+fn preload(theirs: &str, library: &str) -> String {
+    let is_libucc =
+        |path: &str| path.rsplit('/').next().is_some_and(|it| it.starts_with("libucc.so"));
+    let kept = theirs.split([' ', ':']).filter(|path| !path.is_empty() && !is_libucc(path));
+    kept.chain([library]).collect::<Vec<_>>().join(":")
+}
+
+/// `NAME` or `NAME=value`, with our library added if it sets the preload.
+fn assignment(entry: &str, library: &str) -> String {
+    match entry.split_once('=') {
+        Some((PRELOAD, theirs)) => format!("{PRELOAD}={}", preload(theirs, library)),
+        _ => entry.into(),
+    }
+}
+
+fn name_in(entry: &str) -> &str {
+    entry.split_once('=').map_or(entry, |(name, _)| name)
+}
+
+/// The user's list of variables for Open MPI, and those of `names` that it lacks.
+fn extended_list(theirs: &str, library: &str, names: &BTreeSet<String>) -> String {
+    let theirs = || theirs.split(';').filter(|entry| !entry.is_empty());
+    let lacking = names.iter().filter(|&name| theirs().all(|entry| name_in(entry) != name));
+    let entries = theirs().map(|entry| assignment(entry, library)).chain(lacking.cloned());
+    entries.collect::<Vec<_>>().join(";")
+}
+
+/// A new text for the last of `args`, if it is an option that would undo the environment.
+fn amended(args: &[OsString], library: &str, names: &BTreeSet<String>) -> Option<String> {
+    let back = |steps| args.iter().nth_back(steps).and_then(|arg| arg.to_str());
+    let in_commas = |list: &str| {
+        list.split(',').map(|entry| assignment(entry, library)).collect::<Vec<_>>().join(",")
+    };
+    match (back(2), back(1), back(0)?) {
+        (_, Some("-x" | "--x" | "-genv" | "-env"), entry) => Some(assignment(entry, library)),
+        (Some("-genv" | "-env"), Some(PRELOAD), theirs) => Some(preload(theirs, library)),
+        (_, Some(LIST_PARAMETER), list) => Some(extended_list(list, library, names)),
+        (_, Some("--export"), list) => Some(in_commas(list)),
+        (_, _, arg) => Some(format!("--export={}", in_commas(arg.strip_prefix("--export=")?))),
+    }
+}
+
+/// Before version 5, Open MPI refuses a line that has both `-x` and the list.
+fn is_open_mpi_4(launcher: &OsStr) -> bool {
+    inspect::find_program(launcher).is_some_and(|path| path.ends_with("orterun"))
+}
+
+/// Starts each app context with a `-x` for those of `names` that it does not export itself.
+fn with_exports(args: &[OsString], names: &BTreeSet<String>) -> Vec<OsString> {
+    let exporting = |context: &[OsString]| {
+        let exports = |name: &str| {
+            context.windows(2).any(|it| it[0] == "-x" && name_in(&it[1].to_string_lossy()) == name)
+        };
+        let added = names.iter().filter(|name| !exports(name));
+        added.flat_map(|name| ["-x".into(), name.into()]).chain(context.to_vec()).collect()
+    };
+    let contexts: Vec<Vec<OsString>> = args.split(|arg| arg == ":").map(exporting).collect();
+    contexts.join(&OsString::from(":"))
+}

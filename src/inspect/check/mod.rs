@@ -1,0 +1,133 @@
+//! `ucc_info --check`: what would stop or slow a job that starts in this process's environment.
+//!
+//! Nothing is inferred that can be tried: the real loader, MPI, UCX and kernel are asked.
+
+mod loader;
+mod mpi;
+mod transports;
+
+use super::files::{find_program, own_library};
+use crate::config::{Config, Settings};
+use loader::Loaded;
+use std::collections::BTreeSet;
+use std::ffi::OsStr;
+use std::fmt;
+
+/// How much a finding matters, from least to most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Verdict {
+    /// Nothing to do.
+    Ok,
+    /// Jobs run, but more slowly or only on one host.
+    Warning,
+    /// A job fails, or runs without this library.
+    Problem,
+}
+
+/// One fact, and what to do about it.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct Finding {
+    /// How much it matters.
+    pub verdict: Verdict,
+    subject: &'static str,
+    fact: String,
+    cure: Option<&'static str>,
+}
+
+/// What findings are about.
+#[derive(Clone, Copy)]
+struct Subject(&'static str);
+
+impl Subject {
+    fn ok(self, fact: impl ToString) -> Finding {
+        Finding { verdict: Verdict::Ok, subject: self.0, fact: fact.to_string(), cure: None }
+    }
+
+    fn warning(self, fact: impl ToString, cure: &'static str) -> Finding {
+        Finding { verdict: Verdict::Warning, cure: Some(cure), ..self.ok(fact) }
+    }
+
+    fn problem(self, fact: impl ToString, cure: &'static str) -> Finding {
+        Finding { verdict: Verdict::Problem, cure: Some(cure), ..self.ok(fact) }
+    }
+}
+
+impl fmt::Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let verdict = match self.verdict {
+            Verdict::Ok => "ok",
+            Verdict::Warning => "warning",
+            Verdict::Problem => "PROBLEM",
+        };
+        write!(f, "{verdict:<9}{:<15}{}", self.subject, self.fact)?;
+        self.cure.map_or(Ok(()), |cure| write!(f, "\n{:24}{cure}", ""))
+    }
+}
+
+/// Examines this host, and `program` or else the MPI on the `PATH`.
+pub fn check(program: Option<&OsStr>) -> Vec<Finding> {
+    let mut findings = vec![installation()];
+    let settings = settings(&mut findings);
+    let loaded = match program {
+        Some(program) => client(program, &mut findings),
+        None => mpi::examine(&mut findings),
+    };
+    findings.extend(loaded.as_ref().and_then(Loaded::libucc));
+    findings.push(transports::single_copy());
+    if let Some(settings) = &settings {
+        let ucx = loaded.as_ref().and_then(|it| it.find("libucp.so"));
+        findings.extend([transports::shared_memory(settings), transports::ucx(settings, ucx)]);
+    }
+    findings
+}
+
+fn installation() -> Finding {
+    const SUBJECT: Subject = Subject("installation");
+    match own_library() {
+        Ok(library) => SUBJECT.ok(library.display()),
+        Err(why) => SUBJECT.problem(why, "Install again, and leave bin/ and lib/ side by side."),
+    }
+}
+
+/// Reads the settings as each client would. Gives those of Open MPI, if they are valid.
+fn settings(findings: &mut Vec<Finding>) -> Option<Settings> {
+    const SUBJECT: Subject = Subject("settings");
+    const CURE: &str = "Correct or remove it. `ucc_info -caf` describes every setting.";
+    let configs =
+        [Some("OMPI"), Some("OSHMEM"), Some("TORCH"), None].map(|it| Config::read(it, None));
+    let mut faults = BTreeSet::new();
+    for config in &configs {
+        match config {
+            Ok(config) => faults.extend(config.warnings().map(|it| SUBJECT.warning(it, CURE))),
+            Err(why) => faults.extend([SUBJECT.problem(why, CURE)]),
+        }
+    }
+    if faults.is_empty() {
+        findings.push(SUBJECT.ok("the environment and ucc.conf are understood"));
+    }
+    findings.extend(faults);
+    let [open_mpi, ..] = configs;
+    open_mpi.ok().map(|config| config.settings().clone())
+}
+
+/// Gives what `program` loads on its way to UCC: by itself, or through its MPI.
+fn client(program: &OsStr, findings: &mut Vec<Finding>) -> Option<Loaded> {
+    const SUBJECT: Subject = Subject("program");
+    const CURE: &str = "Name the dynamically linked program that the ranks run, not a script.";
+    let Some(path) = find_program(program) else {
+        findings.push(SUBJECT.problem(format_args!("there is no {}", program.display()), CURE));
+        return None;
+    };
+    let loaded = Loaded::by(&path).map_err(|why| findings.push(SUBJECT.problem(why, CURE))).ok()?;
+    let uses_mpi = loaded.find("libmpi").is_some();
+    if uses_mpi && !loaded.links_libucc_itself() {
+        let through_mpi = mpi::examine(findings);
+        // Unless UCC is in a plug-in, the program's own search path has a say.
+        return if loaded.needs_libucc() { Some(loaded) } else { through_mpi };
+    }
+    if !loaded.needs_libucc() {
+        let fact = format!("{} is linked to neither libucc nor MPI", path.display());
+        findings.push(SUBJECT.warning(fact, "If it opens one itself, check that library instead."));
+    }
+    Some(loaded)
+}
