@@ -3,6 +3,7 @@
 #![cfg(feature = "std")]
 
 use std::io::Write;
+use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
@@ -158,5 +159,43 @@ fn a_bad_question_is_refused_with_its_reason() {
     ] {
         let (code, out, err) = run(&mut ucc_info(&format!("-t 2x4 -e {call}")));
         assert!(code == Some(1) && out.is_empty() && err.contains(reason), "{call}: {err}");
+    }
+}
+
+/// Has the kernel answer `process_vm_readv` with `action`, as a container's filter does.
+fn filter_single_copy(command: &mut Command, action: u32) {
+    let step = |code: u32, jf, k| libc::sock_filter { code: code as u16, jt: 0, jf, k };
+    let steps = [
+        step(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, 0),
+        step(libc::BPF_JMP | libc::BPF_JEQ, 1, libc::SYS_process_vm_readv as u32),
+        step(libc::BPF_RET, 0, action),
+        step(libc::BPF_RET, 0, libc::SECCOMP_RET_ALLOW),
+    ];
+    // SAFETY: the closure makes only system calls, which read its own copy of the filter.
+    unsafe {
+        command.pre_exec(move || {
+            let filter = libc::sock_fprog { len: 4, filter: steps.as_ptr().cast_mut() };
+            let failed = libc::prctl(libc::PR_SET_NO_NEW_PRIVS, 1u64, 0u64, 0u64, 0u64) != 0
+                || libc::prctl(libc::PR_SET_SECCOMP, libc::SECCOMP_MODE_FILTER, &filter) != 0;
+            if failed { Err(std::io::Error::last_os_error()) } else { Ok(()) }
+        });
+    }
+}
+
+#[test]
+fn the_check_finds_denied_single_copy() {
+    for (action, reason) in [
+        (libc::SECCOMP_RET_ERRNO | libc::EPERM as u32, "Operation not permitted"),
+        (libc::SECCOMP_RET_KILL_PROCESS, "it kills the process"),
+    ] {
+        let mut command = ucc_info("--check");
+        filter_single_copy(
+            command.env("UCC_TLS", "shm").current_dir(env!("CARGO_TARGET_TMPDIR")),
+            action,
+        );
+        let (_, out, _) = run(&mut command);
+        let is_finding =
+            |line: &str| line.starts_with("warning  single copy") && line.contains(reason);
+        assert!(out.lines().any(is_finding), "{out}");
     }
 }

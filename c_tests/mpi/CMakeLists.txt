@@ -4,6 +4,11 @@ if(UCC_PEERS_PREFIX)
   add_executable(under_mpi under_mpi.c)
   target_include_directories(under_mpi SYSTEM PRIVATE "${UCC_PEERS_PREFIX}/include")
   target_link_libraries(under_mpi PRIVATE check "${UCC_PEERS_PREFIX}/lib/libmpi.so")
+
+  # ../clients runs it.
+  add_executable(under_shmem under_shmem.c)
+  target_include_directories(under_shmem SYSTEM PRIVATE "${UCC_PEERS_PREFIX}/include")
+  target_link_libraries(under_shmem PRIVATE check "${UCC_PEERS_PREFIX}/lib/liboshmem.so")
 endif()
 
 function(mpi_test name label library ranks threads)

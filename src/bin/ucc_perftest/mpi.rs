@@ -119,7 +119,7 @@ impl Family {
 
 /// Where the nearest ancestor that is a launcher or its daemon is installed.
 fn launcher_prefix() -> Option<PathBuf> {
-    const LAUNCHERS: [&str; 5] = ["prterun", "prted", "orterun", "orted", "hydra_pmi_proxy"];
+    const LAUNCHERS: [&str; 5] = ["prte", "prted", "orterun", "orted", "hydra_pmi_proxy"];
     let parent_of = |pid: &String| {
         let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
         Some(status.lines().find_map(|line| line.strip_prefix("PPid:"))?.trim().to_owned())

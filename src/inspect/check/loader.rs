@@ -15,19 +15,19 @@ pub(super) struct Loaded {
     list: String,
     /// The loader's own account of its searches.
     trace: String,
+    /// The first file to ask for libucc.
+    asker: Option<PathBuf>,
 }
 
 impl Loaded {
     pub fn by(file: &Path) -> Result<Self> {
-        let mut ldd = Command::new("ldd");
-        // Binding the functions shows who calls UCC, even where a preload spares the search.
-        ldd.arg("-r").arg(file).env("LC_ALL", "C");
-        ldd.env("LD_DEBUG", "libs,files,bindings").env_remove("LD_DEBUG_OUTPUT");
-        let output = ldd.output().map_err(|why| error!(NotFound, "cannot run ldd: {why}"))?;
-        let [list, trace] =
-            [output.stdout, output.stderr].map(|it| String::from_utf8_lossy(&it).into_owned());
-        ensure!(output.status.success(), InvalidParam, "ldd cannot read {}", file.display());
-        Ok(Self { file: file.into(), list, trace })
+        let [list, trace] = ldd(Command::new("ldd").env("LD_DEBUG", "libs"), file)?;
+        // Nobody asks for a library that is preloaded.
+        let [_, asks] =
+            ldd(Command::new("ldd").env("LD_DEBUG", "files").env_remove("LD_PRELOAD"), file)?;
+        let ask = asks.split_once(&format!("file={SONAME} [0];  needed by "));
+        let asker = ask.and_then(|(_, rest)| Some(rest.split_once(" [0]")?.0.into()));
+        Ok(Self { file: file.into(), list, trace, asker })
     }
 
     /// The first library that was found and whose name starts so.
@@ -37,25 +37,12 @@ impl Loaded {
         paths.find(|it| it.rsplit('/').next().is_some_and(|it| it.starts_with(name))).map(Path::new)
     }
 
-    fn lacks_libucc(&self) -> bool {
-        self.list.contains(&format!("{SONAME} => not found"))
-    }
-
-    /// The files whose calls to UCC were bound.
-    fn callers(&self) -> impl Iterator<Item = &Path> {
-        let bindings = self.trace.lines().filter(|line| line.contains("symbol `ucc_"));
-        let files =
-            bindings.filter_map(|line| line.split_once("binding file ")?.1.split_once(" ["));
-        files.map(|(file, _)| Path::new(file))
-    }
-
     pub fn needs_libucc(&self) -> bool {
-        self.lacks_libucc() || self.callers().any(|file| Some(file) != self.find("libucc.so"))
+        self.asker.is_some()
     }
 
     pub fn links_libucc_itself(&self) -> bool {
-        let request = format!("file={SONAME} [0];  needed by {} [", self.file.display());
-        self.trace.contains(&request) || self.callers().any(|file| file == self.file)
+        self.asker.as_ref() == Some(&self.file)
     }
 
     /// Whose libucc it gets, if it needs one.
@@ -90,6 +77,14 @@ impl Loaded {
         let named = last.and_then(|line| line.split_once("\t\t(")?.1.strip_suffix(')'));
         named.unwrap_or("the system's cache")
     }
+}
+
+/// Gives standard output and standard error.
+fn ldd(command: &mut Command, file: &Path) -> Result<[String; 2]> {
+    let output = command.arg(file).env("LC_ALL", "C").env_remove("LD_DEBUG_OUTPUT").output();
+    let output = output.map_err(|why| error!(NotFound, "cannot run ldd: {why}"))?;
+    ensure!(output.status.success(), InvalidParam, "ldd cannot read {}", file.display());
+    Ok([output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into()))
 }
 
 /// Any copy counts, so one that was put in place of another's file does too.
