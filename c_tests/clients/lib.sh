@@ -31,12 +31,13 @@ fail() {
     exit 1
 }
 
-# exits STATUS COMMAND...: runs it on the first host. What it wrote is left in `output`.
+# exits STATUS COMMAND...: runs it on the first host. STATUS is a pattern.
+# What it wrote is left in `output`.
 exits() {
     local status=0
     echo "${*:2}"
     timeout --kill-after 5 100 "$here/../hosts/enter" 0 "${@:2}" </dev/null &>output || status=$?
-    ((status == $1)) || fail "the status is $status, not $1"
+    [[ $status =~ ^($1)$ ]] || fail "the status is $status, not $1"
 }
 
 # says [COUNT] PATTERN: some line of `output` matches, or that many do.

@@ -35,7 +35,8 @@ impl Bootstrap {
         self.mpi.map_or(Ok(()), Mpi::finalize)
     }
 
-    /// Every rank's `block`, end to end.
+    /// Every rank's `block`, end to end. It is not empty: MPI takes the address of an empty slice
+    /// for `MPI_IN_PLACE`, and need not wait for the others.
     pub fn allgather(&self, block: &[u8]) -> Result<Vec<u8>> {
         let oob = &self.oob;
         let (Some(start), Some(test), Some(free)) = (oob.allgather, oob.req_test, oob.req_free)

@@ -103,7 +103,7 @@ fn agree<T>(job: &Bootstrap, outcome: Result<T>) -> Result<Option<T>> {
         complain(&*error);
     }
     // The first rank to exit ends the job, so none may before the reason is out.
-    job.allgather(&[])?;
+    job.allgather_words(0)?;
     Ok(None)
 }
 

@@ -1,5 +1,6 @@
 //! The command line.
 
+use std::env;
 use std::ffi::OsString;
 use std::process::Command;
 use std::time::Duration;
@@ -30,6 +31,7 @@ library preloaded on every host and UCC switched on:
 ";
 
 const MAX_RANKS: u32 = 65536;
+const SUMMARY: &str = "UCC_SUMMARY";
 
 /// What the command line asks for.
 pub enum Task {
@@ -58,7 +60,10 @@ impl Program {
     /// A command for it, with its settings but without its arguments.
     pub fn command(&self) -> Command {
         let mut command = Command::new(&self.name);
-        command.envs(self.summary.then_some(("UCC_SUMMARY", "y")));
+        let from_all = env::var_os(SUMMARY).is_some_and(|it| it.eq_ignore_ascii_case("all"));
+        if self.summary && !from_all {
+            command.env(SUMMARY, "y");
+        }
         command
     }
 }

@@ -37,12 +37,10 @@ pub fn become_launcher(launcher: &Program) -> io::Result<u8> {
     command.env(PRELOAD, preload(&text_of(PRELOAD)?, &library));
 
     let names = names_to_pass_on(&command);
-    let mut args = launcher.args.clone();
-    for at in 0..args.len() {
-        if let Some(arg) = amended(&launcher.args[..=at], &library, &names) {
-            args[at] = arg.into();
-        }
-    }
+    let amend = |(at, arg): (usize, &OsString)| {
+        amended(&launcher.args[..=at], &library, &names).map_or_else(|| arg.clone(), OsString::from)
+    };
+    let mut args: Vec<_> = launcher.args.iter().enumerate().map(amend).collect();
     if is_open_mpi_4(&launcher.name) && args.iter().any(|arg| arg == "-x") {
         args = with_exports(&args, &names);
     } else {

@@ -11,9 +11,8 @@ const SUBJECT: Subject = Subject("search path");
 /// The libraries of a program or of another library.
 pub(super) struct Loaded {
     file: PathBuf,
-    /// Lines such as `libc.so.6 => /lib/libc.so.6 (0x7f00)`. A preload has only its path.
-    list: String,
-    /// The loader's own account of its searches.
+    /// The loader's account of its searches, and lines such as `libc.so.6 => /lib/libc.so.6
+    /// (0x7f00)`. A preload's has only its path.
     trace: String,
     /// The first file to ask for libucc.
     asker: Option<PathBuf>,
@@ -21,18 +20,18 @@ pub(super) struct Loaded {
 
 impl Loaded {
     pub fn by(file: &Path) -> Result<Self> {
-        let [list, trace] = ldd(Command::new("ldd").env("LD_DEBUG", "libs"), file)?;
+        let trace = ldd(Command::new("ldd").env("LD_DEBUG", "libs"), file)?;
         // Nobody asks for a library that is preloaded.
-        let [_, asks] =
+        let asks =
             ldd(Command::new("ldd").env("LD_DEBUG", "files").env_remove("LD_PRELOAD"), file)?;
         let ask = asks.split_once(&format!("file={SONAME} [0];  needed by "));
         let asker = ask.and_then(|(_, rest)| Some(rest.split_once(" [0]")?.0.into()));
-        Ok(Self { file: file.into(), list, trace, asker })
+        Ok(Self { file: file.into(), trace, asker })
     }
 
     /// The first library that was found and whose name starts so.
     pub fn find(&self, name: &str) -> Option<&Path> {
-        let paths = self.list.lines().filter_map(|line| line.trim().rsplit_once(" (0x"));
+        let paths = self.trace.lines().filter_map(|line| line.trim().rsplit_once(" (0x"));
         let mut paths = paths.map(|(it, _)| it.split_once(" => ").map_or(it, |(_, path)| path));
         paths.find(|it| it.rsplit('/').next().is_some_and(|it| it.starts_with(name))).map(Path::new)
     }
@@ -79,12 +78,12 @@ impl Loaded {
     }
 }
 
-/// Gives standard output and standard error.
-fn ldd(command: &mut Command, file: &Path) -> Result<[String; 2]> {
+/// Gives all that it writes: its versions differ in which stream gets the trace.
+fn ldd(command: &mut Command, file: &Path) -> Result<String> {
     let output = command.arg(file).env("LC_ALL", "C").env_remove("LD_DEBUG_OUTPUT").output();
     let output = output.map_err(|why| error!(NotFound, "cannot run ldd: {why}"))?;
     ensure!(output.status.success(), InvalidParam, "ldd cannot read {}", file.display());
-    Ok([output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into()))
+    Ok(String::from_utf8_lossy(&[output.stderr, output.stdout].concat()).into())
 }
 
 /// Any copy counts, so one that was put in place of another's file does too.
