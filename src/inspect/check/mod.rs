@@ -64,7 +64,8 @@ impl fmt::Display for Finding {
     }
 }
 
-/// Examines this host, and `program` or else the MPI on the `PATH`.
+/// Examines this host, and `program` or else the MPI on the `PATH`. It forks, so the caller has
+/// only one thread.
 pub fn check(program: Option<&OsStr>) -> Vec<Finding> {
     let mut findings = vec![installation()];
     let settings = settings(&mut findings);
