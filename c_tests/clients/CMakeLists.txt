@@ -4,7 +4,8 @@ set(UCC_OPEN_MPI_4_PREFIX "" CACHE PATH "A conda prefix with Open MPI 4, for tes
 set(prefix "${CMAKE_CURRENT_BINARY_DIR}/prefix")
 
 # Naming the one component leaves the manifest of the user's own installation alone.
-add_test(NAME clients.install COMMAND sh -c [[rm -rf "$1" && "$0" --install "$2" --prefix "$1" --component Unspecified]]
+add_test(NAME clients.install COMMAND sh -c
+  [[rm -rf "$1" && "$0" --install "$2" --prefix "$1" --component Unspecified]]
   "${CMAKE_COMMAND}" "${prefix}" "${PROJECT_BINARY_DIR}")
 set_tests_properties(clients.install PROPERTIES FIXTURES_SETUP installation LABELS clients)
 
