@@ -7,21 +7,9 @@ fn main() {
     println!("cargo::rerun-if-changed=build.rs");
     println!("cargo::rustc-check-cfg=cfg(private_hwloc)");
     #[cfg(feature = "std")]
-    name_the_folders_of_hwloc();
-    #[cfg(feature = "std")]
     match private_hwloc::link() {
         Ok(()) => println!("cargo::rustc-cfg=private_hwloc"),
         Err(why) => println!("cargo::warning=linking the shared libhwloc, as {why}"),
-    }
-}
-
-/// The hwloc2 crate asks for `-lhwloc`, which the linker does not find outside the system's folders.
-#[cfg(feature = "std")]
-fn name_the_folders_of_hwloc() {
-    let mut search = pkg_config::Config::new();
-    let found = search.cargo_metadata(false).print_system_libs(false).probe("hwloc");
-    for folder in found.iter().flat_map(|hwloc| &hwloc.link_paths) {
-        println!("cargo::rustc-link-search=native={}", folder.display());
     }
 }
 
@@ -39,7 +27,13 @@ mod private_hwloc {
                            udev_device_unref";
 
     pub fn link() -> Result<(), Box<dyn Error>> {
-        let archive = Path::new(&pkg_config::get_variable("hwloc", "libdir")?).join("libhwloc.a");
+        let folder = pkg_config::get_variable("hwloc", "libdir")?;
+        // Either way the hwloc2 crate asks for `-lhwloc`. A system folder is not named, as it would
+        // then come before those of a dependant's own libraries.
+        if !folder.starts_with("/usr/lib") && !folder.starts_with("/lib") {
+            println!("cargo::rustc-link-search=native={folder}");
+        }
+        let archive = Path::new(&folder).join("libhwloc.a");
         if !archive.exists() {
             return Err(format!("there is no {}", archive.display()).into());
         }
