@@ -199,7 +199,7 @@ contains
     call check(all(flags .eqv. [(i == root, i=0, n - 1)]), 'logicals')
     quad = merge(1 + epsilon(quad), 0.0_real128, me == root)
     call uccx_bcast(world, quad, root)
-    call check(nint((quad - 1) / epsilon(quad)) == 1, 'quadruple precision')
+    call check(quad > 1 .and. quad < 1 + 2 * epsilon(quad), 'quadruple precision')
     call uccx_allgather(world, particle_t(me, -me, word(3:)), particles)
     call check(all(nint(particles%mass) == -particles%id) .and. all(particles%tag == words(:)(3:)), 'a derived type')
   end subroutine
