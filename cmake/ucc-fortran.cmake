@@ -17,6 +17,8 @@ function(_ucc_add_fortran sources)
 
   foreach(name fortran fortran_mpi)
     set(modules "${CMAKE_CURRENT_BINARY_DIR}/ucc_${name}_modules")
+    # CMake wants it to exist by the time that a parent directory uses the target.
+    file(MAKE_DIRECTORY "${modules}")
     set_target_properties(ucc_${name} PROPERTIES
       Fortran_FORMAT FREE Fortran_MODULE_DIRECTORY "${modules}" POSITION_INDEPENDENT_CODE ON)
     target_include_directories(ucc_${name} INTERFACE "${modules}")
