@@ -157,7 +157,7 @@ int main(int argc, char **argv)
     MPI_Comm_size(MPI_COMM_WORLD, &ranks);
     long side = argc > 1 ? strtol(argv[1], NULL, 10) : 200;
     if (side < ranks || side > MOST_POINTS)
-        fail("give from as many points per side as there are ranks up to 20000");
+        fail("POINTS_PER_SIDE is at least the number of ranks, and at most 20000");
     check(uccx_mpi_create(MPI_COMM_WORLD, UCC_THREAD_SINGLE, &ucc));
 
     int n = (int)side, first_row = n * rank / ranks, rows = n * (rank + 1) / ranks - first_row;

@@ -36,6 +36,12 @@ impl Loaded {
         paths.find(|it| it.rsplit('/').next().is_some_and(|it| it.starts_with(name))).map(Path::new)
     }
 
+    /// The first library besides libucc that was not found.
+    pub fn missing(&self) -> Option<&str> {
+        let lines = self.trace.lines();
+        lines.filter_map(|it| it.trim().strip_suffix(" => not found")).find(|&name| name != SONAME)
+    }
+
     pub fn needs_libucc(&self) -> bool {
         self.asker.is_some()
     }

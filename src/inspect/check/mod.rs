@@ -120,6 +120,11 @@ fn client(program: &OsStr, findings: &mut Vec<Finding>) -> Option<Loaded> {
         return None;
     };
     let loaded = Loaded::by(&path).map_err(|why| findings.push(SUBJECT.problem(why, CURE))).ok()?;
+    if let Some(name) = loaded.missing() {
+        let fact = format!("{} finds no {name}", path.display());
+        findings.push(SUBJECT.problem(fact, "Put that library's folder on LD_LIBRARY_PATH."));
+        return None;
+    }
     let uses_mpi = loaded.find("libmpi").is_some();
     if uses_mpi && !loaded.links_libucc_itself() {
         let through_mpi = mpi::examine(findings);
