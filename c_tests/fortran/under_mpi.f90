@@ -59,6 +59,7 @@ program under_mpi
   call datatypes()
   call collectives()
   call with_the_older_module()
+  call quadruple_precision()
   log = log_end()
   call MPI_Finalize()
 
@@ -119,6 +120,13 @@ contains
     call verdict(all(packed == [((i, j=0, i), i=0, n - 1)]), 'Allgatherv')
     call MPI_Scatterv(-packed, counts, starts, MPI_INTEGER, own, me + 1, MPI_INTEGER, 0, MPI_COMM_WORLD)
     call verdict(all(own == -me), 'Scatterv')
+  end subroutine
+
+  ! Open MPI calls this float128, as it does `long double`. So the library must leave it alone.
+  subroutine quadruple_precision()
+    real(real128) :: quad
+    call MPI_Allreduce(1.5_real128, quad, 1, MPI_REAL16, MPI_SUM, MPI_COMM_WORLD)
+    if (.not. abs(quad - 1.5 * n) < 1e-30) error stop 'FAILED: a wrong sum of MPI_REAL16'
   end subroutine
 
 end program

@@ -59,17 +59,22 @@ unsafe fn init_anew(
     out: NonNull<ucc_coll_req_h>,
 ) -> Result<ucc_status_t> {
     let (place, kind, context) = (team.place()?, kind_of(args)?, team.context());
+    let leave = |why: &str| {
+        log!(Debug, "{} is left to the caller: {why}", kind.name());
+        context.summary.iter().for_each(|summary| summary.refuse(kind.name(), why));
+        Ok(UCC_ERR_NOT_SUPPORTED)
+    };
     if kind == Kind::Scatter && !context.settings.plain_scatter {
-        const WHY: &str = "it is left to the caller; see UCC_ALLOW_SCATTER";
-        log!(Debug, "scatter: {WHY}");
-        context.summary.iter().for_each(|summary| summary.refuse(kind.name(), WHY));
-        return Ok(UCC_ERR_NOT_SUPPORTED);
+        return leave("a derived type at the root alone would hang; see UCC_ALLOW_SCATTER");
     }
     let (options, tracing) =
         (options(args, kind, place)?, context.settings.coll_trace >= Level::Info);
     // SAFETY: the caller vouches for the arrays and the buffers, and says that `out` is writable.
     unsafe {
         let decoder = Decoder::new(args, kind, &options, &context.settings, place)?;
+        if context.settings.is_open_mpi && decoder.reduces_float128() {
+            return leave("only Open MPI knows whether float128 is long double or MPI_REAL16");
+        }
         let made = Request::init(team, &options, |call, label| {
             let staging = decoder.fill(call, label, place, context.cpu, &context.gpus);
             // The next such call is to be traced too.

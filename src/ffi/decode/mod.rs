@@ -136,6 +136,17 @@ impl<'a> Decoder<'a> {
         self.src.location().or(self.dst.location()).is_some()
     }
 
+    pub fn reduces_float128(&self) -> bool {
+        self.kind.reduces()
+            && matches!(self.reduced_side().types().0, UCC_DT_FLOAT128 | UCC_DT_FLOAT128_COMPLEX)
+    }
+
+    /// The side that says what a reduction is of.
+    #[inline(always)]
+    fn reduced_side(&self) -> Side<'a> {
+        if self.dst.is_present() { self.dst } else { self.src }
+    }
+
     /// Overwrites `call` and `label`, and gives the staging that its buffers need.
     #[inline(always)]
     pub fn fill(
@@ -178,7 +189,7 @@ impl<'a> Decoder<'a> {
 
     #[inline(always)]
     fn reduction(&self, call: &mut Call, cpu: Cpu) -> Result<()> {
-        let side = if self.dst.is_present() { self.dst } else { self.src };
+        let side = self.reduced_side();
         let (datatype, op) = (side.types().0, self.args.op.int());
         let alike = !self.src.is_present() || self.src.types().0 == datatype;
         ensure!(alike, NotSupported, "a reduction needs the same datatype in src and dst");
