@@ -83,7 +83,9 @@ fault_test(long_run ON conda:011 ${exact_heap} EACH $<TARGET_FILE:long_run_ours>
 fault_test(chaos ON 5 system:00101 EACH $<TARGET_FILE:chaos_ours>)
 fault_test(chaos.pulling ON 4 ${pulling} EACH $<TARGET_FILE:chaos_ours>)
 
-fault_test(linear ON 2 system:01 AROUND "${here}/linear" $<TARGET_FILE:outstanding_ours>)
+add_test(NAME faults.linear COMMAND "${here}/linear" $<TARGET_FILE:outstanding_ours>
+  env UCC_CONFIG_FILE= "${UCC_RUN}" --bind none --timeout 200 -n 2)
+set_tests_properties(faults.linear PROPERTIES SKIP_RETURN_CODE 77 LABELS faults TIMEOUT 240)
 
 foreach(program requests teams bad_input)
   fault_test(memcheck.${program} ON 2 EACH "${here}/memcheck" $<TARGET_FILE:${program}_ours>)

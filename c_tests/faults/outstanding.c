@@ -1,17 +1,14 @@
 /* Two ranks with many requests outstanding, for `linear` to count the instructions of.
  *   outstanding REQUESTS
  * Tags are posted in opposite orders. No rank polls while the other has yet to post. */
-#include <sys/syscall.h>
 #include <time.h>
 
 #include "support.h"
 
 /* The library looks over all waiting requests four times a second. The clock stands still here, so
- * that the count does not depend on how slow the machine is. Other threads are not counted. */
+ * that the count does not depend on how slow the machine is. */
 int clock_gettime(clockid_t clock, struct timespec *now)
 {
-    if (gettid() != getpid())
-        return syscall(SYS_clock_gettime, clock, now);
     *now = (struct timespec){.tv_sec = 1 + clock};
     return 0;
 }

@@ -21,8 +21,10 @@ pub(super) enum Incoming {
 #[derive(Default)]
 pub(super) struct Channel {
     pub endpoint: Option<Endpoint>,
-    /// A message could not be sent, or the peer listens no more. No later one may be sent.
+    /// A message could not be sent, and no later one may be.
     pub broken: bool,
+    /// The peer has refused a ping. What was sent before that still counts as sent.
+    pub refused: bool,
     /// A packet could not be received, and no later one may be.
     pub deaf: bool,
     /// Since when it is known to be broken, and nothing has come.
@@ -42,7 +44,7 @@ pub(super) struct Channel {
 
 impl Channel {
     pub fn is_broken(&self) -> bool {
-        self.broken || self.endpoint.as_ref().is_some_and(Endpoint::has_failed)
+        self.broken || self.refused || self.endpoint.as_ref().is_some_and(Endpoint::has_failed)
     }
 
     /// `None` if there is none yet, or it has broken.

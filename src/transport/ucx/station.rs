@@ -112,7 +112,7 @@ impl Station {
         for peer in self.lookout.work() {
             // A station that is being dropped has no channels.
             if let Some(Some(channel)) = self.channels.get_mut(peer.index()) {
-                channel.broken = true;
+                channel.refused = true;
             }
         }
     }

@@ -47,10 +47,6 @@ fn create_context(ucp: &Ucp, peers: u32, devices: &str, features: u32) -> Result
     if std::env::var_os("UCX_RNDV_THRESH").is_none() {
         changes.push((c"RNDV_THRESH", c"1m"));
     }
-    // An RDMA card tells a rank that only waits nothing of a death. UCX's own check is every 20 s.
-    if std::env::var_os("UCX_KEEPALIVE_INTERVAL").is_none() {
-        changes.push((c"KEEPALIVE_INTERVAL", c"1s"));
-    }
     let params = ucp_params_t {
         field_mask: (UCP_PARAM_FIELD_FEATURES | UCP_PARAM_FIELD_ESTIMATED_NUM_EPS).into(),
         features: (UCP_FEATURE_TAG | UCP_FEATURE_WAKEUP | features).into(),
