@@ -14,6 +14,8 @@ export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_mpi_yi
 export OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,tcp OMPI_MCA_hwloc_base_binding_policy=none
 export PRTE_MCA_rmaps_default_mapping_policy=node:oversubscribe OMPI_MCA_rmaps_base_oversubscribe=1
 export PRTE_MCA_plm_ssh_agent=$here/ssh OMPI_MCA_plm_rsh_agent=$here/ssh
+# A daemon that spawns from threads misses about one in 60 quick exits, and then hangs.
+export PRTE_MCA_odls_base_max_threads=0 PRTE_MCA_odls_base_num_threads=0
 export HYDRA_LAUNCHER=ssh HYDRA_LAUNCHER_EXEC=$here/ssh HYDRA_IFACE=net0
 # shellcheck disable=SC2034
 both_hosts=192.0.2.1:2,192.0.2.2:2
