@@ -121,7 +121,7 @@ impl<L: Link> Engine<L> {
         }
         let op = Operation {
             streams: plan.windows() > 1 && Operation::result_len(call, team) >= self.stream_from,
-            may_sprint: plan.is_brief() && check.is_none() && call.is_plain(),
+            may_sprint: L::KEEPS_PACKETS && plan.is_brief() && check.is_none() && call.is_plain(),
             signature: Operation::signature_of(call),
             identity: team.identify(call.tag),
             reduction: core::mem::take(&mut call.reduction),

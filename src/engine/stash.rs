@@ -60,6 +60,8 @@ impl Stash {
             Entry::Vacant(entry) => {
                 let is_data = header.is(Purpose::Data);
                 let len = if is_data { header.rest as usize } else { payload.len() };
+                // Refused after it was entered, it would be in the stash with no weight counted.
+                ensure!(payload.len() <= len, Io, "a message overran its length");
                 // A buffer much longer than its message would escape the budget.
                 let snug = |spare: &Lines| (len..=2 * len + 64).contains(&spare.capacity());
                 let spare = self.spares.iter().rposition(snug);

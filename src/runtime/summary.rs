@@ -46,8 +46,9 @@ impl Summary {
         static AT_EXIT: Once = Once::new();
         // SAFETY: the C library runs the handler before it unloads us.
         AT_EXIT.call_once(|| _ = unsafe { libc::atexit(at_exit) });
-        let new = || Tally { process: std::process::id(), rank, ..Tally::default() };
-        tally().get_or_insert_with(new).contexts += 1;
+        let (process, mut tally) = (std::process::id(), tally());
+tally.take_if(|inherited| inherited.process != process);
+tally.get_or_insert_with(|| Tally { process, rank, ..Tally::default() }).contexts += 1;
         Self(())
     }
 
@@ -85,7 +86,8 @@ impl Drop for Summary {
 
 extern "C" fn at_exit() {
     // In a forked child, the lock may be held by a thread that did not come along.
-    if let Ok(mut tally) = TALLY.try_lock() {
+    let wait = |_| std::thread::sleep(Duration::from_millis(1));
+if let Some(mut tally) = (0..100).find_map(|_| TALLY.try_lock().map_err(wait).ok()) {
         tally.take().iter().for_each(Tally::print);
     }
 }

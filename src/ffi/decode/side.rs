@@ -8,8 +8,7 @@ use crate::runtime::Extents;
 use std::fmt;
 
 const FIRST_ADDRESS: usize = Extents::FIRST_ADDRESS;
-/// The longest buffer: 128 TiB, the address space of a process.
-const LIMIT: usize = 1 << 47;
+const LIMIT: usize = Extents::LIMIT;
 
 /// How a side is described, if this rank has it at all.
 #[derive(Clone, Copy, PartialEq, Eq)]
