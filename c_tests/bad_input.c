@@ -10,13 +10,15 @@ static void rejected(int line, ucc_status_t status)
         fail_at(__FILE__, line, "the status is %d, and the log says \"%s\"", status, log);
 }
 
-/* Spoils the arguments of an otherwise good call, which init must reject. */
+/* Spoils the arguments of a good call, which init must reject although it has seen that call. */
 #define REJECTED_INIT(collective, ...) \
     do { \
         struct call *call = call_new(world, (struct test_case){collective, 4, .root = world.rank, \
                                                                .how = wide_arrays(collective)}); \
         ucc_coll_args_t *args = &call->args; \
         ucc_coll_req_h request; \
+        CHECK_OK(ucc_collective_init(args, &request, world.handle)); \
+        CHECK_OK(ucc_collective_finalize(request)); \
         __VA_ARGS__; \
         log_begin(); \
         doing("%s with %s", name_of(collective), #__VA_ARGS__); \
@@ -212,6 +214,7 @@ static void impossible_sizes(void)
     REJECTED_INIT(BCAST, args->src.info.count = UINT64_MAX);
     REJECTED_INIT(BCAST, args->src.info.count = UINT64_C(1) << 62);
     REJECTED_INIT(BCAST, args->src.info.buffer = (void *)(UINTPTR_MAX - 7));
+    REJECTED_INIT(BCAST, args->src.info.buffer = (void *)(UINTPTR_MAX - 4095));
     REJECTED_INIT(ALLREDUCE, args->src.info.count = args->dst.info.count = (UINT64_C(1) << 62) + 1);
     REJECTED_INIT(ALLTOALLV, args->src.info_v.counts[0] = UINT64_MAX / 2);
     REJECTED_INIT(REDUCE_SCATTERV, args->dst.info_v.counts[0] = UINT64_C(1) << 63,

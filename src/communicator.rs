@@ -32,14 +32,13 @@ struct Adapter<T> {
 
 // SAFETY: the payload lies in `packet`, which only `peek` writes to.
 unsafe impl<T: Transport> Link for Adapter<T> {
-const KEEPS_PACKETS: bool = false;
+    const KEEPS_PACKETS: bool = false;
 
     fn send(&mut self, to: Peer, header: &Header, data: &[u8], _: Option<Stamp>) -> Option<usize> {
         let body = &data[..data.len().min((T::MAX_PACKET - Header::LEN) / 32 * 32)];
         self.transport.send(to.0, &header.to_bytes(), body).then_some(body.len())
     }
 
-    
     fn peek(&mut self, from: Peer) -> Option<Packet> {
         let len = self.transport.receive(from.0, &mut self.packet)?;
         let (header, payload) = self.packet.get(..len)?.split_first_chunk()?;

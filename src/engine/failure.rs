@@ -126,8 +126,8 @@ impl<L: Link> Engine<L> {
 
     pub(super) fn condemn(&mut self, verdicts: Vec<Verdict>) {
         // Settling would run more of its steps, and its buffers may be gone.
-self.sprinter.take_if(|sprinter| verdicts.iter().any(|verdict| verdict.op == sprinter.op));
-self.settle();
+        self.sprinter.take_if(|sprinter| verdicts.iter().any(|verdict| verdict.op == sprinter.op));
+        self.settle();
         let (mut notices, mut any) = (Vec::new(), false);
         for Verdict { op: id, error, dead } in verdicts {
             let slot = &mut self.slots[id.index()];

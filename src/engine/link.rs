@@ -48,8 +48,8 @@ pub(crate) struct Packet {
 pub(crate) unsafe trait Link {
     /// No shorter message gets a ticket or a loan.
     const IN_PLACE_FROM: usize = 0;
-/// Whether a packet that is peeked at and not popped stays. If not, the engine pops them all.
-const KEEPS_PACKETS: bool = true;
+    /// Whether a packet that is peeked at and not popped stays. If not, the engine pops them all.
+    const KEEPS_PACKETS: bool = true;
 
     /// Sends a header and a leading part of `data`, and says how long that part was.
     ///

@@ -16,8 +16,8 @@ pub(crate) struct Extents(pub [Block; 2]);
 impl Extents {
     /// No buffer lies below this address, so a block there has a forgotten base.
     pub const FIRST_ADDRESS: usize = 4096;
-/// The longest buffer: 128 TiB, the address space of a process.
-pub const LIMIT: usize = 1 << 47;
+    /// The longest buffer: 128 TiB, the address space of a process.
+    pub const LIMIT: usize = 1 << 47;
 
     /// Whether both sides are memory, and apart, at these bases.
     #[inline(always)]
@@ -29,7 +29,7 @@ pub const LIMIT: usize = 1 << 47;
         });
         let is_memory = |run: &std::ops::Range<usize>| {
             let in_space = Self::FIRST_ADDRESS <= run.start && run.end <= usize::MAX - Self::LIMIT;
-run.start == run.end || (in_space && run.start < run.end)
+            run.start == run.end || (in_space && run.start < run.end)
         };
         is_memory(&src)
             && is_memory(&dst)

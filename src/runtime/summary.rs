@@ -47,8 +47,8 @@ impl Summary {
         // SAFETY: the C library runs the handler before it unloads us.
         AT_EXIT.call_once(|| _ = unsafe { libc::atexit(at_exit) });
         let (process, mut tally) = (std::process::id(), tally());
-tally.take_if(|inherited| inherited.process != process);
-tally.get_or_insert_with(|| Tally { process, rank, ..Tally::default() }).contexts += 1;
+        tally.take_if(|inherited| inherited.process != process);
+        tally.get_or_insert_with(|| Tally { process, rank, ..Tally::default() }).contexts += 1;
         Self(())
     }
 
@@ -87,7 +87,7 @@ impl Drop for Summary {
 extern "C" fn at_exit() {
     // In a forked child, the lock may be held by a thread that did not come along.
     let wait = |_| std::thread::sleep(Duration::from_millis(1));
-if let Some(mut tally) = (0..100).find_map(|_| TALLY.try_lock().map_err(wait).ok()) {
+    if let Some(mut tally) = (0..100).find_map(|_| TALLY.try_lock().map_err(wait).ok()) {
         tally.take().iter().for_each(Tally::print);
     }
 }

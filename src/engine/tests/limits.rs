@@ -89,7 +89,8 @@ fn a_short_early_message_does_not_hold_a_long_buffer() {
 
 #[test]
 fn a_packet_longer_than_its_message_leaves_nothing_in_the_stash() {
-    let (mut stash, header) = (Stash::default(), Header::data(CallId(1), Signature::default(), 0, 0, 8));
+    let (mut stash, header) =
+        (Stash::default(), Header::data(CallId(1), Signature::default(), 0, 0, 8));
     let key = Key::message(Peer(0), &header);
     assert!(stash.add(key, &header, &[0; 9]).is_err());
     assert!(!stash.contains(&key));

@@ -85,8 +85,8 @@ impl Process {
 
     pub fn fail(&mut self, index: usize, error: Error) {
         let before = self.requests[index].memory.clone();
-self.engine.fail(self.requests[index].op.unwrap(), error);
-assert!(self.requests[index].memory == before, "failing a request wrote to its buffers");
+        self.engine.fail(self.requests[index].op.unwrap(), error);
+        assert!(self.requests[index].memory == before, "failing a request wrote to its buffers");
     }
 
     pub fn is_waiting(&self) -> bool {

@@ -34,7 +34,7 @@ impl Listener {
     /// Takes charge of `socket` if it listens on a port that the worker's `address` names.
     pub fn recognize(socket: Descriptor, address: &[u8]) -> Option<Self> {
         // UCX binds to an interface's address. Most other servers of the process do not.
-let port = Port::new(socket.listens_at().filter(|at| !at.ip().is_unspecified())?);
+        let port = Port::new(socket.listens_at().filter(|at| !at.ip().is_unspecified())?);
         address.windows(2).find(|&bytes| bytes == port.number().to_be_bytes())?;
 
         static HOOK: Once = Once::new();
