@@ -31,8 +31,12 @@ requirements:
     - ninja
     - pkg-config
   host:
-    - libhwloc >=2
+    - libhwloc
+  # That would pin one release, and an MPI pins another. All of version 2 share one ABI.
+  ignore_run_exports:
+    by_name: [libhwloc]
   run:
+    - libhwloc >=2,<3
     # It is opened at run time, and only for peers on other hosts.
     - ucx >=1.13
   run_exports:
