@@ -5,3 +5,5 @@ foreach(way installation packages subproject source_release)
   set_tests_properties(install.${way} PROPERTIES SKIP_RETURN_CODE 77)
 endforeach()
 set_tests_properties(install.installation install.packages PROPERTIES RESOURCE_LOCK manifest)
+# It would only wait for Cargo's lock.
+set_tests_properties(install.subproject PROPERTIES DEPENDS cargo.programs)
