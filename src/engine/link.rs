@@ -76,6 +76,10 @@ pub(crate) unsafe trait Link {
     /// The oldest packet from a peer.
     fn peek(&mut self, from: Peer) -> Option<Packet>;
 
+    /// Watches for a packet from a peer for about as long as one takes to come, if that is less than
+    /// a microsecond.
+    fn linger(&mut self, _from: Peer) {}
+
     /// Discards the packet that `peek` just gave.
     fn pop(&mut self, from: Peer);
 

@@ -81,6 +81,8 @@ pub(crate) struct Engine<L> {
     stream_from: usize,
     /// Whether all ranks compare their calls before each runs. All must set it alike.
     pub checks_calls: bool,
+    /// Whether a progress call may spend a moment on waiting, as nobody else needs this core.
+    pub lingers: bool,
     /// The host of each peer, for messages. It may be empty.
     pub hosts: Box<[Rc<String>]>,
 }
@@ -97,6 +99,7 @@ impl<L: Link> Engine<L> {
             trips: Vec::new(),
             stream_from,
             checks_calls: false,
+            lingers: false,
             hosts: Box::default(),
         }
     }
@@ -180,7 +183,8 @@ impl<L: Link> Engine<L> {
         (op.next_window, op.busy_lanes) = (0, 1);
         if op.may_sprint && self.is_calm() {
             self.protocol.begin_round();
-            return self.sprint(id, 0);
+            self.sprint(id, 0, false);
+            return;
         }
         self.start_rounds(id);
     }

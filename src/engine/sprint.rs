@@ -6,14 +6,14 @@
 //! to [the rounds](super::rounds) where it stands.
 
 use super::Engine;
-use super::link::{Link, Peer};
+use super::link::{Link, Packet, Peer};
 use super::operation::{OpId, StepRef};
 use super::protocol::Protocol;
 use super::rounds::Outcome;
 use super::window::Window;
-use crate::algos::{Action, Step};
+use super::wire::Header;
+use crate::algos::Action;
 use crate::error::Result;
-use crate::topo::Rank;
 
 /// A sprint that waits at a receive. The protocol knows nothing of it, so whatever else is to act
 /// on the protocol calls [`Engine::settle`] first.
@@ -27,20 +27,20 @@ pub(super) struct Sprinter {
 /// What a receive finds at the head of a mailbox.
 enum Head {
     Taken,
-    Empty(Peer),
+    Empty,
     Other,
 }
 
 impl<L: Link> Engine<L> {
     /// Runs the steps from `index` on, of an operation that counts as one busy lane.
-    pub(super) fn sprint(&mut self, op: OpId, index: u32) {
-        if let Err(error) = self.try_sprint(StepRef { op, lane: 0, index }) {
+    pub(super) fn sprint(&mut self, op: OpId, index: u32, lingers: bool) {
+        if let Err(error) = self.try_sprint(StepRef { op, lane: 0, index }, lingers) {
             self.fail(op, error);
         }
     }
 
     #[inline(always)]
-    fn try_sprint(&mut self, mut at: StepRef) -> Result<()> {
+    fn try_sprint(&mut self, mut at: StepRef, lingers: bool) -> Result<()> {
         let (window, protocol) = (self.slots[at.op.index()].first_window(), &mut self.protocol);
         while let Some(step) = window.steps.get(at.index as usize) {
             match step.action {
@@ -50,9 +50,13 @@ impl<L: Link> Engine<L> {
                     }
                 }
                 Action::Recv { from, into } | Action::RecvReduce { from, into, .. } => {
-                    match protocol.take_head(&window, step, at, from, into.len)? {
+                    let (from, due) = window.message(step, from, into.len);
+                    if lingers {
+                        protocol.link.linger(from);
+                    }
+                    match protocol.take_head(&window, at.index, from, &due)? {
                         Head::Taken => protocol.begin_round(),
-                        Head::Empty(from) => {
+                        Head::Empty => {
                             self.sprinter = Some(Sprinter { op: at.op, index: at.index, from });
                             return Ok(());
                         }
@@ -73,14 +77,12 @@ impl<L: Link> Engine<L> {
     /// Progress while a sprint waits.
     #[inline(always)]
     pub(super) fn resume_sprint(&mut self, Sprinter { op, index, from }: Sprinter) -> bool {
-        let moved = self.protocol.link.poll([from].into_iter());
-        if self.protocol.link.peek(from).is_none() {
-            self.count_to_sweep(moved);
-            return moved;
-        }
+        let polled = self.protocol.link.poll([from].into_iter());
         self.sprinter = None;
-        self.sprint(op, index);
-        true
+        self.sprint(op, index, self.lingers);
+        let moved = polled || self.sprinter.as_ref().is_none_or(|now| now.index != index);
+        self.count_to_sweep(moved);
+        moved
     }
 
     /// Makes a waiting sprint an operation like any other.
@@ -109,25 +111,19 @@ impl<L: Link> Protocol<L> {
     fn take_head(
         &mut self,
         window: &Window<'_>,
-        step: &Step,
-        at: StepRef,
-        from: Rank,
-        len: usize,
+        index: u32,
+        from: Peer,
+        due: &Header,
     ) -> Result<Head> {
-        let (peer, due) = window.message(step, from, len);
-        let Some(packet) = self.link.peek(peer) else {
-            return Ok(if self.channel(peer).stashed > 0 {
-                Head::Other
-            } else {
-                Head::Empty(peer)
-            });
+        let Some(Packet { header, payload }) = self.link.peek(from) else {
+            return Ok(if self.channel(from).stashed > 0 { Head::Other } else { Head::Empty });
         };
-        if packet.header != due || packet.payload.len() != len {
+        if header != *due || payload.len() != due.rest as usize {
             return Ok(Head::Other);
         }
         // SAFETY: the payload is memory of the transport's, and as long as the message.
-        unsafe { window.absorb(self.cpu, at.index, packet.payload, len) }?;
-        self.link.pop(peer);
+        unsafe { window.absorb(self.cpu, index, payload, payload.len()) }?;
+        self.link.pop(from);
         Ok(Head::Taken)
     }
 }

@@ -132,6 +132,7 @@ impl Domain {
         let stream_from = own_cache.max(shared_cache / 2);
         let mut engine = Engine::new(link, oob.size(), planner, Cpu::detect(), stream_from);
         engine.checks_calls = settings.check_calls;
+        engine.lingers = !crowded_hosts.contains(&mine.host);
         engine.hosts = host_names(&cards, &nodes);
         Ok(Self {
             engine,

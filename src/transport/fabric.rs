@@ -82,6 +82,11 @@ unsafe impl Link for Fabric {
     }
 
     #[inline(always)]
+    fn linger(&mut self, from: Peer) {
+        route!(self, from, |link| link.linger(from))
+    }
+
+    #[inline(always)]
     fn pop(&mut self, from: Peer) {
         route!(self, from, |link| link.pop(from))
     }

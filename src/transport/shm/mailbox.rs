@@ -185,6 +185,15 @@ impl Receiver {
         Some((header, contents, cell.payload.get().cast_const().cast()))
     }
 
+    /// Returns once there is a packet, or after some 200 ns.
+    #[inline(always)]
+    pub fn linger(&self) {
+        const LOOKS: u32 = 256;
+        let (cell, lap) = (self.0.cell(self.0.position), self.0.lap());
+        // Relaxed: a hint, after which the caller peeks.
+        (0..LOOKS).find(|_| cell.flag.load(Relaxed) >> 28 == lap);
+    }
+
     /// Discards the packet that was peeked at. `trade` may give another place for that of its slot.
     #[inline(always)]
     pub fn pop(&mut self, trade: impl FnOnce(Place) -> Place) {

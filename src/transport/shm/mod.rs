@@ -253,6 +253,11 @@ unsafe impl Link for Shm {
     }
 
     #[inline(always)]
+    fn linger(&mut self, from: Peer) {
+        self.neighbours[from.index()].receiver.linger();
+    }
+
+    #[inline(always)]
     fn pop(&mut self, from: Peer) {
         self.neighbours[from.index()].receiver.pop(|place| self.outbox.trade(place));
     }
