@@ -47,6 +47,7 @@ impl Span {
 ///
 /// Two ranks that compute the same value must agree on the sides to get the same bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
 pub(crate) enum Operand {
     Left(Span),
     Right(Span),
@@ -54,6 +55,7 @@ pub(crate) enum Operand {
 
 /// The spans of one action have one length, and are either the same bytes or disjoint.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
 pub(crate) enum Action {
     Send {
         to: Rank,

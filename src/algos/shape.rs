@@ -48,17 +48,23 @@ impl Kind {
 
     pub fn reduces(self) -> bool {
         use Kind::*;
-        matches!(self, Allreduce | Reduce | ReduceScatter | ReduceScatterv)
+        self.is_among([Allreduce, Reduce, ReduceScatter, ReduceScatterv])
     }
 
     pub fn has_root(self) -> bool {
         use Kind::*;
-        matches!(self, Bcast | Fanin | Fanout | Gather | Gatherv | Reduce | Scatter | Scatterv)
+        self.is_among([Bcast, Fanin, Fanout, Gather, Gatherv, Reduce, Scatter, Scatterv])
     }
 
     /// Whether only the two ends of each transfer know its length.
     pub fn is_pairwise(self) -> bool {
-        matches!(self, Self::Alltoallv | Self::Gatherv | Self::Scatterv)
+        self.is_among([Self::Alltoallv, Self::Gatherv, Self::Scatterv])
+    }
+
+    /// One test of a bit, where a match would branch.
+    #[inline(always)]
+    fn is_among<const N: usize>(self, kinds: [Self; N]) -> bool {
+        kinds.iter().fold(0, |bits, kind| bits | kind.bit()) & self.bit() != 0
     }
 }
 

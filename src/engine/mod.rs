@@ -125,6 +125,7 @@ impl<L: Link> Engine<L> {
         let op = Operation {
             streams: plan.windows() > 1 && Operation::result_len(call, team) >= self.stream_from,
             may_sprint: L::KEEPS_PACKETS && plan.is_brief() && check.is_none() && call.is_plain(),
+            is_pairwise: call.shape.kind.is_pairwise(),
             signature: Operation::signature_of(call),
             identity: team.identify(call.tag),
             reduction: core::mem::take(&mut call.reduction),

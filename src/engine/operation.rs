@@ -67,6 +67,8 @@ pub(super) struct Operation {
     pub busy_lanes: u32,
     /// Whether the result is too large to be worth caching.
     pub streams: bool,
+    /// Whether each message says its own transfer's length.
+    pub is_pairwise: bool,
     /// Whether it is fit for a [sprint](super::sprint).
     pub may_sprint: bool,
 }

@@ -2,7 +2,7 @@
 
 use super::link::Peer;
 use super::wire::CallId;
-use crate::hash::mix;
+use crate::hash::{GOLDEN, mix};
 use crate::topo::{Rank, RankMap};
 use alloc::boxed::Box;
 use alloc::format;
@@ -124,7 +124,9 @@ impl Team {
             Some(tag) => Identity::Tagged { key: mix(!self.key, tag) },
             None => {
                 let number = self.inits.replace(self.inits.get().wrapping_add(1));
-                Identity::Ordered { next: CallId(mix(self.key, number)) }
+                Identity::Ordered {
+                    next: CallId(self.key.wrapping_add(number.wrapping_mul(GOLDEN))),
+                }
             }
         }
     }

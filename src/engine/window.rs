@@ -34,7 +34,7 @@ impl<'a> Window<'a> {
     #[inline(always)]
     pub fn message(&self, step: &Step, other: Rank, len: usize) -> (Peer, Header) {
         let (op, mut signature) = (self.op, self.op.signature);
-        if op.plan.shape().kind.is_pairwise() && self.number < CHECKS {
+        if op.is_pairwise && self.number < CHECKS {
             signature.bytes = self.transfer_len(step, other) as u64;
         }
         let len = u32::try_from(len).expect("windows keep messages under 4 GiB");

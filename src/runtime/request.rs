@@ -125,7 +125,7 @@ impl Request {
         (print, bases): (Fingerprint, [*mut u8; 2]),
         arrays_hold: impl FnOnce(&[(u64, i64)]) -> bool,
     ) -> Option<NonNull<Self>> {
-        let State { domains, requests, .. } = &mut *context.state.lock().ok()?;
+        let State { domains, requests, .. } = &mut *context.state.try_lock()?;
         let place = &mut requests.spares.0[print.place()];
         let entry = &mut requests.all[(*place)? as usize];
         let record = entry.record.as_mut()?;

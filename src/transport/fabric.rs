@@ -61,7 +61,8 @@ unsafe impl Link for Fabric {
         data: &[u8],
         stamp: Option<Stamp>,
     ) -> Option<usize> {
-        route!(self, to, |link| link.send(to, header, data, stamp))
+        // A copy, so that the way through shared memory can keep the header in registers.
+        route!(self, to, |link| link.send(to, &{ *header }, data, stamp))
     }
 
     #[inline(always)]

@@ -4,7 +4,7 @@
 //! A cell's first line holds its flag, the header and 24 bytes of payload, so a tiny message costs
 //! one transfer between cores. The sender reads the receiver's count only when it runs out of room.
 
-use super::outbox::{Place, Slot};
+use super::outbox::{Place, SLOT, Slot};
 use crate::engine::Header;
 use std::cell::UnsafeCell;
 use std::ptr::NonNull;
@@ -44,6 +44,7 @@ pub(super) struct Contents {
 }
 
 // A flag is four bits of lap, eight of slot number, these two, and the length.
+const LAP_SHIFT: u32 = 28;
 const IN_SLOT: u32 = 1 << 19;
 const SOLE: u32 = 1 << 18;
 
@@ -51,19 +52,6 @@ impl Cell {
     /// A slot's place stands where a payload would.
     fn place(&self) -> *mut Place {
         self.payload.get().cast()
-    }
-
-    /// # Safety
-    ///
-    /// The cell has this flag, and is the caller's to read.
-    #[inline(always)]
-    unsafe fn contents(&self, flag: u32) -> Contents {
-        let slot = (flag & IN_SLOT != 0).then(|| {
-            // SAFETY: as the caller says; a payload is aligned like the flag.
-            let place = unsafe { self.place().read() };
-            Slot { number: (flag >> 20) as u8, place, sole: flag & SOLE != 0 }
-        });
-        Contents { slot, len: (flag % SOLE) as usize }
     }
 }
 
@@ -73,9 +61,27 @@ struct Ring {
     /// A power of two.
     cells: u32,
     position: u32,
+    /// The cell at that position.
+    next: NonNull<Cell>,
+    /// The top of its flag, which differs from that of its last use, and at first from zero.
+    lap: u32,
 }
 
 impl Ring {
+    fn new(mailbox: NonNull<u8>, cells: u32) -> Self {
+        let (counters, next) = (mailbox.cast(), NonNull::dangling());
+        let mut ring = Self { counters, cells, position: 0, next, lap: 0 };
+        ring.go_to(0);
+        ring
+    }
+
+    #[inline(always)]
+    fn go_to(&mut self, position: u32) {
+        let laps = position >> self.cells.trailing_zeros();
+        (self.position, self.next) = (position, self.cell(position).into());
+        self.lap = laps.wrapping_add(1) << LAP_SHIFT;
+    }
+
     fn counters(&self) -> &Counters {
         // SAFETY: the mailbox outlives its ends, and counters are atomic.
         unsafe { self.counters.as_ref() }
@@ -87,9 +93,14 @@ impl Ring {
         unsafe { self.counters.add(1).cast::<Cell>().add(index).as_ref() }
     }
 
-    /// Differs from that of the cell's last use, and at first from zero.
-    fn lap(&self) -> u32 {
-        ((self.position >> self.cells.trailing_zeros()) + 1) & 0xf
+    fn next(&self) -> &Cell {
+        // SAFETY: it came from `cell`.
+        unsafe { self.next.as_ref() }
+    }
+
+    /// Whether the next cell has been pushed, if this is its flag.
+    fn is_fresh(&self, flag: u32) -> bool {
+        (flag ^ self.lap) >> LAP_SHIFT == 0
     }
 }
 
@@ -104,7 +115,7 @@ impl Sender {
     ///
     /// `mailbox` is a zeroed mailbox of `cells` cells that outlives this, its only sender.
     pub unsafe fn new(mailbox: NonNull<u8>, cells: u32) -> Self {
-        Self { ring: Ring { counters: mailbox.cast(), cells, position: 0 }, taken: 0 }
+        Self { ring: Ring::new(mailbox, cells), taken: 0 }
     }
 
     /// The cells known to be free.
@@ -118,26 +129,28 @@ impl Sender {
         let taken = self.ring.counters().taken.0.load(Acquire);
         while self.taken != taken && self.taken != self.ring.position {
             let cell = self.ring.cell(self.taken);
-            // SAFETY: the cell has been popped.
-            unsafe { cell.contents(cell.flag.load(Relaxed)) }
-                .slot
-                .into_iter()
-                .for_each(&mut done_with);
+            // Relaxed: this side wrote the flag.
+            let flag = cell.flag.load(Relaxed);
+            if flag & IN_SLOT != 0 {
+                // SAFETY: the cell has been popped, and is ours again.
+                let place = unsafe { cell.place().read() };
+                done_with(Slot { number: (flag >> 20) as u8, place, sole: flag & SOLE != 0 });
+            }
             self.taken = self.taken.wrapping_add(1);
         }
     }
 
     /// Where the next packet's payload goes, if it goes in its cell.
     pub fn payload(&self) -> *mut u8 {
-        self.ring.cell(self.ring.position).payload.get().cast()
+        self.ring.next().payload.get().cast()
     }
 
     /// Publishes the next packet, whose payload is in place. There must be room.
     #[inline(always)]
     pub fn push(&mut self, header: &Header, contents: Contents) {
         debug_assert!(self.room() > 0);
-        let cell = self.ring.cell(self.ring.position);
-        let mut flag = self.ring.lap() << 28 | contents.len as u32;
+        let cell = self.ring.next();
+        let mut flag = self.ring.lap | contents.len as u32;
         // SAFETY: the cell is free, so the receiver reads nothing but its flag.
         unsafe {
             cell.header.get().write(*header);
@@ -148,7 +161,7 @@ impl Sender {
         }
         // Release: pairs with `Receiver::peek`, and publishes the header and the payload.
         cell.flag.store(flag, Release);
-        self.ring.position = self.ring.position.wrapping_add(1);
+        self.ring.go_to(self.ring.position.wrapping_add(1));
     }
 
     /// Asks the receiver to read all that was sent, whether or not it waits for any of it.
@@ -168,42 +181,49 @@ impl Receiver {
     ///
     /// `mailbox` is a zeroed mailbox of `cells` cells that outlives this, its only receiver.
     pub unsafe fn new(mailbox: NonNull<u8>, cells: u32) -> Self {
-        Self(Ring { counters: mailbox.cast(), cells, position: 0 })
+        Self(Ring::new(mailbox, cells))
     }
 
-    /// The oldest packet, and the payload of its cell.
+    /// The oldest packet, with its payload in the cell or where `address` says that a slot lies.
     #[inline(always)]
-    pub fn peek(&self) -> Option<(Header, Contents, *const u8)> {
-        let cell = self.0.cell(self.0.position);
+    pub fn peek(&self, address: impl FnOnce(Place) -> *const u8) -> Option<(&Header, *const [u8])> {
+        let cell = self.0.next();
         // Acquire: pairs with `Sender::push`.
         let flag = cell.flag.load(Acquire);
-        if flag >> 28 != self.0.lap() {
+        if !self.0.is_fresh(flag) {
             return None;
         }
         // SAFETY: the cell is published, and the sender leaves it alone until it is popped.
-        let (header, contents) = unsafe { (cell.header.get().read(), cell.contents(flag)) };
-        Some((header, contents, cell.payload.get().cast_const().cast()))
+        unsafe {
+            let (start, most) = match flag & IN_SLOT {
+                0 => (cell.payload.get().cast_const().cast(), INLINE),
+                _ => (address(cell.place().read()), SLOT),
+            };
+            // Bounded, so that not even a scribbled flag leads outside the segment.
+            let len = most.min((flag % SOLE) as usize);
+            Some((&*cell.header.get(), std::ptr::slice_from_raw_parts(start, len)))
+        }
     }
 
     /// Returns once there is a packet, or after some 200 ns.
     #[inline(always)]
     pub fn linger(&self) {
         const LOOKS: u32 = 256;
-        let (cell, lap) = (self.0.cell(self.0.position), self.0.lap());
+
         // Relaxed: a hint, after which the caller peeks.
-        (0..LOOKS).find(|_| cell.flag.load(Relaxed) >> 28 == lap);
+        (0..LOOKS).find(|_| self.0.is_fresh(self.0.next().flag.load(Relaxed)));
     }
 
     /// Discards the packet that was peeked at. `trade` may give another place for that of its slot.
     #[inline(always)]
     pub fn pop(&mut self, trade: impl FnOnce(Place) -> Place) {
-        let cell = self.0.cell(self.0.position);
+        let cell = self.0.next();
         // Relaxed: `peek` has acquired it.
         if cell.flag.load(Relaxed) & SOLE != 0 {
             // SAFETY: the cell is ours until the store below.
             unsafe { cell.place().write(trade(cell.place().read())) };
         }
-        self.0.position = self.0.position.wrapping_add(1);
+        self.0.go_to(self.0.position.wrapping_add(1));
         // Release: pairs with `Sender::refresh`.
         self.0.counters().taken.0.store(self.0.position, Release);
     }
@@ -234,7 +254,9 @@ mod tests {
             // SAFETY: the mailbox outlives its two ends.
             let mut ends = unsafe { (Sender::new(at, CELLS), Receiver::new(at, CELLS)) };
             let (sender, receiver) = &mut ends;
-            (sender.ring.position, sender.taken, receiver.0.position) = (start, start, start);
+            sender.ring.go_to(start);
+            receiver.0.go_to(start);
+            sender.taken = start;
 
             let (mut sent, mut knocked, mut read, mut freed) = (0, 0, 0, 0);
             while freed < 200 {
@@ -263,7 +285,8 @@ mod tests {
                         freed = read;
                     }
                 }
-                let next = receiver.peek().and_then(|(_, contents, _)| Some(contents.slot?.number));
+                let next = receiver.peek(|place| std::ptr::without_provenance(place.0 as usize));
+                let next = next.map(|(_, payload)| payload.addr() as u8);
                 assert_eq!(next, (read < sent).then_some(read), "seed {seed}");
                 assert_eq!(sender.room(), CELLS - u32::from(sent - freed), "seed {seed}");
                 assert_eq!(receiver.is_knocked(), read < knocked, "seed {seed}");

@@ -231,7 +231,7 @@ unsafe impl Link for Shm {
     ) -> Option<usize> {
         let neighbour = &mut self.neighbours[to.index()];
         if data.len() > INLINE || neighbour.sender.room() < 2 || header.is_notice() {
-            return self.send_with_care(to, header, data, stamp);
+            return self.send_with_care(to, &{ *header }, data, stamp);
         }
         let contents = neighbour.stage_inline(self.cpu, data);
         neighbour.sender.push(header, contents);
@@ -242,14 +242,9 @@ unsafe impl Link for Shm {
 
     #[inline(always)]
     fn peek(&mut self, from: Peer) -> Option<Packet> {
-        let neighbour = &self.neighbours[from.index()];
-        let (header, Contents { slot, len }, in_cell) = neighbour.receiver.peek()?;
-        // Bounded, so that not even a scribbled flag leads outside the segment.
-        let (start, len) = match slot {
-            Some(slot) => (self.outbox.address(slot.place).cast_const(), len.min(SLOT)),
-            None => (in_cell, len.min(INLINE)),
-        };
-        Some(Packet { header, payload: std::ptr::slice_from_raw_parts(start, len) })
+        let receiver = &self.neighbours[from.index()].receiver;
+        let (&header, payload) = receiver.peek(|place| self.outbox.address(place).cast_const())?;
+        Some(Packet { header, payload })
     }
 
     #[inline(always)]

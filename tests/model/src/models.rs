@@ -35,7 +35,7 @@ impl Pair {
             let (mut outbox, mut number) = (Box::new(Outbox::new(segment, rank * SLOTS * SLOT)), 1);
             scribble(&mut outbox);
             while number <= count {
-                let (header, Contents { slot, .. }, in_cell) = match receiver.peek() {
+                let (&header, payload) = match receiver.peek(|place| outbox.address(place)) {
                     Some(packet) => packet,
                     // Two threads that spin could starve the sender for ever. Unless that needs
                     // room, loom can as well run this thread later.
@@ -45,7 +45,7 @@ impl Pair {
                         continue;
                     }
                 };
-                let payload = slot.map_or(in_cell, |slot| outbox.address(slot.place));
+                let payload = payload.cast::<u8>();
                 touch(payload);
                 // SAFETY: the payload lies in the mailbox or the outbox, which outlive this thread.
                 assert_eq!((header, unsafe { *payload }), ([number.into(); 9], number));
