@@ -65,6 +65,7 @@ static void contiguous_types_are_reduced(void)
 
 enum { PACKED_SIZE = 12, MOST_PER_PACK = 5000 };
 static int open_streams;
+static bool packing_fails;
 
 struct stream {
     struct buffer *buffer;
@@ -95,6 +96,8 @@ static size_t pack(void *state, size_t offset, void *dest, size_t most)
 {
     struct stream *stream = state;
     CHECK(offset <= stream->bytes);
+    if (packing_fails)
+        return 0;
     size_t bytes = stream->bytes - offset;
     bytes = bytes < most ? bytes : most;
     bytes = bytes < MOST_PER_PACK ? bytes : MOST_PER_PACK;
@@ -165,6 +168,22 @@ static void packed_types_are_moved(void)
     ucc_dt_destroy(element.type);
 }
 
+static void a_failed_pack_fails_the_call_on_every_rank(void)
+{
+    SKIP_ON_LIBUCC("never packs");
+    struct element element = define_packed(0);
+    struct call *call = call_new(world, (struct test_case){BCAST, 50, &element});
+    hide_address(call, &call->src);
+    hide_address(call, &call->dst);
+    packing_fails = true;
+    log_begin();
+    CHECK(wait_for(call_post(call_init(call))->request, world.context) < 0);
+    CHECK(strstr(log_end(), world.rank == 0 ? "pack gave 0" : "gave this call up"));
+    packing_fails = false;
+    call_free(call);
+    ucc_dt_destroy(element.type);
+}
+
 static void reductions_without_a_way_are_refused(void)
 {
     SKIP_ON_LIBUCC("does not check");
@@ -191,6 +210,7 @@ int main(void)
     RUN(contiguous_types_are_moved);
     RUN(contiguous_types_are_reduced);
     RUN(packed_types_are_moved);
+    RUN(a_failed_pack_fails_the_call_on_every_rank);
     RUN(reductions_without_a_way_are_refused);
     return world_close();
 }

@@ -45,6 +45,7 @@ impl Context {
             }
             let (handle, callback, staging, gate) =
                 (handle.clone(), record.callback, record.staging.clone(), record.gate.take());
+            let staging = staging.map(|staging| (staging, state.describe(index)));
             state.requests.callbacks += 1;
             self.unlock(state);
             end_unlocked(&handle, result, staging, gate, callback);
@@ -87,12 +88,13 @@ impl Context {
 fn end_unlocked(
     request: &Request,
     result: Result<()>,
-    staging: Option<Arc<dyn Staging>>,
+    staging: Option<(Arc<dyn Staging>, String)>,
     gate: Option<Gate>,
     callback: Option<Callback>,
 ) {
-    let unstage =
-        |staging: Arc<dyn Staging>| staging.after().inspect_err(|error| log!(Error, "{error}"));
+    let unstage = |(staging, call): (Arc<dyn Staging>, String)| {
+        staging.after().inspect_err(|error| log!(Error, "{call} failed: {error}"))
+    };
     let status = code(&result.and_then(|()| staging.map_or(Ok(()), unstage)));
     gate.into_iter().for_each(Gate::open);
     // Release: pairs with the client's read, and publishes the result.

@@ -19,7 +19,7 @@ use std::ffi::c_void;
 use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::AtomicI32;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::time::Duration;
 
 pub(super) const OK: i32 = 0;
@@ -30,7 +30,7 @@ pub(super) const INITIALIZED: i32 = 2;
 /// the turns of its own, far slower loop.
 const URGENT_POLLS: u32 = 64;
 
-/// What the client holds. It is reused, so a stale handle is refused instead of followed.
+/// What the client holds. Its context keeps it, so a stale handle is refused until an init reuses it.
 #[repr(C)]
 pub(crate) struct Request {
     pub(super) status: AtomicI32,
@@ -166,6 +166,7 @@ impl Request {
     /// The caller holds the lock.
     #[inline(always)]
     pub(super) fn mark_in_progress(&self) {
+        // Relaxed: it publishes nothing.
         self.status.store(IN_PROGRESS, Relaxed);
     }
 
@@ -179,7 +180,8 @@ impl Request {
         self.mark_in_progress();
         let Record { domain, op, urgent, .. } = *record;
         if record.staging.is_some() || record.timeout.is_some() || context.observes {
-            state = self.lead_in(state)?;
+            let Some(relocked) = self.lead_in(state)? else { return Ok(()) };
+            state = relocked;
         }
         let Domain { engine, crowded_here, .. } = &mut state.domains[domain];
         engine.start(op);
@@ -195,23 +197,32 @@ impl Request {
         Ok(())
     }
 
-    /// What a post does before its run starts, for the few that need anything.
+    /// What a post does before its run starts, for the few that need anything. Gives the lock back,
+    /// unless the run has failed already.
     #[cold]
-    fn lead_in<'a>(&self, mut state: Guard<'a, State>) -> Result<Guard<'a, State>> {
+    fn lead_in<'a>(&self, mut state: Guard<'a, State>) -> Result<Option<Guard<'a, State>>> {
         let context = self.context();
-        if let Some(staging) = state.requests.record(self.index)?.staging.clone() {
+        let record = state.requests.record(self.index)?;
+        let (domain, op) = (record.domain, record.op);
+        if let Some(staging) = record.staging.clone() {
             drop(state);
-            staging
-                .before()
-                .inspect_err(|error| self.status.store(error.kind() as i32, Release))?;
+            let staged = staging.before();
             state = context.state.lock()?;
+            if let Err(error) = staged {
+                // The peers wait for this run, so it fails like any other.
+                let engine = &mut state.domains[domain].engine;
+                let booking = engine.book(op);
+                engine.fail_booked(op, booking, error);
+                context.after_post(state, domain);
+                return Ok(None);
+            }
         }
         if context.settings.coll_trace >= Level::Debug {
             state.trace("coll_post", self.index);
         }
         let State { watchdog, requests, .. } = &mut *state;
         watchdog.time(requests.record(self.index)?);
-        Ok(state)
+        Ok(Some(state))
     }
 
     #[inline(always)]

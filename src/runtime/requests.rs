@@ -1,4 +1,4 @@
-//! A context's table of requests. An entry outlives its request, so that a stale handle is refused.
+//! A context's table of requests. An entry outlives its request, so a stale handle leads to one.
 
 use super::context::{Context, State};
 use super::request::{Callback, INITIALIZED, Request, Staging};
