@@ -18,6 +18,7 @@ mod mem_map;
 mod members;
 mod memory;
 mod oob;
+mod packed;
 mod plan;
 mod run;
 mod status;

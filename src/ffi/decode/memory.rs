@@ -1,7 +1,8 @@
 //! Which kind of memory each side of a call is in.
 //!
 //! A client that says HOST is believed. Otherwise the driver is asked, at every init: Open MPI always
-//! says UNKNOWN, and an address can change its kind between calls.
+//! says UNKNOWN, and an address can change its kind between calls. Only addresses in the program's
+//! data, first heap or first stack are taken for host memory without asking.
 
 use super::side::Side;
 use crate::cuda::{self, Gpus, Location};

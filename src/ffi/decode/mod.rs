@@ -11,7 +11,8 @@ mod side;
 pub(super) use fingerprint::Glance;
 
 use super::abi::*;
-use super::generic::{self, Access, Generic, predefined};
+use super::generic::{Access, Generic, predefined};
+use super::packed;
 use crate::algos::{Block, Kind, Shape};
 use crate::config::Settings;
 use crate::cuda::Gpus;
@@ -172,7 +173,7 @@ impl<'a> Decoder<'a> {
             call.residence = memory::residence(src, dst, gpus)?;
         }
         if src.has_holes || dst.has_holes {
-            return generic::stage(call, src.packing()?, dst.packing()?).map(Some);
+            return packed::stage(call, src.packing()?, dst.packing()?).map(Some);
         }
         label.extents = overlap::extents(call, src_len, dst_len);
         if !label.extents.fit([src.base(), dst.base()]) {

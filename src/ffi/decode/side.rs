@@ -3,7 +3,8 @@
 use crate::algos::Block;
 use crate::error::{Error, Result, ensure, error};
 use crate::ffi::abi::*;
-use crate::ffi::generic::{Access, Generic, Packing, predefined};
+use crate::ffi::generic::{Access, Generic, predefined};
+use crate::ffi::packed::Packing;
 use crate::runtime::Extents;
 use std::fmt;
 

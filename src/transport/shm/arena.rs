@@ -4,12 +4,12 @@
 //! alone and a peer's mapping never goes stale. Freeing punches the pages out. A peer opens the file
 //! through `/proc` when it is first offered a message from it.
 
-use super::segment::{Mapping, anonymous_file, checked, file_size_limit};
+use super::mapping::{Mapping, anonymous_file, checked, file_size_limit};
 use crate::engine::Loan;
 use crate::error::{Result, ensure, error};
+use crate::hash::random;
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::os::fd::{AsFd, AsRawFd};
 use std::ptr::NonNull;
@@ -75,7 +75,7 @@ impl Arena {
     }
 
     fn create() -> io::Result<Self> {
-        let (name, mut len) = (RandomState::new().hash_one(std::process::id()), capacity());
+        let (name, mut len) = (random(), capacity());
         let file = anonymous_file(&file_name(name), len)?;
         // Under a limit on the address space, a part will do.
         let mapping = loop {

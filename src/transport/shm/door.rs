@@ -4,7 +4,7 @@
 //! ends check that the other is the same user. No call waits: the kernel holds a delivery until the
 //! rank collects it.
 
-use super::segment::checked;
+use super::mapping::checked;
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
 use std::os::linux::net::SocketAddrExt;

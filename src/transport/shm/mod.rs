@@ -7,6 +7,7 @@ mod arena;
 mod door;
 mod layout;
 mod mailbox;
+mod mapping;
 mod outbox;
 mod presence;
 mod pull;
@@ -262,6 +263,7 @@ unsafe impl Link for Shm {
     }
 
     fn has_left(&mut self, peer: Peer) -> bool {
+        // Relaxed: it was set before the last exchange of the set-up.
         self.board(peer.index()).announced.load(Relaxed)
             && Presence::has_ended(self.segment.as_fd(), peer.index())
     }
@@ -281,6 +283,7 @@ unsafe impl Link for Shm {
         let read = unsafe { claim.read(into) };
         let revoked = self.board(from.index()).revocations.after_reading() != claim.revocations;
         if !read && !revoked {
+            // Relaxed: a hint.
             self.board(self.me).cannot_pull.store(true, Relaxed);
         }
         read && !revoked
@@ -300,6 +303,7 @@ unsafe impl Link for Shm {
     fn borrow(&mut self, from: Peer, loan: &Loan, len: usize) -> Option<*const u8> {
         let found = self.neighbours[from.index()].arena.find(loan, len);
         let refuse = |why| {
+            // Relaxed: a hint.
             if !self.board(self.me).cannot_borrow.swap(true, Relaxed) {
                 log!(Info, "zero copy is off, as a peer's memory cannot be mapped: {why}");
             }

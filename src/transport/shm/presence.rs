@@ -4,7 +4,7 @@
 //! The lock belongs to an open file that only a mapping keeps alive. Unlike a descriptor, that
 //! mapping is not inherited, so a forked child cannot hide its parent's death.
 
-use super::segment::{Mapping, checked};
+use super::mapping::{Mapping, checked};
 use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
