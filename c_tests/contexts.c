@@ -169,6 +169,43 @@ static void several_ranks_in_one_thread(void)
             free(*block);
 }
 
+static struct {
+    char *results;
+    size_t size;
+} swapped;
+
+static ucc_status_t note_allgather(void *mine, void *all, size_t size, void *info, void **request)
+{
+    swapped.results = all, swapped.size = size;
+    return world_oob.allgather(mine, all, size, info, request);
+}
+
+static ucc_status_t swap_ranks_1_and_2(void *request)
+{
+    ucc_status_t status = world_oob.req_test(request);
+    char *one = swapped.results + swapped.size, *two = one + swapped.size;
+    for (size_t i = 0; status == UCC_OK && i < swapped.size; i++) {
+        char byte = one[i];
+        one[i] = two[i], two[i] = byte;
+    }
+    return status;
+}
+
+static void an_oob_out_of_order_fails_on_every_rank(void)
+{
+    SKIP_ON_LIBUCC("does not check");
+    NEEDS_RANKS(3);
+    ucc_context_params_t params = {.mask = UCC_CONTEXT_PARAM_FIELD_OOB, .oob = world_oob};
+    params.oob.allgather = note_allgather, params.oob.req_test = swap_ranks_1_and_2;
+    ucc_context_config_h config;
+    ucc_context_h context;
+    CHECK_OK(ucc_context_config_read(world_lib, NULL, &config));
+    log_begin();
+    CHECK_STATUS(ucc_context_create(world_lib, &params, config, &context), UCC_ERR_INVALID_PARAM);
+    CHECK(strstr(log_end(), "not in rank order"));
+    ucc_context_config_release(config);
+}
+
 int main(void)
 {
     world_open();
@@ -177,5 +214,6 @@ int main(void)
     RUN(the_oob_reenters_progress);
     RUN(with_many_memory_segments);
     RUN(several_ranks_in_one_thread);
+    RUN(an_oob_out_of_order_fails_on_every_rank);
     return world_close();
 }

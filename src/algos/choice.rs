@@ -1,6 +1,6 @@
 //! Chooses a call's algorithm from what all ranks know alike: by the user's rules, then by cost.
 
-use super::cost::Team;
+use super::cost::TeamSize;
 use super::hier::cluster;
 use super::network::Cluster;
 use super::window::{Cut, Windows};
@@ -57,7 +57,8 @@ pub(crate) fn offers(
         let networked = Cluster { hosts: cluster.hosts.max(2), ..cluster };
         let price = algorithm.price.filter(|_| layered).map(|price| price(networked));
         let nanoseconds = if !layered {
-            let cost = algorithm.cost.map(|cost| cost(Team { size: map.size().max(2), packed }));
+            let cost =
+                algorithm.cost.map(|cost| cost(TeamSize { size: map.size().max(2), packed }));
             cost.map(|cost| machine.time(cost, unit, count, map.is_crowded()))
         } else {
             let price = price.filter(|_| unit < machine.long || !algorithm.short);
@@ -94,10 +95,7 @@ fn known_bytes(shape: &Shape, ranks: u32) -> (usize, u64) {
 fn allowed<'a>(rules: impl Iterator<Item = &'a Rule>, kind: Kind, bytes: u64, ranks: u32) -> u32 {
     let (mut forced, mut forbidden) = (0, 0);
     for rule in rules.filter(|rule| covers(rule, kind, bytes, ranks)) {
-        let named = algorithms(kind).enumerate().position(|(number, algorithm)| {
-            algorithm.is_called(&rule.algorithm) || rule.algorithm.parse() == Ok(number)
-        });
-        match named {
+        match rule.number_in(kind) {
             Some(number) if rule.forbid => forbidden |= 1 << number,
             Some(number) => (forced, forbidden) = (1 << number, forbidden & !(1 << number)),
             None => {}

@@ -5,6 +5,9 @@
 
 use core::ops::Add;
 
+/// How many windows run at once, and so share their waits: one moves while the other waits.
+pub(crate) const WINDOWS_IN_FLIGHT: usize = 2;
+
 /// The numbers behind the choice of algorithm. They must be equal on all ranks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Machine {
@@ -18,8 +21,7 @@ pub(crate) struct Machine {
     pub message_ns: u32,
     /// How fast one core copies or reduces.
     pub bytes_per_us: u32,
-    /// How many windows run at once, and so share their waits.
-    pub windows_in_flight: u32,
+
     /// The bytes of a window: of each block, or of each rank's part of a split vector.
     pub window: usize,
     /// A wait for a message from another host, apart from its bytes.
@@ -42,7 +44,7 @@ impl Default for Machine {
             crowding: 4,
             message_ns: 40,
             bytes_per_us: 8_000,
-            windows_in_flight: 2,
+
             window: 128 << 10,
             network_wait_ns: 10_000,
             network_message_ns: 2_000,
@@ -57,16 +59,15 @@ impl Machine {
     /// For cores whose second-level cache has this many bytes: it should hold the source and the
     /// destination of the windows in flight.
     pub fn with_cache(bytes: usize) -> Self {
-        let machine = Self::default();
-        let window = (bytes / 2 / machine.windows_in_flight as usize).clamp(64 << 10, 256 << 10);
-        Self { window: 1 << window.ilog2(), ..machine }
+        let window = (bytes / 2 / WINDOWS_IN_FLIGHT).clamp(64 << 10, 256 << 10);
+        Self { window: 1 << window.ilog2(), ..Self::default() }
     }
 
     /// Nanoseconds for `windows` windows of `cost`, over a vector or blocks of `bytes` each.
     pub(super) fn time(&self, cost: Cost, bytes: usize, windows: u32, crowded: bool) -> f64 {
         let windows = f64::from(windows.max(1));
         let later = windows - 1.0;
-        let waits = cost.waits * (1.0 + later / f64::from(self.windows_in_flight.max(1)));
+        let waits = cost.waits * (1.0 + later / WINDOWS_IN_FLIGHT as f64);
         let messages = windows * cost.messages * f64::from(self.message_ns);
         let copy = bytes as f64 / windows * 1e3 / f64::from(self.bytes_per_us.max(1));
         if crowded {
@@ -82,14 +83,14 @@ impl Machine {
 
 /// What a cost depends on, besides the bytes.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Team {
+pub(crate) struct TeamSize {
     /// At least 2.
     pub size: u32,
     /// Whether neighbouring blocks can travel as one message.
     pub packed: bool,
 }
 
-impl Team {
+impl TeamSize {
     pub fn ranks(self) -> f64 {
         f64::from(self.size)
     }
@@ -136,7 +137,7 @@ impl Cost {
     }
 
     /// This cost in blocks, as that of a vector which is split into a block for each rank.
-    pub fn split(self, team: Team) -> Self {
+    pub fn split(self, team: TeamSize) -> Self {
         let Self { path, busiest, mean, .. } = self;
         let ranks = team.ranks();
         Self { path: path / ranks, busiest: busiest / ranks, mean: mean / ranks, ..self }

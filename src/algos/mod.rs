@@ -22,7 +22,7 @@ mod tests;
 mod window;
 
 pub(crate) use choice::{Offer, choose, offers};
-pub(crate) use cost::Machine;
+pub(crate) use cost::{Machine, WINDOWS_IN_FLIGHT};
 pub(crate) use plan::Plan;
 pub(crate) use planner::Planner;
 pub(crate) use registry::{Algorithm, algorithms};

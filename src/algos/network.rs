@@ -1,7 +1,7 @@
 //! The cost model across hosts: work within the nodes, and traffic on the link that each has.
 
 use super::Machine;
-use super::cost::{Cost, Team};
+use super::cost::{Cost, TeamSize};
 use super::flat::tree;
 
 /// What a price depends on, besides the bytes.
@@ -29,24 +29,24 @@ impl Cluster {
 
     /// The logarithm of the number of hosts, rounded up.
     pub fn levels(self, radix: u32) -> f64 {
-        Team { size: self.hosts, packed: true }.levels(radix)
+        TeamSize { size: self.hosts, packed: true }.levels(radix)
     }
 
-    pub fn in_node(self, flat: fn(Team) -> Cost) -> Cost {
+    pub fn in_node(self, flat: fn(TeamSize) -> Cost) -> Cost {
         among(self.node, flat)
     }
 
-    pub fn in_cell(self, flat: fn(Team) -> Cost) -> Cost {
+    pub fn in_cell(self, flat: fn(TeamSize) -> Cost) -> Cost {
         among(self.cell, flat)
     }
 
-    pub fn among_cells(self, flat: fn(Team) -> Cost) -> Cost {
+    pub fn among_cells(self, flat: fn(TeamSize) -> Cost) -> Cost {
         among(self.node.div_ceil(self.cell), flat)
     }
 }
 
-fn among(size: u32, flat: fn(Team) -> Cost) -> Cost {
-    if size > 1 { flat(Team { size, packed: true }) } else { Cost::even(0.0, 0.0, 0.0) }
+fn among(size: u32, flat: fn(TeamSize) -> Cost) -> Cost {
+    if size > 1 { flat(TeamSize { size, packed: true }) } else { Cost::even(0.0, 0.0, 0.0) }
 }
 
 /// One window on the network. Bytes are counted in vectors, or in blocks where there are blocks.
@@ -72,7 +72,7 @@ impl Traffic {
 
     /// A vector up or down a k-nomial tree of hosts. The root's link carries it for each child.
     pub fn tree<const K: u32>(cluster: Cluster) -> Self {
-        let (levels, children) = tree::measure::<K>(Team { size: cluster.hosts, packed: true });
+        let (levels, children) = tree::measure::<K>(TeamSize { size: cluster.hosts, packed: true });
         Self::even(levels, children, children)
     }
 }
@@ -95,7 +95,7 @@ impl Machine {
         let posting = messages * turns * f64::from(self.network_message_ns);
         let wire = bytes as f64 / windows * 1e3 / f64::from(self.network_bytes_per_us.max(1));
         // A later window holds a rank up only for the steps in which that has a message.
-        let waits = steps.min(messages) / f64::from(self.windows_in_flight.max(1));
+        let waits = steps.min(messages) / super::WINDOWS_IN_FLIGHT as f64;
         let network = steps * wait
             + posting
             + path * wire

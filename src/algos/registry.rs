@@ -1,7 +1,7 @@
 //! Every algorithm, one line each.
 
 use super::blocks::{Blocks, Vector};
-use super::cost::{Cost, Team};
+use super::cost::{Cost, TeamSize};
 use super::flat::{direct, direct_split, dissemination, doubling, halving, pairwise, ring, tree};
 use super::group::Position;
 use super::hier::{alltoall, bruck, funnel, host_ring, leaders, rails, straight};
@@ -23,7 +23,7 @@ pub(crate) struct Algorithm {
     pub(super) cut: Cut,
     pub(super) form: Form,
     /// Without a cost it runs on one host only by a rule, and without a price on several.
-    pub(super) cost: Option<fn(Team) -> Cost>,
+    pub(super) cost: Option<fn(TeamSize) -> Cost>,
     pub(super) price: Option<fn(Cluster) -> Price>,
 }
 
@@ -153,7 +153,7 @@ pub(crate) fn algorithms(kind: Kind) -> impl Iterator<Item = &'static Algorithm>
 }
 
 /// A flat algorithm.
-const fn entry(family: Family, form: Form, cost: fn(Team) -> Cost) -> Algorithm {
+const fn entry(family: Family, form: Form, cost: fn(TeamSize) -> Cost) -> Algorithm {
     Algorithm { cost: Some(cost), ..Algorithm::new(family, form) }
 }
 

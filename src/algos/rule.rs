@@ -1,5 +1,6 @@
 //! A user's override of the choice by cost.
 
+use super::{Kind, algorithms};
 use alloc::string::String;
 use alloc::vec::Vec;
 use core::ops::RangeInclusive;
@@ -7,7 +8,7 @@ use core::ops::RangeInclusive;
 /// One token of a TUNE string. Of the rules that match a call, the last wins.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Rule {
-    /// The collectives that it covers, as a mask of [`Kind::bit`](super::Kind::bit).
+    /// The collectives that it covers, as a mask of [`Kind::bit`].
     pub kinds: u16,
     /// The message sizes that it covers; empty means all.
     pub bytes: Vec<RangeInclusive<u64>>,
@@ -21,9 +22,16 @@ pub(crate) struct Rule {
     pub forbid: bool,
 }
 
-#[cfg(test)]
 impl Rule {
+    /// The number of its algorithm among those of a collective, if that has it.
+    pub fn number_in(&self, kind: Kind) -> Option<usize> {
+        algorithms(kind).enumerate().position(|(number, algorithm)| {
+            algorithm.is_called(&self.algorithm) || self.algorithm.parse() == Ok(number)
+        })
+    }
+
     /// Forces an algorithm on every call of these kinds.
+    #[cfg(test)]
     pub fn force(kinds: u16, algorithm: &str) -> Self {
         let (bytes, team_sizes, algorithm) = (Vec::new(), Vec::new(), algorithm.into());
         Self { kinds, bytes, team_sizes, one_host: false, algorithm, forbid: false }

@@ -84,7 +84,7 @@ impl<'a> Script<'a> {
         }
     }
 
-    /// Copies what fits: a caller's two counts for its own block may disagree.
+    /// Copies as much as both spans hold.
     pub fn copy(&mut self, data: Span, into: Span) -> &mut Self {
         let len = data.len.min(into.len);
         let (data, into) = (data.part(0, len), into.part(0, len));

@@ -30,7 +30,7 @@ fn without_effect() -> String {
         text += &format!("| `{prefix}` | {} |\n", keys.join(", "));
     }
     let absent: Vec<_> = inert::ABSENT_COMPONENTS.iter().map(|it| format!("`UCC_{it}_`")).collect();
-    text + &format!("| {} | any |\n", absent.join(", "))
+    text + &format!("| {} | any other |\n", absent.join(", "))
 }
 
 /// Replaces what lies between `<!-- generated: part -->` and the next `<!-- end -->`.

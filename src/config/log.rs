@@ -77,6 +77,17 @@ pub(crate) fn write(level: Level, message: fmt::Arguments<'_>) {
     write_all(file.as_ref().map_or(libc::STDOUT_FILENO, File::as_raw_fd), line.as_bytes());
 }
 
+/// Logs a line, unless this process has done so before.
+#[track_caller]
+pub(crate) fn once(level: Level, line: String) {
+    static SAID: Mutex<Vec<String>> = Mutex::new(Vec::new());
+    let mut said = SAID.lock().unwrap_or_else(PoisonError::into_inner);
+    if enabled(level) && !said.contains(&line) {
+        write(level, format_args!("{line}"));
+        said.push(line);
+    }
+}
+
 pub(super) fn set_level(level: Level) {
     LEVEL.store(level as u8, Ordering::Relaxed);
 }
@@ -108,7 +119,7 @@ fn line(level: Level, origin: &Location<'_>, message: fmt::Arguments<'_>) -> Str
     )
 }
 
-fn host_name() -> String {
+pub(crate) fn host_name() -> String {
     let mut name = [0u8; 256];
     // SAFETY: the length is that of the buffer. On failure the name stays empty.
     unsafe { libc::gethostname(name.as_mut_ptr().cast(), name.len()) };

@@ -26,7 +26,6 @@ use log::log;
 use names::Name;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
 
 /// Where an assignment comes from. A later source overrides an earlier one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -139,14 +138,7 @@ impl Config {
 
     /// Logs each warning once per process, however many libraries and contexts it creates.
     pub fn report_warnings(&self) {
-        static REPORTED: Mutex<Vec<String>> = Mutex::new(Vec::new());
-        let mut reported = REPORTED.lock().unwrap_or_else(PoisonError::into_inner);
-        for warning in self.warnings() {
-            if !reported.contains(warning) {
-                log!(Warn, "{warning}");
-                reported.push(warning.clone());
-            }
-        }
+        self.warnings().for_each(|warning| log::once(log::Level::Warn, warning.clone()));
     }
 
     pub fn warnings(&self) -> impl Iterator<Item = &String> {

@@ -44,8 +44,11 @@ fn all() -> impl Iterator<Item = Name> {
 }
 
 pub(super) fn is_known(name: &str) -> bool {
+    let is_absent = |component| key_under(component, name).is_some();
+    // A few of such a component's names may be ours, and a slip in one of those is no other name.
+    let is_slip = || suggestion(name, "").is_some_and(|hint| hint.contains("TL_NCCL_"));
     all().any(|known| known.is_set_by(name))
-        || inert::ABSENT_COMPONENTS.iter().any(|component| key_under(component, name).is_some())
+        || (inert::ABSENT_COMPONENTS.iter().copied().any(is_absent) && !is_slip())
 }
 
 /// `"; did you mean <prefix>X?"`, if a setting is a slip of the fingers away.

@@ -200,10 +200,10 @@ pub(super) const ROWS: &[Row] = &[
         name: Name::of("CL_BASIC", "TLS"),
         default: "all",
         syntax: TRANSPORTS,
-        help: "The transports that may be used: shm is shared memory and ucp is UCX. A team of \
-               one needs neither. Our own schedules always serve device memory, and cuda names \
-               them alone. cuda brings in shm, and nccl both shm and ucp, for their control \
-               messages. Naming any other draws a warning.",
+        help: "The transports that may be used: shm is shared memory and ucp is UCX. Our own \
+               schedules always serve device memory, and cuda names them alone. cuda brings in \
+               shm, and nccl both shm and ucp, for their control messages. \
+               Naming any other draws a warning.",
         apply: |s, text| s.allow_transports(text, s.cl_basic),
     },
     Row {
@@ -255,7 +255,8 @@ pub(super) const ROWS: &[Row] = &[
         default: "auto",
         syntax: "a size such as 64k, auto, or inf",
         help: "The message length from which a rank copies straight from its peer's buffer, with \
-               process_vm_readv, where the kernel permits it. With inf it never does.",
+               process_vm_readv, where the kernel permits it. It is at least 256, and with inf \
+               it never does. Reductions never do.",
         apply: |s, text| value::auto_or(text, value::length).map(|it| s.single_copy_from = it),
     },
     Row {

@@ -172,6 +172,15 @@ fn only_near_misses_in_the_environment_warn() {
 }
 
 #[test]
+fn a_slip_in_one_of_our_nccl_settings_is_not_taken_for_one_of_libucc() {
+    let environment = [("UCC_TL_NCCL_MIN_LENGHT", "1"), ("UCC_TL_NCCL_LAZY_INIT", "n")];
+    assert_eq!(
+        warnings(&read(None, &environment).unwrap()),
+        ["UCC_TL_NCCL_MIN_LENGHT is not a setting; did you mean UCC_TL_NCCL_MIN_LENGTH?"]
+    );
+}
+
+#[test]
 fn tune_strings() {
     let rules = |text| read(None, &[("UCC_TL_UCP_TUNE", text)]).map(|it| it.settings.rules);
     assert_eq!(

@@ -3,7 +3,7 @@
 //! Tokens are split by `#` and their fields by `:`. A field is known by its look, not its place.
 
 use super::value;
-use crate::algos::{Kind, Rule, algorithms};
+use crate::algos::{Kind, Rule};
 use crate::error::{Result, ensure, error};
 use std::ops::RangeInclusive;
 
@@ -32,10 +32,8 @@ pub(super) fn narrow(mut rules: Vec<Rule>, sizes: &[RangeInclusive<u32>]) -> Vec
 /// A warning, if none of the rule's collectives has the algorithm that it names.
 pub(super) fn warning(rule: &Rule) -> Option<String> {
     let name = &rule.algorithm;
-    let kinds = Kind::ALL.into_iter().filter(|kind| rule.kinds & kind.bit() != 0);
-    let exists = kinds
-        .flat_map(|kind| algorithms(kind).enumerate())
-        .any(|(number, algorithm)| algorithm.is_called(name) || name.parse() == Ok(number));
+    let mut kinds = Kind::ALL.into_iter().filter(|kind| rule.kinds & kind.bit() != 0);
+    let exists = kinds.any(|kind| rule.number_in(kind).is_some());
     (!exists).then(|| format!("TUNE: @{name} is ignored; ucc_info -A lists the algorithms"))
 }
 

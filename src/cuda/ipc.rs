@@ -7,9 +7,9 @@ use super::driver::Driver;
 use super::gate::holds_a_stream;
 use crate::config::log::log;
 use crate::engine::{Lease, Pass};
+use crate::hash::random;
 use cudarc::driver::sys::{CUipcMem_flags, CUipcMemHandle};
 use std::collections::HashMap;
-use std::hash::{BuildHasher, RandomState};
 use std::rc::Rc;
 use std::sync::LazyLock;
 
@@ -33,7 +33,7 @@ struct Claim {
 
 /// Unlike a process id, this means the same in every namespace.
 fn this_process() -> u64 {
-    static NAME: LazyLock<u64> = LazyLock::new(|| RandomState::new().hash_one(std::process::id()));
+    static NAME: LazyLock<u64> = LazyLock::new(random);
     *NAME
 }
 

@@ -11,8 +11,7 @@ use crate::algos::{Kind, Plan, Schedule};
 use alloc::boxed::Box;
 use alloc::rc::Rc;
 
-/// Windows in flight: one moves while the other waits for a peer.
-pub(super) const LANES: usize = 2;
+pub(super) const LANES: usize = crate::algos::WINDOWS_IN_FLIGHT;
 
 /// The windows from this one on run an operation's check, or the exchanges of its detour.
 pub(super) const CHECKS: u32 = u32::MAX - 1;

@@ -1,9 +1,8 @@
 //! A shortcut for a brief operation that has the engine to itself.
 //!
 //! It takes its steps one after another, and each receive reads the head of its peer's mailbox, so
-//! nothing is registered, matched or resumed. That halves the time of a short blocking call. On
-//! anything else, be it another packet, another operation or a long wait, the operation is handed
-//! to [the rounds](super::rounds) where it stands.
+//! nothing is registered, matched or resumed. On anything else, be it another packet, another
+//! operation or a long wait, the operation is handed to [the rounds](super::rounds) where it stands.
 
 use super::Engine;
 use super::link::{Link, Packet, Peer};

@@ -6,7 +6,7 @@ use crate::runtime::Oob;
 use std::ffi::c_void;
 
 /// The most ranks of a context or a team.
-pub(super) const RANK_LIMIT: u64 = 1 << 24;
+pub(super) const RANK_LIMIT: u64 = crate::topo::Rank::LIMIT;
 
 type OnRequest = unsafe extern "C" fn(*mut c_void) -> Raw<ucc_status_t>;
 type Allgather = unsafe extern "C" fn(

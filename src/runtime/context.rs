@@ -4,7 +4,6 @@
 
 use super::domain::Domain;
 use super::ee::Deferred;
-use super::host;
 use super::library::{Library, Threads};
 use super::lock::{Guard, Lock};
 use super::oob::{Alone, Oob, block_on};
@@ -17,6 +16,7 @@ use crate::config::{Config, Settings};
 use crate::cuda::Gpus;
 use crate::engine::{Call, Occurrences};
 use crate::error::{Result, ensure};
+use crate::hash::random;
 use crate::reduce::Cpu;
 use crate::transport::nccl::Retirees;
 use slab::Slab;
@@ -112,7 +112,7 @@ impl Context {
             retirees: Rc::default(),
             gpus: Gpus::default(),
             threaded,
-            address: host::random(),
+            address: random(),
             exclusive: false,
             process: std::process::id(),
         }))

@@ -11,6 +11,7 @@ use crate::algos::{Machine, Planner};
 use crate::config::Settings;
 use crate::engine::{Engine, Members, Peer, Team, WIRE_VERSION};
 use crate::error::{Result, ensure, error};
+use crate::hash::{digest, random};
 use crate::reduce::Cpu;
 use crate::topo::Rank;
 use crate::transport::Fabric;
@@ -44,7 +45,7 @@ struct Card {
     /// A hash of the settings that must be equal.
     settings: u64,
     host: u64,
-    /// Random, and the name of its door.
+    /// The name of its door: random, above its rank.
     name: u64,
     cpus: Cpus,
     /// The bytes of its second-level cache.
@@ -86,7 +87,7 @@ impl Domain {
         let (own_cache, shared_cache) = host::cache_sizes();
         let mine = Card {
             version: WIRE_VERSION.into(),
-            settings: host::digest((
+            settings: digest((
                 &settings.rules,
                 settings.plain_scatter,
                 settings.check_calls,
@@ -94,7 +95,7 @@ impl Domain {
                 nccl,
             )),
             host: host::identity(),
-            name: host::random(),
+            name: random() / Rank::LIMIT * Rank::LIMIT + u64::from(oob.rank()),
             cpus: Cpus::of_this_thread(),
             cache: own_cache as u64,
             host_name: HostName::of_this_host(),
@@ -104,15 +105,17 @@ impl Domain {
         let door = Door::open(mine.name);
         let cards = allgather(oob, &mine.to_words()).await?;
         let cards: Vec<Card> = cards.as_chunks().0.iter().map(Card::from_words).collect();
-        ensure!(
-            cards[me].name == mine.name,
-            InvalidParam,
-            "the OOB's results are not in rank order"
-        );
+
         let odd_one = |field: fn(&Card) -> u64| cards.iter().position(|c| field(c) != field(&mine));
         if let Some(rank) = odd_one(|card| card.version) {
             return Err(error!(InvalidParam, "rank {rank} runs another version of the library"));
         }
+        let in_order = (0..).zip(&cards).all(|(rank, card)| card.name % Rank::LIMIT == rank);
+        ensure!(
+            in_order && cards[me].name == mine.name,
+            InvalidParam,
+            "the OOB's results are not in rank order"
+        );
         if let Some(rank) = odd_one(|card| card.settings) {
             return Err(error!(
                 InvalidParam,

@@ -4,7 +4,6 @@
 
 use super::context::{Context, State, WORLD};
 use super::domain::Domain;
-use super::host;
 use super::oob::{Oob, allgather, until};
 use super::request::{Options, Request};
 use super::team::{Joined, Place, Team};
@@ -13,6 +12,7 @@ use crate::config::log::log;
 use crate::engine::{Call, Members, Peer};
 use crate::error::{Error, ErrorKind, Result, ensure, error};
 use crate::hash::mix;
+use crate::hash::random;
 use crate::topo::Rank;
 use std::collections::HashMap;
 use std::ptr::NonNull;
@@ -112,7 +112,7 @@ impl Team {
     pub fn split(&self, endpoint: u64, included: bool) -> Result<NonNull<Self>> {
         let context = unbound(self.context());
         // The request takes its place in the parent's order now, and keeps the domain alive.
-        let vote = Vote::post(self, [included.into(), endpoint, host::random()])?;
+        let vote = Vote::post(self, [included.into(), endpoint, random()])?;
         let mut state = context.state.lock()?;
         let parent = state.teams[self.index].joined()?;
         let (domain, me, members) = (parent.domain, parent.all.me, parent.all.members.clone());
@@ -144,7 +144,7 @@ async fn meet(context: &Context, index: usize, oob: &dyn Oob, id: Option<u64>) -
         let state = context.state.lock()?;
         (state.domains[WORLD].id, state.domains[WORLD].me)
     };
-    let cards = allgather(oob, &[world, peer.0.into(), host::random()]).await?;
+    let cards = allgather(oob, &[world, peer.0.into(), random()]).await?;
     let cards: &[[u64; 3]] = cards.as_chunks().0;
     let (key, me, peers) = (cards[0][2], Rank(oob.rank()), cards.iter().map(|card| card[1]));
     if cards.iter().all(|card| card[0] == world) && repeated(peers.clone()).is_none() {

@@ -1,19 +1,9 @@
 //! Facts about this process's machine that set-up needs.
 
+use crate::config::log::host_name;
+use crate::hash::digest;
+use crate::topo::discover::affinity;
 use std::fmt;
-use std::hash::{BuildHasher, DefaultHasher, Hash, Hasher, RandomState};
-
-/// A hash that is equal in all processes that run this build.
-pub(super) fn digest(value: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish()
-}
-
-/// Differs at every call and in every process, forked ones too.
-pub(super) fn random() -> u64 {
-    RandomState::new().hash_one((std::process::id(), std::time::Instant::now()))
-}
 
 /// Equal for processes that can be expected to share memory: those of one user, kernel and network
 /// namespace.
@@ -31,9 +21,8 @@ pub(super) struct HostName(pub [u64; 6]);
 
 impl HostName {
     pub fn of_this_host() -> Self {
-        let mut name = [0u8; 256];
-        // SAFETY: the buffer is as long as stated.
-        unsafe { libc::gethostname(name.as_mut_ptr().cast(), name.len()) };
+        let mut name = host_name().into_bytes();
+        name.resize(size_of::<Self>(), 0);
         Self(std::array::from_fn(|word| u64::from_le_bytes(name.as_chunks().0[word])))
     }
 }
@@ -55,11 +44,11 @@ pub(super) struct Cpus {
 
 impl Cpus {
     pub fn of_this_thread() -> Self {
-        let mut mask = [0u64; 128];
-        // SAFETY: the mask is as long as stated. After a failure it stays empty.
-        unsafe { libc::sched_getaffinity(0, size_of_val(&mask), mask.as_mut_ptr().cast()) };
-        let count = mask.iter().map(|word| word.count_ones()).sum();
-        Self { set: digest(mask) as u32, count: if count == 0 { u32::MAX } else { count } }
+        let cpus = affinity();
+        Self {
+            set: digest(&cpus) as u32,
+            count: if cpus.is_empty() { u32::MAX } else { cpus.len() as u32 },
+        }
     }
 
     /// Whether some set of processors has more ranks than members.

@@ -15,7 +15,6 @@ use crate::transport::nccl::{Communicator, Retirees, Work, can_compute};
 use std::cell::{Cell, RefCell};
 use std::fmt::Display;
 use std::rc::Rc;
-use std::sync::{Mutex, PoisonError};
 
 /// What a rank says at set-up. A domain votes only if all say yes, so jobs without CUDA never do.
 pub(super) fn is_candidate(settings: &Settings) -> bool {
@@ -74,15 +73,7 @@ impl Route {
 }
 
 pub(super) fn say_once(level: Level, why: impl Display) {
-    static SAID: Mutex<Vec<String>> = Mutex::new(Vec::new());
-    if !log::enabled(level) {
-        return;
-    }
-    let (mut said, why) = (SAID.lock().unwrap_or_else(PoisonError::into_inner), why.to_string());
-    if !said.contains(&why) {
-        log::write(level, format_args!("NCCL is not used: {why}"));
-        said.push(why);
-    }
+    log::once(level, format!("NCCL is not used: {why}"));
 }
 
 /// The vote that a call of the whole team starts with, if any. `votes` is its domain's.

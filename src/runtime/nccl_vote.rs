@@ -3,7 +3,7 @@
 //! Every decision follows from sums that all ranks see alike. While NCCL works they go on adding up
 //! their states, so that a failure or a death, of which NCCL would tell nobody, reaches them all.
 
-use super::host::{self, HostName};
+use super::host::HostName;
 use super::nccl::{Route, say_once};
 use super::oob::until;
 use crate::algos::Kind;
@@ -11,6 +11,7 @@ use crate::config::log::{self, Level};
 use crate::cuda;
 use crate::engine::{Council, Detour, Trip, Way};
 use crate::error::{Result, ensure, error};
+use crate::hash::digest;
 use crate::transport::nccl::{Communicator, Id, Nccl, Turn, Work};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
@@ -156,7 +157,7 @@ impl Claim<'_> {
     /// the inner is one that all ranks get.
     async fn call_the_roll(&self, council: &Council) -> Result<Result<()>> {
         let mut roll = vec![[0; 2]; self.route.size as usize];
-        let place = host::digest((self.offer.gpu, HostName::of_this_host()));
+        let place = digest((self.offer.gpu, HostName::of_this_host()));
         roll[self.route.me.index()] = [place, self.nccl.version() as u64];
         council.sum(roll.as_flattened_mut()).await?;
         roll.sort_unstable();

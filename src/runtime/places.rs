@@ -2,11 +2,11 @@
 //!
 //! Transports never look here.
 
-use super::host;
 use crate::config::Settings;
 use crate::config::log::log;
 use crate::engine::{Members, Peer};
 use crate::error::{Result, error};
+use crate::hash::digest;
 use crate::topo::{Location, RankMap, discover, dump};
 use std::fs::File;
 use std::io::Write;
@@ -44,7 +44,7 @@ impl<'a> Survey<'a> {
         let matters = replay.is_none() && (size > 1 || dump_to.is_some());
         let location = if matters { discover::this_process() } else { Location::default() };
         let reorder = settings.ranks_reordering;
-        let view = host::digest((replayed.as_ref().ok(), reorder));
+        let view = digest((replayed.as_ref().ok(), reorder));
         let report = Report { location: location.to_word(), view };
         Self { report, replayed, dump_to: dump_to.filter(|_| me == 0), reorder }
     }

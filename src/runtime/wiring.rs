@@ -2,12 +2,12 @@
 //!
 //! Every step that can fail on one rank is followed by an exchange, so all succeed or all fail.
 
-use super::host;
 use super::oob::{Oob, allgather};
 use crate::config::Settings;
 use crate::config::log::log;
 use crate::engine::Peer;
 use crate::error::{Error, ErrorKind, Result, ensure, error};
+use crate::hash::random;
 use crate::transport::shm::{Door, Segment, Shm};
 use crate::transport::{Fabric, Ucx};
 use std::collections::HashMap;
@@ -51,12 +51,14 @@ pub(super) async fn connect(
     // Before the next exchange, so that a rank is watched by the time that others count on it.
     let shm = segment.map(|segment| {
         let place = place_of(me).expect("a rank is on its own host");
-        Shm::new(segment, place, neighbours.len(), host::random(), settings.single_copy_from)
+        Shm::new(segment, place, neighbours.len(), random(), settings.single_copy_from)
     });
     let attached = allgather(oob, &[shm.is_ok().into()]).await?;
     let nodes = number_nodes((0..size).map(|r| (attached[r] != 0).then_some(sites[r].host)));
 
     let stranger = nodes.iter().position(|&node| node != nodes[me]);
+    // A rank that is alone and has no segment is a stranger to itself.
+    let stranger = stranger.or(shm.is_err().then_some(me));
     let Some(stranger) = stranger.filter(|_| settings.use_ucx) else {
         let shm = shm.map_err(|why| error!(NoResource, "no shared memory: {why}"))?;
         return match stranger {

@@ -29,7 +29,7 @@ pub(crate) fn allowed_processors() -> Vec<Location> {
 
 /// The kernel's numbers of the processors that this thread may use. hwloc's own answer would be
 /// "all" under `HWLOC_SYNTHETIC` and `HWLOC_XMLFILE`.
-fn affinity() -> Vec<u32> {
+pub(crate) fn affinity() -> Vec<u32> {
     let mut mask = [0u64; 128];
     // SAFETY: the mask is as long as stated. After a failure it stays empty.
     unsafe { libc::sched_getaffinity(0, size_of_val(&mask), mask.as_mut_ptr().cast()) };

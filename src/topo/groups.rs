@@ -16,7 +16,7 @@ pub(crate) struct Groups {
     first: Stretch,
     later: Box<[Stretch]>,
     count: u32,
-    smallest: u32,
+
     largest: u32,
 }
 
@@ -31,7 +31,7 @@ struct Stretch {
 impl Groups {
     pub(super) fn one(len: u32) -> Self {
         let first = Stretch { group: 0, position: 0, len };
-        Self { first, later: Box::default(), count: 1, smallest: len, largest: len }
+        Self { first, later: Box::default(), count: 1, largest: len }
     }
 
     /// Groups of these lengths, of which there is at least one.
@@ -45,7 +45,7 @@ impl Groups {
             }
             position += len;
             groups.count += 1;
-            groups.smallest = groups.smallest.min(len);
+
             groups.largest = groups.largest.max(len);
         }
         Self { later: later.into(), ..groups }
@@ -53,12 +53,6 @@ impl Groups {
 
     pub fn count(&self) -> u32 {
         self.count
-    }
-
-    /// The number of positions in the smallest group.
-    #[cfg(test)]
-    pub fn smallest(&self) -> u32 {
-        self.smallest
     }
 
     /// The number of positions in the largest group.

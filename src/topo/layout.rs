@@ -17,7 +17,7 @@ use crate::hash::split_mix;
 use alloc::vec::Vec;
 
 /// Far above any job, and low enough that a slip of the finger exhausts no memory.
-const MAX_RANKS: usize = 1 << 24;
+const MAX_RANKS: usize = super::Rank::LIMIT as usize;
 
 #[derive(Default)]
 struct Layout {

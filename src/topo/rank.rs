@@ -9,6 +9,9 @@ use core::fmt;
 pub(crate) struct Rank(pub u32);
 
 impl Rank {
+    /// The most ranks of a job.
+    pub const LIMIT: u64 = 1 << 24;
+
     pub fn index(self) -> usize {
         self.0 as usize
     }

@@ -51,6 +51,7 @@ impl Fabric {
 
 // SAFETY: each payload is one of a link that makes the same promise.
 unsafe impl Link for Fabric {
+    /// Spares short sends the questions; no setting goes below it.
     const IN_PLACE_FROM: usize = 256;
 
     #[inline(always)]

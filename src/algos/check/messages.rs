@@ -9,7 +9,7 @@ use alloc::vec;
 use alloc::vec::Vec;
 use hashbrown::HashTable;
 
-/// A packet has 23 bits for the ordinal.
+/// Half of what the 24 bits of a packet's ordinal hold.
 const ORDINALS: u32 = 1 << 23;
 
 /// One end of a message.

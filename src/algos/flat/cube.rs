@@ -3,7 +3,7 @@
 //! The cube is the largest power of two that fits. Each position beyond that number makes one of
 //! the first odd positions a guest, for which the even position before it stands in.
 
-use super::{Cost, Group, Operand, Position, Run, Script, Team, Vector};
+use super::{Cost, Group, Operand, Position, Run, Script, TeamSize, Vector};
 
 #[derive(Clone, Copy)]
 pub(super) struct Cube {
@@ -60,12 +60,12 @@ impl Cube {
 }
 
 /// The cube's part of `team`, and its number of dimensions.
-pub(super) fn corners(team: Team) -> (Team, f64) {
-    (Team { size: 1 << team.size.ilog2(), ..team }, f64::from(team.size.ilog2()))
+pub(super) fn corners(team: TeamSize) -> (TeamSize, f64) {
+    (TeamSize { size: 1 << team.size.ilog2(), ..team }, f64::from(team.size.ilog2()))
 }
 
 /// 2(α + 2μ), and `copies` for each guest, unless p is a power of two.
-pub(super) fn guest_cost(team: Team, copies: f64) -> Cost {
+pub(super) fn guest_cost(team: TeamSize, copies: f64) -> Cost {
     let guests = team.ranks() - corners(team).0.ranks();
     if guests == 0.0 {
         return Cost::even(0.0, 0.0, 0.0);

@@ -1,9 +1,9 @@
 //! Two direct rounds over a vector that is split among the ranks, so that all share the work.
 
-use super::{Blocks, Cost, Position, Script, Span, Team, Vector, direct};
+use super::{Blocks, Cost, Position, Script, Span, TeamSize, Vector, direct};
 
 /// 2α + 4(p - 1)μ + (3 - 2/p)nβ.
-pub(crate) fn allreduce_cost(team: Team) -> Cost {
+pub(crate) fn allreduce_cost(team: TeamSize) -> Cost {
     (direct::exchange_cost(team) + direct::allreduce_cost(team)).split(team)
 }
 
@@ -15,7 +15,7 @@ pub(crate) fn allreduce(s: &mut Script, Vector { input, output, element }: Vecto
 }
 
 /// 2α + (3p - 2)μ + (3 - 2/p)nβ.
-pub(crate) fn reduce_cost(team: Team) -> Cost {
+pub(crate) fn reduce_cost(team: TeamSize) -> Cost {
     (direct::exchange_cost(team) + direct::reduce_cost(team)).split(team)
 }
 
@@ -30,7 +30,7 @@ pub(crate) fn reduce(s: &mut Script, root: Position, vector: Vector) {
 }
 
 /// 2α + (3p - 2)μ + 2nβ.
-pub(crate) fn bcast_cost(team: Team) -> Cost {
+pub(crate) fn bcast_cost(team: TeamSize) -> Cost {
     (direct::reduce_cost(team) + direct::allreduce_cost(team)).split(team)
 }
 

@@ -1,9 +1,9 @@
 //! The dissemination barrier: after round k, a position has heard of the 2^k - 1 behind it.
 
-use super::{Cost, Script, Team};
+use super::{Cost, Script, TeamSize};
 
 /// ⌈log p⌉(α + 2μ).
-pub(crate) fn cost(team: Team) -> Cost {
+pub(crate) fn cost(team: TeamSize) -> Cost {
     Cost::even(team.levels(2), 2.0 * team.levels(2), 0.0)
 }
 

@@ -1,10 +1,10 @@
 //! Recursive doubling: peers at distances 1, 2, 4 and so on swap all that they have.
 
 use super::cube::{self, Cube, Edge};
-use super::{Blocks, Cost, Operand, Position, Run, Script, Span, Team, Vector};
+use super::{Blocks, Cost, Operand, Position, Run, Script, Span, TeamSize, Vector};
 
 /// log p (α + 2μ + 2nβ).
-pub(crate) fn allreduce_cost(team: Team) -> Cost {
+pub(crate) fn allreduce_cost(team: TeamSize) -> Cost {
     let (_, levels) = cube::corners(team);
     Cost::even(levels, 2.0 * levels, 2.0 * levels) + cube::guest_cost(team, 4.0)
 }
@@ -32,14 +32,14 @@ pub(crate) fn allreduce(s: &mut Script, vector: Vector) {
 }
 
 /// log p (α + 2μ) + 2(p - 1)nβ, with a message for each block unless they are packed.
-pub(crate) fn blocks_cost(team: Team) -> Cost {
+pub(crate) fn blocks_cost(team: TeamSize) -> Cost {
     let (_, levels) = cube::corners(team);
     let messages = if team.packed { levels } else { team.peers() };
     Cost::even(levels, 2.0 * messages, 2.0 * team.peers())
         + cube::guest_cost(team, 2.0 * team.ranks())
 }
 
-pub(crate) fn allgather_cost(team: Team) -> Cost {
+pub(crate) fn allgather_cost(team: TeamSize) -> Cost {
     blocks_cost(team) + Cost::even(0.0, 0.0, 1.0)
 }
 

@@ -16,7 +16,7 @@ pub(super) mod ring;
 pub(super) mod tree;
 
 use super::blocks::{Blocks, Vector};
-use super::cost::{Cost, Team};
+use super::cost::{Cost, TeamSize};
 use super::group::{Group, Position, Run};
 use super::script::Script;
 use super::{Operand, Span};

@@ -1,9 +1,9 @@
 //! Pairwise exchange: in each round, every position swaps blocks with one other.
 
-use super::{Blocks, Cost, Position, Script, Team};
+use super::{Blocks, Cost, Position, Script, TeamSize};
 
 /// (p - 1)(α + 2μ + 2nβ).
-pub(crate) fn cost(team: Team) -> Cost {
+pub(crate) fn cost(team: TeamSize) -> Cost {
     Cost::even(team.peers(), 2.0 * team.peers(), 2.0 * team.peers())
 }
 

@@ -3,7 +3,7 @@
 //! Count positions from the root in base K: a node's parent clears its lowest non-zero digit, so
 //! every subtree is a run of positions.
 
-use super::{Blocks, Cost, Group, Position, Run, Script, Span, Team, Vector};
+use super::{Blocks, Cost, Group, Position, Run, Script, Span, TeamSize, Vector};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Node<'a, const K: u32> {
@@ -47,7 +47,7 @@ impl<'a, const K: u32> Node<'a, K> {
 }
 
 /// The tree's levels, and the root's children.
-pub(crate) fn measure<const K: u32>(team: Team) -> (f64, f64) {
+pub(crate) fn measure<const K: u32>(team: TeamSize) -> (f64, f64) {
     let full = (team.size - 1).ilog(K);
     (team.levels(K), f64::from(full * (K - 1) + (team.size - 1) / K.pow(full)))
 }
@@ -80,7 +80,7 @@ pub(crate) fn barrier<const K: u32>(s: &mut Script) {
 }
 
 /// d(α + Kμ + 2nβ).
-pub(crate) fn bcast_cost<const K: u32>(team: Team) -> Cost {
+pub(crate) fn bcast_cost<const K: u32>(team: TeamSize) -> Cost {
     let (levels, children) = measure::<K>(team);
     let parents = f64::from((team.size - 1).div_ceil(K));
     Cost {
@@ -104,7 +104,7 @@ pub(crate) fn bcast<const K: u32>(s: &mut Script, root: Position, data: Span) {
 }
 
 /// d(α + Kμ + Knβ).
-pub(crate) fn reduce_cost<const K: u32>(team: Team) -> Cost {
+pub(crate) fn reduce_cost<const K: u32>(team: TeamSize) -> Cost {
     let (levels, children) = measure::<K>(team);
     let (path, mean) = (children + levels, 2.0 * team.peers() / team.ranks());
     Cost { waits: levels, messages: path, path, busiest: children, mean }
@@ -124,7 +124,7 @@ pub(crate) fn reduce<const K: u32>(s: &mut Script, root: Position, vector: Vecto
 }
 
 /// Up the tree and down again, for an allreduce or a barrier.
-pub(crate) fn allreduce_cost<const K: u32>(team: Team) -> Cost {
+pub(crate) fn allreduce_cost<const K: u32>(team: TeamSize) -> Cost {
     reduce_cost::<K>(team) + bcast_cost::<K>(team)
 }
 
@@ -134,7 +134,7 @@ pub(crate) fn allreduce<const K: u32>(s: &mut Script, vector: Vector) {
 }
 
 /// d(α + Kμ) + about 2pnβ, for a gather or a scatter.
-pub(crate) fn gather_cost<const K: u32>(team: Team) -> Cost {
+pub(crate) fn gather_cost<const K: u32>(team: TeamSize) -> Cost {
     let (levels, children) = measure::<K>(team);
     let hops = (levels * f64::from(K - 1) / f64::from(K)).max(1.0);
     let busiest = if team.packed { team.ranks() } else { 2.0 * team.ranks() };

@@ -22,12 +22,12 @@ const LAYOUTS: [&str; 8] = [
     "19x2:cyclic",
 ];
 
-struct Team {
+struct TeamSize {
     map: RankMap,
     hosts: Vec<u32>,
 }
 
-impl Team {
+impl TeamSize {
     fn new(layout: &str, crowded: bool) -> Self {
         let locations = Location::of_layout(layout).unwrap();
         let hosts = locations.iter().map(|at| at.host).collect();
@@ -87,12 +87,12 @@ impl Team {
 #[test]
 fn long_messages_move_the_fewest_bytes() {
     for (layout, crowded) in LAYOUTS.into_iter().flat_map(|it| [(it, false), (it, true)]) {
-        let team = Team::new(layout, crowded);
+        let team = TeamSize::new(layout, crowded);
         for (kind, fewest) in team.fewest() {
             assert_eq!(team.check(kind, MIB).crossed, fewest * MIB, "{kind:?} on {layout}");
         }
     }
-    let team = Team::new("50x4,7x3:random=3", false);
+    let team = TeamSize::new("50x4,7x3:random=3", false);
     for (kind, fewest) in team.fewest() {
         assert_eq!(team.survey(kind, MIB).crossed, fewest * MIB, "{kind:?}");
     }
@@ -102,7 +102,7 @@ fn long_messages_move_the_fewest_bytes() {
 fn long_messages_load_all_links_and_ranks_alike() {
     use Kind::*;
     // 3 hosts of 3 ranks: the busiest link's load in thirds of a MiB, and the ranks that send.
-    let team = Team::new("3x3:cyclic", true);
+    let team = TeamSize::new("3x3:cyclic", true);
     for (kind, thirds, senders) in [
         (Bcast, 3, 6),
         (Reduce, 3, 6),
@@ -122,7 +122,7 @@ fn long_messages_load_all_links_and_ranks_alike() {
 #[test]
 fn short_messages_take_logarithmic_steps() {
     for layout in LAYOUTS.into_iter().chain(["64x2", "40x3,25x1:random=4"]) {
-        for team in [Team::new(layout, false), Team::new(layout, true)] {
+        for team in [TeamSize::new(layout, false), TeamSize::new(layout, true)] {
             // Doubling takes one step more than this where the hosts are not a power of two.
             let most = team.host_count().next_power_of_two().ilog2() + 1;
             let signals = [Kind::Barrier, Kind::Fanin, Kind::Fanout];
@@ -136,19 +136,20 @@ fn short_messages_take_logarithmic_steps() {
 
 #[test]
 fn short_messages_are_bundled_per_host() {
-    let team = Team::new("2x4:cyclic", true);
+    let team = TeamSize::new("2x4:cyclic", true);
     for kind in [Kind::Allreduce, Kind::Barrier] {
         let report = team.check(kind, 8);
         assert_eq!((report.network_steps, report.crossings), (1, 2), "{kind:?}");
     }
     assert_eq!(team.check(Kind::Alltoall, 8).crossings, 8);
-    assert_eq!(Team::new("8x16", false).check(Kind::Alltoall, 8).crossings, 128 * 7);
+    assert_eq!(TeamSize::new("8x16", false).check(Kind::Alltoall, 8).crossings, 128 * 7);
 }
 
 #[test]
 fn large_nodes_poll_by_levels() {
     for hosts in [1, 2] {
-        let team = Team::new(&alloc::format!("{hosts}x128:packages=2:numa=4:l3=16:spread"), false);
+        let team =
+            TeamSize::new(&alloc::format!("{hosts}x128:packages=2:numa=4:l3=16:spread"), false);
         for kind in [Kind::Allreduce, Kind::Barrier, Kind::Bcast, Kind::Reduce] {
             for n in [8, MIB] {
                 // A cache's 7 other ranks, and at most one rank of each of the 15 other caches.
@@ -160,7 +161,7 @@ fn large_nodes_poll_by_levels() {
 
 #[test]
 fn the_reordered_ring_crosses_once_per_host() {
-    let team = Team::new("2x4:cyclic", false);
+    let team = TeamSize::new("2x4:cyclic", false);
     for kind in [Kind::Allgather, Kind::Allgatherv, Kind::ReduceScatter, Kind::ReduceScatterv] {
         let report = team.with_job(kind, MIB, &[force("ring")], |job| job.check().unwrap().1);
         assert_eq!(report.crossed, 2 * 7 * MIB, "{kind:?}");
@@ -169,9 +170,9 @@ fn the_reordered_ring_crosses_once_per_host() {
 
 #[test]
 fn a_survey_counts_as_the_checker_does() {
-    let team = Team::new("5,1,3,2:random=2", false);
+    let team = TeamSize::new("5,1,3,2:random=2", false);
     for (kind, _) in team.fewest() {
-        let [checked, surveyed] = [Team::check, Team::survey].map(|count| {
+        let [checked, surveyed] = [TeamSize::check, TeamSize::survey].map(|count| {
             let report = count(&team, kind, MIB + 12);
             (report.crossed, report.crossings, report.busiest_link(), report.network_steps)
         });

@@ -35,7 +35,7 @@ fn checked(locations: &[Location], reorder: bool) -> RankMap {
         let runs: Vec<_> = placed.chunk_by(|&a, &b| share(a, b, level)).collect();
         let lens = || runs.iter().map(|run| run.len() as u32);
         assert_eq!(groups.count() as usize, runs.len());
-        assert_eq!((Some(groups.smallest()), Some(groups.largest())), (lens().min(), lens().max()));
+        assert_eq!(Some(groups.largest()), lens().max());
         let mut start = 0;
         for (group, len) in (0..).zip(lens()) {
             assert_eq!((groups.run(group).first.0, groups.run(group).len), (start, len));
