@@ -47,6 +47,7 @@ static void tags_match_in_any_order(void)
 
 static void equal_tags_match_in_order(void)
 {
+    SKIP_ON_LIBUCC("sometimes mixes up calls that have equal tags");
     struct call *calls[12];
     for (size_t i = 0; i < LENGTH(calls); i++) {
         struct test_case is = {ALLREDUCE, i % 3 ? 4 : 30001, .seed = i};
