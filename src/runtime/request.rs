@@ -126,7 +126,7 @@ impl Request {
         arrays_hold: impl FnOnce(&[(u64, i64)]) -> bool,
     ) -> Option<NonNull<Self>> {
         let State { domains, requests, .. } = &mut *context.state.try_lock()?;
-        let place = &mut requests.spares.0[print.place()];
+        let place = requests.spares.place(print.hash())?;
         let entry = &mut requests.all[(*place)? as usize];
         let record = entry.record.as_mut()?;
         if !entry.label.suits(print, bases, arrays_hold) {
@@ -242,8 +242,8 @@ impl Request {
         let Requests { all, spares, .. } = &mut state.requests;
         let entry = &mut all[self.index as usize];
         entry.held = false;
-        let spent = match entry.label.place() {
-            Some(place) => spares.0[place].replace(self.index),
+        let spent = match entry.label.hash() {
+            Some(hash) => spares.put(hash, self.index),
             None => Some(self.index),
         };
         if let Some(index) = spent {

@@ -7,7 +7,9 @@
 use crate::algos::Block;
 use crate::hash::GOLDEN;
 
-const SHELF_BITS: u32 = 7;
+const SET_BITS: u32 = 5;
+/// So many kinds of call may share a set, and take turns without pushing each other out.
+const WAYS: usize = 4;
 
 /// The bytes of the source and of the destination that a call may touch, from their bases.
 #[derive(Clone, Copy, Default)]
@@ -48,19 +50,19 @@ impl Fingerprint {
         (0..self.0.len()).fold(0, |differences, at| differences | self.0[at] ^ other.0[at]) == 0
     }
 
-    /// Calls that differ only in their arrays share a place, and so push out nothing else.
+    /// Calls that differ only in their arrays share a hash, and so push out nothing else.
     #[inline(always)]
-    pub(super) fn place(self) -> usize {
+    pub(super) fn hash(self) -> u32 {
         let sum = self.0.iter().fold(0u64, |sum, &word| sum.rotate_left(13).wrapping_add(word));
-        (sum.wrapping_mul(GOLDEN) >> (u64::BITS - SHELF_BITS)) as usize
+        (sum.wrapping_mul(GOLDEN) >> 32) as u32
     }
 }
 
 /// What a request must remember to be used again.
 #[derive(Default)]
 pub(crate) struct Label {
-    /// With its place on the shelf. Absent if the request is not to be kept.
-    fingerprint: Option<(Fingerprint, u8)>,
+    /// With its hash. Absent if the request is not to be kept.
+    fingerprint: Option<(Fingerprint, u32)>,
     /// The count and the displacement of each entry of the call's arrays.
     pub arrays: Vec<(u64, i64)>,
     pub extents: Extents,
@@ -71,7 +73,7 @@ pub(crate) struct Label {
 impl Label {
     /// Has the request kept. Its extents fit `bases`.
     pub fn keep(&mut self, (print, bases): (Fingerprint, [*mut u8; 2])) {
-        self.fingerprint = Some((print, print.place() as u8));
+        self.fingerprint = Some((print, print.hash()));
         self.bases = bases.map(<*mut u8>::addr);
     }
 
@@ -81,8 +83,8 @@ impl Label {
     }
 
     #[inline(always)]
-    pub(super) fn place(&self) -> Option<usize> {
-        self.fingerprint.as_ref().map(|&(_, place)| usize::from(place) % (1 << SHELF_BITS))
+    pub(super) fn hash(&self) -> Option<u32> {
+        self.fingerprint.as_ref().map(|&(_, hash)| hash)
     }
 
     #[inline(always)]
@@ -104,11 +106,51 @@ impl Label {
     }
 }
 
-/// The index of the request that lies in each place.
-pub(super) struct Shelf(pub [Option<u32>; 1 << SHELF_BITS]);
+/// The indices of the spare requests, by their hashes. A place keeps its hash while it is empty.
+#[derive(Default)]
+pub(super) struct Shelf([[(u32, Option<u32>); WAYS]; 1 << SET_BITS]);
 
-impl Default for Shelf {
-    fn default() -> Self {
-        Self([None; _])
+impl Shelf {
+    #[inline(always)]
+    fn set_of(&mut self, hash: u32) -> &mut [(u32, Option<u32>); WAYS] {
+        &mut self.0[(hash >> (u32::BITS - SET_BITS)) as usize]
+    }
+
+    #[inline(always)]
+    pub fn place(&mut self, hash: u32) -> Option<&mut Option<u32>> {
+        self.set_of(hash).iter_mut().find(|place| place.0 == hash).map(|place| &mut place.1)
+    }
+
+    /// Keeps a request, and gives the one that it pushes out.
+    #[inline(always)]
+    pub fn put(&mut self, hash: u32, index: u32) -> Option<u32> {
+        match self.place(hash) {
+            Some(place) => place.replace(index),
+            None => self.put_anew(hash, index),
+        }
+    }
+
+    fn put_anew(&mut self, hash: u32, index: u32) -> Option<u32> {
+        let set = self.set_of(hash);
+        set.rotate_right(1);
+        std::mem::replace(&mut set[0], (hash, Some(index))).1
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn calls_of_one_set_take_turns_until_there_are_too_many() {
+        let (mut shelf, hashes) = (Shelf::default(), 1..=WAYS as u32);
+        for hash in hashes.clone() {
+            assert_eq!(shelf.put(hash, 10 * hash), None);
+        }
+        for hash in hashes {
+            assert_eq!(shelf.place(hash).and_then(Option::take), Some(10 * hash));
+            assert_eq!(shelf.put(hash, hash), None);
+        }
+        assert_eq!([shelf.put(2, 7), shelf.put(99, 8)], [Some(2), Some(1)]);
     }
 }
