@@ -26,9 +26,11 @@ pub(super) const OK: i32 = 0;
 const IN_PROGRESS: i32 = 1;
 pub(super) const INITIALIZED: i32 = 2;
 
-/// How often an urgent post polls: for about a microsecond. A call that ends within it spares an MPI
+/// How often an urgent post polls: for some microseconds. A call that ends within them spares an MPI
 /// the turns of its own, far slower loop.
 const URGENT_POLLS: u32 = 64;
+/// The same where a poll that finds nothing gives up the core.
+const CROWDED_POLLS: u32 = 16;
 
 /// What the client holds. Its context keeps it, so a stale handle is refused until an init reuses it.
 #[repr(C)]
@@ -185,16 +187,32 @@ impl Request {
         }
         let Domain { engine, crowded_here, .. } = &mut state.domains[domain];
         engine.start(op);
-        if urgent && !*crowded_here {
-            for _ in 0..URGENT_POLLS {
-                if engine.has_finished() {
-                    break;
-                }
-                engine.progress();
+        if urgent && *crowded_here {
+            self.wait_in_crowd(state, domain);
+            return Ok(());
+        }
+        for _ in 0..if urgent { URGENT_POLLS } else { 0 } {
+            if engine.has_finished() {
+                break;
             }
+            engine.progress();
         }
         context.after_post(state, domain);
         Ok(())
+    }
+
+    /// Ends an urgent post among more ranks than cores, by progress calls that yield. An MPI's own
+    /// loop would yield once more at each turn, and even after the last.
+    #[inline(never)]
+    fn wait_in_crowd<'a>(&'a self, mut state: Guard<'a, State>, domain: usize) {
+        let context = self.context();
+        // A callback may free the request, and must not run inside another.
+        let has_callback = state.requests.record(self.index).is_ok_and(|it| it.callback.is_some());
+        let polls = if has_callback || state.requests.in_callback() { 0 } else { CROWDED_POLLS };
+        context.after_post(state, domain);
+        for _ in (0..polls).take_while(|_| self.outcome().is_none()) {
+            context.progress();
+        }
     }
 
     /// What a post does before its run starts, for the few that need anything. Gives the lock back,
