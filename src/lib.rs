@@ -43,6 +43,9 @@ mod error;
 
 mod hash;
 
+#[cfg(feature = "std")]
+mod locks;
+
 pub use communicator::{Collective, Communicator, Running, Transport};
 pub use error::{Error, ErrorKind};
 pub use reduce::{Cpu, Datatype, Op};

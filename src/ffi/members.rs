@@ -32,11 +32,7 @@ pub(super) unsafe fn create_team(
         InvalidParam,
         "team_size, n_oob_eps and ep_num differ"
     );
-    ensure!(
-        (1..=RANK_LIMIT).contains(&size),
-        InvalidParam,
-        "a team has 1 to {RANK_LIMIT} ranks, not {size}"
-    );
+    check_team_size(size)?;
 
     let mut ep = None;
     if has(UCC_TEAM_PARAM_FIELD_EP_RANGE) {
@@ -138,4 +134,13 @@ unsafe fn endpoints(map: &ucc_ep_map_t) -> Result<Vec<u64>> {
             },
         )
     }
+}
+
+pub(super) fn check_team_size(size: u64) -> Result<()> {
+    ensure!(
+        (1..=RANK_LIMIT).contains(&size),
+        InvalidParam,
+        "a team has 1 to {RANK_LIMIT} ranks, not {size}"
+    );
+    Ok(())
 }

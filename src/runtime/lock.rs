@@ -1,11 +1,12 @@
 //! A mutex that costs one flag when the client has one thread, and refuses re-entry.
 
 use crate::error::{Error, Result, error};
+use crate::locks::try_lock;
 use std::cell::UnsafeCell;
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicUsize};
-use std::sync::{Mutex, MutexGuard, PoisonError, TryLockError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 // Relaxed throughout: the mutex orders all that matters. A thread can only read its own id from
 // `holder` if it wrote it, and `waiters` is a hint.
@@ -51,13 +52,7 @@ impl<T> Lock<T> {
         if self.waiters.load(Relaxed) > 0 {
             return None;
         }
-        match mutex.try_lock() {
-            Ok(held) => Some(self.guard(thread_id(), Some(held))),
-            Err(TryLockError::Poisoned(held)) => {
-                Some(self.guard(thread_id(), Some(held.into_inner())))
-            }
-            Err(TryLockError::WouldBlock) => None,
-        }
+        try_lock(mutex).map(|held| self.guard(thread_id(), Some(held)))
     }
 
     fn lock_shared<'a>(&'a self, mutex: &'a Mutex<()>) -> Result<Guard<'a, T>> {

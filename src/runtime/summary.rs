@@ -5,6 +5,7 @@
 
 use crate::algos::{Kind, Shape};
 use crate::config::log::{self, Level};
+use crate::locks::lock_within;
 use crate::topo::Rank;
 use std::collections::BTreeMap;
 use std::fmt::Display;
@@ -85,9 +86,7 @@ impl Drop for Summary {
 }
 
 extern "C" fn at_exit() {
-    // In a forked child, the lock may be held by a thread that did not come along.
-    let wait = |_| std::thread::sleep(Duration::from_millis(1));
-    if let Some(mut tally) = (0..100).find_map(|_| TALLY.try_lock().map_err(wait).ok()) {
+    if let Some(mut tally) = lock_within(100, &TALLY) {
         tally.take().iter().for_each(Tally::print);
     }
 }

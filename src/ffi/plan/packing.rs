@@ -6,7 +6,7 @@ use super::arguments::{Output, input, only_known};
 use crate::error::{Result, ensure, error};
 use crate::ffi::abi::*;
 use crate::ffi::guard::{guard, non_null};
-use crate::ffi::oob::RANK_LIMIT;
+use crate::ffi::members::check_team_size;
 use crate::plan::{Algorithm, Deal, Owners, PackOptions, Transfer, pack};
 
 /// Packs sequences into bins of a capacity, in O(n log n). Each item is in one bin, and no bin is
@@ -106,11 +106,7 @@ unsafe fn deal(params: &uccx_deal_params_t) -> Result<Deal<'_>> {
     only_known(params.mask, both, "mask")?;
     ensure!(params.mask != both, InvalidParam, "the mask selects both root and owners");
     let (n_items, bins, ranks, rank) = (params.n_items, params.bins, params.n_ranks, params.rank);
-    ensure!(
-        (1..=RANK_LIMIT).contains(&ranks),
-        InvalidParam,
-        "a team has 1 to {RANK_LIMIT} ranks, not {ranks}"
-    );
+    check_team_size(ranks)?;
     ensure!(rank < ranks, InvalidParam, "rank {rank} is outside the team of {ranks}");
     ensure!(
         bins.n_bins <= n_items,

@@ -4,8 +4,8 @@
 //! that UCX gave.
 
 use crate::engine::Peer;
+use crate::hash::digest;
 use std::fs;
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::net::{IpAddr, SocketAddr};
 
 /// Where a worker listens for TCP, in one word: an IP address folded to 48 bits, and the port.
@@ -35,7 +35,7 @@ impl Port {
 fn network_stack() -> u64 {
     let boot = fs::read("/proc/sys/kernel/random/boot_id").ok();
     let namespace = fs::read_link("/proc/thread-self/ns/net").ok();
-    BuildHasherDefault::<DefaultHasher>::new().hash_one((boot, namespace))
+    digest((boot, namespace))
 }
 
 #[derive(Default)]

@@ -5,8 +5,9 @@
 
 use super::station::Station;
 use crate::error::{Result, error};
+use crate::locks::{lock_within, try_lock};
 use std::mem::MaybeUninit;
-use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError, TryLockError, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError, Weak};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
@@ -40,14 +41,6 @@ impl Shared {
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-fn try_lock<T>(mutex: &Mutex<T>) -> Option<MutexGuard<'_, T>> {
-    match mutex.try_lock() {
-        Ok(guard) => Some(guard),
-        Err(TryLockError::Poisoned(poisoned)) => Some(poisoned.into_inner()),
-        Err(TryLockError::WouldBlock) => None,
-    }
 }
 
 /// The stations to flush at exit, each with its process: a forked child leaves its parent's alone.
@@ -130,15 +123,11 @@ fn serve(shared: &Mutex<Shared>) {
 /// Delivers what a rank that exits without teardown has sent, and keeps the janitors out of UCX's
 /// destructors. The stations stay usable for later exit handlers.
 extern "C" fn flush_at_exit() {
-    // A lock may be held by this very thread, if it exits from a signal handler.
-    fn patiently<T>(mutex: &Mutex<T>) -> Option<MutexGuard<'_, T>> {
-        let wait = || thread::sleep(Duration::from_millis(1));
-        (0..1000).find_map(|_| try_lock(mutex).ok_or_else(wait).ok())
-    }
-    let Some(stations) = patiently(&STATIONS) else { return };
+    const PATIENCE_MS: u32 = 1000;
+    let Some(stations) = lock_within(PATIENCE_MS, &STATIONS) else { return };
     let ours = stations.iter().filter(|(process, _)| *process == std::process::id());
     for shared in ours.filter_map(|(_, shared)| shared.upgrade()) {
-        if let Some(mut state) = patiently(&shared) {
+        if let Some(mut state) = lock_within(PATIENCE_MS, &shared) {
             state.dismiss().flush();
         }
     }
