@@ -79,10 +79,13 @@ pub(crate) fn write(level: Level, message: fmt::Arguments<'_>) {
 
 /// Logs a line, unless this process has done so before.
 #[track_caller]
-pub(crate) fn once(level: Level, line: String) {
+pub(crate) fn once(level: Level, line: impl fmt::Display) {
     static SAID: Mutex<Vec<String>> = Mutex::new(Vec::new());
-    let mut said = SAID.lock().unwrap_or_else(PoisonError::into_inner);
-    if enabled(level) && !said.contains(&line) {
+    if !enabled(level) {
+        return;
+    }
+    let (mut said, line) = (SAID.lock().unwrap_or_else(PoisonError::into_inner), line.to_string());
+    if !said.contains(&line) {
         write(level, format_args!("{line}"));
         said.push(line);
     }

@@ -138,7 +138,7 @@ impl Config {
 
     /// Logs each warning once per process, however many libraries and contexts it creates.
     pub fn report_warnings(&self) {
-        self.warnings().for_each(|warning| log::once(log::Level::Warn, warning.clone()));
+        self.warnings().for_each(|warning| log::once(log::Level::Warn, warning));
     }
 
     pub fn warnings(&self) -> impl Iterator<Item = &String> {

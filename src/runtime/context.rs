@@ -100,13 +100,14 @@ impl Context {
             fruitless_calls: 0,
         };
         let rank = oob.map_or(0, Oob::rank);
+        let summary = (rank < settings.summary_ranks).then(|| Summary::open(rank));
         let threaded = library.threads() == Threads::Multiple;
         Ok(Box::new(Self {
             state: Lock::new(state, threaded),
             busy: AtomicBool::new(false),
             idle_calls: AtomicU32::new(0),
-            observes: rank < settings.summary_ranks || settings.coll_trace >= Level::Debug,
-            summary: (rank < settings.summary_ranks).then(|| Summary::open(rank)),
+            observes: summary.is_some() || settings.coll_trace >= Level::Debug,
+            summary,
             settings,
             cpu: Cpu::detect(),
             retirees: Rc::default(),

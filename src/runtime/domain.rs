@@ -128,6 +128,7 @@ impl Domain {
         let sites: Vec<_> = cards.iter().map(|it| Site { host: it.host, door: it.name }).collect();
         let (link, nodes) = wiring::connect(oob, settings, &sites, door).await?;
         let crowded_hosts = crowded_hosts(&cards);
+        let crowded_here = crowded_hosts.contains(&mine.host);
         let smallest_cache = cards.iter().map(|card| card.cache).fold(mine.cache, u64::min);
         let planner =
             Planner::new(Machine::with_cache(smallest_cache as usize), settings.rules.clone());
@@ -135,7 +136,7 @@ impl Domain {
         let stream_from = own_cache.max(shared_cache / 2);
         let mut engine = Engine::new(link, oob.size(), planner, Cpu::detect(), stream_from);
         engine.checks_calls = settings.check_calls;
-        engine.lingers = !crowded_hosts.contains(&mine.host);
+        engine.lingers = !crowded_here;
         engine.hosts = host_names(&cards, &nodes);
         Ok(Self {
             engine,
@@ -144,7 +145,7 @@ impl Domain {
             id: cards[0].name | 1,
             places: survey.conclude(&nodes, reports),
             crowded: !crowded_hosts.is_empty(),
-            crowded_here: crowded_hosts.contains(&mine.host),
+            crowded_here,
             votes: cards.iter().all(|card| card.nccl),
             users: 0,
         })

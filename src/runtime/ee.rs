@@ -109,9 +109,7 @@ impl Request {
             }
         };
         self.mark_in_progress();
-        if record.timeout.is_some() || context.summary.is_some() {
-            watchdog.time(record);
-        }
+        watchdog.time(record, context);
         let (booking, ee) = (engine.book(record.op), std::ptr::from_ref(ee).addr());
         deferred.push(Deferred { index, booking, trigger, ee });
         context.set_busy(true);

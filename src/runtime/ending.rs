@@ -45,7 +45,7 @@ impl Context {
             }
             let (handle, callback, staging, gate) =
                 (handle.clone(), record.callback, record.staging.clone(), record.gate.take());
-            let staging = staging.map(|staging| (staging, state.describe(index)));
+
             state.requests.callbacks += 1;
             self.unlock(state);
             end_unlocked(&handle, result, staging, gate, callback);
@@ -88,13 +88,16 @@ impl Context {
 fn end_unlocked(
     request: &Request,
     result: Result<()>,
-    staging: Option<(Arc<dyn Staging>, String)>,
+    staging: Option<Arc<dyn Staging>>,
     gate: Option<Gate>,
     callback: Option<Callback>,
 ) {
-    let unstage = |(staging, call): (Arc<dyn Staging>, String)| {
-        staging.after().inspect_err(|error| log!(Error, "{call} failed: {error}"))
+    let report = |error: &Error| {
+        if let Ok(state) = request.context().state.lock() {
+            state.log_failure(request.index, error);
+        }
     };
+    let unstage = |staging: Arc<dyn Staging>| staging.after().inspect_err(report);
     let status = code(&result.and_then(|()| staging.map_or(Ok(()), unstage)));
     gate.into_iter().for_each(Gate::open);
     // Release: pairs with the client's read, and publishes the result.

@@ -73,7 +73,7 @@ impl Route {
 }
 
 pub(super) fn say_once(level: Level, why: impl Display) {
-    log::once(level, format!("NCCL is not used: {why}"));
+    log::once(level, format_args!("NCCL is not used: {why}"));
 }
 
 /// The vote that a call of the whole team starts with, if any. `votes` is its domain's.

@@ -10,9 +10,7 @@ use super::nccl;
 use super::requests::{Record, Requests};
 use super::spares::{Fingerprint, Label};
 use super::team::{ActiveSet, Team};
-
 use crate::config::log::Level;
-
 use crate::engine::Call;
 use crate::error::{Result, ensure, error};
 use std::ffi::c_void;
@@ -239,7 +237,7 @@ impl Request {
             state.trace("coll_post", self.index);
         }
         let State { watchdog, requests, .. } = &mut *state;
-        watchdog.time(requests.record(self.index)?);
+        watchdog.time(requests.record(self.index)?, context);
         Ok(Some(state))
     }
 

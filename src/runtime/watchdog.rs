@@ -1,6 +1,6 @@
 //! All that goes by the clock: timeouts, the search for dead peers, and reports of stalls.
 
-use super::context::State;
+use super::context::{Context, State};
 use super::requests::Record;
 use crate::config::log::log;
 use crate::error::{Error, error};
@@ -31,8 +31,11 @@ impl Watchdog {
         Self { calls: 0, next_tick: Instant::now(), next_deadline: None, stall_after }
     }
 
-    /// Starts the clock of a run.
-    pub fn time(&mut self, record: &mut Record) {
+    /// Starts the clock of a run that has a timeout, or that a summary will count.
+    pub fn time(&mut self, record: &mut Record, context: &Context) {
+        if record.timeout.is_none() && context.summary.is_none() {
+            return;
+        }
         record.wait = Some(Wait { since: Instant::now(), reported: false });
         self.next_deadline = self.next_deadline.into_iter().chain(record.deadline()).min();
     }
