@@ -44,15 +44,22 @@ fn all() -> impl Iterator<Item = Name> {
 }
 
 pub(super) fn is_known(name: &str) -> bool {
-    let is_absent = |component| key_under(component, name).is_some();
-    // A few of such a component's names may be ours, and a slip in one of those is no other name.
-    let is_slip = || suggestion(name, "").is_some_and(|hint| hint.contains("TL_NCCL_"));
+    // Such a component has a few names of ours, and a slip in one of those is no name of libucc's.
     all().any(|known| known.is_set_by(name))
-        || (inert::ABSENT_COMPONENTS.iter().copied().any(is_absent) && !is_slip())
+        || (is_of_absent_component(name)
+            && !nearest(name).is_some_and(|it| is_of_absent_component(&it)))
+}
+
+fn is_of_absent_component(name: &str) -> bool {
+    inert::ABSENT_COMPONENTS.iter().any(|component| key_under(component, name).is_some())
 }
 
 /// `"; did you mean <prefix>X?"`, if a setting is a slip of the fingers away.
 pub(super) fn suggestion(name: &str, prefix: &str) -> Option<String> {
+    nearest(name).map(|known| format!("; did you mean {prefix}{known}?"))
+}
+
+fn nearest(name: &str) -> Option<String> {
     let name = name.to_ascii_uppercase();
     let slips = if name.len() <= 5 { 1 } else { 2 };
     all()
@@ -61,7 +68,7 @@ pub(super) fn suggestion(name: &str, prefix: &str) -> Option<String> {
         .map(|known| (strsim::osa_distance(&name, &known), known))
         .min_by_key(|&(distance, _)| distance)
         .filter(|&(distance, _)| distance <= slips)
-        .map(|(_, known)| format!("; did you mean {prefix}{known}?"))
+        .map(|(_, known)| known)
 }
 
 /// The names that a modify call means by `key` and a list of components such as `tl/ucp,cl/basic`.
