@@ -38,7 +38,7 @@ function(test_mpi mpi variable)
     target_link_libraries(${mpi}_fortran INTERFACE ${its_LIBRARIES})
     add_executable(from_${mpi}_fortran from_mpi.f90 "${PROJECT_SOURCE_DIR}/fortran/ucc_mpi.f90")
     set_target_properties(from_${mpi}_fortran PROPERTIES Fortran_MODULE_DIRECTORY ${mpi})
-    target_link_libraries(from_${mpi}_fortran PRIVATE ucc::fortran steps_${mpi} ${mpi}_fortran)
+    target_link_libraries(from_${mpi}_fortran PRIVATE checking steps_${mpi} ${mpi}_fortran)
     list(APPEND languages fortran)
   endif()
 

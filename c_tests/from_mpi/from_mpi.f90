@@ -1,6 +1,7 @@
 ! The module ucc_mpi under any MPI, on 3 ranks.
 program from_mpi
   use, intrinsic :: iso_c_binding
+  use checking, only: check
   use mpi_f08
   use ucc
   use ucc_mpi
@@ -36,12 +37,6 @@ program from_mpi
   call check(live_handles() == 0, 'after MPI_Finalize')
 
 contains
-
-  subroutine check(holds, what)
-    logical, intent(in) :: holds
-    character(len=*), intent(in) :: what
-    if (.not. holds) error stop 'FAILED: ' // what
-  end subroutine
 
   subroutine check_members(comm, wanted)
     type(uccx_mpi_t), intent(in) :: comm
