@@ -1,6 +1,7 @@
 //! Chooses a call's algorithm from what all ranks know alike: by the user's rules, then by cost.
 
 use super::cost::TeamSize;
+use super::fixed::Fixed;
 use super::hier::cluster;
 use super::network::Cluster;
 use super::window::{Cut, Windows};
@@ -13,16 +14,17 @@ pub(crate) struct Offer {
     pub algorithm: &'static Algorithm,
     pub(super) windows: Windows,
     /// `None` if it is not meant for this team or this length, and so runs only by a rule.
-    pub nanoseconds: Option<f64>,
+    pub nanoseconds: Option<Fixed>,
     /// Of one window, if it has a price and the team has several hosts.
-    pub network_steps: Option<f64>,
+    pub network_steps: Option<Fixed>,
     /// Whether the rules leave it.
     pub allowed: bool,
 }
 
 /// The quickest offer that the rules leave. One whose bundles are too long is never taken.
 pub(crate) fn choose(machine: &Machine, rules: &[Rule], map: &RankMap, shape: &Shape) -> Offer {
-    let merit = |offer: &Offer| (!offer.allowed, offer.nanoseconds.unwrap_or(f64::INFINITY));
+    let merit =
+        |offer: &Offer| (!offer.allowed, offer.nanoseconds.map_or(u128::MAX, Fixed::rounded));
     offers(machine, rules, map, shape)
         .filter(|offer| !offer.windows.overflows)
         .reduce(|best, next| if merit(&next) <= merit(&best) { next } else { best })

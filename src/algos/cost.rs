@@ -3,6 +3,7 @@
 //! A message is copied once into its sender's outbox, however many peers it goes to, and is copied
 //! or reduced once out of it by each of them.
 
+use super::fixed::Fixed;
 use core::ops::Add;
 
 /// How many windows run at once, and so share their waits: one moves while the other waits.
@@ -64,19 +65,19 @@ impl Machine {
     }
 
     /// Nanoseconds for `windows` windows of `cost`, over a vector or blocks of `bytes` each.
-    pub(super) fn time(&self, cost: Cost, bytes: usize, windows: u32, crowded: bool) -> f64 {
-        let windows = f64::from(windows.max(1));
-        let later = windows - 1.0;
-        let waits = cost.waits * (1.0 + later / WINDOWS_IN_FLIGHT as f64);
-        let messages = windows * cost.messages * f64::from(self.message_ns);
-        let copy = bytes as f64 / windows * 1e3 / f64::from(self.bytes_per_us.max(1));
+    pub(super) fn time(&self, cost: Cost, bytes: usize, windows: u32, crowded: bool) -> Fixed {
+        let windows = Fixed::from(windows.max(1));
+        let later = windows - 1;
+        let waits = cost.waits * (1 + later / WINDOWS_IN_FLIGHT as u32);
+        let messages = windows * cost.messages * self.message_ns;
+        let copy = Fixed::new(bytes as u64) / windows * 1000 / self.bytes_per_us;
         if crowded {
             // No core idles, so everyone's work counts and overlap gains nothing.
             let work = messages + windows * cost.mean * copy;
-            waits * f64::from(self.crowded_wait_ns) + work * f64::from(self.crowding)
+            waits * self.crowded_wait_ns + work * self.crowding
         } else {
             // Behind the first window, all ranks work at once and the busiest sets the pace.
-            waits * f64::from(self.wait_ns) + messages + (cost.path + later * cost.busiest) * copy
+            waits * self.wait_ns + messages + (cost.path + later * cost.busiest) * copy
         }
     }
 }
@@ -91,17 +92,17 @@ pub(crate) struct TeamSize {
 }
 
 impl TeamSize {
-    pub fn ranks(self) -> f64 {
-        f64::from(self.size)
+    pub fn ranks(self) -> Fixed {
+        Fixed::from(self.size)
     }
 
-    pub fn peers(self) -> f64 {
-        f64::from(self.size - 1)
+    pub fn peers(self) -> Fixed {
+        Fixed::from(self.size - 1)
     }
 
     /// The logarithm of the size, rounded up.
-    pub fn levels(self, radix: u32) -> f64 {
-        f64::from((self.size - 1).ilog(radix) + 1)
+    pub fn levels(self, radix: u32) -> Fixed {
+        Fixed::from((self.size - 1).ilog(radix) + 1)
     }
 }
 
@@ -109,38 +110,42 @@ impl TeamSize {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Cost {
     /// Waits for a peer, along the critical path.
-    pub waits: f64,
+    pub waits: Fixed,
     /// Sends and receives, along the critical path.
-    pub messages: f64,
+    pub messages: Fixed,
     /// Copying along the critical path.
-    pub path: f64,
+    pub path: Fixed,
     /// Copying by the rank that does most.
-    pub busiest: f64,
+    pub busiest: Fixed,
     /// Copying per rank, on average.
-    pub mean: f64,
+    pub mean: Fixed,
 }
 
 impl Cost {
     /// The cost when all ranks do the same.
-    pub fn even(waits: f64, messages: f64, copies: f64) -> Self {
+    pub fn even(
+        waits: impl Into<Fixed>,
+        messages: impl Into<Fixed>,
+        copies: impl Into<Fixed>,
+    ) -> Self {
+        let (waits, messages, copies) = (waits.into(), messages.into(), copies.into());
         Self { waits, messages, path: copies, busiest: copies, mean: copies }
     }
 
     /// This cost for data that is `factor` times as long.
-    pub fn times(self, factor: f64) -> Self {
+    pub fn times(self, factor: Fixed) -> Self {
         let Self { path, busiest, mean, .. } = self;
         Self { path: path * factor, busiest: busiest * factor, mean: mean * factor, ..self }
     }
 
     pub fn without_waits(self) -> Self {
-        Self { waits: 0.0, ..self }
+        Self { waits: Fixed::ZERO, ..self }
     }
 
-    /// This cost in blocks, as that of a vector which is split into a block for each rank.
-    pub fn split(self, team: TeamSize) -> Self {
+    /// This cost in blocks, as that of a vector which is split into so many blocks.
+    pub fn split(self, parts: u32) -> Self {
         let Self { path, busiest, mean, .. } = self;
-        let ranks = team.ranks();
-        Self { path: path / ranks, busiest: busiest / ranks, mean: mean / ranks, ..self }
+        Self { path: path / parts, busiest: busiest / parts, mean: mean / parts, ..self }
     }
 }
 

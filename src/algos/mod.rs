@@ -6,6 +6,7 @@ mod blocks;
 pub(crate) mod check;
 mod choice;
 mod cost;
+mod fixed;
 mod flat;
 mod group;
 mod hier;

@@ -2,6 +2,7 @@
 
 use super::Machine;
 use super::cost::{Cost, TeamSize};
+use super::fixed::Fixed;
 use super::flat::tree;
 
 /// What a price depends on, besides the bytes.
@@ -18,17 +19,17 @@ pub(crate) struct Cluster {
 }
 
 impl Cluster {
-    pub fn other_hosts(self) -> f64 {
-        f64::from(self.hosts - 1)
+    pub fn other_hosts(self) -> Fixed {
+        Fixed::from(self.hosts - 1)
     }
 
     /// The ranks outside a node of the mean size.
-    pub fn remote_ranks(self) -> f64 {
-        f64::from(self.ranks) * self.other_hosts() / f64::from(self.hosts)
+    pub fn remote_ranks(self) -> Fixed {
+        self.ranks * self.other_hosts() / self.hosts
     }
 
     /// The logarithm of the number of hosts, rounded up.
-    pub fn levels(self, radix: u32) -> f64 {
+    pub fn levels(self, radix: u32) -> Fixed {
         TeamSize { size: self.hosts, packed: true }.levels(radix)
     }
 
@@ -46,28 +47,29 @@ impl Cluster {
 }
 
 fn among(size: u32, flat: fn(TeamSize) -> Cost) -> Cost {
-    if size > 1 { flat(TeamSize { size, packed: true }) } else { Cost::even(0.0, 0.0, 0.0) }
+    if size > 1 { flat(TeamSize { size, packed: true }) } else { Cost::even(0, 0, 0) }
 }
 
 /// One window on the network. Bytes are counted in vectors, or in blocks where there are blocks.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Traffic {
     /// Messages that each wait for the one before, along the critical path.
-    pub steps: f64,
+    pub steps: Fixed,
     /// Sends and receives of the rank that has most.
-    pub messages: f64,
+    pub messages: Fixed,
     /// The ranks of a node that have about as many.
-    pub senders: f64,
+    pub senders: Fixed,
     /// Bytes along the critical path.
-    pub path: f64,
+    pub path: Fixed,
     /// Bytes in one direction of the busiest link.
-    pub busiest: f64,
+    pub busiest: Fixed,
 }
 
 impl Traffic {
     /// The traffic when one rank of each host does the same.
-    pub fn even(steps: f64, messages: f64, bytes: f64) -> Self {
-        Self { steps, messages, senders: 1.0, path: bytes, busiest: bytes }
+    pub fn even(steps: impl Into<Fixed>, messages: Fixed, bytes: impl Into<Fixed>) -> Self {
+        let (steps, bytes) = (steps.into(), bytes.into());
+        Self { steps, messages, senders: Fixed::ONE, path: bytes, busiest: bytes }
     }
 
     /// A vector up or down a k-nomial tree of hosts. The root's link carries it for each child.
@@ -86,20 +88,26 @@ pub(crate) struct Price {
 
 impl Machine {
     /// As [`Machine::time`], for a team on several hosts.
-    pub(super) fn time_across(&self, price: Price, bytes: usize, count: u32, crowded: bool) -> f64 {
+    pub(super) fn time_across(
+        &self,
+        price: Price,
+        bytes: usize,
+        count: u32,
+        crowded: bool,
+    ) -> Fixed {
         let Traffic { steps, messages, senders, path, busiest } = price.network;
-        let windows = f64::from(count.max(1));
-        let wait = f64::from(self.network_wait_ns)
-            + if crowded { f64::from(self.crowded_wait_ns) } else { 0.0 };
-        let turns = if crowded { senders.min(f64::from(self.crowding)) } else { 1.0 };
-        let posting = messages * turns * f64::from(self.network_message_ns);
-        let wire = bytes as f64 / windows * 1e3 / f64::from(self.network_bytes_per_us.max(1));
+        let windows = Fixed::from(count.max(1));
+        let wait =
+            Fixed::from(self.network_wait_ns) + if crowded { self.crowded_wait_ns } else { 0 };
+        let turns = if crowded { senders.min(self.crowding.into()) } else { Fixed::ONE };
+        let posting = messages * turns * self.network_message_ns;
+        let wire = Fixed::new(bytes as u64) / windows * 1000 / self.network_bytes_per_us;
         // A later window holds a rank up only for the steps in which that has a message.
-        let waits = steps.min(messages) / super::WINDOWS_IN_FLIGHT as f64;
+        let waits = steps.min(messages) / super::WINDOWS_IN_FLIGHT as u32;
         let network = steps * wait
             + posting
             + path * wire
-            + (windows - 1.0) * (waits * wait + posting).max(busiest * wire);
+            + (windows - 1) * (waits * wait + posting).max(busiest * wire);
         let nodes = self.time(price.nodes, bytes, count, crowded);
         // The nodes work on one window while the network moves another.
         nodes.max(network) + nodes.min(network) / windows

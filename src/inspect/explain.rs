@@ -86,10 +86,12 @@ fn number_hosts(locations: &[Location]) -> (Vec<u32>, Vec<u128>) {
 
 fn row(offer: &Offer, chosen: bool) -> String {
     let (mark, name) = (if chosen { '*' } else { ' ' }, offer.algorithm.name);
-    let steps = offer.network_steps.map_or("-".into(), |steps| steps.to_string());
+    let steps = offer.network_steps.map_or("-".into(), |steps| steps.floor().to_string());
     let note = if offer.allowed { "" } else { "  ruled out by TUNE" };
     match offer.nanoseconds {
-        Some(time) => format!("{mark} {name:<15}{:>14.1}{steps:>15}{note}", time / 1e3),
+        Some(time) => {
+            format!("{mark} {name:<15}{:>14.1}{steps:>15}{note}", time.floor() as f64 / 1e3)
+        }
         None => format!("{mark} {name:<15}{:>14}{steps:>15}{note}", "by rule only"),
     }
 }

@@ -3,7 +3,7 @@
 //! The cube is the largest power of two that fits. Each position beyond that number makes one of
 //! the first odd positions a guest, for which the even position before it stands in.
 
-use super::{Cost, Group, Operand, Position, Run, Script, TeamSize, Vector};
+use super::{Cost, Fixed, Group, Operand, Position, Run, Script, TeamSize, Vector};
 
 #[derive(Clone, Copy)]
 pub(super) struct Cube {
@@ -60,18 +60,18 @@ impl Cube {
 }
 
 /// The cube's part of `team`, and its number of dimensions.
-pub(super) fn corners(team: TeamSize) -> (TeamSize, f64) {
-    (TeamSize { size: 1 << team.size.ilog2(), ..team }, f64::from(team.size.ilog2()))
+pub(super) fn corners(team: TeamSize) -> (TeamSize, Fixed) {
+    (TeamSize { size: 1 << team.size.ilog2(), ..team }, Fixed::from(team.size.ilog2()))
 }
 
 /// 2(α + 2μ), and `copies` for each guest, unless p is a power of two.
-pub(super) fn guest_cost(team: TeamSize, copies: f64) -> Cost {
+pub(super) fn guest_cost(team: TeamSize, copies: Fixed) -> Cost {
     let guests = team.ranks() - corners(team).0.ranks();
-    if guests == 0.0 {
-        return Cost::even(0.0, 0.0, 0.0);
+    if guests == Fixed::ZERO {
+        return Cost::even(0, 0, 0);
     }
     let mean = copies * guests / team.ranks();
-    Cost { waits: 2.0, messages: 4.0, path: copies, busiest: copies / 2.0, mean }
+    Cost { waits: Fixed::TWO, messages: Fixed::new(4), path: copies, busiest: copies / 2, mean }
 }
 
 /// Makes an allreduce for any group out of one for powers of two.

@@ -2,11 +2,11 @@
 //!
 //! They suit shared memory, where a message is cheap and one staged copy serves all its readers.
 
-use super::{Blocks, Cost, Operand, Position, Script, Span, TeamSize, Vector};
+use super::{Blocks, Cost, Fixed, Operand, Position, Script, Span, TeamSize, Vector};
 
 /// α + 2(p - 1)μ.
 pub(crate) fn barrier_cost(team: TeamSize) -> Cost {
-    Cost::even(1.0, 2.0 * team.peers(), 0.0)
+    Cost::even(1, 2 * team.peers(), 0)
 }
 
 pub(crate) fn barrier(s: &mut Script) {
@@ -41,7 +41,7 @@ pub(crate) fn fanout(s: &mut Script, root: Position) {
 
 /// α + pμ + 2nβ.
 pub(crate) fn bcast_cost(team: TeamSize) -> Cost {
-    Cost { path: 2.0, ..Cost::even(1.0, team.ranks(), 1.0) }
+    Cost { path: Fixed::TWO, ..Cost::even(1, team.ranks(), 1) }
 }
 
 pub(crate) fn bcast(s: &mut Script, root: Position, data: Span) {
@@ -58,7 +58,13 @@ pub(crate) fn bcast(s: &mut Script, root: Position, data: Span) {
 /// α + pμ + pnβ.
 pub(crate) fn reduce_cost(team: TeamSize) -> Cost {
     let (ranks, peers) = (team.ranks(), team.peers());
-    Cost { waits: 1.0, messages: ranks, path: ranks, busiest: peers, mean: 2.0 * peers / ranks }
+    Cost {
+        waits: Fixed::ONE,
+        messages: ranks,
+        path: ranks,
+        busiest: peers,
+        mean: 2 * peers / ranks,
+    }
 }
 
 pub(crate) fn reduce(s: &mut Script, root: Position, vector: Vector) {
@@ -72,7 +78,7 @@ pub(crate) fn reduce(s: &mut Script, root: Position, vector: Vector) {
 
 /// α + 2(p - 1)μ + pnβ.
 pub(crate) fn allreduce_cost(team: TeamSize) -> Cost {
-    Cost::even(1.0, 2.0 * team.peers(), team.ranks())
+    Cost::even(1, 2 * team.peers(), team.ranks())
 }
 
 /// Every position reduces all vectors itself, in order of position, so all get the same bits.
@@ -98,7 +104,7 @@ pub(crate) fn allreduce(s: &mut Script, Vector { input, output, .. }: Vector) {
 
 /// α + 2(p - 1)μ + (p + 1)nβ.
 pub(crate) fn allgather_cost(team: TeamSize) -> Cost {
-    Cost::even(1.0, 2.0 * team.peers(), team.ranks() + 1.0)
+    Cost::even(1, 2 * team.peers(), team.ranks() + 1)
 }
 
 pub(crate) fn allgather(s: &mut Script, mine: Span, all: &Blocks) {
@@ -112,7 +118,7 @@ pub(crate) fn allgather(s: &mut Script, mine: Span, all: &Blocks) {
 
 /// α + 2(p - 1)(μ + nβ), for a reduce-scatter or an alltoall.
 pub(crate) fn exchange_cost(team: TeamSize) -> Cost {
-    Cost::even(1.0, 2.0 * team.peers(), 2.0 * team.peers())
+    Cost::even(1, 2 * team.peers(), 2 * team.peers())
 }
 
 pub(crate) fn reduce_scatter(s: &mut Script, all: &Blocks, mine: Span) {
@@ -152,7 +158,13 @@ pub(crate) fn alltoall(s: &mut Script, input: &Blocks, output: &Blocks) {
 /// α + pμ + (p + 1)nβ, for a gather or a scatter.
 pub(crate) fn gather_cost(team: TeamSize) -> Cost {
     let ranks = team.ranks();
-    Cost { waits: 1.0, messages: ranks, path: ranks + 1.0, busiest: ranks, mean: 2.0 - 1.0 / ranks }
+    Cost {
+        waits: Fixed::ONE,
+        messages: ranks,
+        path: ranks + 1,
+        busiest: ranks,
+        mean: 2 - 1 / ranks,
+    }
 }
 
 pub(crate) fn gather(s: &mut Script, root: Position, mine: Span, all: &Blocks) {

@@ -4,7 +4,7 @@ use super::{Blocks, Cost, Position, Script, Span, TeamSize, Vector, direct};
 
 /// 2α + 4(p - 1)μ + (3 - 2/p)nβ.
 pub(crate) fn allreduce_cost(team: TeamSize) -> Cost {
-    (direct::exchange_cost(team) + direct::allreduce_cost(team)).split(team)
+    (direct::exchange_cost(team) + direct::allreduce_cost(team)).split(team.size)
 }
 
 /// A reduce-scatter, then an allgather.
@@ -16,7 +16,7 @@ pub(crate) fn allreduce(s: &mut Script, Vector { input, output, element }: Vecto
 
 /// 2α + (3p - 2)μ + (3 - 2/p)nβ.
 pub(crate) fn reduce_cost(team: TeamSize) -> Cost {
-    (direct::exchange_cost(team) + direct::reduce_cost(team)).split(team)
+    (direct::exchange_cost(team) + direct::reduce_cost(team)).split(team.size)
 }
 
 /// A reduce-scatter, then a gather.
@@ -31,7 +31,7 @@ pub(crate) fn reduce(s: &mut Script, root: Position, vector: Vector) {
 
 /// 2α + (3p - 2)μ + 2nβ.
 pub(crate) fn bcast_cost(team: TeamSize) -> Cost {
-    (direct::reduce_cost(team) + direct::allreduce_cost(team)).split(team)
+    (direct::reduce_cost(team) + direct::allreduce_cost(team)).split(team.size)
 }
 
 /// A scatter, then an allgather in which the root, having everything, only sends.

@@ -4,7 +4,7 @@ use super::{Cost, Script, TeamSize};
 
 /// ⌈log p⌉(α + 2μ).
 pub(crate) fn cost(team: TeamSize) -> Cost {
-    Cost::even(team.levels(2), 2.0 * team.levels(2), 0.0)
+    Cost::even(team.levels(2), 2 * team.levels(2), 0)
 }
 
 pub(crate) fn barrier(s: &mut Script) {

@@ -1,12 +1,12 @@
 //! Recursive doubling: peers at distances 1, 2, 4 and so on swap all that they have.
 
 use super::cube::{self, Cube, Edge};
-use super::{Blocks, Cost, Operand, Position, Run, Script, Span, TeamSize, Vector};
+use super::{Blocks, Cost, Fixed, Operand, Position, Run, Script, Span, TeamSize, Vector};
 
 /// log p (α + 2μ + 2nβ).
 pub(crate) fn allreduce_cost(team: TeamSize) -> Cost {
     let (_, levels) = cube::corners(team);
-    Cost::even(levels, 2.0 * levels, 2.0 * levels) + cube::guest_cost(team, 4.0)
+    Cost::even(levels, 2 * levels, 2 * levels) + cube::guest_cost(team, Fixed::new(4))
 }
 
 pub(crate) fn allreduce(s: &mut Script, vector: Vector) {
@@ -35,12 +35,11 @@ pub(crate) fn allreduce(s: &mut Script, vector: Vector) {
 pub(crate) fn blocks_cost(team: TeamSize) -> Cost {
     let (_, levels) = cube::corners(team);
     let messages = if team.packed { levels } else { team.peers() };
-    Cost::even(levels, 2.0 * messages, 2.0 * team.peers())
-        + cube::guest_cost(team, 2.0 * team.ranks())
+    Cost::even(levels, 2 * messages, 2 * team.peers()) + cube::guest_cost(team, 2 * team.ranks())
 }
 
 pub(crate) fn allgather_cost(team: TeamSize) -> Cost {
-    blocks_cost(team) + Cost::even(0.0, 0.0, 1.0)
+    blocks_cost(team) + Cost::even(0, 0, 1)
 }
 
 pub(crate) fn allgather(s: &mut Script, mine: Span, all: &Blocks) {

@@ -3,7 +3,7 @@
 //! A reduce-scatter costs what its mirror image does, [`doubling::blocks_cost`].
 
 use super::cube::{self, Cube, Edge};
-use super::{Blocks, Cost, Operand, Script, Span, TeamSize, Vector, doubling};
+use super::{Blocks, Cost, Fixed, Operand, Script, Span, TeamSize, Vector, doubling};
 
 pub(crate) fn reduce_scatter(s: &mut Script, all: &Blocks, mine: Span) {
     let (everyone, cube) = (s.group().all(), Cube::new(s.group()));
@@ -45,8 +45,8 @@ fn halve(s: &mut Script, input: &Blocks, sums: &Blocks, mine: Span) {
 /// 2 log p (α + 2μ) + 4(1 - 1/p)nβ.
 pub(crate) fn allreduce_cost(team: TeamSize) -> Cost {
     let (corners, _) = cube::corners(TeamSize { packed: true, ..team });
-    let half = doubling::blocks_cost(corners).split(corners);
-    half + half + cube::guest_cost(team, 4.0)
+    let half = doubling::blocks_cost(corners).split(corners.size);
+    half + half + cube::guest_cost(team, Fixed::new(4))
 }
 
 /// Rabenseifner's algorithm: halving, then doubling.

@@ -17,6 +17,7 @@ pub(super) mod tree;
 
 use super::blocks::{Blocks, Vector};
 use super::cost::{Cost, TeamSize};
+use super::fixed::Fixed;
 use super::group::{Group, Position, Run};
 use super::script::Script;
 use super::{Operand, Span};

@@ -4,7 +4,7 @@ use super::{Blocks, Cost, Position, Script, TeamSize};
 
 /// (p - 1)(α + 2μ + 2nβ).
 pub(crate) fn cost(team: TeamSize) -> Cost {
-    Cost::even(team.peers(), 2.0 * team.peers(), 2.0 * team.peers())
+    Cost::even(team.peers(), 2 * team.peers(), 2 * team.peers())
 }
 
 /// Two positions meet in the round that is their sum modulo p, which pairs a group of any size.

@@ -1,14 +1,14 @@
 //! Rings: each position talks only to its two neighbours, so every link carries the fewest bytes.
 
-use super::{Blocks, Cost, Operand, Position, Script, Span, TeamSize, Vector};
+use super::{Blocks, Cost, Fixed, Operand, Position, Script, Span, TeamSize, Vector};
 
 /// (p - 1)(α + 2μ + 2nβ), for an allgather or a reduce-scatter.
 pub(crate) fn cost(team: TeamSize) -> Cost {
-    Cost::even(team.peers(), 2.0 * team.peers(), 2.0 * team.peers())
+    Cost::even(team.peers(), 2 * team.peers(), 2 * team.peers())
 }
 
 pub(crate) fn allgather_cost(team: TeamSize) -> Cost {
-    cost(team) + Cost::even(0.0, 0.0, 1.0)
+    cost(team) + Cost::even(0, 0, 1)
 }
 
 /// Each position passes on the block that it received last.
@@ -41,7 +41,7 @@ pub(crate) fn reduce_scatter(s: &mut Script, all: &Blocks, mine: Span) {
 
 /// 2(p - 1)(α + 2μ + 2nβ/p).
 pub(crate) fn allreduce_cost(team: TeamSize) -> Cost {
-    (cost(team) + cost(team)).split(team)
+    (cost(team) + cost(team)).split(team.size)
 }
 
 pub(crate) fn allreduce(s: &mut Script, Vector { input, output, element }: Vector) {
@@ -52,7 +52,11 @@ pub(crate) fn allreduce(s: &mut Script, Vector { input, output, element }: Vecto
 
 /// (p - 1)(α + 2μ + 2nβ) for the first window, and 2nβ for each that follows it down the chain.
 pub(crate) fn bcast_cost(team: TeamSize) -> Cost {
-    Cost { busiest: team.peers().min(2.0), mean: 2.0 * team.peers() / team.ranks(), ..cost(team) }
+    Cost {
+        busiest: team.peers().min(Fixed::TWO),
+        mean: 2 * team.peers() / team.ranks(),
+        ..cost(team)
+    }
 }
 
 pub(crate) fn bcast(s: &mut Script, root: Position, data: Span) {

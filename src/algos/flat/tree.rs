@@ -3,7 +3,7 @@
 //! Count positions from the root in base K: a node's parent clears its lowest non-zero digit, so
 //! every subtree is a run of positions.
 
-use super::{Blocks, Cost, Group, Position, Run, Script, Span, TeamSize, Vector};
+use super::{Blocks, Cost, Fixed, Group, Position, Run, Script, Span, TeamSize, Vector};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Node<'a, const K: u32> {
@@ -47,9 +47,9 @@ impl<'a, const K: u32> Node<'a, K> {
 }
 
 /// The tree's levels, and the root's children.
-pub(crate) fn measure<const K: u32>(team: TeamSize) -> (f64, f64) {
+pub(crate) fn measure<const K: u32>(team: TeamSize) -> (Fixed, Fixed) {
     let full = (team.size - 1).ilog(K);
-    (team.levels(K), f64::from(full * (K - 1) + (team.size - 1) / K.pow(full)))
+    (team.levels(K), Fixed::from(full * (K - 1) + (team.size - 1) / K.pow(full)))
 }
 
 pub(crate) fn fanin<const K: u32>(s: &mut Script, root: Position) {
@@ -82,12 +82,12 @@ pub(crate) fn barrier<const K: u32>(s: &mut Script) {
 /// d(α + Kμ + 2nβ).
 pub(crate) fn bcast_cost<const K: u32>(team: TeamSize) -> Cost {
     let (levels, children) = measure::<K>(team);
-    let parents = f64::from((team.size - 1).div_ceil(K));
+    let parents = Fixed::from((team.size - 1).div_ceil(K));
     Cost {
         waits: levels,
         messages: children + levels,
-        path: 2.0 * levels,
-        busiest: levels.min(2.0),
+        path: 2 * levels,
+        busiest: levels.min(Fixed::TWO),
         mean: (team.peers() + parents) / team.ranks(),
     }
 }
@@ -106,7 +106,7 @@ pub(crate) fn bcast<const K: u32>(s: &mut Script, root: Position, data: Span) {
 /// d(α + Kμ + Knβ).
 pub(crate) fn reduce_cost<const K: u32>(team: TeamSize) -> Cost {
     let (levels, children) = measure::<K>(team);
-    let (path, mean) = (children + levels, 2.0 * team.peers() / team.ranks());
+    let (path, mean) = (children + levels, 2 * team.peers() / team.ranks());
     Cost { waits: levels, messages: path, path, busiest: children, mean }
 }
 
@@ -136,11 +136,11 @@ pub(crate) fn allreduce<const K: u32>(s: &mut Script, vector: Vector) {
 /// d(α + Kμ) + about 2pnβ, for a gather or a scatter.
 pub(crate) fn gather_cost<const K: u32>(team: TeamSize) -> Cost {
     let (levels, children) = measure::<K>(team);
-    let hops = (levels * f64::from(K - 1) / f64::from(K)).max(1.0);
-    let busiest = if team.packed { team.ranks() } else { 2.0 * team.ranks() };
+    let hops = (levels * (K - 1) / K).max(Fixed::ONE);
+    let busiest = if team.packed { team.ranks() } else { 2 * team.ranks() };
     // A leaf stages its block, and above it the largest subtree is gathered and staged.
-    let path = 1.0 + 2.0 * f64::from((team.size - 1) / K) + busiest;
-    Cost { waits: levels, messages: children + levels, path, busiest, mean: 2.0 * hops }
+    let path = 1 + 2 * Fixed::from((team.size - 1) / K) + busiest;
+    Cost { waits: levels, messages: children + levels, path, busiest, mean: 2 * hops }
 }
 
 /// Each node sends its parent the blocks of its subtree as one message.

@@ -4,13 +4,13 @@
 //! destinations, and sends each of them one bundle. Every block crosses the network at most once.
 
 use super::nodes::{carried, carrier};
-use super::{Blocks, Cluster, Cost, Nodes, Position, Price, Run, Script, Traffic};
+use super::{Blocks, Cluster, Cost, Fixed, Nodes, Position, Price, Run, Script, Traffic};
 
 /// ν, with H - 1 messages each way from every rank, and about 6p blocks copied.
 pub(crate) fn price(cluster: Cluster) -> Price {
-    let (node, ranks) = (f64::from(cluster.node), f64::from(cluster.ranks));
-    let network = Traffic::even(1.0, 2.0 * cluster.other_hosts(), node * cluster.remote_ranks());
-    let nodes = Cost::even(1.0, 2.0 * node, 6.0 * ranks);
+    let (node, ranks) = (Fixed::from(cluster.node), Fixed::from(cluster.ranks));
+    let network = Traffic::even(1, 2 * cluster.other_hosts(), node * cluster.remote_ranks());
+    let nodes = Cost::even(1, 2 * node, 6 * ranks);
     Price { nodes, network: Traffic { senders: node, ..network } }
 }
 

@@ -3,7 +3,7 @@
 //! A node's bundle holds all blocks in ring order from its own on, so that every message is one
 //! span. Each block still enters or leaves each host only once.
 
-use super::{Blocks, Cluster, Cost, Nodes, Operand, Position, Price, Script, Span};
+use super::{Blocks, Cluster, Cost, Fixed, Nodes, Operand, Position, Price, Script, Span};
 use super::{Traffic, Vector, leaders};
 use crate::algos::flat::direct;
 
@@ -21,10 +21,10 @@ fn hosts_in(bundle: Span, nodes: Nodes, all: &Blocks, steps: u32, count: u32) ->
 
 /// ⌈log H⌉ν, and on each link the blocks of all hosts but one.
 fn price(cluster: Cluster, whole: Cost) -> Price {
-    let (steps, ranks) = (cluster.levels(2), f64::from(cluster.ranks));
-    let packing = Cost::even(0.0, 0.0, ranks);
+    let (steps, ranks) = (cluster.levels(2), Fixed::from(cluster.ranks));
+    let packing = Cost::even(0, 0, ranks);
     let nodes = cluster.in_node(direct::gather_cost) + whole.times(ranks) + packing;
-    Price { nodes, network: Traffic::even(steps, 2.0 * steps, cluster.remote_ranks()) }
+    Price { nodes, network: Traffic::even(steps, 2 * steps, cluster.remote_ranks()) }
 }
 
 pub(crate) fn allgather_price(cluster: Cluster) -> Price {

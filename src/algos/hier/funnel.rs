@@ -1,6 +1,6 @@
 //! Short blocks to and from a root: a k-nomial tree of leaders, with one bundle for each subtree.
 
-use super::{Blocks, Cluster, Cost, Nodes, Position, Price, Run, Script, Span, Traffic};
+use super::{Blocks, Cluster, Cost, Fixed, Nodes, Position, Price, Run, Script, Span, Traffic};
 use crate::algos::flat::{direct, tree};
 
 /// A leader's place in the tree.
@@ -42,8 +42,8 @@ impl<'a, const K: u32> Funnel<'a, K> {
 /// ⌈log_K H⌉ν, and on the root's link all remote blocks, which the levels below have passed on.
 pub(crate) fn price<const K: u32>(cluster: Cluster) -> Price {
     let (tree, remote) = (Traffic::tree::<K>(cluster), cluster.remote_ranks());
-    let below = if cluster.hosts > K { remote / f64::from(K - 1) } else { 0.0 };
-    let packing = Cost::even(0.0, 0.0, f64::from(cluster.ranks));
+    let below = if cluster.hosts > K { remote / (K - 1) } else { Fixed::ZERO };
+    let packing = Cost::even(0, 0, cluster.ranks);
     let nodes = cluster.in_node(direct::gather_cost) + packing;
     Price { nodes, network: Traffic { path: remote + below, busiest: remote, ..tree } }
 }

@@ -4,18 +4,18 @@
 //! node deals with the blocks of one host while the network moves those of the next.
 
 use super::nodes::{carried, carrier};
-use super::{Blocks, Cluster, Cost, Nodes, Position, Price, Run, Script, Span, Traffic};
+use super::{Blocks, Cluster, Cost, Fixed, Nodes, Position, Price, Run, Script, Span, Traffic};
 
 /// (H - 1)ν, and on each link the blocks of all hosts but one.
-fn price(cluster: Cluster, copies: f64) -> Price {
-    let (steps, ranks) = (cluster.other_hosts(), f64::from(cluster.ranks));
-    let network = Traffic::even(steps, 2.0 * steps, cluster.remote_ranks());
-    let nodes = Cost::even(if cluster.node > 1 { 1.0 } else { 0.0 }, 2.0 * ranks, copies * ranks);
-    Price { nodes, network: Traffic { senders: f64::from(cluster.node), ..network } }
+fn price(cluster: Cluster, copies: u32) -> Price {
+    let (steps, ranks) = (cluster.other_hosts(), Fixed::from(cluster.ranks));
+    let network = Traffic::even(steps, 2 * steps, cluster.remote_ranks());
+    let nodes = Cost::even(if cluster.node > 1 { 1 } else { 0 }, 2 * ranks, copies * ranks);
+    Price { nodes, network: Traffic { senders: Fixed::from(cluster.node), ..network } }
 }
 
 pub(crate) fn allgather_price(cluster: Cluster) -> Price {
-    price(cluster, 1.0)
+    price(cluster, 1)
 }
 
 /// Each host passes on the blocks that it received last, and shows them to its own ranks.
@@ -48,7 +48,7 @@ pub(crate) fn allgather(s: &mut Script, mine: Span, all: &Blocks) {
 }
 
 pub(crate) fn reduce_scatter_price(cluster: Cluster) -> Price {
-    price(cluster, 2.0)
+    price(cluster, 2)
 }
 
 /// Each host adds its ranks' shares to the sums that it receives, and passes those on.

@@ -1,6 +1,6 @@
 //! Short vectors and signals: up a tree in each node, once among the leaders, and down again.
 
-use super::{CELL, Cluster, Cost, Nodes, Position, Price, Script, Span, Traffic, Vector};
+use super::{CELL, Cluster, Cost, Fixed, Nodes, Position, Price, Script, Span, Traffic, Vector};
 use crate::algos::flat::{direct, dissemination, doubling, tree};
 
 const FIRST: Position = Position(0);
@@ -89,13 +89,14 @@ fn round_trip(cluster: Cluster, network: Traffic) -> Price {
 /// ν, with H - 1 messages each way, for an allreduce or a barrier.
 pub(crate) fn direct_price(cluster: Cluster) -> Price {
     let others = cluster.other_hosts();
-    round_trip(cluster, Traffic::even(1.0, 2.0 * others, others))
+    round_trip(cluster, Traffic::even(1, 2 * others, others))
 }
 
 /// ⌊log H⌋ν, and 2ν more unless H is a power of two.
 pub(crate) fn allreduce_price(cluster: Cluster) -> Price {
-    let steps = f64::from(cluster.hosts.ilog2() + 2 * u32::from(!cluster.hosts.is_power_of_two()));
-    round_trip(cluster, Traffic::even(steps, 2.0 * steps, steps))
+    let steps =
+        Fixed::from(cluster.hosts.ilog2() + 2 * u32::from(!cluster.hosts.is_power_of_two()));
+    round_trip(cluster, Traffic::even(steps, 2 * steps, steps))
 }
 
 pub(crate) fn allreduce(s: &mut Script, vector: Vector) {
@@ -115,7 +116,7 @@ fn allreduce_by(s: &mut Script, vector: Vector, flat: fn(&mut Script, Vector)) {
 /// ⌈log H⌉ν.
 pub(crate) fn barrier_price(cluster: Cluster) -> Price {
     let steps = cluster.levels(2);
-    round_trip(cluster, Traffic::even(steps, 2.0 * steps, 0.0))
+    round_trip(cluster, Traffic::even(steps, 2 * steps, 0))
 }
 
 pub(crate) fn barrier(s: &mut Script) {

@@ -18,6 +18,7 @@ pub(super) use nodes::cluster;
 
 use super::blocks::{Blocks, Vector};
 use super::cost::Cost;
+use super::fixed::Fixed;
 use super::group::{Group, Position, Run};
 use super::network::{Cluster, Price, Traffic};
 use super::script::Script;

@@ -5,7 +5,7 @@
 //! order, as all ranks do, so that rails never wait for each other in a circle.
 
 use super::nodes::{cell_level, cluster};
-use super::{CELL, Cluster, Cost, Group, Nodes, Operand, Position, Price, Script, Span};
+use super::{CELL, Cluster, Cost, Fixed, Group, Nodes, Operand, Position, Price, Script, Span};
 use super::{Traffic, Vector, leaders};
 use crate::algos::flat::{direct, halving, ring, tree};
 use crate::algos::group::Pick;
@@ -109,31 +109,31 @@ impl<'a> Rails<'a> {
 
 fn reduce_node_cost(cluster: Cluster) -> Cost {
     let parts = cluster.in_cell(direct::exchange_cost);
-    (parts + cluster.among_cells(tree::reduce_cost::<CELL>)).times(1.0 / f64::from(cluster.rails))
+    (parts + cluster.among_cells(tree::reduce_cost::<CELL>)).split(cluster.rails)
 }
 
 fn share_cost(cluster: Cluster) -> Cost {
     let parts = cluster.in_cell(direct::allreduce_cost);
-    (parts + cluster.among_cells(tree::bcast_cost::<CELL>)).times(1.0 / f64::from(cluster.rails))
+    (parts + cluster.among_cells(tree::bcast_cost::<CELL>)).split(cluster.rails)
 }
 
 fn price(cluster: Cluster, nodes: Cost, network: Traffic) -> Price {
-    Price { nodes, network: Traffic { senders: f64::from(cluster.rails), ..network } }
+    Price { nodes, network: Traffic { senders: Fixed::from(cluster.rails), ..network } }
 }
 
 /// 2(H - 1)ν, and 2(1 - 1/H)n on each link.
 pub(crate) fn allreduce_price(cluster: Cluster) -> Price {
-    let steps = 2.0 * cluster.other_hosts();
-    let network = Traffic::even(steps, 2.0 * steps, steps / f64::from(cluster.hosts));
+    let steps = 2 * cluster.other_hosts();
+    let network = Traffic::even(steps, 2 * steps, steps / cluster.hosts);
     price(cluster, reduce_node_cost(cluster) + share_cost(cluster), network)
 }
 
 /// 2⌊log H⌋ν and under 2n on each link; 2ν and 2n more unless H is a power of two.
 pub(crate) fn halving_price(cluster: Cluster) -> Price {
     let levels = cluster.hosts.ilog2();
-    let guests = if cluster.hosts.is_power_of_two() { 0.0 } else { 2.0 };
-    let (steps, bytes) = (f64::from(2 * levels) + guests, 2.0 - 2.0 / f64::from(1u32 << levels));
-    let network = Traffic::even(steps, 2.0 * steps, bytes + guests);
+    let guests = if cluster.hosts.is_power_of_two() { 0 } else { 2 };
+    let (steps, bytes) = (Fixed::from(2 * levels) + guests, 2 - 2 / Fixed::from(1 << levels));
+    let network = Traffic::even(steps, 2 * steps, bytes + guests);
     price(cluster, reduce_node_cost(cluster) + share_cost(cluster), network)
 }
 
@@ -160,7 +160,7 @@ fn allreduce_by(s: &mut Script, vector: Vector, flat: fn(&mut Script, Vector)) {
 /// (H - 1)ν for the first window, which the others follow: no link carries more than n.
 fn chain(cluster: Cluster) -> Traffic {
     let hops = cluster.other_hosts();
-    Traffic { busiest: 1.0, ..Traffic::even(hops, hops.min(2.0), hops) }
+    Traffic { busiest: Fixed::ONE, ..Traffic::even(hops, hops.min(Fixed::TWO), hops) }
 }
 
 pub(crate) fn bcast_price(cluster: Cluster) -> Price {
@@ -200,7 +200,7 @@ fn bcast_by(s: &mut Script, root: Position, data: Span, flat: fn(&mut Script, Po
 }
 
 pub(crate) fn reduce_price(cluster: Cluster) -> Price {
-    let to_root = cluster.in_cell(direct::gather_cost).times(1.0 / f64::from(cluster.rails));
+    let to_root = cluster.in_cell(direct::gather_cost).split(cluster.rails);
     price(cluster, reduce_node_cost(cluster) + to_root, chain(cluster))
 }
 
