@@ -61,6 +61,6 @@ macro_rules! operators {
 operators! {
     Add add: |left, right| left.saturating_add(right);
     Sub sub: |left, right| left.saturating_sub(right);
-    Mul mul: |left, right| left.saturating_mul(right) / Fixed::ONE.0;
+    Mul mul: |left, right| left.saturating_mul(right).wrapping_shr(FRACTION_BITS);
     Div div: |left, right| left.saturating_mul(Fixed::ONE.0) / right.max(1);
 }
