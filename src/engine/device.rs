@@ -1,21 +1,15 @@
-//! What the engine needs of a GPU.
-//!
-//! An operation with a buffer on a device runs the same schedule as any other, but the steps that
-//! touch the device end later. `device_memory` finds their spans, `device_steps` does their work, and
-//! `device_messages` moves their data. Addresses are integers, as the host may not follow them.
+//! What the engine needs of a GPU. Addresses are integers, as the host may not follow them.
 
+use super::wire::IpcHandle;
 use crate::error::Result;
 use crate::reduce::{Datatype, Op};
 use alloc::boxed::Box;
 use alloc::rc::Rc;
 use core::any::Any;
 
-/// A point in a device's queue.
+/// A point in a device's stream.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Fence(pub u64);
-
-/// A device's own words for where another rank of the node can read its memory.
-pub(crate) type Pass = [u8; 112];
+pub(crate) struct DeviceEvent(pub u64);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Memory {
@@ -24,7 +18,7 @@ pub(crate) enum Memory {
     Pinned,
 }
 
-/// Memory that goes back to its device when this is dropped. No work may be using it by then.
+/// Memory that goes back to its pool when this is dropped. No work may be using it by then.
 pub(crate) struct Lease {
     pub at: usize,
     _owner: Rc<dyn Any>,
@@ -36,13 +30,7 @@ impl Lease {
     }
 }
 
-/// What a thread must be in while another library touches a device's memory.
-pub(crate) trait Home: Send {
-    /// The thread is in it until the result is dropped. `None` if the client has destroyed it.
-    fn enter(&self) -> Option<Box<dyn Any>>;
-}
-
-/// A queue of work that runs in order, later. No call waits for it, and it waits for nobody.
+/// A stream of work that runs in order, later. No call waits for it, and it waits for nobody.
 pub(crate) trait Device {
     /// The memory starts on a cache line.
     fn lease(&self, memory: Memory, bytes: usize) -> Result<Lease>;
@@ -52,7 +40,7 @@ pub(crate) trait Device {
 
     /// # Safety
     ///
-    /// Both runs are device or pinned memory, disjoint, and valid until a later fence is passed.
+    /// Both runs are device or pinned memory, disjoint, and valid until a later event has passed.
     unsafe fn copy(&self, into: usize, from: usize, bytes: usize) -> Result<()>;
 
     /// Combines up to 8 inputs, from the left.
@@ -81,17 +69,18 @@ pub(crate) trait Device {
         ranks: u32,
     ) -> Result<()>;
 
-    fn fence(&self) -> Fence;
+    fn record(&self) -> DeviceEvent;
 
-    /// After an error, the work before the fence will never run.
-    fn has_passed(&self, fence: Fence) -> Result<bool>;
+    /// After an error, the work before the event will never run.
+    fn has_passed(&self, event: DeviceEvent) -> Result<bool>;
 
-    /// Asked only after a lease.
-    fn home(&self) -> Box<dyn Home>;
+    /// Makes the device's context current on this thread until the result is dropped, as another
+    /// library needs to touch its memory. `None` if the client has destroyed that context.
+    fn make_current(&self) -> Option<Box<dyn Any>>;
 
     /// `None` if no other rank could read this device memory.
-    fn export(&self, data: usize) -> Option<Pass>;
+    fn export(&self, data: usize) -> Option<IpcHandle>;
 
     /// `None` if this device cannot read it.
-    fn import(&self, pass: &Pass, bytes: usize) -> Option<Lease>;
+    fn attach(&self, handle: &IpcHandle, bytes: usize) -> Option<Lease>;
 }

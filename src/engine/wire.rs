@@ -1,78 +1,85 @@
-//! What a packet says about itself. Every transport carries the same 36-byte header.
+//! What crosses the wire. Every transport carries the same 36-byte header before a payload.
 
 use crate::algos::Kind;
 use crate::reduce::{Datatype, Op};
 use crate::topo::Rank;
+use alloc::vec::Vec;
 use core::fmt;
+use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
-/// Ranks compare this at set-up. It changes with the header, the segment layout, any schedule, what
-/// set-up exchanges, and what the digest of the settings covers.
-pub(crate) const WIRE_VERSION: u32 = 3;
+/// Ranks compare this at set-up. It changes with the header, the layout of shared memory, any
+/// schedule, what set-up exchanges, and what the digest of the settings covers.
+pub(crate) const WIRE_VERSION: u32 = 4;
 
 /// Names one run of one collective, alike on all its ranks.
 ///
 /// It is a hash of the team key, the init order or tag, and the occurrence.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, FromBytes, IntoBytes, Immutable)]
+#[repr(transparent)]
 pub(crate) struct CallId(pub u64);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Purpose {
-    /// The next fragment of a message.
+pub(crate) enum PacketKind {
+    /// The next fragment of a message that is sent unasked, on credit.
+    Eager,
+    /// Request to send: a message waits with its sender. The payload is a [`Handle`].
+    Rts,
+    /// Clear to send: the receiver cannot use the handle, and asks for the data.
+    Cts,
+    /// The next fragment of a message that was asked for.
     Data,
-    /// A message is ready, and waits to be asked for. The payload may be a ticket to pull it with.
-    Offer,
-    /// Answers an offer: send the data.
-    Ready,
-    /// Answers an offer: the data was pulled.
-    Pulled,
-    /// Answers an offer: send the data straight from device memory.
-    Ship,
-    /// The link's own word that such data has come.
-    Landed,
-    /// The link's own word that it could not move such data.
-    Lost,
-    /// The sender has given up this call, or all calls of a team. `rest` is its
-    /// status, and `window` is one more than the peer whose death is to blame, or else zero.
+    /// The receiver has read the message through its handle.
+    Fin,
+    /// The sender may send `rest` more bytes unasked.
+    Credit,
+    /// The sender has given up this call, or all calls of a team. `rest` is its status, and
+    /// `segment` is one more than the peer whose death is to blame, or else zero.
     Abort,
-    /// The sender holds too many early messages from the receiver, who should only offer.
-    Pause,
-    /// Takes back a pause.
-    Resume,
 }
 
 /// What all ranks of a call must agree on.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, FromBytes, IntoBytes, Immutable)]
 #[repr(C, packed(4))]
 pub(crate) struct Signature {
     pub bytes: u64,
-    /// Root, kind, datatype and operation.
-    what: u64,
+    /// From the lowest byte up: collective, datatype, operation, algorithm, and four of root.
+    call: u64,
 }
 
 impl Signature {
-    const ABSENT: u64 = 0xff;
+    const ABSENT: u8 = 0xff;
 
-    pub fn new(kind: Kind, root: Rank, bytes: usize, reduction: Option<(Datatype, Op)>) -> Self {
+    /// `algorithm` is its number among those of the collective.
+    pub fn new(
+        kind: Kind,
+        algorithm: u8,
+        root: Rank,
+        bytes: usize,
+        reduction: Option<(Datatype, Op)>,
+    ) -> Self {
         let (datatype, op) =
-            reduction.map_or((Self::ABSENT, Self::ABSENT), |(t, op)| (t as u64, op as u64));
-        let what = u64::from(root.0) << 32 | op << 16 | datatype << 8 | kind as u64;
-        Self { bytes: bytes as u64, what }
+            reduction.map_or((Self::ABSENT, Self::ABSENT), |(t, op)| (t as u8, op as u8));
+        let what = u32::from_le_bytes([kind as u8, datatype, op, algorithm]);
+        Self { bytes: bytes as u64, call: u64::from(root.0) << 32 | u64::from(what) }
+    }
+
+    fn kind(self) -> Option<Kind> {
+        Kind::ALL.get(self.call as usize & 0xff).copied()
     }
 
     /// Whether the two cannot be of one call, whichever pairs of ranks they passed between.
     pub fn contradicts(self, other: Self) -> bool {
-        let pairwise = Kind::ALL.get(self.what as usize & 0xff).is_some_and(|k| k.is_pairwise());
-        self.what != other.what || (self.bytes != other.bytes && !pairwise)
+        let is_pairwise = self.kind().is_some_and(Kind::is_pairwise);
+        self.call != other.call || (self.bytes != other.bytes && !is_pairwise)
     }
 }
 
+/// The alternate form also names the algorithm.
 impl fmt::Display for Signature {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { bytes, what } = *self;
-        let [kind, datatype, op, ..] = what.to_le_bytes();
-        let Some(kind) = Kind::ALL.get(usize::from(kind)) else {
-            return write!(f, "unknown collective {kind}");
-        };
+        let Self { bytes, call } = *self;
+        let [number, datatype, op, algorithm, ..] = call.to_le_bytes();
+        let Some(kind) = self.kind() else { return write!(f, "unknown collective {number}") };
         write!(f, "{}({bytes} bytes", kind.name())?;
         if let (Some(datatype), Some(op)) =
             (Datatype::from_id(datatype.into()), Op::from_id(op.into()))
@@ -80,67 +87,111 @@ impl fmt::Display for Signature {
             write!(f, ", {}, {}", datatype.name(), op.name())?;
         }
         if kind.has_root() {
-            write!(f, ", root {}", what >> 32)?;
+            write!(f, ", root {}", call >> 32)?;
         }
-        f.write_str(")")
+        f.write_str(")")?;
+        match crate::algos::algorithms(kind).nth(algorithm.into()) {
+            Some(algorithm) if f.alternate() => write!(f, " by {}", algorithm.name),
+            _ => Ok(()),
+        }
     }
 }
 
-/// Plain integers with no padding, so any bytes are a header.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(FromBytes, IntoBytes, Immutable, KnownLayout)]
 #[repr(C, packed(4))]
 pub(crate) struct Header {
     pub call: CallId,
     pub signature: Signature,
-    pub window: u32,
-    /// The message's ordinal above a byte for the purpose.
+    pub segment: u32,
+    /// The message's ordinal among those of the pair in this segment, above a byte for the kind.
     label: u32,
     /// The bytes of the message from this packet on.
     pub rest: u32,
 }
 
-static_assertions::assert_eq_size!(Header, [u8; Header::LEN]);
-
 impl Header {
-    pub const LEN: usize = 36;
+    pub const LEN: usize = size_of::<Self>();
 
-    /// The first packet of a message.
-    pub fn data(call: CallId, signature: Signature, window: u32, ordinal: u32, len: u32) -> Self {
-        Self { call, signature, window, label: ordinal << 8 | Purpose::Data as u32, rest: len }
+    /// The first packet of an eager message.
+    #[inline(always)]
+    pub fn new(call: CallId, signature: Signature, segment: u32, ordinal: u32, len: u32) -> Self {
+        Self { call, signature, segment, label: ordinal << 8 | PacketKind::Eager as u32, rest: len }
     }
 
-    /// The same message, with another purpose.
-    pub fn to(self, purpose: Purpose) -> Self {
-        Self { label: self.label & !0xff | purpose as u32, ..self }
+    /// Another kind of packet about the same message.
+    pub fn with(self, kind: PacketKind) -> Self {
+        Self { label: self.label & !0xff | kind as u32, ..self }
     }
 
     pub fn ordinal(&self) -> u32 {
         self.label >> 8
     }
 
-    pub fn is(&self, purpose: Purpose) -> bool {
-        self.label as u8 == purpose as u8
+    pub fn is(&self, kind: PacketKind) -> bool {
+        self.label as u8 == kind as u8
     }
 
-    pub fn purpose(&self) -> Option<Purpose> {
-        use Purpose::*;
-        [Data, Offer, Ready, Pulled, Ship, Landed, Lost, Abort, Pause, Resume]
-            .into_iter()
-            .find(|&one| self.is(one))
+    pub fn kind(&self) -> Option<PacketKind> {
+        use PacketKind::*;
+        [Eager, Rts, Cts, Data, Fin, Credit, Abort].get(self.label as usize & 0xff).copied()
     }
 
-    /// Whether the receiver may not be waiting for this packet, and yet should see it.
-    pub fn is_notice(&self) -> bool {
-        self.label as u8 >= Purpose::Abort as u8
+    /// Whether the payload is a part of the message, which a transport may cut.
+    pub fn has_data(&self) -> bool {
+        self.is(PacketKind::Eager) || self.is(PacketKind::Data)
+    }
+}
+
+/// A transport's words for a buffer that `process_vm_readv` can read.
+pub(crate) type CmaHandle = [u8; 32];
+/// A transport's words for a buffer in memory that a peer can map.
+pub(crate) type MappedHandle = [u8; 24];
+/// A device's words for a buffer that another process of the node can open.
+pub(crate) type IpcHandle = [u8; 112];
+
+/// How often a rank has revoked its handles. A handle is valid until its epoch has ended.
+pub(crate) type Epoch = u64;
+
+/// How the receiver of a rendezvous gets at the message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Handle {
+    /// It can only ask for it.
+    None,
+    /// The kernel copies it.
+    Cma(Epoch, CmaHandle),
+    /// It reads it in place.
+    Mapped(Epoch, MappedHandle),
+    /// Its device reads it in place.
+    Ipc(Epoch, IpcHandle),
+    /// The network moves it. The number is the receiving transport's name for the transfer.
+    Network(u64),
+}
+
+impl Handle {
+    /// The payload of an RTS: the variant, its number and its bytes.
+    pub fn encode(&self) -> Vec<u8> {
+        let (variant, number, bytes): (u64, _, &[u8]) = match self {
+            Self::None => return Vec::new(),
+            Self::Cma(epoch, bytes) => (1, *epoch, bytes),
+            Self::Mapped(epoch, bytes) => (2, *epoch, bytes),
+            Self::Ipc(epoch, bytes) => (3, *epoch, bytes),
+            Self::Network(transfer) => (4, *transfer, &[]),
+        };
+        [[variant, number].as_bytes(), bytes].concat()
     }
 
-    pub fn to_bytes(self) -> [u8; Self::LEN] {
-        // SAFETY: the sizes are equal and a header has no padding.
-        unsafe { core::mem::transmute(self) }
-    }
-
-    pub fn from_bytes(bytes: [u8; Self::LEN]) -> Self {
-        // SAFETY: the sizes are equal and every field is a plain integer.
-        unsafe { core::mem::transmute(bytes) }
+    /// Whatever is not a handle is none.
+    pub fn decode(payload: &[u8]) -> Self {
+        let handle = <[u64; 2]>::read_from_prefix(payload).ok().and_then(|(words, bytes)| {
+            Some(match words {
+                [1, epoch] => Self::Cma(epoch, bytes.try_into().ok()?),
+                [2, epoch] => Self::Mapped(epoch, bytes.try_into().ok()?),
+                [3, epoch] => Self::Ipc(epoch, bytes.try_into().ok()?),
+                [4, transfer] => Self::Network(transfer),
+                _ => return None,
+            })
+        });
+        handle.unwrap_or(Self::None)
     }
 }

@@ -1,0 +1,193 @@
+//! What the engine needs of a transport.
+//!
+//! Every transport carries packets between pairs of peers, in order. One within a node may also let
+//! a receiver read its sender's buffer, and a network may move long messages from buffer to buffer
+//! by itself. Matching, flow control and failure are the engine's, so they behave alike on all.
+//!
+//! No call waits for a peer, and none takes time that grows with the number of peers.
+
+use super::device::Device;
+use super::wire::{CmaHandle, Epoch, Handle, Header, MappedHandle};
+use crate::error::Result;
+use alloc::rc::Rc;
+use alloc::vec::Vec;
+use core::fmt;
+use core::num::NonZeroU64;
+
+/// An endpoint of a transport: a context's rank.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Peer(pub u32);
+
+impl Peer {
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+impl fmt::Display for Peer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// Sends of one generation from one address hold the same bytes. Generations only grow.
+pub(crate) type Generation = NonZeroU64;
+
+/// A message is cut into fragments at multiples of this, which every predefined element divides.
+pub(crate) const FRAGMENT_ALIGN: usize = 32;
+
+/// Aligned, so that it moves in whole words that the processor can forward from store to load.
+#[derive(Clone, Copy)]
+#[repr(C, align(16))]
+pub(crate) struct Packet {
+    pub header: Header,
+    pub payload: *const [u8],
+}
+
+/// The memory of a transfer.
+#[derive(Clone)]
+pub(crate) struct Buffer {
+    pub address: usize,
+    pub len: usize,
+    /// `None` for host memory.
+    pub device: Option<Rc<dyn Device>>,
+}
+
+/// The engine's name for a posted send or receive, until its completion has been reported.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct TransferId(pub u64);
+
+/// The transport has let go of a transfer's buffer.
+pub(crate) struct Completion {
+    pub id: TransferId,
+    pub result: Result<()>,
+}
+
+/// What the engine knows of a message when it chooses the protocol.
+#[derive(Clone, Copy)]
+pub(crate) struct Usage {
+    /// The receiver may reduce it, which it does straight from a packet, but not from a transfer.
+    pub is_reduced: bool,
+    pub is_on_device: bool,
+}
+
+/// # Safety
+///
+/// The payload that [`peek`](Self::peek) gives stays readable and unchanged until the next `peek`
+/// or [`pop`](Self::pop) for that peer, whatever else is called meanwhile. What
+/// [`attach`](Self::attach) gives stays readable as long as the transport lives. A transfer's buffer
+/// is not touched once its completion has been reported.
+pub(crate) unsafe trait Transport {
+    /// Every shorter message is eager if there is credit for it, and nothing is asked about it.
+    const ALWAYS_EAGER: usize = 0;
+
+    /// Sends a header and a leading part of `payload`, and says how long that part was. It is all
+    /// of it, unless the header [has data](Header::has_data): then it may be any positive multiple
+    /// of [`FRAGMENT_ALIGN`]. The payload has been copied when this returns.
+    ///
+    /// `None` means no room now, and that the peer's doorbell will ring if that can help.
+    fn try_send(
+        &mut self,
+        to: Peer,
+        header: &Header,
+        payload: &[u8],
+        generation: Option<Generation>,
+    ) -> Option<usize>;
+
+    /// Whether the packets accepted for a peer would arrive even if this process ended now.
+    fn is_flushed(&mut self, _to: Peer) -> bool {
+        true
+    }
+
+    /// The oldest packet from a peer.
+    fn peek(&mut self, from: Peer) -> Option<Packet>;
+
+    /// Discards the packet that `peek` just gave.
+    fn pop(&mut self, from: Peer);
+
+    /// Watches for a packet for about as long as one takes to come, if that is under a microsecond.
+    fn spin(&mut self, _from: Peer) {}
+
+    /// Does what is needed to serve the `wanted` peers and the posted transfers, adds those that have
+    /// ended to `completions`, and says whether anything moved.
+    fn progress(
+        &mut self,
+        _wanted: impl Iterator<Item = Peer>,
+        _completions: &mut Vec<Completion>,
+    ) -> bool {
+        false
+    }
+
+    /// Adds the peers that should be read although no receive may be posted for them: those that
+    /// have sent an abort or a transfer, or lack room for short messages. Each ring is reported
+    /// once. It also serves peers that nobody waits for, so it may make a system call.
+    fn poll_doorbells(&mut self, rung: &mut Vec<Peer>);
+
+    /// Whether a peer's process or context has ended, and all that it sent can be peeked at.
+    ///
+    /// A slow or stopped peer is not dead. Asked only after a long wait, every 250 ms.
+    fn is_dead(&mut self, _peer: Peer) -> bool {
+        false
+    }
+
+    /// A handle to `data`, if a peer of this node does better to read it than to be sent it.
+    fn export(&mut self, _to: Peer, _data: &[u8], _usage: Usage) -> Option<Handle> {
+        None
+    }
+
+    /// Copies a peer's message straight into `into`. After a failure `into` holds anything.
+    ///
+    /// # Safety
+    ///
+    /// `into` is writable.
+    unsafe fn read(&mut self, _from: Peer, _handle: &CmaHandle, _into: *mut [u8]) -> bool {
+        false
+    }
+
+    /// The `len` bytes behind a handle. They are the message only until the peer's epoch ends.
+    fn attach(&mut self, _from: Peer, _handle: &MappedHandle, _len: usize) -> Option<*const u8> {
+        None
+    }
+
+    /// The epoch of a peer of this node, or of this very rank, ordered after all earlier reads.
+    fn epoch(&mut self, _of: Peer) -> Option<Epoch> {
+        None
+    }
+
+    /// Ends this rank's epoch, and so revokes all handles given so far, even those being read.
+    fn revoke(&mut self) {}
+
+    /// Whether a message should go by [`post_send`](Self::post_send).
+    fn prefers_transfer(&mut self, _to: Peer, _len: usize, _usage: Usage) -> bool {
+        false
+    }
+
+    /// Starts a rendezvous on the network. The peer peeks at `rts` with a [`Handle::Network`], in no
+    /// particular order with the packets. The send completes when the peer has received or
+    /// discarded the message. If the peer is dead it may never complete, unless it is cancelled.
+    ///
+    /// # Safety
+    ///
+    /// The buffer stays readable until the completion, or until the transport has been dropped.
+    unsafe fn post_send(&mut self, _to: Peer, _rts: &Header, _data: Buffer, _id: TransferId) {
+        unreachable!("this transport prefers no transfer")
+    }
+
+    /// Receives the message of a [`Handle::Network`], which is as long as the buffer. It is false,
+    /// and nothing is posted, if there is no such message.
+    ///
+    /// # Safety
+    ///
+    /// The buffer stays writable until the completion, or until the transport has been dropped.
+    unsafe fn post_recv(&mut self, _from: Peer, _handle: u64, _into: Buffer, _id: TransferId) -> bool {
+        false
+    }
+
+    /// Turns the message of a [`Handle::Network`] away. Its send completes without an error.
+    fn discard(&mut self, _from: Peer, _handle: u64) {}
+
+    /// Makes a transfer complete within about a second, with any result, whatever its peer does.
+    /// No other transfer fails for it. The peer has been sent an abort, so one that is running
+    /// discards or finishes the transfer by itself.
+    fn cancel(&mut self, _id: TransferId) {}
+}
