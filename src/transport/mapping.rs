@@ -1,0 +1,52 @@
+//! Shared mappings that no child process inherits.
+//!
+//! A mapping keeps its file open. So a lock or a listening socket whose descriptor is closed after
+//! it has been mapped ends exactly when this process does.
+
+use rustix::mm::{self, Advice, MapFlags, ProtFlags};
+use std::io;
+use std::os::fd::AsFd;
+use std::ptr::{self, NonNull};
+
+pub(super) struct Mapping {
+    base: NonNull<u8>,
+    len: usize,
+    /// A forked child has no such mapping, and may have put another in its place.
+    process: u32,
+}
+
+// SAFETY: a mapping belongs to no thread, and this type only hands out addresses.
+unsafe impl Send for Mapping {}
+
+impl Mapping {
+    pub fn new(file: impl AsFd, len: usize, access: ProtFlags) -> io::Result<Self> {
+        // SAFETY: a new mapping, at an address that the kernel picks.
+        let base = unsafe { mm::mmap(ptr::null_mut(), len, access, MapFlags::SHARED, file, 0) }?;
+        // A forked child gets no way to write here, and a core dump does not fill in every page.
+        for advice in [Advice::LinuxDontFork, Advice::LinuxDontDump] {
+            // SAFETY: the range is the mapping, and neither advice changes it for this process.
+            _ = unsafe { mm::madvise(base, len, advice) };
+        }
+        let base = NonNull::new(base.cast()).ok_or(io::ErrorKind::AddrNotAvailable)?;
+        Ok(Self { base, len, process: std::process::id() })
+    }
+
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn at(&self, offset: usize) -> NonNull<u8> {
+        assert!(offset < self.len);
+        // SAFETY: the offset lies within the mapping.
+        unsafe { self.base.add(offset) }
+    }
+}
+
+impl Drop for Mapping {
+    fn drop(&mut self) {
+        if self.process == std::process::id() {
+            // SAFETY: this is the mapping made in `new`, and its users hold `self`.
+            _ = unsafe { mm::munmap(self.base.as_ptr().cast(), self.len) };
+        }
+    }
+}
