@@ -10,6 +10,7 @@ PATH=$cache/cbindgen/bin:$PATH:${CARGO_HOME:-$HOME/.cargo}/bin
 # NVIDIA's wheels. A driver rejects PTX that is newer than itself, so these are the oldest we support.
 # shellcheck disable=SC2034
 cuda_tools=$cache/cuda-12.0
+nccl_header=$cache/nccl-2.17/nccl.h
 # Compiled modules belong to one version of Python.
 matplotlib=$cache/matplotlib-$(python3 -c 'import sys; print(sys.implementation.cache_tag)' 2>/dev/null || true)
 
@@ -58,3 +59,34 @@ pip_folder() {
 }
 
 install_matplotlib() { pip_folder "$matplotlib" 'matplotlib>=3.8,<4'; }
+
+# Keeps only the header of the oldest NCCL that we run on, out of a wheel of 200 MB.
+install_nccl_header() {
+    [[ ! -e $nccl_header && $(uname -m) == x86_64 ]] || return 0
+    pip_folder "$cache/nccl-wheel" --no-deps nvidia-nccl-cu12==2.17.1
+    [[ ! -e $cache/nccl-wheel ]] || install -Dm644 "$cache/nccl-wheel/nvidia/nccl/include/nccl.h" "$nccl_header"
+    rm -rf "$cache/nccl-wheel"
+}
+
+# Its output changes between versions too. This one is Debian 12's.
+bindgen_version=0.60.1
+have_bindgen() { [[ $(bindgen --version 2>/dev/null) == "bindgen $bindgen_version" ]]; }
+
+either() (IFS='|' && echo "($*)")
+
+# bindings FILE SOURCE MODE BINDGEN_ARG...: writes FILE, or only compares it if MODE is --check.
+bindings() {
+    local file=$1 source=$2 mode=$3 script=scripts/${0##*/} code
+    shift 3
+    code=$(bindgen --dynamic-link-require-all --with-derive-default --no-derive-debug \
+        --no-prepend-enum-name --size_t-is-usize --no-doc-comments --no-layout-tests \
+        --disable-header-comment --no-rustfmt-bindings "$@")
+    code=$(printf '%s\n' "//! Generated from $source by $script. Do not edit." '' \
+        '#![allow(dead_code, nonstandard_style, unsafe_op_in_unsafe_fn)]' \
+        '#![allow(clippy::all, clippy::undocumented_unsafe_blocks)]' '' "$code" | rustfmt --edition 2024)
+    case $mode in
+    "") echo "$code" >"$file" ;;
+    --check) diff -u "$file" - <<<"$code" || die "the bindings are out of date: run $script" ;;
+    *) die "usage: $script [--check]" ;;
+    esac
+}

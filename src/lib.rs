@@ -46,6 +46,9 @@ mod hash;
 #[cfg(feature = "std")]
 mod locks;
 
+#[cfg(feature = "std")]
+mod dylib;
+
 pub use communicator::{Collective, Communicator, Running, Transport};
 pub use error::{Error, ErrorKind};
 pub use reduce::{Cpu, Datatype, Op};

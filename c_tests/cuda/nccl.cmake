@@ -31,5 +31,6 @@ cuda_test(nccl_faults ON device:3 device:@01 ENV ${named})
 set_property(GLOBAL PROPERTY cuda_suite "${bundled}")
 
 add_test(NAME cuda.nccl_symbols COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/nccl_symbols"
-  "${PROJECT_SOURCE_DIR}/src/transport/nccl/library.rs" "${UCC_NVIDIA_PREFIX}")
-set_tests_properties(cuda.nccl_symbols PROPERTIES SKIP_RETURN_CODE 77 LABELS cuda)
+  "${PROJECT_SOURCE_DIR}/src/transport/nccl/sys.rs" "${UCC_NVIDIA_PREFIX}")
+add_test(NAME cuda.nccl_bindings_drift COMMAND "${PROJECT_SOURCE_DIR}/scripts/nccl-bindings" --check)
+set_tests_properties(cuda.nccl_symbols cuda.nccl_bindings_drift PROPERTIES SKIP_RETURN_CODE 77 LABELS cuda)

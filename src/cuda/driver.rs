@@ -4,9 +4,11 @@
 //! copy of the driver and panics without one, and a status that its enum lacks is undefined behaviour.
 
 use crate::config::log::log;
+use crate::dylib;
 use crate::error::{Error, Result, error};
 use cudarc::driver::sys::{self, *};
-use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
+use libloading::Library;
+use std::ffi::{c_char, c_int, c_uint, c_void};
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
@@ -59,16 +61,10 @@ macro_rules! calls {
         #[expect(non_snake_case, clippy::too_many_arguments, reason = "NVIDIA's calls")]
         impl Driver {
             /// Fails with the name of a call that the library lacks.
-            fn bind(library: *mut c_void) -> Result<Self, &'static str> {
+            fn bind(library: &Library) -> Result<Self, &'static str> {
                 Ok(Self {$(
                     // SAFETY: the library is open for good, and the constant above checks the type.
-                    $name: unsafe {
-                        let name = concat!(stringify!($name), "\0");
-                        std::mem::transmute::<*mut c_void, Option<unsafe extern "C" fn($($type),*) -> c_uint>>(
-                            libc::dlsym(library, name.as_ptr().cast()),
-                        )
-                    }
-                    .ok_or(stringify!($name))?,
+                    $name: *unsafe { library.get(stringify!($name).as_bytes()) }.or(Err(stringify!($name)))?,
                 )*})
             }
 
@@ -139,13 +135,13 @@ impl Driver {
         if loads == ABSENT_AT.load(Relaxed) {
             return None;
         }
-        let Some(library) = find(c"libcuda.so.1") else {
+        let Some(library) = dylib::find("libcuda.so.1") else {
             ABSENT_AT.store(loads, Relaxed);
             return None;
         };
         let complain =
             |call: &&str| log!(Warn, "CUDA memory is not served: the driver lacks {call}");
-        DRIVER.get_or_init(|| Self::bind(library).inspect_err(complain).ok()).as_ref()
+        DRIVER.get_or_init(|| Self::bind(&library).inspect_err(complain).ok()).as_ref()
     }
 }
 
@@ -160,16 +156,4 @@ fn count_loads() -> u64 {
     // SAFETY: the callback writes only that variable.
     unsafe { libc::dl_iterate_phdr(Some(first), (&raw mut loads).cast()) };
     loads
-}
-
-/// A library that is loaded already, which then stays so.
-#[cold]
-fn find(name: &CStr) -> Option<*mut c_void> {
-    // SAFETY: with NOLOAD no code of the library runs.
-    let library = unsafe { libc::dlopen(name.as_ptr(), libc::RTLD_NOLOAD | libc::RTLD_LAZY) };
-    if library.is_null() {
-        // SAFETY: this only clears the message, which the client might take for its own.
-        unsafe { libc::dlerror() };
-    }
-    Some(library).filter(|library| !library.is_null())
 }

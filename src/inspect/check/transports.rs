@@ -53,8 +53,7 @@ pub(super) fn ucx(settings: &Settings, clients: Option<&Path>) -> Finding {
     }
     let name = clients.unwrap_or(Path::new("libucp.so.0")).display();
     let start = || {
-        // SAFETY: UCX is made to be loaded, and this copy is never unloaded.
-        std::mem::forget(clients.map(|path| unsafe { libloading::Library::new(path) }));
+        _ = clients.map(crate::dylib::load);
         let opened = Ucx::open(Peer(0), 1, &settings.net_devices, settings.cuda_direct);
         opened.map(drop).map_err(io::Error::other)
     };

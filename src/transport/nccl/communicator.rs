@@ -2,7 +2,8 @@
 //!
 //! Ending one may wait for the device or for other ranks, so a thread of its own does that.
 
-use super::library::{Comm, Config, Id, Nccl};
+use super::library::{Id, NON_BLOCKING};
+use super::sys::{Nccl, ncclComm_t, ncclUniqueId};
 use super::work::Work;
 use crate::config::log::log;
 use crate::cuda::{Context, Stream};
@@ -50,7 +51,7 @@ impl Drop for Retirees {
 pub(crate) struct Communicator {
     nccl: &'static Nccl,
     /// Null once it is being ended. Boxed, as NCCL's own thread may write it during set-up.
-    handle: Box<Comm>,
+    handle: Box<ncclComm_t>,
     pub context: Rc<Context>,
     stream: Stream,
     /// Whether all that was asked of it is known to have ended well.
@@ -78,11 +79,12 @@ impl Communicator {
 
     /// Starts to meet the other ranks.
     pub fn join(&mut self, id: Id, me: Rank, size: u32) -> Result<()> {
-        let (nccl, handle, mut config) = (self.nccl, &raw mut *self.handle, Config::NON_BLOCKING);
+        let (nccl, handle, mut config) = (self.nccl, &raw mut *self.handle, NON_BLOCKING);
+        let id = ncclUniqueId { internal: id.0.map(|byte| byte as _) };
         self.stream.with_handle(|_| {
             // SAFETY: the GPU's context is current, and the config is copied.
             let result = unsafe {
-                (nccl.ncclCommInitRankConfig)(handle, size as _, id, me.0 as _, &mut config)
+                nccl.ncclCommInitRankConfig(handle, size as _, id, me.0 as _, &mut config)
             };
             nccl.has_ended("start", result).map(drop)
         })
@@ -139,7 +141,7 @@ impl Communicator {
             // SAFETY: the handle is live, and nothing else has it now.
             unsafe {
                 if !(cleanly && finalize(nccl, handle)) {
-                    (nccl.ncclCommAbort)(handle);
+                    nccl.ncclCommAbort(handle);
                 }
             }
         };
@@ -152,11 +154,11 @@ impl Communicator {
 /// # Safety
 ///
 /// `handle` is live and at rest.
-unsafe fn finalize(nccl: &Nccl, handle: Comm) -> bool {
+unsafe fn finalize(nccl: &Nccl, handle: ncclComm_t) -> bool {
     let deadline = Instant::now() + PATIENCE;
     // SAFETY: the caller's promise.
     unsafe {
-        let mut ended = nccl.has_ended("finalize", (nccl.ncclCommFinalize)(handle));
+        let mut ended = nccl.has_ended("finalize", nccl.ncclCommFinalize(handle));
         while ended == Ok(false) && Instant::now() < deadline {
             thread::sleep(Duration::from_millis(1));
             ended = nccl.is_ready("finalize", handle);
@@ -165,7 +167,7 @@ unsafe fn finalize(nccl: &Nccl, handle: Comm) -> bool {
             log!(Debug, "aborting an NCCL communicator that did not finalize: {ended:?}");
             return false;
         }
-        (nccl.ncclCommDestroy)(handle);
+        nccl.ncclCommDestroy(handle);
     }
     true
 }

@@ -1,87 +1,29 @@
-//! Opens `libnccl.so.2`, once and for good. A copy that the process has loaded already is shared.
-//!
-//! cudarc's loader never tries that name. Results and enums are integers, as NCCL may add to them.
+//! Loads `libnccl.so.2`, and reads the results of its calls.
 
+use super::sys::*;
+use crate::dylib;
 use crate::error::{Result, ensure, error};
-use cudarc::driver::sys::CUstream;
-use libloading::Library;
-use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
+use std::ffi::{CStr, c_int};
 use std::sync::OnceLock;
 
-/// The version whose [`Config`] this is. Later ones take it too.
-const OLDEST: c_int = 21700;
-const IN_PROGRESS: c_int = 7;
+/// The version that the bindings are of.
+const OLDEST: c_int = (NCCL_MAJOR * 10000 + NCCL_MINOR * 100) as c_int;
 
-pub(super) type Comm = *mut c_void;
+/// `NCCL_CONFIG_INITIALIZER`, a macro that bindgen cannot read, with `blocking` off.
+pub(super) const NON_BLOCKING: ncclConfig_t = ncclConfig_t {
+    size: size_of::<ncclConfig_t>(),
+    magic: 0xcafe_beef,
+    version: OLDEST as _,
+    blocking: 0,
+    cgaClusterSize: c_int::MIN,
+    minCTAs: c_int::MIN,
+    maxCTAs: c_int::MIN,
+    netName: std::ptr::null(),
+};
 
-/// `ncclUniqueId`.
+/// The bytes of an `ncclUniqueId`.
 #[derive(Clone, Copy)]
-#[repr(C)]
-pub(crate) struct Id(pub [u8; 128]);
-
-#[repr(C)]
-pub(super) struct Config {
-    size: usize,
-    magic: c_uint,
-    version: c_int,
-    blocking: c_int,
-    /// The cluster size, and the least and most blocks.
-    tuning: [c_int; 3],
-    net_name: *const c_char,
-}
-
-impl Config {
-    pub const NON_BLOCKING: Self = Self {
-        size: size_of::<Self>(),
-        magic: 0xcafe_beef,
-        version: OLDEST,
-        blocking: 0,
-        tuning: [c_int::MIN; 3],
-        net_name: std::ptr::null(),
-    };
-}
-
-macro_rules! calls {
-    ($($name:ident($($argument:ident: $type:ty),*) -> $result:ty;)*) => {
-        #[expect(non_snake_case, reason = "NVIDIA's names")]
-        pub(crate) struct Nccl {
-            $(pub(super) $name: unsafe extern "C" fn($($argument: $type),*) -> $result,)*
-            _library: Library,
-        }
-
-        impl Nccl {
-            fn open() -> Result<Self, libloading::Error> {
-                // SAFETY: these are the signatures of nccl.h, and the library outlives them.
-                unsafe {
-                    let library = Library::new("libnccl.so.2")?;
-                    Ok(Self { $($name: *library.get(stringify!($name).as_bytes())?,)* _library: library })
-                }
-            }
-        }
-    };
-}
-
-// c_tests/cuda/nccl_symbols reads these names.
-calls! {
-    ncclGetVersion(version: *mut c_int) -> c_int;
-    ncclGetErrorString(result: c_int) -> *const c_char;
-    ncclGetLastError(comm: Comm) -> *const c_char;
-    ncclGetUniqueId(id: *mut Id) -> c_int;
-    ncclCommInitRankConfig(comm: *mut Comm, ranks: c_int, id: Id, rank: c_int, config: *mut Config) -> c_int;
-    ncclCommGetAsyncError(comm: Comm, state: *mut c_int) -> c_int;
-    ncclCommFinalize(comm: Comm) -> c_int;
-    ncclCommDestroy(comm: Comm) -> c_int;
-    ncclCommAbort(comm: Comm) -> c_int;
-    ncclGroupStart() -> c_int;
-    ncclGroupEnd() -> c_int;
-    ncclBroadcast(from: usize, to: usize, count: usize, of: c_int, root: c_int, comm: Comm, stream: CUstream) -> c_int;
-    ncclReduce(from: usize, to: usize, count: usize, of: c_int, op: c_int, root: c_int, comm: Comm, stream: CUstream) -> c_int;
-    ncclAllReduce(from: usize, to: usize, count: usize, of: c_int, op: c_int, comm: Comm, stream: CUstream) -> c_int;
-    ncclAllGather(from: usize, to: usize, count: usize, of: c_int, comm: Comm, stream: CUstream) -> c_int;
-    ncclReduceScatter(from: usize, to: usize, count: usize, of: c_int, op: c_int, comm: Comm, stream: CUstream) -> c_int;
-    ncclSend(from: usize, count: usize, of: c_int, peer: c_int, comm: Comm, stream: CUstream) -> c_int;
-    ncclRecv(to: usize, count: usize, of: c_int, peer: c_int, comm: Comm, stream: CUstream) -> c_int;
-}
+pub(crate) struct Id(pub [u8; size_of::<ncclUniqueId>()]);
 
 impl Nccl {
     pub fn load() -> Result<&'static Self> {
@@ -89,7 +31,9 @@ impl Nccl {
         let load = || {
             let blocks = std::env::var("NCCL_COMM_BLOCKING").is_ok_and(|value| value == "1");
             ensure!(!blocks, NotSupported, "NCCL_COMM_BLOCKING=1 would make progress wait");
-            let nccl = Self::open().map_err(|why| error!(NotFound, "cannot load it: {why}"))?;
+            // SAFETY: every later `libnccl.so.2` keeps the signatures of the bindings.
+            let nccl = dylib::load("libnccl.so.2").and_then(|it| unsafe { Self::from_library(it) });
+            let nccl = nccl.map_err(|why| error!(NotFound, "cannot load it: {why}"))?;
             let version = nccl.version();
             ensure!(version >= OLDEST, NotSupported, "its version {version} is before {OLDEST}");
             Ok(nccl)
@@ -100,25 +44,26 @@ impl Nccl {
     pub fn version(&self) -> c_int {
         let mut version = 0;
         // SAFETY: it writes only the version.
-        unsafe { (self.ncclGetVersion)(&mut version) };
+        unsafe { self.ncclGetVersion(&mut version) };
         version
     }
 
     /// Names a new communicator. One rank makes it for all.
     pub fn new_id(&self) -> Result<Id> {
-        let mut id = Id([0; 128]);
+        let mut id = ncclUniqueId::default();
         // SAFETY: it writes only the id.
-        self.has_ended("make an id", unsafe { (self.ncclGetUniqueId)(&mut id) }).map(|_| id)
+        self.has_ended("make an id", unsafe { self.ncclGetUniqueId(&mut id) })?;
+        Ok(Id(id.internal.map(|byte| byte as u8)))
     }
 
     /// Reads the result of an attempt to do `what`, which may still be going on.
-    pub(super) fn has_ended(&self, what: &str, result: c_int) -> Result<bool> {
-        if matches!(result, 0 | IN_PROGRESS) {
-            return Ok(result == 0);
+    pub(super) fn has_ended(&self, what: &str, result: ncclResult_t) -> Result<bool> {
+        if result == ncclSuccess || result == ncclInProgress {
+            return Ok(result == ncclSuccess);
         }
         // SAFETY: both give a string for any argument, which is copied at once.
         let [why, detail] = unsafe {
-            [(self.ncclGetErrorString)(result), (self.ncclGetLastError)(std::ptr::null_mut())]
+            [self.ncclGetErrorString(result), self.ncclGetLastError(std::ptr::null_mut())]
                 .map(|text| CStr::from_ptr(text).to_string_lossy())
         };
         let joint = if detail.is_empty() { "" } else { ": " };
@@ -130,10 +75,10 @@ impl Nccl {
     /// # Safety
     ///
     /// `comm` is live.
-    pub(super) unsafe fn is_ready(&self, what: &str, comm: Comm) -> Result<bool> {
+    pub(super) unsafe fn is_ready(&self, what: &str, comm: ncclComm_t) -> Result<bool> {
         let mut state = 0;
         // SAFETY: the caller's promise.
-        self.has_ended(what, unsafe { (self.ncclCommGetAsyncError)(comm, &mut state) })?;
+        self.has_ended(what, unsafe { self.ncclCommGetAsyncError(comm, &mut state) })?;
         self.has_ended(what, state)
     }
 }

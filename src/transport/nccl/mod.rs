@@ -5,10 +5,12 @@
 
 mod communicator;
 mod library;
+mod sys;
 mod turn;
 mod work;
 
 pub(crate) use communicator::{Communicator, Retirees};
-pub(crate) use library::{Id, Nccl};
+pub(crate) use library::Id;
+pub(crate) use sys::Nccl;
 pub(crate) use turn::Turn;
 pub(crate) use work::{Work, can_compute};

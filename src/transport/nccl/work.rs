@@ -1,6 +1,6 @@
 //! One rank's part of a collective, as a group of NCCL calls.
 
-use super::library::{Comm, Nccl};
+use super::sys::*;
 use crate::algos::{Block, Kind};
 use crate::engine::{Call, Reduction};
 use crate::error::Result;
@@ -8,18 +8,18 @@ use crate::hash::mix;
 use crate::reduce::{Datatype, Op};
 use crate::topo::Rank;
 use cudarc::driver::sys::CUstream;
-use std::ffi::c_int;
+use std::ffi::c_void;
 
-/// `ncclDataType_t`, `ncclRedOp_t`, and the bytes in one of those elements.
 #[derive(Clone, Copy)]
 struct Arithmetic {
-    of: c_int,
-    op: c_int,
+    of: ncclDataType_t,
+    op: ncclRedOp_t,
+    /// The bytes in an element.
     size: usize,
 }
 
 impl Arithmetic {
-    const BYTES: Self = Self { of: 1, op: 0, size: 1 };
+    const BYTES: Self = Self { of: ncclUint8, op: ncclSum, size: 1 };
 
     /// `None` unless NCCL's result would be ours, but for the order of rounding. Its average scales
     /// before it adds, and it promises nothing of NaN or signed zeros in a maximum.
@@ -32,14 +32,27 @@ impl Arithmetic {
             Reduction::Builtin(_, Float64Complex, Op::Sum) => (Float64, Op::Sum),
             Reduction::Builtin(_, datatype, op) => (datatype, op),
         };
-        // Both in the order of NCCL's numbers.
-        let types =
-            [Int8, Uint8, Int32, Uint32, Int64, Uint64, Float16, Float32, Float64, Bfloat16];
-        let ops = [Op::Sum, Op::Prod, Op::Max, Op::Min];
-        let of = types.iter().position(|&it| it == datatype)?;
-        let ops = if types[..6].contains(&datatype) { &ops[..] } else { &ops[..2] };
-        let op = ops.iter().position(|&it| it == op)?;
-        Some(Self { of: of as _, op: op as _, size: datatype.size() })
+        let (of, is_integer) = match datatype {
+            Int8 => (ncclInt8, true),
+            Uint8 => (ncclUint8, true),
+            Int32 => (ncclInt32, true),
+            Uint32 => (ncclUint32, true),
+            Int64 => (ncclInt64, true),
+            Uint64 => (ncclUint64, true),
+            Float16 => (ncclFloat16, false),
+            Bfloat16 => (ncclBfloat16, false),
+            Float32 => (ncclFloat32, false),
+            Float64 => (ncclFloat64, false),
+            _ => return None,
+        };
+        let op = match op {
+            Op::Sum => ncclSum,
+            Op::Prod => ncclProd,
+            Op::Max if is_integer => ncclMax,
+            Op::Min if is_integer => ncclMin,
+            _ => return None,
+        };
+        Some(Self { of, op, size: datatype.size() })
     }
 }
 
@@ -173,33 +186,36 @@ impl Work {
     /// # Safety
     ///
     /// `comm` is ready, and the buffers and `stream` are live and of its GPU.
-    pub(super) unsafe fn issue(&self, nccl: &Nccl, comm: Comm, stream: CUstream) -> Result<()> {
+    pub(super) unsafe fn issue(
+        &self,
+        nccl: &Nccl,
+        comm: ncclComm_t,
+        stream: CUstream,
+    ) -> Result<()> {
         let Arithmetic { of, op, size } = self.arithmetic;
         let check = |result| nccl.has_ended("launch the call", result).map(drop);
         // SAFETY: the caller's promise.
         unsafe {
-            check((nccl.ncclGroupStart)())?;
+            check(nccl.ncclGroupStart())?;
             let issued = self.items.iter().try_for_each(|&Item { verb, from, to, bytes }| {
-                let count = bytes / size;
+                let (from, to, count) = (from as *const c_void, to as *mut c_void, bytes / size);
                 check(match verb {
                     Verb::Broadcast(root) => {
-                        (nccl.ncclBroadcast)(from, to, count, of, root.0 as _, comm, stream)
+                        nccl.ncclBroadcast(from, to, count, of, root.0 as _, comm, stream)
                     }
                     Verb::Reduce(root) => {
-                        (nccl.ncclReduce)(from, to, count, of, op, root.0 as _, comm, stream)
+                        nccl.ncclReduce(from, to, count, of, op, root.0 as _, comm, stream)
                     }
-                    Verb::AllReduce => (nccl.ncclAllReduce)(from, to, count, of, op, comm, stream),
-                    Verb::AllGather => (nccl.ncclAllGather)(from, to, count, of, comm, stream),
+                    Verb::AllReduce => nccl.ncclAllReduce(from, to, count, of, op, comm, stream),
+                    Verb::AllGather => nccl.ncclAllGather(from, to, count, of, comm, stream),
                     Verb::ReduceScatter => {
-                        (nccl.ncclReduceScatter)(from, to, count, of, op, comm, stream)
+                        nccl.ncclReduceScatter(from, to, count, of, op, comm, stream)
                     }
-                    Verb::Send(peer) => (nccl.ncclSend)(from, count, of, peer.0 as _, comm, stream),
-                    Verb::Receive(peer) => {
-                        (nccl.ncclRecv)(to, count, of, peer.0 as _, comm, stream)
-                    }
+                    Verb::Send(peer) => nccl.ncclSend(from, count, of, peer.0 as _, comm, stream),
+                    Verb::Receive(peer) => nccl.ncclRecv(to, count, of, peer.0 as _, comm, stream),
                 })
             });
-            issued.and(check((nccl.ncclGroupEnd)()))
+            issued.and(check(nccl.ncclGroupEnd()))
         }
     }
 }
