@@ -219,10 +219,13 @@ static void impossible_sizes(void)
     REJECTED_INIT(ALLTOALLV, args->src.info_v.counts[0] = UINT64_MAX / 2);
     REJECTED_INIT(REDUCE_SCATTERV, args->dst.info_v.counts[0] = UINT64_C(1) << 63,
                   args->dst.info_v.counts[1] = UINT64_C(1) << 63);
-    REJECTED_INIT(ALLREDUCE, args->dst.info.count--);
-    REJECTED_INIT(ALLGATHER, args->dst.info.count -= world.size);
+    REJECTED_INIT(ALLGATHER, args->dst.info.count--);
+    REJECTED_INIT(GATHER, args->dst.info.count -= world.size);
+    REJECTED_INIT(GATHER, args->src.info.count = 0);
+    REJECTED_INIT(SCATTER, args->dst.info.count--);
+    REJECTED_INIT(ALLTOALL, args->dst.info.count -= world.size);
     REJECTED_INIT(ALLTOALL, args->src.info.count--, args->dst.info.count--);
-    REJECTED_INIT(REDUCE_SCATTER, args->src.info.count -= world.size);
+    REJECTED_INIT(ALLREDUCE, args->src.info = (ucc_coll_buffer_info_t){.datatype = UCC_DT_INT32});
 }
 
 static void wrong_request_states(void)

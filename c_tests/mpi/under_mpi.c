@@ -274,7 +274,7 @@ static bool reaches_the_library(const struct collective *collective, struct call
     /* Open MPI keeps communicators of one, and most calls that move nothing, to itself. */
     bool is_alltoall = collective->run == alltoall || collective->run == alltoallv;
     return c.size > 1 && c.count > 0 && collective->run != scatter_columns &&
-           !(against_libucc && is_alltoall && c.in_place);
+           !(is_alltoall && c.in_place);
 }
 
 static void every_collective(const char *name, MPI_Comm comm)

@@ -1,5 +1,5 @@
 /* An ordinary OpenSHMEM program. With UCC_COLL_TRACE=info, the first PE of each set must find
- * every collective in the log of ucc-rs. */
+ * every collective in the log of ucc-rs, but for those that must be left to OpenSHMEM. */
 #include <shmem.h>
 #include <stdio.h>
 #include <string.h>
@@ -42,11 +42,12 @@ static void barrier(struct set set, int count)
 
 static void broadcast(struct set set, int count)
 {
-    /* Open MPI gives UCC the root's PE number for its place in the set, so only 0 is both. */
-    int root = set.log_stride ? 0 : set.size - 1;
+    /* Open MPI gives UCC the root's PE number, which in the last set is another member's rank. */
+    int root = set.start ? 0 : set.size - 1;
     block(src, count, set.me, 0);
     block(wanted, set.me == root ? 0 : count, root, 0);
     shmem_broadcast64(dst, src, count, root, OVER(set), sync_words);
+    CHECK_THAT(src[0] == value(set.me, 0, 0), "the source was overwritten");
 }
 
 static void sum(struct set set, int count)
@@ -103,9 +104,22 @@ static void run(const struct collective *collective, struct set set, int count)
     char line[64];
     snprintf(line, sizeof line, "coll_init: %s", collective->name);
     bool served = strstr(log, line) && strstr(log, "ucc-rs");
-    CHECK_THAT(served || set.me > 0, "%s was not served by ucc-rs:\n%s", collective->name, log);
+    bool is_left = collective->run == broadcast && (set.start || set.log_stride);
+    CHECK_THAT(served || is_left || set.me > 0, "%s was not served by ucc-rs:\n%s", collective->name, log);
     for (size_t i = 0; i < LENGTH(wanted); i++)
         CHECK_THAT(dst[i] == wanted[i], "element %zu is %ld, not %ld", i, dst[i], wanted[i]);
+}
+
+/* Fortran's REAL16 reaches UCC as the same type, though it has another format. */
+static void long_doubles_are_left(struct set set)
+{
+    static long double mine, total, room[SHMEM_REDUCE_MIN_WRKDATA_SIZE];
+    doing("a sum of long doubles");
+    mine = set.me + 0.5L;
+    shmem_barrier_all();
+    log_begin();
+    shmem_longdouble_sum_to_all(&total, &mine, 1, OVER(set), room, sync_words);
+    CHECK(!strstr(log_end(), "float128") && total == set.size * set.size / 2.0L);
 }
 
 int main(void)
@@ -120,16 +134,18 @@ int main(void)
     EACH(word, sync_words)
         *word = SHMEM_SYNC_VALUE;
 
-    const struct set sets[] = {{0, 0, pes, pe}, {0, 1, (pes + 1) / 2, pe / 2}};
+    const struct set sets[] = {
+        {0, 0, pes, pe}, {0, 1, (pes + 1) / 2, pe / 2}, {1, 0, pes - 1, pe - 1}};
     const int counts[] = {1, MAX_COUNT};
     EACH(set, sets) EACH(collective, collectives) EACH(count, counts) {
         for (size_t i = 0; i < LENGTH(wanted); i++)
             dst[i] = wanted[i] = UNTOUCHED;
         shmem_barrier_all();
-        if (pe % (1 << set->log_stride) == 0)
+        if (pe >= set->start && pe % (1 << set->log_stride) == 0)
             run(collective, *set, *count);
         shmem_barrier_all();
     }
+    long_doubles_are_left(sets[0]);
     shmem_free(dst);
     shmem_free(src);
     shmem_finalize();

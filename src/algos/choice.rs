@@ -96,7 +96,7 @@ fn known_bytes(shape: &Shape, ranks: u32) -> (usize, u64) {
 /// The numbers of the algorithms that the rules leave, as a mask that is never empty.
 fn allowed<'a>(rules: impl Iterator<Item = &'a Rule>, kind: Kind, bytes: u64, ranks: u32) -> u32 {
     let (mut forced, mut forbidden) = (0, 0);
-    for rule in rules.filter(|rule| covers(rule, kind, bytes, ranks)) {
+    for rule in rules.filter(|rule| rule.covers(kind, bytes, ranks)) {
         match rule.number_in(kind) {
             Some(number) if rule.forbid => forbidden |= 1 << number,
             Some(number) => (forced, forbidden) = (1 << number, forbidden & !(1 << number)),
@@ -105,10 +105,4 @@ fn allowed<'a>(rules: impl Iterator<Item = &'a Rule>, kind: Kind, bytes: u64, ra
     }
     let all = (1 << algorithms(kind).count()) - 1;
     [forced & !forbidden, all & !forbidden].into_iter().find(|&mask| mask != 0).unwrap_or(all)
-}
-
-fn covers(rule: &Rule, kind: Kind, bytes: u64, ranks: u32) -> bool {
-    rule.kinds & kind.bit() != 0
-        && (rule.bytes.is_empty() || rule.bytes.iter().any(|range| range.contains(&bytes)))
-        && (rule.team_sizes.is_empty() || rule.team_sizes.iter().any(|of| of.contains(&ranks)))
 }

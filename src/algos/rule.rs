@@ -23,6 +23,12 @@ pub(crate) struct Rule {
 }
 
 impl Rule {
+    pub fn covers(&self, kind: Kind, bytes: u64, ranks: u32) -> bool {
+        self.kinds & kind.bit() != 0
+            && (self.bytes.is_empty() || self.bytes.iter().any(|range| range.contains(&bytes)))
+            && (self.team_sizes.is_empty() || self.team_sizes.iter().any(|of| of.contains(&ranks)))
+    }
+
     /// The number of its algorithm among those of a collective, if that has it.
     pub fn number_in(&self, kind: Kind) -> Option<usize> {
         algorithms(kind).enumerate().position(|(number, algorithm)| {

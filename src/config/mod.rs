@@ -3,6 +3,7 @@
 //! A [`Config`] is the list of assignments that files, the environment and the client have made,
 //! and the typed [`Settings`] that follow from them by the rows of [`table`].
 
+mod client;
 mod file;
 mod inert;
 pub(crate) mod log;
@@ -17,6 +18,7 @@ mod docs;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use client::Client;
 pub(crate) use print::Detail;
 pub(crate) use table::{NcclUse, Settings};
 pub(crate) use value::length;
@@ -54,6 +56,7 @@ struct Assignment {
 pub(crate) struct Config {
     /// `OMPI_UCC_` for the client `OMPI`.
     prefix: Option<String>,
+    client: Client,
     assignments: Vec<Assignment>,
     /// Held back until the log is set up, which takes the whole configuration.
     warnings: Vec<String>,
@@ -78,6 +81,7 @@ impl Config {
     ) -> Result<Self> {
         let prefix = prefix.filter(|client| !client.is_empty());
         let mut config = Self { prefix: prefix.map(|p| format!("{p}_UCC_")), ..Self::default() };
+        config.client = Client::by_prefix(prefix);
         for (name, value) in environment {
             config.add_variable(name, value.as_ref());
         }
@@ -215,7 +219,7 @@ impl Config {
 
     /// Works out the settings from the assignments.
     fn resolved(mut self) -> Result<Self> {
-        let mut settings = Settings::for_client(self.prefix.as_deref());
+        let mut settings = Settings::for_client(self.client);
         for row in table::ROWS {
             let winner = self.winner(row.name);
             match winner.filter(|it| !it.value.is_empty()) {

@@ -2,11 +2,13 @@
 //!
 //! To add one, add a field and a row.
 
+use super::client::Client;
 use super::log::Level;
 use super::names::Name;
 use super::{tune, value};
-use crate::algos::Rule;
+use crate::algos::{Kind, Rule};
 use crate::error::Result;
+use std::hash::Hash;
 use std::time::Duration;
 
 /// What `UCC_TLS` says of NCCL.
@@ -40,8 +42,13 @@ pub(crate) struct Settings {
     pub topo_dump: String,
     pub topo_replay: String,
     pub rules: Vec<Rule>,
-    pub is_open_mpi: bool,
+    /// The TUNE tokens that have a score and no algorithm.
+    scores: Vec<Rule>,
+    pub client: Client,
     pub plain_scatter: bool,
+    pub check_asymmetric_dt: bool,
+    /// A mask of [`Kind::bit`].
+    pub mpich_kinds: u16,
     pub abort_on_error: bool,
     pub check_calls: bool,
     pub stall_after: Option<Duration>,
@@ -138,20 +145,36 @@ pub(super) const ROWS: &[Row] = &[
         name: Name::global("ALLOW_SCATTER"),
         default: "auto",
         syntax: "[auto|y|n]",
-        help: "Whether plain scatter is served. With auto it is, except under Open MPI, which \
-               would hang when only the root passes a derived datatype.",
+        help: "Whether plain scatter is served. With auto it is, except under Open MPI and \
+               MPICH, which would hang when only the root passes a derived datatype.",
         apply: |s, text| {
             value::auto_or(text, value::flag)
                 .map(|it| s.plain_scatter = it.unwrap_or(s.plain_scatter))
         },
     },
     Row {
+        name: Name::global("CHECK_ASYMMETRIC_DT"),
+        default: "n",
+        syntax: "[y|n]",
+        help: "Whether gather, gatherv, scatter and scatterv are left to an MPI on all ranks, \
+               because some may pass a derived datatype.",
+        apply: |s, text| value::flag(text).map(|it| s.check_asymmetric_dt = it),
+    },
+    Row {
+        name: Name::global("MPICH_COLLECTIVES"),
+        default: "all",
+        syntax: "all, or a list such as barrier,allreduce",
+        help: "The collectives that are served under MPICH, which has no such list of its own.",
+        apply: |s, text| tune::kinds(text).map(|it| s.mpich_kinds = it),
+    },
+    Row {
         name: Name::global("ABORT_ON_ERROR"),
         default: "auto",
         syntax: "[auto|y|n]",
-        help: "Whether a collective that fails while it runs aborts the process, after its log \
-               line. With auto it does under Open MPI and its OpenSHMEM, which would otherwise \
-               report success or run the collective again on half-written buffers.",
+        help: "Whether a collective that fails aborts the process, after its log line. With auto \
+               it does under Open MPI, its OpenSHMEM and MPICH, which would otherwise report \
+               success or run the collective again on half-written buffers. Under those, a call \
+               with bad arguments counts as failed.",
         apply: |s, text| {
             value::auto_or(text, value::flag)
                 .map(|it| s.abort_on_error = it.unwrap_or(s.abort_on_error))
@@ -211,7 +234,7 @@ pub(super) const ROWS: &[Row] = &[
         default: "",
         syntax: RULES,
         help: "Forces algorithms, or with a score of 0 forbids them. ucc_info -A lists them.",
-        apply: Settings::add_rules,
+        apply: Settings::add_rules_and_scores,
     },
     Row {
         name: Name::of("CL_HIER", "TLS"),
@@ -248,7 +271,7 @@ pub(super) const ROWS: &[Row] = &[
         default: "",
         syntax: RULES,
         help: "Further rules, for any transport. They override those of UCC_CL_BASIC_TUNE.",
-        apply: Settings::add_rules,
+        apply: Settings::add_rules_and_scores,
     },
     Row {
         name: Name::of("TL_SHM", "SINGLE_COPY_THRESH"),
@@ -270,14 +293,36 @@ pub(super) const ROWS: &[Row] = &[
 
 impl Settings {
     /// What the rows start from: the defaults that depend on who is asking.
-    pub(super) fn for_client(prefix: Option<&str>) -> Self {
-        let is_open_mpi = prefix == Some("OMPI_UCC_");
+    pub(super) fn for_client(client: Client) -> Self {
         Self {
-            is_open_mpi,
-            plain_scatter: !is_open_mpi,
-            abort_on_error: is_open_mpi || prefix == Some("OSHMEM_UCC_"),
+            client,
+            plain_scatter: !client.is_mpi(),
+            abort_on_error: client.falls_back(),
             ..Self::default()
         }
+    }
+
+    /// Whether libucc would be left without a component for a call. There the highest score wins.
+    pub fn disables(&self, kind: Kind, bytes: u64, ranks: u32) -> bool {
+        let mut scores = self.scores.iter().filter(|score| score.covers(kind, bytes, ranks));
+        scores.next().is_some_and(|score| score.forbid) && scores.all(|score| score.forbid)
+    }
+
+    /// Whether libucc would choose its one-sided alltoallv, which is its number 2.
+    pub fn one_sided_alltoallv(&self, ranks: u32) -> bool {
+        let last = self.rules.iter().rfind(|rule| rule.covers(Kind::Alltoallv, 0, ranks));
+        last.is_some_and(|rule| !rule.forbid && tune::is_one_sided(rule))
+    }
+
+    /// The settings by which a rank declines or reinterprets a call, and which all must share.
+    pub fn fallback_policy(&self) -> impl Hash {
+        (self.plain_scatter, self.check_asymmetric_dt, self.mpich_kinds, &self.scores)
+    }
+
+    /// For the components without which libucc serves no call on the host.
+    fn add_rules_and_scores(&mut self, text: &str) -> Result<()> {
+        self.add_rules(text)?;
+        tune::scores(text).map(|scores| self.scores.extend(scores))
     }
 
     fn add_rules(&mut self, text: &str) -> Result<()> {

@@ -66,6 +66,17 @@ fn scatter_is_refused_only_under_open_mpi_unless_set() {
 }
 
 #[test]
+fn a_score_of_zero_disables_what_no_other_score_enables() {
+    let disables = |name, text, bytes| settings(&[(name, text)]).disables(Kind::Bcast, bytes, 4);
+    assert!(disables("UCC_TL_UCP_TUNE", "0#allreduce:inf", 8));
+    assert!(disables("UCC_CL_BASIC_TUNE", "bcast:host:0-4k:[2-4]:0", 8));
+    assert!(!disables("UCC_TL_SHM_TUNE", "0", 8));
+    for text in ["", "bcast:inf#0", "bcast:1k-inf:0", "bcast:[8]:0", "cuda:0", "bcast:@chain:0"] {
+        assert!(!disables("UCC_TL_UCP_TUNE", text, 8), "{text}");
+    }
+}
+
+#[test]
 fn sizes() {
     let threshold = |text| {
         read(None, &[("UCC_TL_SHM_SINGLE_COPY_THRESH", text)])

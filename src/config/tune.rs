@@ -9,7 +9,28 @@ use std::ops::RangeInclusive;
 
 const MEMORY_TYPES: [&str; 5] = ["host", "cuda", "cudamanaged", "rocm", "rocmmanaged"];
 
+/// The tokens that name an algorithm.
 pub(super) fn parse(text: &str) -> Result<Vec<Rule>> {
+    Ok(tokens(text)?.into_iter().filter(|rule| !rule.algorithm.is_empty()).collect())
+}
+
+/// The tokens that name none, and in libucc rank or disable a whole component.
+pub(super) fn scores(text: &str) -> Result<Vec<Rule>> {
+    Ok(tokens(text)?.into_iter().filter(|rule| rule.algorithm.is_empty()).collect())
+}
+
+/// `all` or a list of collectives, as a mask of [`Kind::bit`].
+pub(super) fn kinds(text: &str) -> Result<u16> {
+    let kinds = if value::is(text, "all") { Some(u16::MAX) } else { collectives(text) };
+    kinds.ok_or_else(|| error!(InvalidParam, "'{text}' is not all or a list of collectives"))
+}
+
+/// Whether a rule names libucc's one-sided alltoallv, which gives the displacements another meaning.
+pub(super) fn is_one_sided(rule: &Rule) -> bool {
+    rule.kinds & Kind::Alltoallv.bit() != 0 && matches!(&*rule.algorithm, "onesided" | "2")
+}
+
+fn tokens(text: &str) -> Result<Vec<Rule>> {
     let tokens = text.split('#').map(str::trim).filter(|token| !token.is_empty());
     let rule = |token| parse_token(token).map_err(|e| e.within(format_args!("in '{token}'")));
     tokens.filter_map(|token| rule(token).transpose()).collect()
@@ -33,12 +54,11 @@ pub(super) fn narrow(mut rules: Vec<Rule>, sizes: &[RangeInclusive<u32>]) -> Vec
 pub(super) fn warning(rule: &Rule) -> Option<String> {
     let name = &rule.algorithm;
     let mut kinds = Kind::ALL.into_iter().filter(|kind| rule.kinds & kind.bit() != 0);
-    let exists = kinds.any(|kind| rule.number_in(kind).is_some());
+    let exists = is_one_sided(rule) || kinds.any(|kind| rule.number_in(kind).is_some());
     (!exists).then(|| format!("TUNE: @{name} is ignored; ucc_info -A lists the algorithms"))
 }
 
-/// None for a token that only ranks libucc's components against each other, or only concerns
-/// device memory.
+/// None for a token that only concerns device memory.
 fn parse_token(token: &str) -> Result<Option<Rule>> {
     let (mut algorithm, mut team_sizes, mut score) = (None, None, None);
     let (mut kinds, mut on_host, mut bytes) = (None, None, None);
@@ -70,12 +90,12 @@ fn parse_token(token: &str) -> Result<Option<Rule>> {
         }
     }
     ensure!(algorithm.is_some() || score.is_some(), InvalidParam, "add a score or an @algorithm");
-    Ok(algorithm.filter(|_| on_host != Some(false)).map(|algorithm| Rule {
+    Ok((on_host != Some(false)).then(|| Rule {
         kinds: kinds.unwrap_or(u16::MAX),
         bytes: bytes.unwrap_or_default(),
         team_sizes: team_sizes.unwrap_or_default(),
         one_host,
-        algorithm,
+        algorithm: algorithm.unwrap_or_default(),
         forbid: score == Some(0),
     }))
 }

@@ -29,7 +29,7 @@ pub unsafe extern "C" fn ucc_collective_init(
         // SAFETY: the caller vouches for the arrays and the buffers, and says that `out` is writable.
         unsafe {
             let Some(made) = init_from_spare(args, team) else {
-                return init_anew(args, team, out).inspect_err(|error| refused(args, team, error));
+                return init_anew(args, team, out).or_else(|error| refused(args, team, error));
             };
             out.write(made.as_ptr().cast());
         }
@@ -58,27 +58,34 @@ unsafe fn init_anew(
     team: &Team,
     out: NonNull<ucc_coll_req_h>,
 ) -> Result<ucc_status_t> {
-    let (place, kind, context) = (team.place()?, kind_of(args)?, team.context());
-    let leave = |why: &str| {
+    let (kind, context) = (kind_of(args)?, team.context());
+    let settings = &context.settings;
+    let decline = |why: &str| {
         log!(Debug, "{} is left to the caller: {why}", kind.name());
         context.summary.iter().for_each(|summary| summary.refuse(kind.name(), why));
         Ok(UCC_ERR_NOT_SUPPORTED)
     };
-    if kind == Kind::Scatter && !context.settings.plain_scatter {
-        return leave("a derived type at the root alone would hang; see UCC_ALLOW_SCATTER");
-    }
-    let (options, tracing) =
-        (options(args, kind, place)?, context.settings.coll_trace >= Level::Info);
+    let place = match team.place() {
+        Err(_) if settings.client.is_mpi() => return decline("the team has ranks of other jobs"),
+        place => place?,
+    };
     // SAFETY: the caller vouches for the arrays and the buffers, and says that `out` is writable.
     unsafe {
-        let decoder = Decoder::new(args, kind, &options, &context.settings, place)?;
-        if context.settings.is_open_mpi && decoder.reduces_float128() {
-            return leave("only Open MPI knows whether float128 is long double or MPI_REAL16");
+        let glance = Glance::new(args, kind, place);
+        if let Some(why) = fallback::by_arguments(glance, settings, place, context.cpu) {
+            return decline(why);
         }
+        let (options, tracing) = (options(args, kind, place)?, settings.coll_trace >= Level::Info);
+        let decoder = Decoder::new(args, kind, &options, settings, place)?;
+        if let Some(why) = fallback::by_length(&decoder, settings, place) {
+            return decline(why);
+        }
+        let may_put = kind == Kind::Alltoallv && settings.one_sided_alltoallv(place.size);
+        let segments = if may_put { one_sided::segments(args, context, place)? } else { None };
         let made = Request::init(team, &options, |call, label| {
-            let staging = decoder.fill(call, label, place, context.cpu, &context.gpus);
-            // The next such call is to be traced too.
-            if tracing {
+            let staging = decoder.fill(call, label, place, context.cpu, &context.gpus, segments);
+            // The next such call is to be traced too, or may be one-sided.
+            if tracing || may_put {
                 label.clear();
             }
             staging
@@ -92,16 +99,20 @@ unsafe fn init_anew(
 }
 
 #[cold]
-fn refused(args: &ucc_coll_args_t, team: &Team, error: &Error) {
-    let context = team.context();
+fn refused(args: &ucc_coll_args_t, team: &Team, error: Error) -> Result<ucc_status_t> {
+    let (context, name) = (team.context(), kind_of(args).map_or("unknown", Kind::name));
     if let Some(summary) = &context.summary {
-        summary.refuse(kind_of(args).map_or("unknown", Kind::name), error);
+        summary.refuse(name, &error);
     }
-    // An MPI would fall back on this rank alone, and its next call would pair with the others' last.
-    if error.kind() == ErrorKind::NoMemory && context.settings.abort_on_error {
+    let falls_back = context.settings.client.falls_back();
+    if falls_back && fallback::fail_on_team(team, name, &error).is_ok() {
+        return Ok(error.kind().into());
+    }
+    if context.settings.abort_on_error && (falls_back || error.kind() == ErrorKind::NoMemory) {
         log!(Error, "ucc_collective_init: {error}");
         context.abort_if_asked();
     }
+    Err(error)
 }
 
 /// Starts a collective, without waiting. Call `ucc_context_progress` until `ucc_collective_test` no

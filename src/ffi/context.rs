@@ -3,6 +3,7 @@
 use super::guard::{guard, non_null};
 use super::oob::ClientOob;
 use super::*;
+use crate::config::Client;
 use crate::error::{Result, ensure};
 use crate::runtime::{Context, Oob};
 
@@ -38,8 +39,18 @@ pub unsafe extern "C" fn ucc_context_create(
         let oob = has(UCC_CONTEXT_PARAM_FIELD_OOB)
             .then(|| unsafe { ClientOob::new(&params.oob) })
             .transpose()?;
+        // MPICH passes no prefix, but its OOB is its own code, while a program's is the program's.
+        let is_mpich = config.settings().client == Client::Direct
+            && oob.is_some()
+            && params.oob.allgather.is_some_and(|it| mpi_library::is_part_of_mpi(it as _));
+        let mpich = is_mpich.then(|| config.for_client(Client::Mpich)).transpose()?;
+        let config = mpich.as_ref().unwrap_or(config);
         let mut created =
             Context::create(library, config, oob.as_ref().map(|oob| oob as &dyn Oob))?;
+        if has(UCC_CONTEXT_PARAM_FIELD_MEM_PARAMS) {
+            // SAFETY: the mask names the list.
+            created.segments = unsafe { mem_map::segments(&params.mem_params) };
+        }
         created.exclusive =
             has(UCC_CONTEXT_PARAM_FIELD_TYPE) && params.r#type == UCC_CONTEXT_EXCLUSIVE;
         // SAFETY: the caller says that `context` is writable.

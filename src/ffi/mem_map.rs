@@ -4,6 +4,7 @@
 //! segment. Clients copy its bytes to other ranks, into memory from `malloc`, and expect
 //! `ucc_mem_unmap` to `free` the original and the copies alike.
 
+use core::ops::Range;
 use core::ptr::{NonNull, null_mut};
 
 use super::abi::*;
@@ -46,6 +47,32 @@ impl Blob {
     }
 }
 
+fn addresses(start: usize, len: usize) -> Range<usize> {
+    start..start.saturating_add(len)
+}
+
+/// The addresses of the segment behind a handle.
+///
+/// # Safety
+/// As for [`Blob::verify`].
+pub(super) unsafe fn segment(handle: ucc_mem_map_mem_h) -> Result<Range<usize>> {
+    // SAFETY: the caller's promise, and a verified blob is whole.
+    let Blob { address, len, .. } =
+        unsafe { Blob::verify(handle).map(|()| handle.cast::<Blob>().read_unaligned()) }?;
+    Ok(addresses(address as usize, len as usize))
+}
+
+/// The addresses of each segment of a list.
+///
+/// # Safety
+/// The list is NULL, or has `n_segments` entries.
+pub(super) unsafe fn segments(params: &ucc_mem_map_params_t) -> Vec<Range<usize>> {
+    let count = if params.segments.is_null() { 0 } else { params.n_segments as usize };
+    // SAFETY: the caller's promise.
+    let entries = (0..count).map(|index| unsafe { params.segments.add(index).read() });
+    entries.map(|entry| addresses(entry.address.expose_provenance(), entry.len)).collect()
+}
+
 /// Allocates the handle of the one segment in `params`.
 ///
 /// # Safety
@@ -68,7 +95,7 @@ unsafe fn export(params: *const ucc_mem_map_params_t) -> Result<NonNull<Blob>> {
     let blob = NonNull::new(unsafe { libc::malloc(size_of::<Blob>()) }.cast::<Blob>())
         .ok_or_else(|| error!(NoMemory, "no memory for a handle"))?;
     // SAFETY: the allocation is fresh, and large and aligned enough.
-    unsafe { blob.write(Blob::new(address.addr() as u64, len as u64)) };
+    unsafe { blob.write(Blob::new(address.expose_provenance() as u64, len as u64)) };
     Ok(blob)
 }
 

@@ -2,7 +2,10 @@
 
 use super::abi::*;
 use super::guard::non_null;
+use super::mpi_library;
 use super::oob::{ClientOob, RANK_LIMIT};
+use crate::config::Client;
+use crate::config::log::log;
 use crate::error::{Result, ensure, error};
 use crate::runtime::{Context, Team};
 use crate::topo::Rank;
@@ -66,12 +69,13 @@ pub(super) unsafe fn create_team(
         error!(InvalidParam, "a team without an OOB needs ep, with EP_RANGE_CONTIG")
     })?;
     let (own, world) = context.world()?;
+    let (client, has_map) = (context.settings.client, has(UCC_TEAM_PARAM_FIELD_EP_MAP));
     ensure!(
-        size <= world.into(),
+        size <= world.into() || (client.is_mpi() && has_map),
         InvalidParam,
         "a team of {size} needs an OOB, as its context has {world} ranks"
     );
-    let endpoints = if has(UCC_TEAM_PARAM_FIELD_EP_MAP) {
+    let endpoints = if has_map {
         // SAFETY: the mask names the map.
         unsafe { endpoints(&params.ep_map) }?
     } else if size == 1 {
@@ -84,7 +88,34 @@ pub(super) unsafe fn create_team(
         );
         (0..size).collect()
     };
+    // After a refusal Open MPI would stop calling progress, for its other teams too.
+    // SAFETY: the mask names the map.
+    if client.is_mpi() && has_map && unsafe { spans_jobs(context, &params.ep_map, &endpoints) } {
+        log!(Debug, "a team of {size} has ranks of other jobs, and is left to the caller");
+        return Team::unserved(context);
+    }
     Team::from_map(context, &endpoints, ep, id)
+}
+
+/// Whether an MPI's communicator has ranks of several jobs, as after a spawn and a merge. All its
+/// ranks get the same answer.
+///
+/// # Safety
+///
+/// As for [`endpoints`].
+unsafe fn spans_jobs(context: &Context, map: &ucc_ep_map_t, endpoints: &[u64]) -> bool {
+    if context.check_endpoints(endpoints).is_err() {
+        return true;
+    }
+    // MPICH numbers the ranks of other jobs beyond those of its own, so there that check is enough.
+    if context.settings.client != Client::OpenMpi || map.r#type != UCC_EP_MAP_CB {
+        return false;
+    }
+    // SAFETY: the type names this member, and the team is being created.
+    unsafe {
+        let ucc_ep_map_cb { cb, cb_ctx } = map.unnamed.cb;
+        cb.and_then(|callback| mpi_library::spans_jobs(callback as _, cb_ctx)).unwrap_or(false)
+    }
 }
 
 /// The context rank of each team rank.

@@ -53,6 +53,8 @@ pub(crate) struct Context {
     pub address: u64,
     /// What the client asked for, to be told back. It changes nothing.
     pub exclusive: bool,
+    /// The addresses that the client registered in `mem_params`.
+    pub segments: Vec<std::ops::Range<usize>>,
     process: u32,
 }
 
@@ -115,6 +117,7 @@ impl Context {
             threaded,
             address: random(),
             exclusive: false,
+            segments: Vec::new(),
             process: std::process::id(),
         }))
     }

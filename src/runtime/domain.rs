@@ -33,6 +33,8 @@ pub(super) struct Domain {
     pub crowded_here: bool,
     /// Whether its long calls vote on NCCL. Equal on all peers.
     pub votes: bool,
+    /// Whether any peer has loaded ROCm or Level Zero.
+    pub foreign_gpus: bool,
     /// The teams and requests that need it, and its context if that founded it.
     pub users: usize,
 }
@@ -53,6 +55,7 @@ struct Card {
     host_name: HostName,
     place: Report,
     nccl: bool,
+    foreign_gpus: bool,
 }
 
 impl Card {
@@ -63,16 +66,17 @@ impl Card {
         let [a, b, c, d, e, f] = self.host_name.0;
         let Report { location, view } = self.place;
         let Self { version, settings, host, name, cache, nccl, .. } = self;
-        [version, settings, host, name, cpus, cache, location, view, nccl.into(), a, b, c, d, e, f]
+        let gpus = u64::from(nccl) | u64::from(self.foreign_gpus) << 1;
+        [version, settings, host, name, cpus, cache, location, view, gpus, a, b, c, d, e, f]
     }
 
     fn from_words(words: &[u64; Self::WORDS]) -> Self {
-        let [version, settings, host, name, cpus, cache, location, view, nccl, host_name @ ..] =
+        let [version, settings, host, name, cpus, cache, location, view, gpus, host_name @ ..] =
             *words;
         let cpus = Cpus { set: (cpus >> 32) as u32, count: cpus as u32 };
-        let (place, nccl) = (Report { location, view }, nccl != 0);
+        let (place, nccl, foreign_gpus) = (Report { location, view }, gpus & 1 != 0, gpus & 2 != 0);
         let host_name = HostName(host_name);
-        Self { version, settings, host, name, cpus, cache, place, nccl, host_name }
+        Self { version, settings, host, name, cpus, cache, place, nccl, foreign_gpus, host_name }
     }
 }
 
@@ -89,7 +93,7 @@ impl Domain {
             version: WIRE_VERSION.into(),
             settings: digest((
                 &settings.rules,
-                settings.plain_scatter,
+                settings.fallback_policy(),
                 settings.check_calls,
                 transports,
                 nccl,
@@ -101,6 +105,7 @@ impl Domain {
             host_name: HostName::of_this_host(),
             place: survey.report,
             nccl: super::nccl::is_candidate(settings),
+            foreign_gpus: super::foreign_gpus::are_loaded(),
         };
         let door = Door::open(mine.name);
         let cards = allgather(oob, &mine.to_words()).await?;
@@ -119,7 +124,7 @@ impl Domain {
         if let Some(rank) = odd_one(|card| card.settings) {
             return Err(error!(
                 InvalidParam,
-                "rank {rank} has other settings for TLS, TUNE, TL_NCCL, ALLOW_SCATTER or CHECK_CALLS"
+                "rank {rank} has other settings for TLS, TUNE, TL_NCCL, ALLOW_SCATTER, MPICH_COLLECTIVES, CHECK_ASYMMETRIC_DT or CHECK_CALLS"
             ));
         }
         let reports = cards.iter().map(|card| card.place);
@@ -147,6 +152,7 @@ impl Domain {
             crowded: !crowded_hosts.is_empty(),
             crowded_here,
             votes: cards.iter().all(|card| card.nccl),
+            foreign_gpus: cards.iter().any(|card| card.foreign_gpus),
             users: 0,
         })
     }

@@ -26,9 +26,15 @@ impl State {
         me: Rank,
         members: Members,
     ) -> Place {
-        // Without an id, a number that all ranks share and that no id is likely to be.
-        let place =
-            Place { key, rank: me, size: members.len(), label: id.unwrap_or(0x8000 | key >> 49) };
+        let place = Place {
+            key,
+            rank: me,
+            size: members.len(),
+            // Without an id, a number that all ranks share and that no id is likely to be.
+            label: id.unwrap_or(0x8000 | key >> 49),
+            has_context_ranks: domain == WORLD && members == Members::first(members.len()),
+            foreign_gpus: self.domains[domain].foreign_gpus,
+        };
         let all = self.domains[domain].team(key, me, members);
         log!(Debug, "team {} is ready: rank {me} of {}", place.label, place.size);
         self.domains[domain].users += 1;
@@ -56,6 +62,21 @@ impl Context {
         let state = self.state.lock()?;
         Ok((state.domains[WORLD].me.0, state.domains[WORLD].size))
     }
+
+    /// Refuses a map that names anything but distinct ranks of this context.
+    pub fn check_endpoints(&self, endpoints: &[u64]) -> Result<()> {
+        let (_, world) = self.world()?;
+        if let Some(stray) = endpoints.iter().find(|&&endpoint| endpoint >= world.into()) {
+            return Err(error!(
+                InvalidParam,
+                "the team has context rank {stray}, but the context has {world}"
+            ));
+        }
+        match repeated(endpoints.iter().copied()) {
+            Some(twice) => Err(error!(InvalidParam, "context rank {twice} is in the team twice")),
+            None => Ok(()),
+        }
+    }
 }
 
 impl Team {
@@ -66,16 +87,8 @@ impl Team {
         me: Rank,
         id: Option<u64>,
     ) -> Result<NonNull<Self>> {
-        let (own, world) = context.world()?;
-        if let Some(stray) = endpoints.iter().find(|&&endpoint| endpoint >= world.into()) {
-            return Err(error!(
-                InvalidParam,
-                "the team has context rank {stray}, but the context has {world}"
-            ));
-        }
-        if let Some(twice) = repeated(endpoints.iter().copied()) {
-            return Err(error!(InvalidParam, "context rank {twice} is in the team twice"));
-        }
+        let (own, _) = context.world()?;
+        context.check_endpoints(endpoints)?;
         let members: Members = endpoints.iter().map(|&endpoint| Peer(endpoint as u32)).collect();
         ensure!(
             members.peer(me) == Peer(own),
@@ -93,6 +106,11 @@ impl Team {
         // SAFETY: the team was just made.
         unsafe { team.as_ref() }.test()?;
         Ok(team)
+    }
+
+    /// A handle that can be tested and destroyed, and runs no collective.
+    pub fn unserved(context: &Context) -> Result<NonNull<Self>> {
+        Self::begin(context, |_| Box::pin(async { Ok(None) }))
     }
 
     /// A team of the ranks of `oob`.

@@ -4,6 +4,7 @@ mod context;
 mod domain;
 mod ee;
 mod ending;
+mod foreign_gpus;
 mod founding;
 mod host;
 pub(crate) mod launch;

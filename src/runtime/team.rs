@@ -25,6 +25,10 @@ pub(crate) struct Place {
     pub label: u64,
     /// Unlike that of any other team.
     pub key: u64,
+    /// Whether each member has the same rank in the team as in its context.
+    pub has_context_ranks: bool,
+    /// Whether a rank of its domain had loaded ROCm or Level Zero when that was set up.
+    pub foreign_gpus: bool,
 }
 
 /// Some ranks of a team: `start + i * stride` for `i` below `size`.

@@ -22,8 +22,8 @@ static_assertions::const_assert!(FLAGS <= u8::MAX as u64);
 /// A call as the client wrote it.
 #[derive(Clone, Copy)]
 pub(in crate::ffi) struct Glance<'a> {
-    args: &'a ucc_coll_args_t,
-    kind: Kind,
+    pub args: &'a ucc_coll_args_t,
+    pub kind: Kind,
     forms: [Form; 2],
     team: &'a Place,
 }
@@ -47,6 +47,16 @@ impl<'a> Glance<'a> {
         let dst_raw = if self.kind == Kind::Bcast { &args.src } else { &args.dst };
         // SAFETY: `forms` says which member the API has the client set.
         unsafe { [Side::new("", &args.src, src, arrays), Side::new("", dst_raw, dst, arrays)] }
+    }
+
+    /// The datatype of each side that this rank has.
+    pub fn datatypes(self) -> impl Iterator<Item = ucc_datatype_t> {
+        self.sides().into_iter().filter(Side::is_present).map(|side| side.types().0)
+    }
+
+    /// Whether the flag is set, be it heeded on this rank or not.
+    pub fn is_in_place(self) -> bool {
+        UCC_COLL_ARGS_FLAG_IN_PLACE.is_in(flags_of(self.args))
     }
 
     /// Gives the fingerprint and the two bases. `None` means that the call is not plain: it has a

@@ -22,6 +22,28 @@ pub(super) fn admit(name: &str, memory: Raw<ucc_memory_type_t>) -> Result<()> {
     Ok(())
 }
 
+/// Refuses memory of UNKNOWN type that neither the CPU nor CUDA can read. ROCm and Level Zero map a
+/// device's memory so that the kernel does not copy from it.
+#[cold]
+pub(super) fn refuse_unreadable(side: Side<'_>) -> Result<()> {
+    let is_unreadable = |address: usize| {
+        let mut byte = 0u8;
+        let into = libc::iovec { iov_base: (&raw mut byte).cast(), iov_len: 1 };
+        let from = libc::iovec { iov_base: std::ptr::without_provenance_mut(address), iov_len: 1 };
+        // SAFETY: the kernel checks `from`, and writes only `byte`.
+        let read = unsafe { libc::process_vm_readv(libc::getpid(), &into, 1, &from, 1, 0) };
+        read < 0 && std::io::Error::last_os_error().raw_os_error() == Some(libc::EFAULT)
+    };
+    let in_doubt = side.may_be_on_device() && !side.has_holes && side.location().is_none();
+    ensure!(
+        !in_doubt || !side.starts().any(is_unreadable),
+        NotSupported,
+        "{} is not host or CUDA memory; that of ROCm and Level Zero is not served",
+        side.name
+    );
+    Ok(())
+}
+
 /// The device side of a call, if it has one.
 #[inline(never)]
 pub(super) fn residence(
@@ -44,6 +66,10 @@ impl Side<'_> {
         self.is_present()
             && self.types().1 != UCC_MEMORY_TYPE_HOST
             && !cuda::is_heap_or_stack(self.base() as usize)
+    }
+
+    pub fn is_declared_host(&self) -> bool {
+        !self.is_present() || self.types().1 == UCC_MEMORY_TYPE_HOST
     }
 
     /// `None` is host memory, where a client's functions also pack a type that has holes.

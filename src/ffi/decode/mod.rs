@@ -4,6 +4,7 @@
 //! where it counts. That happens in two parts: what may call the client, and what needs the lock.
 
 mod fingerprint;
+mod lengths;
 mod memory;
 mod overlap;
 mod side;
@@ -12,9 +13,9 @@ pub(super) use fingerprint::Glance;
 
 use super::abi::*;
 use super::generic::{Access, Generic, predefined};
-use super::packed;
+use super::{one_sided, packed};
 use crate::algos::{Block, Kind, Shape};
-use crate::config::Settings;
+use crate::config::{Client, Settings};
 use crate::cuda::Gpus;
 use crate::engine::{Call, Reduction};
 use crate::error::{Result, ensure, error};
@@ -23,6 +24,7 @@ use crate::runtime::{ActiveSet, Callback, Label, Options, Place, Staging};
 use crate::topo::Rank;
 use side::{Arrays, Form, Side};
 use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -121,7 +123,7 @@ impl<'a> Decoder<'a> {
         let flags = flags_of(args);
         let (src, dst, in_place) =
             forms(kind, me == root, UCC_COLL_ARGS_FLAG_IN_PLACE.is_in(flags));
-        let arrays = Arrays::new(team.size, flags, settings.is_open_mpi);
+        let arrays = Arrays::new(team.size, flags, settings.client == Client::OpenMpi);
         let (name, raw) = if kind == Kind::Bcast { ("src", &args.src) } else { ("dst", &args.dst) };
         // SAFETY: `forms` says which member the API has the client set.
         let (mut src, mut dst) = unsafe {
@@ -129,6 +131,7 @@ impl<'a> Decoder<'a> {
         };
         src.examine(Access::Read)?;
         dst.examine(Access::Write)?;
+        lengths::reconcile(kind, me, team.size, &mut src, &mut dst);
         Ok(Self { args, kind, me, root, tag, in_place, src, dst })
     }
 
@@ -137,9 +140,14 @@ impl<'a> Decoder<'a> {
         self.src.location().or(self.dst.location()).is_some()
     }
 
-    pub fn reduces_float128(&self) -> bool {
-        self.kind.reduces()
-            && matches!(self.reduced_side().types().0, UCC_DT_FLOAT128 | UCC_DT_FLOAT128_COMPLEX)
+    /// The length that TUNE strings speak of, which all ranks know. `None` if there are no buffers.
+    pub fn message_size(&self, ranks: u32) -> Option<u64> {
+        let side = Some(self.reduced_side()).filter(Side::is_present)?;
+        Some(match (self.kind, side.form) {
+            (kind, _) if kind.is_pairwise() => 0,
+            (Kind::Gather | Kind::Scatter, Form::Own) => side.total().saturating_mul(ranks.into()),
+            _ => side.total(),
+        })
     }
 
     /// The side that says what a reduction is of.
@@ -148,7 +156,8 @@ impl<'a> Decoder<'a> {
         if self.dst.is_present() { self.dst } else { self.src }
     }
 
-    /// Overwrites `call` and `label`, and gives the staging that its buffers need.
+    /// Overwrites `call` and `label`, and gives the staging that its buffers need. A
+    /// [one-sided](one_sided) alltoallv comes with its segments.
     #[inline(always)]
     pub fn fill(
         &self,
@@ -157,6 +166,7 @@ impl<'a> Decoder<'a> {
         team: &Place,
         cpu: Cpu,
         gpus: &Gpus,
+        one_sided: Option<Vec<Range<usize>>>,
     ) -> Result<Option<Arc<dyn Staging>>> {
         let Self { kind, src, dst, .. } = *self;
         (call.src, call.dst, call.tag) = (src.base(), dst.base(), self.tag);
@@ -168,9 +178,21 @@ impl<'a> Decoder<'a> {
         if kind.reduces() {
             self.reduction(call, cpu)?;
         }
+        if team.foreign_gpus {
+            [src, dst].into_iter().try_for_each(memory::refuse_unreadable)?;
+        }
         call.residence = None;
         if src.may_be_on_device() || dst.may_be_on_device() {
             call.residence = memory::residence(src, dst, gpus)?;
+        }
+        let is_plain = call.residence.is_none() && !src.has_holes && !dst.has_holes;
+        if let Some(segments) = one_sided {
+            ensure!(is_plain, NotSupported, "@onesided needs host memory and contiguous types");
+            return one_sided::stage(call, dst.displaced(), segments).map(Some);
+        }
+        if kind == Kind::Allgather && src.is_present() && src_len < call.shape.bytes {
+            ensure!(is_plain, InvalidParam, "src's {src_len} bytes do not fill its block of dst");
+            return Ok(Some(lengths::stage_short_block(call, self.me, src_len)));
         }
         if src.has_holes || dst.has_holes {
             return packed::stage(call, src.packing()?, dst.packing()?).map(Some);
@@ -178,6 +200,10 @@ impl<'a> Decoder<'a> {
         label.extents = overlap::extents(call, src_len, dst_len);
         if !label.extents.fit([src.base(), dst.base()]) {
             return overlap::disentangle(call, self.me, src_len, dst_len);
+        }
+        // A cached request would take the next call's buffers unseen.
+        if team.foreign_gpus && !(src.is_declared_host() && dst.is_declared_host()) {
+            return Ok(None);
         }
         // SAFETY: `new` was promised the same.
         let glance = unsafe { Glance::new(self.args, kind, team) };
@@ -219,6 +245,8 @@ impl<'a> Decoder<'a> {
                 shape.bytes = 0;
                 if self.in_place {
                     shape.src_blocks.extend_from_slice(&shape.dst_blocks);
+                } else if src_part < dst_part {
+                    (shape.dst_blocks[me].len, dst_part) = (src_part, src_part);
                 }
             }
             // The counts come with the destination, but divide the source.
@@ -230,7 +258,8 @@ impl<'a> Decoder<'a> {
             }
             _ => {}
         }
-        let agree = src_part == dst_part || !src.is_present() || !dst.is_present();
+        let has_gap = kind == Kind::Allgather && src_part < dst_part;
+        let agree = src_part == dst_part || has_gap || !src.is_present() || !dst.is_present();
         ensure!(
             agree,
             InvalidParam,

@@ -55,6 +55,8 @@ pub(super) struct Side<'a> {
     pub has_holes: bool,
     /// The bytes of an element, once packed.
     pub element: usize,
+    /// Replaces the count that the client gave, where the other side decides the length.
+    resized: Option<u64>,
 }
 
 impl<'a> Side<'a> {
@@ -63,7 +65,7 @@ impl<'a> Side<'a> {
     /// `raw` holds that form, and any arrays are NULL or as `arrays` says, while the result lives.
     #[inline(always)]
     pub unsafe fn new(name: &'static str, raw: &'a CollBuffer, form: Form, arrays: Arrays) -> Self {
-        Self { name, raw, arrays, form, has_holes: false, element: 1 }
+        Self { name, raw, arrays, form, has_holes: false, element: 1, resized: None }
     }
 
     #[inline(always)]
@@ -175,7 +177,34 @@ impl<'a> Side<'a> {
     #[inline(always)]
     fn count(&self) -> u64 {
         // SAFETY: that member is set, and either way these bytes are.
-        unsafe { self.raw.info.count }
+        self.resized.unwrap_or(unsafe { self.raw.info.count })
+    }
+
+    /// The bytes of all its blocks, or as many as can be counted.
+    pub fn total(&self) -> u64 {
+        let counts = self.entries().map(|entry| entry.0);
+        let count =
+            if self.has_arrays() { counts.fold(0, u64::saturating_add) } else { self.count() };
+        count.saturating_mul(self.element as u64)
+    }
+
+    /// The bytes of one rank's block, of a side with arrays.
+    pub fn block_len(&self, rank: usize) -> u64 {
+        self.entry(rank).0.saturating_mul(self.element as u64)
+    }
+
+    /// Gives a side without arrays this length, if that is whole elements which need no packing.
+    pub fn resize(&mut self, bytes: u64) {
+        if !self.has_holes && bytes.is_multiple_of(self.element as u64) {
+            self.resized = Some(bytes / self.element as u64);
+        }
+    }
+
+    /// The address that each displacement gives, whatever its count.
+    pub fn displaced(self) -> impl Iterator<Item = usize> {
+        let offset = move |rank| (self.entry(rank).1 as usize).wrapping_mul(self.element);
+        (0..self.arrays.len as usize)
+            .map(move |rank| (self.base() as usize).wrapping_add(offset(rank)))
     }
 
     /// The addresses at which the blocks that hold anything begin.

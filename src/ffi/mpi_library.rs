@@ -1,0 +1,117 @@
+//! Questions to the MPI library that a client's callback belongs to. We link no MPI, so all of it
+//! is looked up at run time.
+
+use std::ffi::{CStr, c_int, c_void};
+use std::ptr::{NonNull, null_mut};
+
+/// A shared library that the process has loaded.
+struct SharedObject {
+    handle: NonNull<c_void>,
+    base: *mut c_void,
+}
+
+fn describe(address: *const c_void) -> Option<libc::Dl_info> {
+    let mut info = std::mem::MaybeUninit::uninit();
+    // SAFETY: any address may be asked about, and a success fills in `info`.
+    unsafe { (libc::dladdr(address, info.as_mut_ptr()) != 0).then(|| info.assume_init()) }
+}
+
+/// Clears the message of a failed look-up, which the client might take for its own.
+fn found(result: *mut c_void) -> Option<NonNull<c_void>> {
+    if result.is_null() {
+        // SAFETY: `dlerror` has no preconditions.
+        unsafe { libc::dlerror() };
+    }
+    NonNull::new(result)
+}
+
+impl SharedObject {
+    /// `None` if the function is in the program itself.
+    fn holding(function: *const c_void) -> Option<Self> {
+        let info = describe(function)?;
+        // SAFETY: the name is the loader's own, and with NOLOAD no code runs.
+        let handle = unsafe { libc::dlopen(info.dli_fname, libc::RTLD_NOLOAD | libc::RTLD_LAZY) };
+        found(handle).map(|handle| Self { handle, base: info.dli_fbase })
+    }
+
+    /// A symbol of the library, or of one that it depends on.
+    fn symbol(&self, name: &CStr) -> Option<NonNull<c_void>> {
+        // SAFETY: the handle is open and the name is terminated.
+        found(unsafe { libc::dlsym(self.handle.as_ptr(), name.as_ptr()) })
+    }
+
+    /// # Safety
+    ///
+    /// `F` is the pointer type of that function, and is not called after the library is unloaded.
+    unsafe fn function<F: Copy>(&self, name: &CStr) -> Option<F> {
+        // SAFETY: as the caller says.
+        self.symbol(name).map(|address| unsafe { std::mem::transmute_copy(&address) })
+    }
+}
+
+impl Drop for SharedObject {
+    fn drop(&mut self) {
+        // SAFETY: this gives back only the reference that `holding` took.
+        unsafe { libc::dlclose(self.handle.as_ptr()) };
+    }
+}
+
+/// Whether a function is part of an MPI library, and not of a program or library that uses one.
+pub(super) fn is_part_of_mpi(function: *const c_void) -> bool {
+    SharedObject::holding(function).is_some_and(|object| {
+        let init = object.symbol(c"PMPI_Init").and_then(|init| describe(init.as_ptr()));
+        init.is_some_and(|init| init.dli_fbase == object.base)
+    })
+}
+
+/// Whether a communicator of Open MPI has a member outside `MPI_COMM_WORLD`; `None` if that cannot
+/// be asked. Open MPI's map gives each member's rank in its own job, so the map of rank 0 of a
+/// parent and rank 1 of its child looks like that of two parents.
+///
+/// # Safety
+///
+/// These are the two fields of a team's `ep_map.cb`, during the creation of that team.
+pub(super) unsafe fn spans_jobs(callback: *const c_void, comm: *mut c_void) -> Option<bool> {
+    type Handle = *mut c_void;
+    type Query<T> = unsafe extern "C" fn(Handle, *mut T) -> c_int;
+    type Update<T> = unsafe extern "C" fn(*mut T) -> c_int;
+    type Combine = unsafe extern "C" fn(Handle, Handle, *mut Handle) -> c_int;
+    /// The Fortran handle of `MPI_COMM_WORLD`.
+    const WORLD: c_int = 0;
+
+    let mpi = SharedObject::holding(callback)?;
+    // SAFETY: the callback is Open MPI's, as its library has these symbols. The first is an `int`,
+    // and the others have the types of Open MPI's `mpi.h`. They get a communicator, checked by its
+    // class, and only while MPI may be called. All are local calls.
+    unsafe {
+        // Comparing groups takes quadratic time, which a job that never connects is spared.
+        if mpi.symbol(c"ompi_comm_num_dyncomm")?.cast::<c_int>().read_volatile() == 0 {
+            return Some(false);
+        }
+        let (mut initialized, mut finalized) = (0, 0);
+        mpi.function::<Update<c_int>>(c"PMPI_Initialized")?(&mut initialized);
+        mpi.function::<Update<c_int>>(c"PMPI_Finalized")?(&mut finalized);
+        if initialized == 0 || finalized != 0 {
+            return None;
+        }
+        let world = mpi.function::<unsafe extern "C" fn(c_int) -> Handle>(c"PMPI_Comm_f2c")?(WORLD);
+        // Each object of Open MPI begins with its class.
+        if NonNull::new(comm)?.cast::<usize>().read() != world.cast::<usize>().read() {
+            return None;
+        }
+        let group_of: Query<Handle> = mpi.function(c"PMPI_Comm_group")?;
+        let difference: Combine = mpi.function(c"PMPI_Group_difference")?;
+        let size_of: Query<c_int> = mpi.function(c"PMPI_Group_size")?;
+        let free: Update<Handle> = mpi.function(c"PMPI_Group_free")?;
+
+        let ([mut members, mut job, mut outsiders], mut count) = ([null_mut(); 3], 0);
+        let answered = group_of(comm, &mut members) == 0
+            && group_of(world, &mut job) == 0
+            && difference(members, job, &mut outsiders) == 0
+            && size_of(outsiders, &mut count) == 0;
+        for mut group in [members, job, outsiders].into_iter().filter(|group| !group.is_null()) {
+            free(&mut group);
+        }
+        answered.then_some(count > 0)
+    }
+}
