@@ -18,7 +18,7 @@ function(clients_test script)
 endfunction()
 
 set(programs "${PROJECT_BINARY_DIR}/c_tests/mpi")
-clients_test(wrapper "${programs}/under_mpi")
+clients_test(wrapper "${programs}/under_mpi" "${programs}/fallback")
 clients_test(check "${programs}/under_mpi")
 clients_test(shmem "${programs}/under_shmem")
 clients_test(explain)

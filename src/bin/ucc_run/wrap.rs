@@ -1,7 +1,7 @@
 //! `--mpi`: becomes the user's own launcher, with this installation's library under its ranks.
 //!
-//! Everything travels in the environment. Hydra and Slurm pass all of it on. Open MPI passes on its
-//! own variables, and those that it is told to.
+//! Everything travels in the environment. Hydra passes all of it on, and so does Slurm unless it has
+//! an export list. Open MPI passes on its own variables, and those that it is told to.
 
 use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
@@ -20,8 +20,25 @@ const PRELOAD: &str = "LD_PRELOAD";
 const LIST_PARAMETER: &str = "mca_base_env_list";
 const LIST_VARIABLE: &str = "OMPI_MCA_mca_base_env_list";
 
+/// That list misses the ranks that Open MPI 5 spawns on other hosts, which would then switch on
+/// another libucc. They get the variables that PMIx is told to collect, by default these.
+const SPAWN_VARIABLE: &str = "PMIX_MCA_pmdl_ompi_include_envars";
+const SPAWN_DEFAULT: &str = "OMPI_*,OPAL_*";
+
+/// What Slurm takes for `--export`.
+const SLURM_LISTS: [&str; 3] = ["SLURM_EXPORT_ENV", "SRUN_EXPORT_ENV", "SBATCH_EXPORT"];
+
 /// What makes Open MPI, its OpenSHMEM and MPICH call UCC. Their command lines override these.
-const SWITCHES: [(&str, &str); 5] = [
+///
+/// An MPI keeps a call on those ranks that pass a derived datatype, and the others would pair it
+/// with their next. So it hands over only the collectives in which all ranks pass the same type.
+const SWITCHES: [(&str, &str); 7] = [
+    (
+        "OMPI_MCA_coll_ucc_cts",
+        "barrier,allreduce,reduce,reduce_scatter_block,reduce_scatter,\
+         ibarrier,iallreduce,ireduce,ireduce_scatter_block,ireduce_scatter",
+    ),
+    ("UCC_MPICH_COLLECTIVES", "barrier,allreduce,reduce,reduce_scatter,reduce_scatterv"),
     ("OMPI_MCA_coll_ucc_enable", "1"),
     ("OMPI_MCA_coll_ucc_priority", "100"),
     ("OMPI_MCA_scoll_ucc_enable", "1"),
@@ -37,6 +54,11 @@ pub fn become_launcher(launcher: &Program) -> io::Result<u8> {
     command.env(PRELOAD, preload(&text_of(PRELOAD)?, &library));
 
     let names = names_to_pass_on(&command);
+    let collected = env::var(SPAWN_VARIABLE).unwrap_or_else(|_| SPAWN_DEFAULT.into());
+    command.env(SPAWN_VARIABLE, names.iter().fold(collected, |list, name| list + "," + name));
+    for variable in SLURM_LISTS.into_iter().filter(|name| env::var_os(name).is_some()) {
+        command.env(variable, export_list(&text_of(variable)?, &library, &names));
+    }
     let amend = |(at, arg): (usize, &OsString)| {
         amended(&launcher.args[..=at], &library, &names).map_or_else(|| arg.clone(), OsString::from)
     };
@@ -107,12 +129,23 @@ fn extended_list(theirs: &str, library: &str, names: &BTreeSet<String>) -> Strin
     entries.collect::<Vec<_>>().join(";")
 }
 
+/// The user's export list for Slurm, and whatever of ours it would drop.
+fn export_list(theirs: &str, library: &str, names: &BTreeSet<String>) -> String {
+    let is_any =
+        |entry: &str, words: &[&str]| words.iter().any(|it| it.eq_ignore_ascii_case(entry));
+    let theirs = || theirs.split(',').filter(|entry| !is_any(entry, &["", "NONE", "NIL"]));
+    let ours = names.iter().map(String::as_str).chain(SWITCHES.map(|(name, _)| name));
+    let lacking: BTreeSet<_> = ours
+        .filter(|&name| theirs().all(|entry| name_in(entry) != name && !is_any(entry, &["ALL"])))
+        .collect();
+    let entries = theirs().map(|entry| assignment(entry, library));
+    entries.chain(lacking.into_iter().map(String::from)).collect::<Vec<_>>().join(",")
+}
+
 /// A new text for the last of `args`, if it is an option that would undo the environment.
 fn amended(args: &[OsString], library: &str, names: &BTreeSet<String>) -> Option<String> {
     let back = |steps| args.iter().nth_back(steps).and_then(|arg| arg.to_str());
-    let in_commas = |list: &str| {
-        list.split(',').map(|entry| assignment(entry, library)).collect::<Vec<_>>().join(",")
-    };
+    let in_commas = |list| export_list(list, library, names);
     match (back(2), back(1), back(0)?) {
         (_, Some("-x" | "--x" | "-genv" | "-env"), entry) => Some(assignment(entry, library)),
         (Some("-genv" | "-env"), Some(PRELOAD), theirs) => Some(preload(theirs, library)),
