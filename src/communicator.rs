@@ -1,7 +1,8 @@
 //! Collectives for Rust programs that bring their own transport. It needs `alloc`, but not `std`.
 
 use crate::algos::{Kind, Machine, Planner, Shape};
-use crate::engine::{Call, Engine, Header, Link, Members, OpId, Packet, Peer, Stamp, Team};
+use crate::engine::{self, Call, Executor, FRAGMENT_ALIGN, Generation, Header};
+use crate::engine::{Members, Packet, Peer, TaskId, Team};
 use crate::error::{Error, Result, ensure, error};
 use crate::reduce::{Cpu, Datatype, Op};
 use crate::topo::{Rank, RankMap};
@@ -9,6 +10,7 @@ use alloc::rc::Rc;
 use alloc::vec::Vec;
 use core::marker::PhantomData;
 use core::task::Poll;
+use zerocopy::{FromBytes, IntoBytes};
 
 /// Carries packets between the ranks of a [`Communicator`]: whole, without loss, and in order
 /// between each two. No call may wait for a peer.
@@ -27,25 +29,42 @@ pub trait Transport {
 
 struct Adapter<T> {
     transport: T,
-    packet: Vec<u8>,
+    /// By peer: a buffer, and the length of the packet in it that has not been popped.
+    oldest: Vec<(Vec<u8>, usize)>,
 }
 
-// SAFETY: the payload lies in `packet`, which only `peek` writes to.
-unsafe impl<T: Transport> Link for Adapter<T> {
-    const KEEPS_PACKETS: bool = false;
-
-    fn send(&mut self, to: Peer, header: &Header, data: &[u8], _: Option<Stamp>) -> Option<usize> {
-        let body = &data[..data.len().min((T::MAX_PACKET - Header::LEN) / 32 * 32)];
-        self.transport.send(to.0, &header.to_bytes(), body).then_some(body.len())
+// SAFETY: a payload lies in its peer's buffer, which is written only after a pop.
+unsafe impl<T: Transport> engine::Transport for Adapter<T> {
+    fn try_send(
+        &mut self,
+        to: Peer,
+        head: &Header,
+        data: &[u8],
+        _: Option<Generation>,
+    ) -> Option<usize> {
+        let most = (T::MAX_PACKET - Header::LEN) / FRAGMENT_ALIGN * FRAGMENT_ALIGN;
+        let body = &data[..data.len().min(most)];
+        self.transport.send(to.0, head.as_bytes(), body).then_some(body.len())
     }
 
     fn peek(&mut self, from: Peer) -> Option<Packet> {
-        let len = self.transport.receive(from.0, &mut self.packet)?;
-        let (header, payload) = self.packet.get(..len)?.split_first_chunk()?;
-        Some(Packet { header: Header::from_bytes(*header), payload })
+        let (packet, len) = &mut self.oldest[from.index()];
+        if !(Header::LEN..=packet.len()).contains(len) {
+            packet.resize(T::MAX_PACKET, 0);
+            *len = self.transport.receive(from.0, packet)?;
+        }
+        let (header, payload) = Header::read_from_prefix(packet.get(..*len)?).ok()?;
+        Some(Packet { header, payload })
     }
 
-    fn pop(&mut self, _: Peer) {}
+    fn pop(&mut self, from: Peer) {
+        self.oldest[from.index()].1 = 0;
+    }
+
+    /// Such a transport has no doorbells, so any peer may want to be read.
+    fn poll_doorbells(&mut self, rung: &mut Vec<Peer>) {
+        rung.extend((0..self.oldest.len() as u32).map(Peer));
+    }
 }
 
 /// A call that all ranks make, with this rank's buffers.
@@ -70,10 +89,10 @@ pub enum Collective<'a> {
 
 /// One rank of a team. All ranks start the same collectives in the same order.
 pub struct Communicator<T: Transport> {
-    engine: Engine<Adapter<T>>,
+    executor: Executor<Adapter<T>>,
     team: Rc<Team>,
     cpu: Cpu,
-    current: Option<OpId>,
+    current: Option<TaskId>,
 }
 
 /// A collective under way. Dropping it early abandons it, and fails it on ranks that wait for it.
@@ -89,22 +108,22 @@ impl<T: Transport> Communicator<T> {
     pub fn new(transport: T, rank: u32, size: u32, cpu: Cpu) -> Result<Self, Error> {
         const { assert!(T::MAX_PACKET >= 128, "a transport must carry packets of 128 bytes") };
         ensure!(rank < size, InvalidParam, "rank {rank} is outside the team of {size}");
-        let link = Adapter { transport, packet: alloc::vec![0; T::MAX_PACKET] };
-        let planner = Planner::new(Machine::default(), Vec::new());
+        let adapter = Adapter { transport, oldest: alloc::vec![(Vec::new(), 0); size as usize] };
+        let planner = Planner { machine: Machine::default(), rules: Vec::new() };
         let team = Team::new(0, Rank(rank), Members::first(size), RankMap::one_node(size, false));
-        let engine = Engine::new(link, size, planner, cpu, usize::MAX);
-        Ok(Self { engine, team: Rc::new(team), cpu, current: None })
+        let executor = Executor::new(adapter, size, planner, cpu);
+        Ok(Self { executor, team: Rc::new(team), cpu, current: None })
     }
 
     /// Starts a collective, without waiting for other ranks.
     pub fn start<'a>(&'a mut self, collective: Collective<'a>) -> Result<Running<'a, T>, Error> {
-        // A `Running` that was leaked has left its operation behind, with buffers that may be gone.
+        // A `Running` that was leaked has left its task behind, with buffers that may be gone.
         self.abandon();
         let mut call = self.decode(collective)?;
         // SAFETY: the buffers are borrowed while `Running` lives, and only that makes progress.
-        let op = unsafe { self.engine.prepare(&self.team, &mut call, 0) }?;
-        self.current = Some(op);
-        self.engine.start(op);
+        let task = unsafe { self.executor.prepare(&self.team, &mut call, 0) }?;
+        self.current = Some(task);
+        self.executor.start(task);
         Ok(Running { communicator: self, result: None, buffers: PhantomData })
     }
 
@@ -157,12 +176,10 @@ impl<T: Transport> Communicator<T> {
     }
 
     fn abandon(&mut self) {
-        if let Some(op) = self.current.take() {
-            if self.engine.is_running(op) {
-                self.engine.fail(op, error!(NoMessage, "the call was abandoned"));
-            }
-            self.engine.take_finished();
-            self.engine.release(op);
+        if let Some(task) = self.current.take() {
+            self.executor.fail(task, error!(NoMessage, "the call was abandoned"));
+            self.executor.take_finished();
+            self.executor.release(task);
         }
     }
 }
@@ -171,9 +188,9 @@ impl<T: Transport> Running<'_, T> {
     /// Does what can be done now, and gives the result once there is one.
     pub fn poll(&mut self) -> Poll<Result<(), Error>> {
         if self.result.is_none() {
-            let engine = &mut self.communicator.engine;
-            engine.progress();
-            self.result = engine.take_finished().map(|(_, result)| result);
+            let executor = &mut self.communicator.executor;
+            executor.progress();
+            self.result = executor.take_finished().map(|(_, result)| result);
         }
         self.result.clone().map_or(Poll::Pending, Poll::Ready)
     }

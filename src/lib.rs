@@ -44,7 +44,7 @@ mod error;
 mod hash;
 
 #[cfg(feature = "std")]
-mod locks;
+mod threads;
 
 #[cfg(feature = "std")]
 mod dylib;

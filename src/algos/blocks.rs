@@ -1,4 +1,4 @@
-//! The bytes of one window as an algorithm sees them: a vector, or a block for each position.
+//! The bytes of one segment as an algorithm sees them: a vector, or a block for each position.
 
 use super::group::{Group, Position, Run};
 use super::{Block, Buffer, Span};
@@ -12,23 +12,23 @@ pub(crate) struct Vector {
     pub element: usize,
 }
 
-/// The part of every block that lies in one window.
+/// The part of every block that lies in one segment.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Slice {
-    pub window: u32,
+    pub segment: u32,
     pub len: usize,
 }
 
 impl Slice {
-    /// The shortest window that covers `len` bytes: windows are numbered in 32 bits.
+    /// The shortest segment that covers `len` bytes: segments are numbered in 32 bits.
     pub fn least_for(len: usize) -> usize {
         len.div_ceil(u32::MAX as usize)
     }
 
-    /// Empty if the block ends before the window begins.
+    /// Empty if the block ends before the segment begins.
     pub fn of(self, buffer: Buffer, block: Block) -> Span {
         let most = self.len.max(Self::least_for(block.len));
-        let start = self.window as usize * most;
+        let start = self.segment as usize * most;
         let len = block.len.saturating_sub(start).min(most);
         Span { buffer, offset: block.offset.wrapping_add(start), len }
     }

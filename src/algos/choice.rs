@@ -4,42 +4,44 @@ use super::cost::TeamSize;
 use super::fixed::Fixed;
 use super::hier::cluster;
 use super::network::Cluster;
-use super::window::{Cut, Windows};
+use super::segment::{Cut, Segments};
 use super::{Algorithm, Kind, Machine, Rule, Shape, algorithms};
 use crate::topo::RankMap;
 
 /// How an algorithm would serve a call.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Offer {
+pub(crate) struct Candidate {
     pub algorithm: &'static Algorithm,
-    pub(super) windows: Windows,
+    pub(super) number: u8,
+    pub(super) segments: Segments,
     /// `None` if it is not meant for this team or this length, and so runs only by a rule.
     pub nanoseconds: Option<Fixed>,
-    /// Of one window, if it has a price and the team has several hosts.
+    /// Of one segment, if it has a price and the team has several hosts.
     pub network_steps: Option<Fixed>,
     /// Whether the rules leave it.
     pub allowed: bool,
 }
 
-/// The quickest offer that the rules leave. One whose bundles are too long is never taken.
-pub(crate) fn choose(machine: &Machine, rules: &[Rule], map: &RankMap, shape: &Shape) -> Offer {
-    let merit =
-        |offer: &Offer| (!offer.allowed, offer.nanoseconds.map_or(u128::MAX, Fixed::rounded));
-    offers(machine, rules, map, shape)
-        .filter(|offer| !offer.windows.overflows)
+/// The quickest candidate that the rules leave. One whose bundles are too long is never taken.
+pub(crate) fn choose(machine: &Machine, rules: &[Rule], map: &RankMap, shape: &Shape) -> Candidate {
+    let merit = |candidate: &Candidate| {
+        (!candidate.allowed, candidate.nanoseconds.map_or(u128::MAX, Fixed::rounded))
+    };
+    candidates(machine, rules, map, shape)
+        .filter(|candidate| !candidate.segments.overflows)
         .reduce(|best, next| if merit(&next) <= merit(&best) { next } else { best })
         .expect("every collective has an algorithm without bundles")
 }
 
-/// An offer from each algorithm of the collective, in the order of their numbers.
-pub(crate) fn offers(
+/// A candidate from each algorithm of the collective, in the order of their numbers.
+pub(crate) fn candidates(
     machine: &Machine,
     rules: &[Rule],
     map: &RankMap,
     shape: &Shape,
-) -> impl Iterator<Item = Offer> {
+) -> impl Iterator<Item = Candidate> {
     let (unit, total) = known_bytes(shape, map.size());
-    let (cluster, whole) = (cluster(map), Windows::new(machine, map, shape, Cut::Whole));
+    let (cluster, whole) = (cluster(map), Segments::new(machine, map, shape, Cut::Whole));
     let rules = rules.iter().filter(|rule| !rule.one_host || cluster.hosts == 1);
     let allowed = allowed(rules, shape.kind, total, map.size());
     // One large node is worked by its cells too, unless every block has to reach its rank anyway.
@@ -48,13 +50,13 @@ pub(crate) fn offers(
     let layered =
         cluster.hosts > 1 || (cluster.cell < cluster.node && !has_blocks && !map.is_crowded());
     algorithms(shape.kind).enumerate().map(move |(number, algorithm)| {
-        let windows = match algorithm.cut {
+        let segments = match algorithm.cut {
             Cut::Whole => whole,
-            cut => Windows::new(machine, map, shape, cut),
+            cut => Segments::new(machine, map, shape, cut),
         };
-        // In a pairwise collective, even the number of windows is this rank's own knowledge.
-        let count = if shape.kind.is_pairwise() { 1 } else { windows.count };
-        let packed = windows.packed || shape.kind.is_pairwise();
+        // In a pairwise collective, even the number of segments is this rank's own knowledge.
+        let count = if shape.kind.is_pairwise() { 1 } else { segments.count };
+        let packed = segments.packed || shape.kind.is_pairwise();
         // A price presumes a network. One host pays only the nodes' part, which is the same for two.
         let networked = Cluster { hosts: cluster.hosts.max(2), ..cluster };
         let price = algorithm.price.filter(|_| layered).map(|price| price(networked));
@@ -70,9 +72,10 @@ pub(crate) fn offers(
             })
         };
         let network_steps = price.filter(|_| cluster.hosts > 1).map(|price| price.network.steps);
-        Offer {
+        Candidate {
             algorithm,
-            windows,
+            number: number as u8,
+            segments,
             nanoseconds,
             network_steps,
             allowed: allowed & 1 << number != 0,

@@ -6,8 +6,8 @@
 use super::fixed::Fixed;
 use core::ops::Add;
 
-/// How many windows run at once, and so share their waits: one moves while the other waits.
-pub(crate) const WINDOWS_IN_FLIGHT: usize = 2;
+/// How many segments are in flight at once, and so share their waits.
+pub(crate) const PIPELINE_DEPTH: usize = 2;
 
 /// The numbers behind the choice of algorithm. They must be equal on all ranks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -23,16 +23,16 @@ pub(crate) struct Machine {
     /// How fast one core copies or reduces.
     pub bytes_per_us: u32,
 
-    /// The bytes of a window: of each block, or of each rank's part of a split vector.
-    pub window: usize,
+    /// The bytes of a segment: of each block, or of each rank's part of a split vector.
+    pub segment: usize,
     /// A wait for a message from another host, apart from its bytes.
     pub network_wait_ns: u32,
     /// Sending or receiving one such message.
     pub network_message_ns: u32,
     /// The rate of a host's link, in each direction.
     pub network_bytes_per_us: u32,
-    /// The bytes of a message on a rail: few enough that windows soon fill a chain of hosts.
-    pub rail_window: usize,
+    /// The bytes of a message on a rail: few enough that segments soon fill a chain of hosts.
+    pub rail_segment: usize,
     /// From this length of a vector or block on, only the fewest bytes may cross the network.
     pub long: usize,
 }
@@ -46,11 +46,11 @@ impl Default for Machine {
             message_ns: 40,
             bytes_per_us: 8_000,
 
-            window: 128 << 10,
+            segment: 128 << 10,
             network_wait_ns: 10_000,
             network_message_ns: 2_000,
             network_bytes_per_us: 1_250,
-            rail_window: 32 << 10,
+            rail_segment: 32 << 10,
             long: 256 << 10,
         }
     }
@@ -58,25 +58,35 @@ impl Default for Machine {
 
 impl Machine {
     /// For cores whose second-level cache has this many bytes: it should hold the source and the
-    /// destination of the windows in flight.
+    /// destination of the segments in flight.
     pub fn with_cache(bytes: usize) -> Self {
-        let window = (bytes / 2 / WINDOWS_IN_FLIGHT).clamp(64 << 10, 256 << 10);
-        Self { window: 1 << window.ilog2(), ..Self::default() }
+        let segment = (bytes / 2 / PIPELINE_DEPTH).clamp(64 << 10, 256 << 10);
+        Self { segment: 1 << segment.ilog2(), ..Self::default() }
     }
 
-    /// Nanoseconds for `windows` windows of `cost`, over a vector or blocks of `bytes` each.
-    pub(super) fn time(&self, cost: Cost, bytes: usize, windows: u32, crowded: bool) -> Fixed {
-        let windows = Fixed::from(windows.max(1));
-        let later = windows - 1;
-        let waits = cost.waits * (1 + later / WINDOWS_IN_FLIGHT as u32);
-        let messages = windows * cost.messages * self.message_ns;
-        let copy = Fixed::new(bytes as u64) / windows * 1000 / self.bytes_per_us;
+    /// For hosts that are joined by such a link.
+    pub fn with_network(self, latency_ns: u32, overhead_ns: u32, bytes_per_us: u32) -> Self {
+        Self {
+            network_wait_ns: latency_ns,
+            network_message_ns: overhead_ns,
+            network_bytes_per_us: bytes_per_us.max(1),
+            ..self
+        }
+    }
+
+    /// Nanoseconds for `segments` segments of `cost`, over a vector or blocks of `bytes` each.
+    pub(super) fn time(&self, cost: Cost, bytes: usize, segments: u32, crowded: bool) -> Fixed {
+        let segments = Fixed::from(segments.max(1));
+        let later = segments - 1;
+        let waits = cost.waits * (1 + later / PIPELINE_DEPTH as u32);
+        let messages = segments * cost.messages * self.message_ns;
+        let copy = Fixed::new(bytes as u64) / segments * 1000 / self.bytes_per_us;
         if crowded {
             // No core idles, so everyone's work counts and overlap gains nothing.
-            let work = messages + windows * cost.mean * copy;
+            let work = messages + segments * cost.mean * copy;
             waits * self.crowded_wait_ns + work * self.crowding
         } else {
-            // Behind the first window, all ranks work at once and the busiest sets the pace.
+            // Behind the first segment, all ranks work at once and the busiest sets the pace.
             waits * self.wait_ns + messages + (cost.path + later * cost.busiest) * copy
         }
     }
@@ -106,7 +116,7 @@ impl TeamSize {
     }
 }
 
-/// One window of an algorithm. Copying is counted in vectors, or in blocks where there are blocks.
+/// One segment of an algorithm. Copying is counted in vectors, or in blocks where there are blocks.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Cost {
     /// Waits for a peer, along the critical path.

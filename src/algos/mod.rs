@@ -12,20 +12,18 @@ mod group;
 mod hier;
 mod network;
 mod plan;
-mod planner;
 mod registry;
 mod rule;
 mod schedule;
 mod script;
+mod segment;
 mod shape;
 #[cfg(test)]
 mod tests;
-mod window;
 
-pub(crate) use choice::{Offer, choose, offers};
-pub(crate) use cost::{Machine, WINDOWS_IN_FLIGHT};
-pub(crate) use plan::Plan;
-pub(crate) use planner::Planner;
+pub(crate) use choice::{Candidate, candidates, choose};
+pub(crate) use cost::{Machine, PIPELINE_DEPTH};
+pub(crate) use plan::{Plan, Planner};
 pub(crate) use registry::{Algorithm, algorithms};
 pub(crate) use rule::Rule;
 pub(crate) use schedule::{Action, Buffer, Operand, Schedule, Span, Step};

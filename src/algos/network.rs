@@ -50,7 +50,7 @@ fn among(size: u32, flat: fn(TeamSize) -> Cost) -> Cost {
     if size > 1 { flat(TeamSize { size, packed: true }) } else { Cost::even(0, 0, 0) }
 }
 
-/// One window on the network. Bytes are counted in vectors, or in blocks where there are blocks.
+/// One segment on the network. Bytes are counted in vectors, or in blocks where there are blocks.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Traffic {
     /// Messages that each wait for the one before, along the critical path.
@@ -79,7 +79,7 @@ impl Traffic {
     }
 }
 
-/// One window of an algorithm, across hosts.
+/// One segment of an algorithm, across hosts.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Price {
     pub nodes: Cost,
@@ -96,20 +96,20 @@ impl Machine {
         crowded: bool,
     ) -> Fixed {
         let Traffic { steps, messages, senders, path, busiest } = price.network;
-        let windows = Fixed::from(count.max(1));
+        let segments = Fixed::from(count.max(1));
         let wait =
             Fixed::from(self.network_wait_ns) + if crowded { self.crowded_wait_ns } else { 0 };
         let turns = if crowded { senders.min(self.crowding.into()) } else { Fixed::ONE };
         let posting = messages * turns * self.network_message_ns;
-        let wire = Fixed::new(bytes as u64) / windows * 1000 / self.network_bytes_per_us;
-        // A later window holds a rank up only for the steps in which that has a message.
-        let waits = steps.min(messages) / super::WINDOWS_IN_FLIGHT as u32;
+        let wire = Fixed::new(bytes as u64) / segments * 1000 / self.network_bytes_per_us;
+        // A later segment holds a rank up only for the steps in which that has a message.
+        let waits = steps.min(messages) / super::PIPELINE_DEPTH as u32;
         let network = steps * wait
             + posting
             + path * wire
-            + (windows - 1) * (waits * wait + posting).max(busiest * wire);
+            + (segments - 1) * (waits * wait + posting).max(busiest * wire);
         let nodes = self.time(price.nodes, bytes, count, crowded);
-        // The nodes work on one window while the network moves another.
-        nodes.max(network) + nodes.min(network) / windows
+        // The nodes work on one segment while the network moves another.
+        nodes.max(network) + nodes.min(network) / segments
     }
 }

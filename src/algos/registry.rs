@@ -7,7 +7,7 @@ use super::group::Position;
 use super::hier::{alltoall, bruck, funnel, host_ring, leaders, rails, straight};
 use super::network::{Cluster, Price};
 use super::script::Script;
-use super::window::Cut;
+use super::segment::Cut;
 use super::{Kind, Span};
 
 #[derive(Debug)]
@@ -27,7 +27,7 @@ pub(crate) struct Algorithm {
     pub(super) price: Option<fn(Cluster) -> Price>,
 }
 
-/// The function that writes a window. Its arguments are the root, the input and the output.
+/// The function that writes a segment. Its arguments are the root, the input and the output.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Form {
     Allgather(fn(&mut Script, Span, &Blocks)),
@@ -48,7 +48,7 @@ const K: u32 = 8;
 
 type Family = (&'static str, &'static str);
 const BINOMIAL: Family = ("binomial", "binomial tree");
-const CHAIN: Family = ("chain", "windows follow each other from rank to rank");
+const CHAIN: Family = ("chain", "segments follow each other from rank to rank");
 const DIRECT: Family = ("direct", "one round, straight to every rank that needs the data");
 const DISSEMINATION: Family = ("dissemination", "signals at distances 1, 2, 4 and so on");
 const DOUBLING: Family = ("doubling", "recursive doubling");

@@ -1,4 +1,4 @@
-//! What one rank does in one window of a collective: rounds of steps.
+//! What one rank does in one segment of a collective: rounds of steps.
 //!
 //! A round begins when the one before it has ended. Its steps run at once, except that a chained
 //! step waits for the step listed before it. Steps start in the order listed, so sends come first.
@@ -12,7 +12,7 @@ use alloc::vec::Vec;
 pub(crate) enum Buffer {
     Src,
     Dst,
-    /// Private to the window, and undefined until written.
+    /// Private to the segment, and undefined until written.
     Scratch,
 }
 
@@ -101,6 +101,8 @@ pub(crate) struct Step {
 pub(crate) struct Schedule {
     steps: Vec<Step>,
     scratch: usize,
+    /// As in the [`Shape`](super::Shape).
+    pub(super) reduces_apart: bool,
     /// How the next step relates to the last.
     next: Joint,
     /// Working space of [`Self::seal`]: (is a send, peer, step).
@@ -126,14 +128,6 @@ impl Schedule {
     /// The bytes of scratch memory that the steps use.
     pub fn scratch_len(&self) -> usize {
         self.scratch
-    }
-
-    /// Whether every round starts all its sends before anything else.
-    pub fn sends_lead(&self) -> bool {
-        let sends = |step: &Step| matches!(step.action, Action::Send { .. });
-        self.steps
-            .windows(2)
-            .all(|pair| pair[1].begins_round || !sends(&pair[1]) || sends(&pair[0]))
     }
 
     /// The bytes of heap that the schedule holds.
@@ -179,7 +173,14 @@ impl Schedule {
     }
 
     pub fn recv_reduce(&mut self, from: Rank, with: Operand, into: Span) -> &mut Self {
-        self.push(Action::RecvReduce { from, with, into })
+        if !self.reduces_apart {
+            return self.push(Action::RecvReduce { from, with, into });
+        }
+        let message = self.scratch(into.len);
+        match with {
+            Operand::Left(own) => self.recv(from, message).then().reduce(own, message, into),
+            Operand::Right(own) => self.recv(from, message).then().reduce(message, own, into),
+        }
     }
 
     pub fn copy(&mut self, data: Span, into: Span) -> &mut Self {

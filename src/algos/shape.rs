@@ -101,6 +101,9 @@ pub(crate) struct Shape {
     pub in_place: bool,
     /// Whether the result of a reduction needs an [`Action::Finish`](super::Action::Finish).
     pub finish: bool,
+    /// Whether a message is received into scratch before it is reduced: a client's own reduction
+    /// is given whole, aligned messages. Like `in_place`, it changes no message.
+    pub reduces_apart: bool,
     /// Bytes that a reduction cannot split; 1 for the other kinds.
     pub element: usize,
     pub bytes: usize,

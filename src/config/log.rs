@@ -145,7 +145,7 @@ fn write_all(fd: RawFd, mut bytes: &[u8]) {
 mod tests {
     use super::*;
 
-    /// The only test that moves the log. Lines of other tests may land in its file meanwhile.
+    /// The only test that moves the log. AlignedBuffer of other tests may land in its file meanwhile.
     #[test]
     fn lines_are_appended_to_the_file_of_this_host_and_process() {
         let host = std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap();

@@ -3,7 +3,6 @@
 use super::driver::{Driver, Status};
 use super::pointer::Location;
 use crate::config::log::log;
-use crate::engine::Home;
 use crate::error::{Result, ensure, error};
 use cudarc::driver::sys::CUcontext;
 use std::any::Any;
@@ -132,8 +131,9 @@ pub(crate) struct Key {
 // SAFETY: a context may be current on any number of threads.
 unsafe impl Send for Key {}
 
-impl Home for Key {
-    fn enter(&self) -> Option<Box<dyn Any>> {
+impl Key {
+    /// The thread is in the context until the result is dropped. `None` if that is gone.
+    pub fn enter(&self) -> Option<Box<dyn Any>> {
         let Self { driver, handle, witness: (at, id) } = *self;
         driver.allocation_at(at).filter(|found| found.id == id)?;
         // SAFETY: the context lives, as its witness does.

@@ -176,7 +176,7 @@ impl Gpus {
 impl Gpu {
     /// Waits for the private stream, which waits for nobody.
     pub(super) fn drain(&self) -> Result<()> {
-        let fence = self.fence();
+        let fence = self.record();
         while !self.has_passed(fence)? {
             std::thread::yield_now();
         }

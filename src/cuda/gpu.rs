@@ -11,10 +11,11 @@ use super::kernel::{Kernel, Kernels};
 use super::pointer::{Location, locate};
 use super::pool::Pool;
 use super::stream::Stream;
-use crate::engine::{Device, Fence, Home, Lease, Memory, Pass, Residence};
+use crate::engine::{Device, DeviceBuffers, DeviceEvent, IpcHandle, Lease, Memory};
 use crate::error::Result;
 use crate::reduce::{Datatype, Op};
 use cudarc::driver::sys::CUcontext;
+use std::any::Any;
 use std::cell::RefCell;
 use std::rc::Rc;
 
@@ -24,19 +25,19 @@ pub(crate) struct Gpus(RefCell<Vec<Rc<Gpu>>>);
 
 impl Gpus {
     /// The device for a call, one of whose sides is not host memory.
-    pub fn residence(
+    pub fn device_buffers(
         &self,
         src: Option<Location>,
         dst: Option<Location>,
-    ) -> Result<Box<Residence>> {
+    ) -> Result<Box<DeviceBuffers>> {
         let driver = Driver::loaded().expect("the driver has located a buffer");
         let context = |side: Option<_>| side.map(|at| Context::handle_for(driver, at)).transpose();
         let (src, dst) = (context(src)?, context(dst)?);
         let handle = dst.or(src).expect("one side is on a device");
         let gpu = self.in_context(driver, handle);
-        let mut residence = Residence::new(gpu, src.is_some(), dst.is_some());
-        residence.straddles = src.is_some_and(|src| src != handle);
-        Ok(residence)
+        let mut device = DeviceBuffers::new(gpu, src.is_some(), dst.is_some());
+        device.straddles = src.is_some_and(|src| src != handle);
+        Ok(device)
     }
 
     pub(super) fn in_context(&self, driver: &'static Driver, handle: CUcontext) -> Rc<Gpu> {
@@ -134,23 +135,24 @@ impl Device for Gpu {
         unsafe { self.kernels.borrow_mut().launch(stream, kernel, (data, &[]), bytes, ranks) }
     }
 
-    fn fence(&self) -> Fence {
+    fn record(&self) -> DeviceEvent {
         self.stream.borrow_mut().fence()
     }
 
-    fn has_passed(&self, fence: Fence) -> Result<bool> {
+    fn has_passed(&self, fence: DeviceEvent) -> Result<bool> {
         self.stream.borrow_mut().has_passed(fence)
     }
 
-    fn home(&self) -> Box<dyn Home> {
-        Box::new(self.context.key())
+    fn make_current(&self) -> Option<Box<dyn Any>> {
+        self.context.enter(|_| Ok(())).ok()?;
+        self.context.key().enter()
     }
 
-    fn export(&self, data: usize) -> Option<Pass> {
+    fn export(&self, data: usize) -> Option<IpcHandle> {
         self.ipc.borrow_mut().export(data as u64)
     }
 
-    fn import(&self, pass: &Pass, bytes: usize) -> Option<Lease> {
+    fn attach(&self, pass: &IpcHandle, bytes: usize) -> Option<Lease> {
         self.ipc.borrow_mut().import(pass, bytes)
     }
 }

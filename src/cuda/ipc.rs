@@ -6,7 +6,7 @@ use super::context::Context;
 use super::driver::Driver;
 use super::gate::holds_a_stream;
 use crate::config::log::log;
-use crate::engine::{Lease, Pass};
+use crate::engine::{IpcHandle, Lease};
 use crate::hash::random;
 use cudarc::driver::sys::{CUipcMem_flags, CUipcMemHandle};
 use std::collections::HashMap;
@@ -18,7 +18,7 @@ const HANDLES: usize = 4096;
 /// The idle mappings kept of each process. A mapping keeps memory that its owner has freed.
 const MAPPINGS: usize = 64;
 
-/// What a [`Pass`] says.
+/// What a [`IpcHandle`] says.
 #[derive(Clone, Copy)]
 #[repr(C)]
 struct Claim {
@@ -80,7 +80,7 @@ impl Ipc {
         Self { context, handles: HashMap::new(), imports: HashMap::new() }
     }
 
-    pub fn export(&mut self, at: u64) -> Option<Pass> {
+    pub fn export(&mut self, at: u64) -> Option<IpcHandle> {
         let found =
             self.context.driver.allocation_at(at).filter(|found| !found.location.managed)?;
         if self.handles.len() == HANDLES {
@@ -108,12 +108,12 @@ impl Ipc {
             handle,
         };
         // SAFETY: the sizes are equal, and neither type has padding or invalid values.
-        Some(unsafe { std::mem::transmute::<Claim, Pass>(claim) })
+        Some(unsafe { std::mem::transmute::<Claim, IpcHandle>(claim) })
     }
 
-    pub fn import(&mut self, pass: &Pass, len: usize) -> Option<Lease> {
+    pub fn import(&mut self, pass: &IpcHandle, len: usize) -> Option<Lease> {
         // SAFETY: as in `export`.
-        let claim = unsafe { std::mem::transmute::<Pass, Claim>(*pass) };
+        let claim = unsafe { std::mem::transmute::<IpcHandle, Claim>(*pass) };
         if len as u64 > claim.len.checked_sub(claim.offset)? {
             return None;
         }

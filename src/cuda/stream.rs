@@ -2,7 +2,7 @@
 
 use super::context::Context;
 use super::driver::{Driver, Status};
-use crate::engine::Fence;
+use crate::engine::DeviceEvent;
 use crate::error::Result;
 use cudarc::driver::sys::{CUevent, CUevent_flags, CUstream, CUstream_flags};
 use std::collections::VecDeque;
@@ -79,10 +79,10 @@ impl Stream {
     }
 
     /// Marks the end of the work so far. It cannot fail, as a request that has failed needs one.
-    pub fn fence(&mut self) -> Fence {
+    pub fn fence(&mut self) -> DeviceEvent {
         let event = self.record();
         self.pending.push_back(event);
-        Fence(self.oldest + self.pending.len() as u64 - 1)
+        DeviceEvent(self.oldest + self.pending.len() as u64 - 1)
     }
 
     fn record(&mut self) -> Option<Event> {
@@ -94,7 +94,7 @@ impl Stream {
         unsafe { event.record(self.handle) }.ok().map(|()| event)
     }
 
-    pub fn has_passed(&mut self, fence: Fence) -> Result<bool> {
+    pub fn has_passed(&mut self, fence: DeviceEvent) -> Result<bool> {
         while self.oldest <= fence.0 {
             if !self.pending[0].as_ref().map_or_else(|| self.is_idle(), Event::has_passed)? {
                 return Ok(false);

@@ -179,7 +179,13 @@ pub(crate) unsafe trait Transport {
     /// # Safety
     ///
     /// The buffer stays writable until the completion, or until the transport has been dropped.
-    unsafe fn post_recv(&mut self, _from: Peer, _handle: u64, _into: Buffer, _id: TransferId) -> bool {
+    unsafe fn post_recv(
+        &mut self,
+        _from: Peer,
+        _handle: u64,
+        _into: Buffer,
+        _id: TransferId,
+    ) -> bool {
         false
     }
 

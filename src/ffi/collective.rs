@@ -28,7 +28,7 @@ pub unsafe extern "C" fn ucc_collective_init(
         let out = non_null(request, "request")?;
         // SAFETY: the caller vouches for the arrays and the buffers, and says that `out` is writable.
         unsafe {
-            let Some(made) = init_from_spare(args, team) else {
+            let Some(made) = init_from_cache(args, team) else {
                 return init_anew(args, team, out).or_else(|error| refused(args, team, error));
             };
             out.write(made.as_ptr().cast());
@@ -40,13 +40,13 @@ pub unsafe extern "C" fn ucc_collective_init(
 /// # Safety
 /// As for `ucc_collective_init`.
 #[inline(always)]
-unsafe fn init_from_spare(args: &ucc_coll_args_t, team: &Team) -> Option<NonNull<Request>> {
+unsafe fn init_from_cache(args: &ucc_coll_args_t, team: &Team) -> Option<NonNull<Request>> {
     let (place, kind) = (team.place().ok()?, kind_of(args).ok()?);
     // SAFETY: the caller vouches for the arrays and the buffers.
     unsafe {
         let glance = Glance::new(args, kind, place);
         let (print, options) = (glance.fingerprint()?, options(args, kind, place).ok()?);
-        Request::init_from_spare(team.context(), &options, print, |held| glance.arrays_hold(held))
+        Request::init_from_cache(team.context(), &options, print, |held| glance.arrays_hold(held))
     }
 }
 

@@ -6,6 +6,7 @@ use super::*;
 use crate::config::Client;
 use crate::error::{Result, ensure};
 use crate::runtime::{Context, Oob};
+use std::sync::Arc;
 
 /// OpenSHMEM allocates this many words for a work buffer, which is never used.
 const WORK_BUFFER_WORDS: u64 = 5;
@@ -45,16 +46,15 @@ pub unsafe extern "C" fn ucc_context_create(
             && params.oob.allgather.is_some_and(|it| mpi_library::is_part_of_mpi(it as _));
         let mpich = is_mpich.then(|| config.for_client(Client::Mpich)).transpose()?;
         let config = mpich.as_ref().unwrap_or(config);
-        let mut created =
-            Context::create(library, config, oob.as_ref().map(|oob| oob as &dyn Oob))?;
-        if has(UCC_CONTEXT_PARAM_FIELD_MEM_PARAMS) {
-            // SAFETY: the mask names the list.
-            created.segments = unsafe { mem_map::segments(&params.mem_params) };
-        }
-        created.exclusive =
-            has(UCC_CONTEXT_PARAM_FIELD_TYPE) && params.r#type == UCC_CONTEXT_EXCLUSIVE;
+        // SAFETY: the mask names the list.
+        let segments = has(UCC_CONTEXT_PARAM_FIELD_MEM_PARAMS)
+            .then(|| unsafe { mem_map::segments(&params.mem_params) });
+        let exclusive = has(UCC_CONTEXT_PARAM_FIELD_TYPE) && params.r#type == UCC_CONTEXT_EXCLUSIVE;
+        let oob = oob.as_ref().map(|oob| oob as &dyn Oob);
+        let created =
+            Context::create(library, config, oob, exclusive, segments.unwrap_or_default())?;
         // SAFETY: the caller says that `context` is writable.
-        unsafe { out.write(Box::into_raw(created).cast()) };
+        unsafe { out.write(Arc::into_raw(created).cast_mut().cast()) };
         Ok(())
     })
 }
@@ -67,7 +67,7 @@ pub unsafe extern "C" fn ucc_context_create(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ucc_context_progress(context: ucc_context_h) -> ucc_status_t {
     // Open MPI calls this on every turn of its own loop, mostly with nothing to do.
-    // SAFETY: a live handle is a box from `ucc_context_create`.
+    // SAFETY: a live handle is from `ucc_context_create`.
     if unsafe { context.cast::<Context>().as_ref() }.is_some_and(Context::may_rest) {
         return UCC_OK;
     }
@@ -82,11 +82,11 @@ pub unsafe extern "C" fn ucc_context_progress(context: ucc_context_h) -> ucc_sta
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ucc_context_destroy(context: ucc_context_h) -> ucc_status_t {
     guard("ucc_context_destroy", || {
-        // SAFETY: a live handle is a box from `ucc_context_create`, and is not used again.
+        // SAFETY: a live handle is from `ucc_context_create`, and is not used again.
         unsafe {
             if !self::context(context)?.is_inherited() {
                 self::context(context)?.close()?;
-                drop(Box::from_raw(context.cast::<Context>()));
+                drop(Arc::from_raw(context.cast::<Context>()));
             }
         }
         Ok(())
@@ -133,13 +133,13 @@ pub unsafe extern "C" fn ucc_context_get_attr(
 #[inline(never)]
 unsafe fn progress(handle: ucc_context_h) -> ucc_status_t {
     // SAFETY: as the caller says.
-    guard("ucc_context_progress", || unsafe { context(handle) }.map(Context::progress))
+    guard("ucc_context_progress", || unsafe { context(handle) }.and_then(Context::progress))
 }
 
 /// # Safety
 /// `handle` is NULL or live.
 #[inline(always)]
 pub(super) unsafe fn context<'a>(handle: ucc_context_h) -> Result<&'a Context> {
-    // SAFETY: a live handle is a box from `ucc_context_create`.
+    // SAFETY: a live handle is from `ucc_context_create`.
     Ok(unsafe { non_null(handle, "the context")?.cast().as_ref() })
 }

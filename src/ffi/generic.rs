@@ -4,7 +4,7 @@
 
 use super::abi::*;
 
-use crate::engine::{Combine, Lines};
+use crate::engine::{AlignedBuffer, Combine};
 use crate::error::{Error, ErrorKind, Result, ensure, error};
 use crate::reduce::Datatype;
 
@@ -185,7 +185,7 @@ impl Combine for Arc<Generic> {
         bytes: usize,
     ) -> Result<()> {
         // A callback may well begin by copying its first operand to the destination.
-        let mut saved = Lines::default();
+        let mut saved = AlignedBuffer::default();
         if right == into.cast_const() {
             saved.fit(bytes)?;
             // SAFETY: both hold `bytes`.

@@ -8,7 +8,7 @@
 use super::abi::*;
 use super::mem_map;
 use crate::algos::Block;
-use crate::engine::{Call, Lines};
+use crate::engine::{AlignedBuffer, Call};
 use crate::error::{Result, ensure, error};
 use crate::runtime::{Context, Place, Staging};
 use std::ops::Range;
@@ -65,7 +65,7 @@ struct Puts {
     segments: Vec<Range<usize>>,
     /// What is sent, and behind it what is received.
     memory: *mut u8,
-    _owner: Lines,
+    _owner: AlignedBuffer,
     received: Vec<Block>,
 }
 
@@ -101,7 +101,7 @@ pub(super) fn stage(
         *block = Block { offset: end, len: HEADER + block.len };
         end += block.len;
     }
-    let mut owner = Lines::default();
+    let mut owner = AlignedBuffer::default();
     owner.fit(end)?;
     let (memory, received) = (owner.as_ptr(), call.shape.dst_blocks.clone());
     (call.src, call.dst) = (memory, memory);

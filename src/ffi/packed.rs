@@ -3,7 +3,7 @@
 
 use super::generic::{Access, CHECKED, Generic, client_result};
 use crate::algos::Block;
-use crate::engine::{Call, Lines};
+use crate::engine::{AlignedBuffer, Call};
 use crate::error::{Result, ensure};
 use crate::runtime::Staging;
 use std::sync::Arc;
@@ -16,7 +16,7 @@ pub(super) struct Packing {
     packed: *mut u8,
     /// The parts of the packed stream that the call uses.
     pieces: Vec<Block>,
-    _memory: Lines,
+    _memory: AlignedBuffer,
 }
 
 impl Packing {
@@ -26,7 +26,7 @@ impl Packing {
         count: usize,
         element: usize,
     ) -> Result<Self> {
-        let (mut memory, len) = (Lines::default(), count * element);
+        let (mut memory, len) = (AlignedBuffer::default(), count * element);
         memory.fit(len)?;
         let pieces = vec![Block { offset: 0, len }];
         Ok(Self { generic, buffer, count, packed: memory.as_ptr(), pieces, _memory: memory })

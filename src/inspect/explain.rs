@@ -1,7 +1,7 @@
 //! Why a call gets its algorithm on some placement, and what then crosses the network.
 
 use crate::algos::check::Job;
-use crate::algos::{Block, Kind, Machine, Offer, Shape, choose, offers};
+use crate::algos::{Block, Candidate, Kind, Machine, Shape, candidates, choose};
 use crate::config::{self, Settings};
 use crate::error::{Result, ensure, error};
 use crate::runtime::cache_sizes;
@@ -84,11 +84,11 @@ fn number_hosts(locations: &[Location]) -> (Vec<u32>, Vec<u128>) {
     (locations.iter().map(number).collect(), sizes)
 }
 
-fn row(offer: &Offer, chosen: bool) -> String {
-    let (mark, name) = (if chosen { '*' } else { ' ' }, offer.algorithm.name);
-    let steps = offer.network_steps.map_or("-".into(), |steps| steps.floor().to_string());
-    let note = if offer.allowed { "" } else { "  ruled out by TUNE" };
-    match offer.nanoseconds {
+fn row(candidate: &Candidate, chosen: bool) -> String {
+    let (mark, name) = (if chosen { '*' } else { ' ' }, candidate.algorithm.name);
+    let steps = candidate.network_steps.map_or("-".into(), |steps| steps.floor().to_string());
+    let note = if candidate.allowed { "" } else { "  ruled out by TUNE" };
+    match candidate.nanoseconds {
         Some(time) => {
             format!("{mark} {name:<15}{:>14.1}{steps:>15}{note}", time.floor() as f64 / 1e3)
         }
@@ -114,8 +114,9 @@ pub(super) fn explain(call: &str, locations: &[Location], settings: &Settings) -
         format!("{name} of {bytes} bytes{unit}; ranks: {ranks}, hosts: {}", sizes.len()),
         format!("  {:<15}{:>14}{:>15}", "algorithm", "modelled us", "network steps"),
     ];
-    let rivals = offers(machine, rules, map, &shape);
-    lines.extend(rivals.map(|offer| row(&offer, std::ptr::eq(offer.algorithm, chosen))));
+    let rivals = candidates(machine, rules, map, &shape);
+    lines
+        .extend(rivals.map(|candidate| row(&candidate, std::ptr::eq(candidate.algorithm, chosen))));
     lines.push(format!("{}: {}", chosen.name, chosen.about));
 
     let fewest = question.fewest(&sizes);
@@ -138,8 +139,8 @@ pub(super) fn explain(call: &str, locations: &[Location], settings: &Settings) -
             ),
             format!("  on the busiest link  {}", report.busiest_link()),
             format!("  messages             {}", report.crossings),
-            format!("  windows              {}", report.windows),
-            format!("  steps in a window    {}", report.network_steps),
+            format!("  segments              {}", report.segments),
+            format!("  steps in a segment    {}", report.network_steps),
         ]);
     }
     Ok(lines.join("\n") + "\n")

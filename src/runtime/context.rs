@@ -5,13 +5,15 @@
 use super::domain::Domain;
 use super::ee::Deferred;
 use super::library::{Library, Threads};
-use super::lock::{Guard, Lock};
+use super::lock::{Guard, Lock, inherited};
+use super::offload::Offload;
 use super::oob::{Alone, Oob, block_on};
+use super::progress_thread::{FloatEnvironment, ProgressThread};
 use super::requests::Requests;
 use super::summary::Summary;
 use super::team::TeamRecord;
 use super::watchdog::Watchdog;
-use crate::config::log::Level;
+use crate::config::log::{Level, log};
 use crate::config::{Config, Settings};
 use crate::cuda::Gpus;
 use crate::engine::{Call, Occurrences};
@@ -20,19 +22,21 @@ use crate::hash::random;
 use crate::reduce::Cpu;
 use crate::transport::nccl::Retirees;
 use slab::Slab;
+use std::ops::Range;
 use std::rc::Rc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32};
+use std::sync::{Arc, OnceLock};
 
 /// An idle context looks for peers that are short of room once in this many progress calls.
 const IDLE_INTERVAL: u32 = 4096;
-/// After this many fruitless progress calls, the peer may well be waiting for our core.
-const PATIENCE: u32 = 4096;
 
 /// The domain that the context founded.
 pub(super) const WORLD: usize = 0;
 
 pub(crate) struct Context {
+    /// First, so that it has ended when the rest is dropped.
+    thread: OnceLock<ProgressThread>,
     pub(super) state: Lock<State>,
     /// Whether progress has work. Relaxed: the lock orders that work, and a poster sets this before
     /// its post returns.
@@ -54,8 +58,7 @@ pub(crate) struct Context {
     /// What the client asked for, to be told back. It changes nothing.
     pub exclusive: bool,
     /// The addresses that the client registered in `mem_params`.
-    pub segments: Vec<std::ops::Range<usize>>,
-    process: u32,
+    pub segments: Vec<Range<usize>>,
 }
 
 pub(super) struct State {
@@ -69,10 +72,40 @@ pub(super) struct State {
     pub watchdog: Watchdog,
     /// Oldest first.
     pub deferred: Vec<Deferred>,
-    fruitless_calls: u32,
+    pub offloads: Vec<Offload>,
+    /// The client's, for the progress thread.
+    pub rounding: FloatEnvironment,
 }
 
 impl State {
+    /// Starts the reserved run of a request, or fails it if its `input` could not be had.
+    pub fn start_reserved(&mut self, index: u32, input: Result<()>) {
+        let record = self.requests.record(index).expect("a request in progress is held");
+        let (domain, task) = (record.domain, record.task);
+        let executor = &mut self.domains[domain].executor;
+        match (input, record.proposal.clone()) {
+            (Err(error), _) => executor.fail(task, error),
+            (Ok(()), None) => executor.start_reserved(task),
+            (Ok(()), Some(proposal)) => {
+                self.offloads
+                    .push(Offload::new(executor, (domain, task), |it| proposal.attempt(it)));
+                self.advance_offloads();
+            }
+        }
+    }
+
+    #[cold]
+    pub fn advance_offloads(&mut self) {
+        self.offloads
+            .retain_mut(|offload| offload.advance(&mut self.domains[offload.domain].executor));
+    }
+
+    /// Whether progress has work that no executor knows of.
+    #[inline(always)]
+    pub fn has_own_work(&self) -> bool {
+        !self.deferred.is_empty() || !self.offloads.is_empty()
+    }
+
     pub fn release_domain(&mut self, domain: usize) {
         self.domains[domain].users -= 1;
         if self.domains[domain].users == 0 {
@@ -83,7 +116,13 @@ impl State {
 
 impl Context {
     /// Waits for all ranks of `oob`. Without one, the context is a job of one.
-    pub fn create(library: &Library, config: &Config, oob: Option<&dyn Oob>) -> Result<Box<Self>> {
+    pub fn create(
+        library: &Library,
+        config: &Config,
+        oob: Option<&dyn Oob>,
+        exclusive: bool,
+        segments: Vec<Range<usize>>,
+    ) -> Result<Arc<Self>> {
         config.report_warnings();
         let settings = config.settings().clone();
         let mut domains = Slab::new();
@@ -99,12 +138,15 @@ impl Context {
             call: Call::default(),
             watchdog: Watchdog::new(settings.stall_after),
             deferred: Vec::new(),
-            fruitless_calls: 0,
+            offloads: Vec::new(),
+            rounding: FloatEnvironment::default(),
         };
         let rank = oob.map_or(0, Oob::rank);
         let summary = (rank < settings.summary_ranks).then(|| Summary::open(rank));
         let threaded = library.threads() == Threads::Multiple;
-        Ok(Box::new(Self {
+        #[expect(clippy::arc_with_non_send_sync, reason = "it stays in place for its thread")]
+        let context = Arc::new(Self {
+            thread: OnceLock::new(),
             state: Lock::new(state, threaded),
             busy: AtomicBool::new(false),
             idle_calls: AtomicU32::new(0),
@@ -116,16 +158,17 @@ impl Context {
             gpus: Gpus::default(),
             threaded,
             address: random(),
-            exclusive: false,
-            segments: Vec::new(),
-            process: std::process::id(),
-        }))
+            exclusive,
+            segments,
+        });
+        context.serve_network(&mut context.state.lock()?)?;
+        Ok(context)
     }
 
     /// Whether this is a forked child's copy. It has neither the parent's shared memory nor its
     /// threads, and its connections are still the parent's, so its exit handlers must free nothing.
     pub fn is_inherited(&self) -> bool {
-        self.process != std::process::id()
+        self.state.is_inherited()
     }
 
     /// Ends all that still lives in the context, which may then be dropped.
@@ -154,7 +197,7 @@ impl Context {
     /// Whether a progress call may return at once. It takes no lock.
     #[inline(always)]
     pub fn may_rest(&self) -> bool {
-        if self.busy.load(Relaxed) {
+        if self.is_busy() {
             return false;
         }
         let calls = self.idle_calls.load(Relaxed).wrapping_add(1);
@@ -162,36 +205,47 @@ impl Context {
         !calls.is_multiple_of(IDLE_INTERVAL)
     }
 
+    /// Fails only in a forked child.
     #[inline]
-    pub fn progress(&self) {
-        let Some(mut guard) = self.state.try_lock() else {
-            // Another thread is at it, and may need this core to go on.
-            return self.relax(true);
+    pub fn progress(&self) -> Result<()> {
+        let Some(mut guard) = self.state.try_lock().or_else(|| self.wait_for_lock()) else {
+            return if self.is_inherited() { Err(inherited()) } else { Ok(()) };
         };
-        if !guard.deferred.is_empty() {
-            let Some(relocked) = self.start_deferred(guard) else { return };
+        if !self.is_busy() {
+            guard.domains.iter_mut().for_each(|(_, domain)| domain.executor.poll_all());
+            self.publish(guard);
+            return Ok(());
+        }
+        if guard.has_own_work() {
+            let Some(relocked) = self.start_deferred(guard) else { return Ok(()) };
             guard = relocked;
+            guard.advance_offloads();
         }
         let state = &mut *guard;
-        if !self.busy.load(Relaxed) {
-            state.domains.iter_mut().for_each(|(_, domain)| domain.engine.sweep());
-            return self.unlock(guard);
-        }
         state.watch();
-        let (mut moved, mut settled, mut crowded) = (false, state.deferred.is_empty(), false);
-        for (_, Domain { engine, crowded_here, .. }) in &mut state.domains {
-            moved |= engine.progress() | engine.has_finished();
-            settled &= !engine.is_busy();
+        let (mut moved, mut is_idle, mut crowded) = (false, !state.has_own_work(), false);
+        for (_, Domain { executor, crowded_here, .. }) in &mut state.domains {
+            moved |= executor.progress() | executor.has_finished();
+            is_idle &= !executor.is_busy();
             crowded |= *crowded_here;
         }
-        if moved || settled {
-            state.fruitless_calls = 0;
-            return self.publish(guard);
+        if moved || is_idle {
+            self.publish(guard);
+        } else {
+            drop(guard);
+            self.relax(crowded);
         }
-        state.fruitless_calls = state.fruitless_calls.saturating_add(1);
-        let stalled = state.fruitless_calls > PATIENCE;
-        drop(guard);
-        self.relax(crowded || stalled);
+        Ok(())
+    }
+
+    /// The progress thread soon gives the lock back. Another of the client's makes progress for us.
+    #[cold]
+    fn wait_for_lock(&self) -> Option<Guard<'_, State>> {
+        if self.threaded {
+            // It may need this core to go on.
+            self.relax(true);
+        }
+        if self.threaded { None } else { self.state.lock().ok() }
     }
 
     fn relax(&self, core_is_wanted: bool) {
@@ -200,11 +254,40 @@ impl Context {
         }
     }
 
+    /// Starts the progress thread if a domain uses the network.
+    pub(super) fn serve_network(&self, state: &mut Guard<'_, State>) -> Result<()> {
+        let has_network =
+            state.domains.iter_mut().any(|(_, it)| it.executor.transport().ucx().is_some());
+        if has_network { self.thread(state).map(drop) } else { Ok(()) }
+    }
+
+    /// Has the progress thread run what is under way, whenever the client is away.
+    #[cold]
+    pub(super) fn run_in_background(&self, state: &mut Guard<'_, State>) {
+        match self.thread(state) {
+            Ok(thread) => thread.wake(&mut state.rounding),
+            Err(why) => log!(Warn, "peers hear of a failure only while this rank polls: {why}"),
+        }
+    }
+
+    fn thread(&self, state: &mut Guard<'_, State>) -> Result<&ProgressThread> {
+        if self.thread.get().is_none() {
+            state.share();
+            _ = self.thread.set(ProgressThread::start(self)?);
+        }
+        Ok(self.thread.get().expect("it was just started"))
+    }
+
     /// Notes whether progress has work, and unlocks.
     #[inline(always)]
     pub(super) fn unlock(&self, state: Guard<'_, State>) {
-        let waiting = state.domains.iter().any(|(_, domain)| domain.engine.is_busy());
-        self.set_busy(waiting || !state.deferred.is_empty());
+        let waiting = state.domains.iter().any(|(_, domain)| domain.executor.is_busy());
+        self.set_busy(waiting || state.has_own_work());
+    }
+
+    #[inline(always)]
+    pub(super) fn is_busy(&self) -> bool {
+        self.busy.load(Relaxed)
     }
 
     /// The caller holds the lock.

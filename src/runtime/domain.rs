@@ -9,18 +9,18 @@ use super::places::{Places, Report, Survey};
 use super::wiring::{self, Site};
 use crate::algos::{Machine, Planner};
 use crate::config::Settings;
-use crate::engine::{Engine, Members, Peer, Team, WIRE_VERSION};
+use crate::engine::{Executor, Members, Peer, TaskId, Team, WIRE_VERSION};
 use crate::error::{Result, ensure, error};
 use crate::hash::{digest, random};
 use crate::reduce::Cpu;
-use crate::topo::Rank;
-use crate::transport::Fabric;
+use crate::topo::{Level, Rank};
 use crate::transport::shm::Door;
+use crate::transport::{Link, Router};
 use std::collections::HashMap;
 use std::rc::Rc;
 
 pub(super) struct Domain {
-    pub engine: Engine<Fabric>,
+    pub executor: Executor<Router>,
     pub me: Peer,
     pub size: u32,
     /// Equal on all its peers, and on no other domain.
@@ -131,20 +131,25 @@ impl Domain {
         survey.agree(reports.clone())?;
 
         let sites: Vec<_> = cards.iter().map(|it| Site { host: it.host, door: it.name }).collect();
-        let (link, nodes) = wiring::connect(oob, settings, &sites, door).await?;
+        let (mut router, nodes) = wiring::connect(oob, settings, &sites, door).await?;
         let crowded_hosts = crowded_hosts(&cards);
         let crowded_here = crowded_hosts.contains(&mine.host);
         let smallest_cache = cards.iter().map(|card| card.cache).fold(mine.cache, u64::min);
-        let planner =
-            Planner::new(Machine::with_cache(smallest_cache as usize), settings.rules.clone());
+        let mut machine = Machine::with_cache(smallest_cache as usize);
+        if let Some(Link { latency_ns, overhead_ns, bytes_per_us }) =
+            router.ucx().map(|it| it.link())
+        {
+            machine = machine.with_network(latency_ns, overhead_ns, bytes_per_us);
+        }
+        let planner = Planner { machine, rules: settings.rules.clone() };
+        let mut executor = Executor::new(router, oob.size(), planner, Cpu::detect());
         // A longer result would not stay in the cache beside its source.
-        let stream_from = own_cache.max(shared_cache / 2);
-        let mut engine = Engine::new(link, oob.size(), planner, Cpu::detect(), stream_from);
-        engine.checks_calls = settings.check_calls;
-        engine.lingers = !crowded_here;
-        engine.hosts = host_names(&cards, &nodes);
+        executor.non_temporal_from = own_cache.max(shared_cache / 2);
+        executor.checks_calls = settings.check_calls;
+        executor.may_spin = !crowded_here;
+        executor.hosts = host_names(&cards, &nodes);
         Ok(Self {
-            engine,
+            executor,
             me: Peer(oob.rank()),
             size: oob.size(),
             id: cards[0].name | 1,
@@ -160,11 +165,22 @@ impl Domain {
     /// The transports between this rank and the others of `members`, as libucc's logs name them.
     pub fn transports(&self, members: &Members) -> &'static str {
         let others = members.iter().filter(|&peer| peer != self.me);
-        let mut remote = others.map(|peer| self.engine.link().is_remote(peer));
+        let mut remote = others.map(|peer| self.executor.router().is_remote(peer));
         match (remote.clone().any(|remote| !remote), remote.any(|remote| remote)) {
             (_, false) => "TL_SHM",
             (false, true) => "TL_UCP",
             (true, true) => "TL_SHM, TL_UCP",
+        }
+    }
+
+    /// Whether a task takes long enough on the network to be worth the progress thread's wake-up.
+    pub fn is_worth_overlapping(&mut self, task: TaskId) -> bool {
+        const FROM: usize = 128 << 10;
+        let Self { executor, .. } = self;
+        executor.transport().ucx().is_some() && {
+            let (team, shape) = (executor.team_of(task), executor.plan_of(task).shape());
+            team.map.groups(Level::Host).count() > 1
+                && shape.longer_side(team.me, team.size()) >= FROM
         }
     }
 

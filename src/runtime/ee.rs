@@ -9,7 +9,6 @@ use super::lock::Guard;
 use super::request::Request;
 use crate::config::log::{Level, log};
 use crate::cuda::{ClientStream, Event};
-use crate::engine::Booking;
 use crate::error::{Result, ensure, error};
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
@@ -80,7 +79,6 @@ impl Drop for Ee {
 /// A request that was posted, and has not started.
 pub(super) struct Deferred {
     index: u32,
-    booking: Booking,
     trigger: Trigger,
     /// The address of its engine, whose triggers fire in order.
     ee: usize,
@@ -94,9 +92,9 @@ impl Request {
         let State { domains, requests, watchdog, deferred, .. } = &mut *context.state.lock()?;
         let record = requests.record(index)?;
         self.may_run(record)?;
-        let engine = &mut domains[record.domain].engine;
+        let executor = &mut domains[record.domain].executor;
         // The run itself will fail, and can then tell its peers.
-        engine.stock_pools(record.op).unwrap_or_else(|why| log!(Debug, "the pools: {why}"));
+        executor.stock_pools(record.task).unwrap_or_else(|why| log!(Debug, "the pools: {why}"));
         let trigger = match ee {
             Ee::Stream(stream) => {
                 let (ready, gate) = context.gpus.shut_gate(*stream)?;
@@ -110,8 +108,8 @@ impl Request {
         };
         self.mark_in_progress();
         watchdog.time(record, context);
-        let (booking, ee) = (engine.book(record.op), std::ptr::from_ref(ee).addr());
-        deferred.push(Deferred { index, booking, trigger, ee });
+        executor.reserve(record.task);
+        deferred.push(Deferred { index, trigger, ee: std::ptr::from_ref(ee).addr() });
         context.set_busy(true);
         Ok(())
     }
@@ -124,22 +122,17 @@ impl Context {
         &'a self,
         mut state: Guard<'a, State>,
     ) -> Option<Guard<'a, State>> {
-        while let Some((Deferred { index, booking, .. }, mut verdict)) = state.take_due() {
+        while let Some((Deferred { index, .. }, mut input)) = state.take_due() {
             let record = state.requests.record(index).expect("a request in progress is held");
-            let (domain, op) = (record.domain, record.op);
-            if let Some(staging) = record.staging.clone().filter(|_| verdict.is_ok()) {
+            if let Some(staging) = record.staging.clone().filter(|_| input.is_ok()) {
                 drop(state);
-                verdict = staging.before();
+                input = staging.before();
                 state = self.state.lock().ok()?;
             }
             if self.settings.coll_trace >= Level::Debug {
                 state.trace("coll_post", index);
             }
-            let engine = &mut state.domains[domain].engine;
-            match verdict {
-                Ok(()) => engine.start_booked(op, booking),
-                Err(error) => engine.fail_booked(op, booking, error),
-            }
+            state.start_reserved(index, input);
             // Another thread may have found nothing to do while the lock was free.
             self.set_busy(true);
         }
@@ -151,31 +144,27 @@ impl State {
     /// The oldest request that has waited long enough, and whether it may start.
     fn take_due(&mut self) -> Option<(Deferred, Result<()>)> {
         let (now, mut behind) = (Instant::now(), Vec::new());
-        let (at, verdict) = self.deferred.iter().enumerate().find_map(|(at, waiting)| {
+        let (at, input) = self.deferred.iter().enumerate().find_map(|(at, waiting)| {
             let record = self.requests.all[waiting.index as usize].record.as_ref()?;
-            if record.deadline().is_some_and(|deadline| deadline <= now) {
-                let timeout = record.timeout?;
-                let late = error!(TimedOut, "timed out after {timeout:?}, waiting for its engine");
-                return Some((at, Err(late)));
+            if !behind.contains(&waiting.ee) {
+                match waiting.trigger.has_fired() {
+                    Ok(false) => behind.push(waiting.ee),
+                    fired => return Some((at, fired.map(drop))),
+                }
             }
-            if behind.contains(&waiting.ee) {
-                return None;
-            }
-            match waiting.trigger.has_fired() {
-                Ok(false) => behind.push(waiting.ee),
-                fired => return Some((at, fired.map(drop))),
-            }
-            None
+            let timeout =
+                record.timeout.filter(|_| record.deadline().is_some_and(|at| at <= now))?;
+            Some((at, Err(error!(TimedOut, "timed out after {timeout:?}, waiting for its engine"))))
         })?;
-        Some((self.deferred.remove(at), verdict))
+        Some((self.deferred.remove(at), input))
     }
 
     /// Tells the peers that the requests still waiting never will start.
     pub(super) fn abandon_deferred(&mut self) {
-        for Deferred { index, booking, .. } in self.deferred.drain(..) {
+        for Deferred { index, .. } in self.deferred.drain(..) {
             let record = self.requests.record(index).expect("a request in progress is held");
             let error = error!(NoMessage, "its context was destroyed");
-            self.domains[record.domain].engine.fail_booked(record.op, booking, error);
+            self.domains[record.domain].executor.fail(record.task, error);
         }
     }
 }

@@ -17,10 +17,10 @@ impl Context {
     /// nest without bound.
     #[inline(always)]
     pub(super) fn after_post<'a>(&'a self, state: Guard<'a, State>, domain: usize) {
-        let engine = &state.domains[domain].engine;
-        if engine.has_finished() && !state.requests.in_callback() {
+        let executor = &state.domains[domain].executor;
+        if executor.has_finished() && !state.requests.in_callback() {
             self.publish(state);
-        } else if engine.is_busy() {
+        } else if executor.is_busy() {
             self.set_busy(true);
         }
     }
@@ -30,7 +30,7 @@ impl Context {
     pub(super) fn publish<'a>(&'a self, mut state: Guard<'a, State>) {
         while let Some((index, result)) = state.take_ending() {
             if result.is_err() || self.summary.is_some() {
-                self.report(&state, index, &result);
+                self.report(&mut state, index, &result);
             }
             let Entry { handle, record: Some(record), .. } =
                 &mut state.requests.all[index as usize]
@@ -57,18 +57,23 @@ impl Context {
     }
 
     #[cold]
-    fn report(&self, state: &State, index: u32, result: &Result<()>) {
+    fn report(&self, state: &mut Guard<'_, State>, index: u32, result: &Result<()>) {
         if let Some(summary) = &self.summary
             && let Some(record) = &state.requests.all[index as usize].record
         {
-            let engine = &state.domains[record.domain].engine;
-            let (shape, team) = (engine.plan_of(record.op).shape(), engine.team_of(record.op));
+            let executor = &state.domains[record.domain].executor;
+            let (shape, team) =
+                (executor.plan_of(record.task).shape(), executor.team_of(record.task));
             let time = record.wait.map(|wait| wait.since.elapsed()).unwrap_or_default();
             summary.count(shape, team.me, team.size(), time, result.is_err());
         }
         if let Err(error) = result {
             state.log_failure(index, error);
             self.abort_if_asked();
+            // A finished rank owes nothing, and its client may never poll again.
+            if state.domains.iter().any(|(_, domain)| domain.executor.owes_aborts()) {
+                self.run_in_background(state);
+            }
         }
     }
 
@@ -115,7 +120,7 @@ fn code(result: &Result<()>) -> i32 {
 impl State {
     #[inline(always)]
     pub fn take_ending(&mut self) -> Option<(u32, Result<()>)> {
-        self.domains.iter_mut().find_map(|(_, domain)| domain.engine.take_finished())
+        self.domains.iter_mut().find_map(|(_, domain)| domain.executor.take_finished())
     }
 
     pub fn log_failure(&self, index: u32, error: &Error) {

@@ -171,6 +171,7 @@ async fn meet(context: &Context, index: usize, oob: &dyn Oob, id: Option<u64>) -
     let domain = Domain::connect(oob, &context.settings, false).await?;
     let mut state = context.state.lock()?;
     let domain = state.domains.insert(domain);
+    context.serve_network(&mut state).inspect_err(|_| _ = state.domains.remove(domain))?;
     Ok(state.join(index, domain, key, id, me, Members::first(oob.size())))
 }
 
@@ -209,7 +210,7 @@ impl Vote {
 
     async fn count(&self, context: &Context) -> Result<&[[u64; 3]]> {
         until(|| {
-            context.progress();
+            context.progress()?;
             match self.request().outcome() {
                 Some(status @ ..0) => Err(Error::new(
                     ErrorKind::from_code(status),

@@ -1,69 +1,98 @@
-//! A mutex that costs one flag when the client has one thread, and refuses re-entry.
+//! A mutex that costs one flag while only one thread uses it, and refuses re-entry and forked children.
 
 use crate::error::{Error, Result, error};
-use crate::locks::try_lock;
+use crate::threads::try_lock;
 use std::cell::UnsafeCell;
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU32, AtomicUsize};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
+use std::sync::{Mutex, MutexGuard, Once, PoisonError};
+
+/// How many forks lie between the process that made the first lock and this one.
+static FORKS: AtomicU32 = AtomicU32::new(0);
+
+extern "C" fn count_fork() {
+    FORKS.fetch_add(1, Relaxed);
+}
 
 // Relaxed throughout: the mutex orders all that matters. A thread can only read its own id from
-// `holder` if it wrote it, and `waiters` is a hint.
+// `holder` if it wrote it, `is_shared` is set before a second thread starts, and the counts are hints.
 pub(super) struct Lock<T> {
-    mutex: Option<Mutex<()>>,
+    is_shared: AtomicBool,
+    mutex: Mutex<()>,
     /// Zero when free.
     holder: AtomicUsize,
     waiters: AtomicU32,
+    visits: AtomicU32,
+    forks: u32,
     value: UnsafeCell<T>,
 }
 
 pub(super) struct Guard<'a, T> {
     lock: &'a Lock<T>,
-    _held: Option<MutexGuard<'a, ()>>,
+    held: Option<MutexGuard<'a, ()>>,
 }
 
 impl<T> Lock<T> {
-    /// Unless `threaded`, the client promises that its calls never overlap.
-    pub fn new(value: T, threaded: bool) -> Self {
-        let (mutex, value) = (threaded.then(Mutex::default), UnsafeCell::new(value));
-        Self { mutex, holder: AtomicUsize::new(0), waiters: AtomicU32::new(0), value }
+    /// Unless it `is_shared`, the client promises that its calls never overlap.
+    pub fn new(value: T, is_shared: bool) -> Self {
+        static HOOK: Once = Once::new();
+        // SAFETY: the handler is async-signal-safe, and is removed when this library is unloaded.
+        HOOK.call_once(|| _ = unsafe { libc::pthread_atfork(None, None, Some(count_fork)) });
+        let (mutex, holder, waiters, visits) = Default::default();
+        let (is_shared, forks, value) = (is_shared.into(), FORKS.load(Relaxed), value.into());
+        Self { is_shared, mutex, holder, waiters, visits, forks, value }
+    }
+
+    /// Whether this is a forked child's copy, which can never be locked.
+    #[inline(always)]
+    pub fn is_inherited(&self) -> bool {
+        self.forks != FORKS.load(Relaxed)
     }
 
     /// Fails if this thread holds the lock already.
     #[inline(always)]
     pub fn lock(&self) -> Result<Guard<'_, T>> {
-        match &self.mutex {
-            None => self.try_lock().ok_or_else(reentered),
-            Some(mutex) => self.lock_shared(mutex),
-        }
+        self.try_lock().map_or_else(|| self.wait(), Ok)
     }
 
     /// Gives way to waiting threads, which a thread that polls in a loop would otherwise starve.
     #[inline(always)]
     pub fn try_lock(&self) -> Option<Guard<'_, T>> {
-        match &self.mutex {
-            None => (self.holder.load(Relaxed) == 0).then(|| self.guard(1, None)),
-            Some(mutex) => self.try_shared(mutex),
+        if self.is_shared.load(Relaxed) {
+            self.visits.store(self.visits().wrapping_add(1), Relaxed);
+            return self.try_lock_unseen();
         }
+        (self.holder.load(Relaxed) == 0 && !self.is_inherited()).then(|| self.guard(1, None))
     }
 
-    fn try_shared<'a>(&'a self, mutex: &'a Mutex<()>) -> Option<Guard<'a, T>> {
-        if self.waiters.load(Relaxed) > 0 {
+    /// As [`Self::try_lock`] on a shared lock, but it is no [visit](Self::visits).
+    pub fn try_lock_unseen(&self) -> Option<Guard<'_, T>> {
+        if self.waiters.load(Relaxed) > 0 || self.is_inherited() {
             return None;
         }
-        try_lock(mutex).map(|held| self.guard(thread_id(), Some(held)))
+        try_lock(&self.mutex).map(|held| self.guard(thread_id(), Some(held)))
     }
 
-    fn lock_shared<'a>(&'a self, mutex: &'a Mutex<()>) -> Result<Guard<'a, T>> {
-        if let Some(guard) = self.try_shared(mutex) {
-            return Ok(guard);
+    /// Changes whenever a thread asks for a shared lock.
+    pub fn visits(&self) -> u32 {
+        self.visits.load(Relaxed)
+    }
+
+    #[cold]
+    fn wait(&self) -> Result<Guard<'_, T>> {
+        if self.is_inherited() {
+            return Err(inherited());
         }
-        if self.holder.load(Relaxed) == thread_id() {
-            return Err(reentered());
+        if !self.is_shared.load(Relaxed) || self.holder.load(Relaxed) == thread_id() {
+            return Err(error!(
+                InvalidParam,
+                "the context is in use: a reduction callback may not call into it, and overlapping \
+                 calls from several threads need UCC_THREAD_MULTIPLE"
+            ));
         }
         self.waiters.fetch_add(1, Relaxed);
-        let held = mutex.lock().unwrap_or_else(PoisonError::into_inner);
+        let held = self.mutex.lock().unwrap_or_else(PoisonError::into_inner);
         self.waiters.fetch_sub(1, Relaxed);
         Ok(self.guard(thread_id(), Some(held)))
     }
@@ -71,7 +100,17 @@ impl<T> Lock<T> {
     #[inline(always)]
     fn guard<'a>(&'a self, holder: usize, held: Option<MutexGuard<'a, ()>>) -> Guard<'a, T> {
         self.holder.store(holder, Relaxed);
-        Guard { lock: self, _held: held }
+        Guard { lock: self, held }
+    }
+}
+
+impl<T> Guard<'_, T> {
+    /// Makes the lock fit for a second thread, from now on.
+    pub fn share(&mut self) {
+        let lock = self.lock;
+        self.held.get_or_insert_with(|| lock.mutex.lock().unwrap_or_else(PoisonError::into_inner));
+        lock.holder.store(thread_id(), Relaxed);
+        lock.is_shared.store(true, Relaxed);
     }
 }
 
@@ -80,12 +119,10 @@ fn thread_id() -> usize {
     unsafe { libc::pthread_self() as usize }
 }
 
-#[cold]
-fn reentered() -> Error {
+pub(super) fn inherited() -> Error {
     error!(
         InvalidParam,
-        "the context is in use: a reduction callback may not call into it, and overlapping calls \
-         from several threads need UCC_THREAD_MULTIPLE"
+        "the context belongs to this process's parent: a forked child needs its own"
     )
 }
 

@@ -1,5 +1,6 @@
 //! Libraries, contexts, teams and requests: their lifetimes, their set-up and their progress.
 
+mod cache;
 mod context;
 mod domain;
 mod ee;
@@ -12,23 +13,24 @@ pub mod launch_wire;
 mod library;
 mod lock;
 mod nccl;
-mod nccl_vote;
+mod nccl_offload;
+mod offload;
 mod oob;
 mod places;
+mod progress_thread;
 mod request;
 mod requests;
 mod seats;
-mod spares;
 mod summary;
 mod team;
 mod watchdog;
 mod wiring;
 
+pub(crate) use cache::{Extents, Fingerprint, Label};
 pub(crate) use context::Context;
 pub(crate) use ee::Ee;
 pub(crate) use host::cache_sizes;
 pub(crate) use library::{Library, Threads};
 pub(crate) use oob::Oob;
 pub(crate) use request::{Callback, Options, Request, Staging};
-pub(crate) use spares::{Extents, Fingerprint, Label};
 pub(crate) use team::{ActiveSet, Place, Team};

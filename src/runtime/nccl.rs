@@ -4,12 +4,12 @@
 //! on what all its ranks know alike: their set-up, and the call's kind, length and reduction.
 
 use super::context::Context;
-use super::nccl_vote::{Motion, Offer};
+use super::nccl_offload::{Offer, Proposal};
 use super::team::Joined;
 use crate::config::log::{self, Level};
 use crate::config::{NcclUse, Settings};
 use crate::cuda;
-use crate::engine::{Call, Detour};
+use crate::engine::Call;
 use crate::topo::Rank;
 use crate::transport::nccl::{Communicator, Retirees, Work, can_compute};
 use std::cell::{Cell, RefCell};
@@ -78,12 +78,12 @@ pub(super) fn say_once(level: Level, why: impl Display) {
 
 /// The vote that a call of the whole team starts with, if any. `votes` is its domain's.
 #[cold]
-pub(super) fn detour(
+pub(super) fn propose(
     context: &Context,
     team: &mut Joined,
     votes: bool,
     call: &Call,
-) -> Option<Rc<dyn Detour>> {
+) -> Option<Rc<Proposal>> {
     let (settings, shape) = (&context.settings, &call.shape);
     let worthwhile = match shape.kind.is_pairwise() {
         // No rank knows their length, so even the shortest would have to vote.
@@ -104,12 +104,12 @@ pub(super) fn detour(
     let route = team.nccl.clone().unwrap_or_else(|| Rc::new(Route::new(context, team)));
     team.nccl = Some(route.clone());
     let offer = offer(context, &route, call);
-    Some(Rc::new(Motion { route, kind: shape.kind, on_device: call.residence.is_some(), offer }))
+    Some(Rc::new(Proposal { route, kind: shape.kind, on_device: call.device.is_some(), offer }))
 }
 
 /// `None` unless all that the call touches is on one GPU, and lies as NCCL needs it.
 fn offer(context: &Context, route: &Route, call: &Call) -> Option<Offer> {
-    let overlaps = call.residence.as_ref().is_some_and(|it| !it.gathered.is_empty());
+    let overlaps = call.device.as_ref().is_some_and(|it| !it.gathered.is_empty());
     if route.closed.get() || overlaps {
         return None;
     }
@@ -118,7 +118,7 @@ fn offer(context: &Context, route: &Route, call: &Call) -> Option<Offer> {
         // A rank with nothing to move follows the others, once it is known which GPU is its own.
         route.communicator.borrow().as_ref()?.context.clone()
     } else {
-        call.residence.as_ref()?;
+        call.device.as_ref()?;
         context.gpus.context_of_all(work.addresses())?
     };
     let gpu = cuda.primary_uuid().inspect_err(|why| say_once(Level::Info, why)).ok()?;

@@ -3,12 +3,12 @@
 //! The status word is the request's state. A client may free the request as soon as it reads a
 //! final status, so storing that is the last thing done with it.
 
+use super::cache::{Fingerprint, Label};
 use super::context::{Context, State, WORLD};
 use super::domain::Domain;
 use super::lock::Guard;
 use super::nccl;
 use super::requests::{Record, Requests};
-use super::spares::{Fingerprint, Label};
 use super::team::{ActiveSet, Team};
 use crate::config::log::Level;
 use crate::engine::Call;
@@ -24,11 +24,14 @@ pub(super) const OK: i32 = 0;
 const IN_PROGRESS: i32 = 1;
 pub(super) const INITIALIZED: i32 = 2;
 
-/// How often an urgent post polls: for some microseconds. A call that ends within them spares an MPI
+/// How often an urgent post polls: for some microseconds. A call that ends within them cache an MPI
 /// the turns of its own, far slower loop.
 const URGENT_POLLS: u32 = 64;
 /// The same where a poll that finds nothing gives up the core.
 const CROWDED_POLLS: u32 = 16;
+
+/// The bytes of schedule and scratch that a cached request may hold.
+const CACHED_BYTES: usize = 64 << 10;
 
 /// What the client holds. Its context keeps it, so a stale handle is refused until an init reuses it.
 #[repr(C)]
@@ -62,11 +65,11 @@ pub(crate) struct Options {
 
 impl Request {
     /// Makes a request of the call that `decode` fills in. If that also fills in the label, the
-    /// request may be kept as a spare.
+    /// request may be cached.
     ///
     /// # Safety
     ///
-    /// The call's buffers are as [`Engine::prepare`](crate::engine::Engine::prepare) needs them.
+    /// The call's buffers are as [`Executor::prepare`](crate::engine::Executor::prepare) needs them.
     #[inline(always)]
     pub unsafe fn init(
         team: &Team,
@@ -82,51 +85,55 @@ impl Request {
         let joined = teams[team.index].joined()?;
         let (domain, team_label) = (joined.domain, joined.label);
         let votes = domains[domain].votes;
-        let may_vote = (votes || call.residence.is_some()) && options.active_set.is_none();
-        let detour = if may_vote { nccl::detour(context, joined, votes, call) } else { None };
+        let may_vote = (votes || call.device.is_some()) && options.active_set.is_none();
+        let proposal = if may_vote { nccl::propose(context, joined, votes, call) } else { None };
+        call.may_offload = proposal.is_some();
         let group = joined.group(options.active_set, &domains[domain]);
         // SAFETY: the caller vouches for the buffers.
-        let op = unsafe { domains[domain].engine.prepare(group, call, index) }?;
-        if let Some(detour) = detour {
-            domains[domain].engine.divert(op, detour);
-            entry.label.clear();
-        }
+        let task = unsafe { domains[domain].executor.prepare(group, call, index) }?;
+        let overlaps = domains[domain].is_worth_overlapping(task);
         requests.free.pop();
         domains[domain].users += 1;
-        // A spare must not keep a team's own domain alive.
-        if domain != WORLD || !domains[domain].engine.is_small(op) {
+        // A cached request must not keep a team's own domain alive.
+        if domain != WORLD
+            || proposal.is_some()
+            || domains[domain].executor.footprint(task) > CACHED_BYTES
+        {
             entry.label.clear();
         }
         let Options { persistent, urgent, timeout, callback, .. } = *options;
         entry.record = Some(Record {
             domain,
-            op,
+            task,
             team_label,
             persistent,
             urgent,
             timeout,
             wait: None,
             callback,
+            is_special: staging.is_some() || proposal.is_some() || overlaps,
             staging,
+            proposal,
+            overlaps,
             gate: None,
         });
         Ok(entry.hand_out())
     }
 
-    /// Does what [`Self::init`] would, if there is a spare for the call.
+    /// Does what [`Self::init`] would, if a request for the call is cached.
     ///
     /// # Safety
     ///
     /// As for `init`.
     #[inline(always)]
-    pub unsafe fn init_from_spare(
+    pub unsafe fn init_from_cache(
         context: &Context,
         options: &Options,
         (print, bases): (Fingerprint, [*mut u8; 2]),
         arrays_hold: impl FnOnce(&[(u64, i64)]) -> bool,
     ) -> Option<NonNull<Self>> {
         let State { domains, requests, .. } = &mut *context.state.try_lock()?;
-        let place = requests.spares.place(print.hash())?;
+        let place = requests.cache.place(print.hash())?;
         let entry = &mut requests.all[(*place)? as usize];
         let record = entry.record.as_mut()?;
         if !entry.label.suits(print, bases, arrays_hold) {
@@ -134,7 +141,7 @@ impl Request {
         }
         *place = None;
         // SAFETY: the caller vouches for the buffers, which lie apart and have the same shape.
-        unsafe { domains[WORLD].engine.prepare_again(record.op, bases[0], bases[1]) };
+        unsafe { domains[WORLD].executor.prepare_again(record.task, bases[0], bases[1]) };
         (record.urgent, record.timeout, record.callback) =
             (options.urgent, options.timeout, options.callback);
         Some(entry.hand_out())
@@ -178,22 +185,22 @@ impl Request {
         let record = state.requests.record(self.index)?;
         self.may_run(record)?;
         self.mark_in_progress();
-        let Record { domain, op, urgent, .. } = *record;
-        if record.staging.is_some() || record.timeout.is_some() || context.observes {
-            let Some(relocked) = self.lead_in(state)? else { return Ok(()) };
-            state = relocked;
+        let Record { domain, task, urgent, .. } = *record;
+        if record.is_special || record.timeout.is_some() || context.observes {
+            state = self.start_with_care(state)?;
+        } else {
+            state.domains[domain].executor.start(task);
         }
-        let Domain { engine, crowded_here, .. } = &mut state.domains[domain];
-        engine.start(op);
+        let Domain { executor, crowded_here, .. } = &mut state.domains[domain];
         if urgent && *crowded_here {
             self.wait_in_crowd(state, domain);
             return Ok(());
         }
         for _ in 0..if urgent { URGENT_POLLS } else { 0 } {
-            if engine.has_finished() {
+            if executor.has_finished() {
                 break;
             }
-            engine.progress();
+            executor.progress();
         }
         context.after_post(state, domain);
         Ok(())
@@ -209,36 +216,33 @@ impl Request {
         let polls = if has_callback || state.requests.in_callback() { 0 } else { CROWDED_POLLS };
         context.after_post(state, domain);
         for _ in (0..polls).take_while(|_| self.outcome().is_none()) {
-            context.progress();
+            _ = context.progress();
         }
     }
 
-    /// What a post does before its run starts, for the few that need anything. Gives the lock back,
-    /// unless the run has failed already.
+    /// Starts the run of one of the few requests that need more than their executor.
     #[cold]
-    fn lead_in<'a>(&self, mut state: Guard<'a, State>) -> Result<Option<Guard<'a, State>>> {
-        let context = self.context();
-        let record = state.requests.record(self.index)?;
-        let (domain, op) = (record.domain, record.op);
-        if let Some(staging) = record.staging.clone() {
+    fn start_with_care<'a>(&self, mut state: Guard<'a, State>) -> Result<Guard<'a, State>> {
+        let (context, mut input) = (self.context(), Ok(()));
+        if let Some(staging) = state.requests.record(self.index)?.staging.clone() {
             drop(state);
-            let staged = staging.before();
+            // The peers wait for this run, so it fails like any other.
+            input = staging.before();
             state = context.state.lock()?;
-            if let Err(error) = staged {
-                // The peers wait for this run, so it fails like any other.
-                let engine = &mut state.domains[domain].engine;
-                let booking = engine.book(op);
-                engine.fail_booked(op, booking, error);
-                context.after_post(state, domain);
-                return Ok(None);
-            }
         }
         if context.settings.coll_trace >= Level::Debug {
             state.trace("coll_post", self.index);
         }
-        let State { watchdog, requests, .. } = &mut *state;
-        watchdog.time(requests.record(self.index)?, context);
-        Ok(Some(state))
+        let State { watchdog, requests, domains, .. } = &mut *state;
+        let record = requests.record(self.index)?;
+        watchdog.time(record, context);
+        domains[record.domain].executor.reserve(record.task);
+        if record.overlaps && !record.urgent {
+            context.run_in_background(&mut state);
+        }
+        state.start_reserved(self.index, input);
+        context.set_busy(true);
+        Ok(state)
     }
 
     #[inline(always)]
@@ -255,11 +259,11 @@ impl Request {
         if context.settings.coll_trace >= Level::Debug {
             state.trace("coll_finalize", self.index);
         }
-        let Requests { all, spares, .. } = &mut state.requests;
+        let Requests { all, cache, .. } = &mut state.requests;
         let entry = &mut all[self.index as usize];
         entry.held = false;
         let spent = match entry.label.hash() {
-            Some(hash) => spares.put(hash, self.index),
+            Some(hash) => cache.put(hash, self.index),
             None => Some(self.index),
         };
         if let Some(index) = spent {
@@ -271,11 +275,10 @@ impl Request {
     /// Ends a run at once, and frees the request.
     pub(super) fn cancel(&self) -> Result<()> {
         let mut state = self.context().state.lock()?;
-        let &mut Record { domain, op, .. } = state.requests.record(self.index)?;
-        let engine = &mut state.domains[domain].engine;
-        if engine.is_running(op) {
-            engine.fail(op, error!(NoMessage, "the call was abandoned"));
-        }
+        let &mut Record { domain, task, .. } = state.requests.record(self.index)?;
+        let executor = &mut state.domains[domain].executor;
+        executor.fail(task, error!(NoMessage, "the call was abandoned"));
+        state.advance_offloads();
         self.context().publish(state);
         self.finalize()
     }
@@ -283,7 +286,7 @@ impl Request {
     /// The name of the algorithm that serves the request.
     pub fn algorithm(&self) -> Result<&'static str> {
         let mut state = self.context().state.lock()?;
-        let &mut Record { domain, op, .. } = state.requests.record(self.index)?;
-        Ok(state.domains[domain].engine.plan_of(op).algorithm().name)
+        let &mut Record { domain, task, .. } = state.requests.record(self.index)?;
+        Ok(state.domains[domain].executor.plan_of(task).algorithm().name)
     }
 }

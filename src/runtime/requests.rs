@@ -1,14 +1,16 @@
 //! A context's table of requests. An entry outlives its request, so a stale handle leads to one.
 
+use super::cache::{Label, RequestCache};
 use super::context::{Context, State};
+use super::nccl_offload::Proposal;
 use super::request::{Callback, INITIALIZED, Request, Staging};
-use super::spares::{Label, Shelf};
 use super::watchdog::Wait;
 use crate::config::log::{self, Level};
 use crate::cuda::Gate;
-use crate::engine::OpId;
+use crate::engine::TaskId;
 use crate::error::{Result, error};
 use std::ptr::NonNull;
+use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::AtomicI32;
 use std::sync::atomic::Ordering::Relaxed;
@@ -16,7 +18,7 @@ use std::time::Duration;
 
 pub(super) struct Record {
     pub domain: usize,
-    pub op: OpId,
+    pub task: TaskId,
     pub team_label: u64,
     pub persistent: bool,
     pub urgent: bool,
@@ -24,6 +26,12 @@ pub(super) struct Record {
     pub wait: Option<Wait>,
     pub callback: Option<Callback>,
     pub staging: Option<Arc<dyn Staging>>,
+    /// The vote that each run starts with.
+    pub proposal: Option<Rc<Proposal>>,
+    /// Whether it is long and crosses the network, so that the progress thread may run it.
+    pub overlaps: bool,
+    /// Whether it has staging or a proposal, or overlaps.
+    pub is_special: bool,
     /// Where a stream waits for this run.
     pub gate: Option<Gate>,
 }
@@ -33,7 +41,7 @@ pub(super) struct Entry {
     pub handle: Arc<Request>,
     /// Absent if the entry is free.
     pub record: Option<Record>,
-    /// Whether the client holds the handle. A spare has a record, and is not held.
+    /// Whether the client holds the handle. A cached request has a record, and is not held.
     pub held: bool,
     pub label: Label,
 }
@@ -42,8 +50,7 @@ pub(super) struct Entry {
 pub(super) struct Requests {
     pub all: Vec<Entry>,
     pub free: Vec<u32>,
-    pub spares: Shelf,
-
+    pub cache: RequestCache,
     /// The callbacks that are running.
     pub callbacks: u32,
 }
@@ -90,9 +97,9 @@ impl Entry {
 
 impl State {
     pub fn free_request(&mut self, index: u32) {
-        if let Some(Record { domain, op, .. }) = self.requests.all[index as usize].record.take() {
+        if let Some(Record { domain, task, .. }) = self.requests.all[index as usize].record.take() {
             self.requests.free.push(index);
-            self.domains[domain].engine.release(op);
+            self.domains[domain].executor.release(task);
             self.release_domain(domain);
         }
     }
@@ -100,7 +107,7 @@ impl State {
     /// A request's call, rank and team, for a log.
     pub fn describe(&self, index: u32) -> String {
         let Some(record) = &self.requests.all[index as usize].record else { return String::new() };
-        let call = self.domains[record.domain].engine.describe(record.op);
+        let call = self.domains[record.domain].executor.describe(record.task);
         format!("{call} of team {}", record.team_label)
     }
 

@@ -5,7 +5,7 @@
 
 use crate::algos::{Kind, Shape};
 use crate::config::log::{self, Level};
-use crate::locks::lock_within;
+use crate::threads::{lock_within, try_lock};
 use crate::topo::Rank;
 use std::collections::BTreeMap;
 use std::fmt::Display;
@@ -86,7 +86,7 @@ impl Drop for Summary {
 }
 
 extern "C" fn at_exit() {
-    if let Some(mut tally) = lock_within(100, &TALLY) {
+    if let Some(mut tally) = lock_within(100, || try_lock(&TALLY)) {
         tally.take().iter().for_each(Tally::print);
     }
 }

@@ -71,6 +71,8 @@ impl State {
     }
 
     fn expire(&mut self, now: Instant) {
+        self.domains.iter_mut().for_each(|(_, domain)| domain.executor.catch_up());
+        self.advance_offloads();
         self.fail_requests(|record, awaited| {
             let timeout =
                 record.timeout.filter(|_| record.deadline().is_some_and(|at| at <= now))?;
@@ -83,23 +85,23 @@ impl State {
     fn tick(&mut self, now: Instant) {
         let (mut any_slow, mut stalled) = (false, Vec::new());
         for (index, record) in self.requests.records() {
-            if self.domains[record.domain].engine.is_running(record.op) {
+            if self.domains[record.domain].executor.is_running(record.task) {
                 let wait = record.wait.get_or_insert(Wait { since: now, reported: false });
                 let waited = now - wait.since;
                 any_slow |= waited >= TICK;
                 let overdue = self.watchdog.stall_after.is_some_and(|limit| waited >= limit);
                 if overdue && !std::mem::replace(&mut wait.reported, true) {
-                    stalled.push((index, record.domain, record.op, waited));
+                    stalled.push((index, record.domain, record.task, waited));
                 }
             }
         }
         if any_slow {
-            self.domains.iter_mut().for_each(|(_, domain)| domain.engine.investigate());
+            self.domains.iter_mut().for_each(|(_, domain)| domain.executor.investigate());
         }
         for (key, domain) in self.domains.iter().filter(|_| !stalled.is_empty()) {
-            let waits = domain.engine.describe_waits();
-            for &(index, _, op, waited) in stalled.iter().filter(|stall| stall.1 == key) {
-                if let Some(awaited) = waits.get(&op) {
+            let waits = domain.executor.describe_waits();
+            for &(index, _, task, waited) in stalled.iter().filter(|stall| stall.1 == key) {
+                if let Some(awaited) = waits.get(&task) {
                     log!(Warn, "{} has waited {waited:.1?} for {awaited}", self.describe(index));
                 }
             }
@@ -114,17 +116,24 @@ impl State {
         }
     }
 
-    /// `verdict` is given each running request, and whom it waits for.
-    fn fail_requests(&mut self, verdict: impl Fn(&Record, &str) -> Option<Error>) {
+    /// `failure_of` is given each running request, and whom it waits for.
+    fn fail_requests(&mut self, failure_of: impl Fn(&Record, &str) -> Option<Error>) {
         for (key, domain) in &mut self.domains {
-            let waits = domain.engine.describe_waits();
-            let records = self.requests.records().filter(|(_, record)| record.domain == key);
-            domain.engine.fail_each(records.filter_map(|(_, record)| {
+            let waits = domain.executor.describe_waits();
+            let runs =
+                |record: &Record| record.domain == key && domain.executor.is_running(record.task);
+            let records = self.requests.records().filter(|(_, record)| runs(record));
+            let failed = Vec::from_iter(records.filter_map(|(_, record)| {
                 Some((
-                    record.op,
-                    verdict(record, waits.get(&record.op).map_or("its own work", String::as_str))?,
+                    record.task,
+                    failure_of(
+                        record,
+                        waits.get(&record.task).map_or("its own work", String::as_str),
+                    )?,
                 ))
             }));
+            domain.executor.fail_each(failed);
         }
+        self.advance_offloads();
     }
 }

@@ -9,7 +9,7 @@ use crate::engine::Peer;
 use crate::error::{Error, ErrorKind, Result, ensure, error};
 use crate::hash::random;
 use crate::transport::shm::{Door, Segment, Shm};
-use crate::transport::{Fabric, Ucx};
+use crate::transport::{Router, Ucx};
 use std::collections::HashMap;
 use std::io;
 use std::os::fd::AsFd;
@@ -27,7 +27,7 @@ pub(super) async fn connect(
     settings: &Settings,
     sites: &[Site],
     door: io::Result<Door>,
-) -> Result<(Fabric, Box<[u32]>)> {
+) -> Result<(Router, Box<[u32]>)> {
     let (me, size) = (oob.rank() as usize, sites.len());
     let neighbours: Vec<usize> = (0..size).filter(|&r| sites[r].host == sites[me].host).collect();
     let place_of = |rank| neighbours.binary_search(&rank).ok();
@@ -39,7 +39,11 @@ pub(super) async fn connect(
                 "UCC_TLS leaves out shm, so ranks of one host talk through the network, which is slow: write shm,ucp"
             );
         }
-        let fabric = Fabric::new(None, open_ucx(oob, settings).await?, sites.iter().map(|_| None));
+        let fabric = Router::new(
+            None,
+            open_ucx(oob, settings, neighbours.len()).await?,
+            sites.iter().map(|_| None),
+        );
         return Ok((fabric, number_nodes(sites.iter().map(|site| Some(site.host)))));
     }
 
@@ -62,7 +66,7 @@ pub(super) async fn connect(
     let Some(stranger) = stranger.filter(|_| settings.use_ucx) else {
         let shm = shm.map_err(|why| error!(NoResource, "no shared memory: {why}"))?;
         return match stranger {
-            None => Ok((Fabric::one_node(shm), nodes)),
+            None => Ok((Router::one_node(shm), nodes)),
             Some(rank) => Err(error!(
                 NoResource,
                 "rank {rank} shares no memory with this one, and UCC_TLS leaves out ucp"
@@ -70,12 +74,12 @@ pub(super) async fn connect(
         };
     };
     let shm = shm.inspect_err(|why| log!(Warn, "no shared memory, so UCX is needed: {why}")).ok();
-    let ucx = (open_ucx(oob, settings).await)
+    let ucx = (open_ucx(oob, settings, neighbours.len()).await)
         .map_err(|why| why.within(format_args!("UCX is needed to reach rank {stranger}")))?;
     let is_near = |&rank: &usize| shm.is_some() && nodes[rank] == nodes[me];
     let places: Vec<_> =
         (0..size).map(|r| Some(place_of(Some(r).filter(is_near)?)? as u32)).collect();
-    Ok((Fabric::new(shm, ucx, places.into_iter()), nodes))
+    Ok((Router::new(shm, ucx, places.into_iter()), nodes))
 }
 
 /// Makes a host's segment and leaves it at the others' doors.
@@ -100,9 +104,8 @@ fn number_nodes(hosts: impl Iterator<Item = Option<u64>>) -> Box<[u32]> {
 }
 
 /// Exchanges lengths, and then addresses. A rank that has none sends its reason instead.
-async fn open_ucx(oob: &dyn Oob, settings: &Settings) -> Result<Ucx> {
-    let opened =
-        Ucx::open(Peer(oob.rank()), oob.size(), &settings.net_devices, settings.cuda_direct);
+async fn open_ucx(oob: &dyn Oob, settings: &Settings, on_host: usize) -> Result<Ucx> {
+    let opened = Ucx::open(Peer(oob.rank()), oob.size(), on_host as u32, settings);
     let (status, mut bytes) = match &opened {
         Ok((_, address)) => (0, address.clone()),
         Err(why) => (why.kind() as i32, why.to_string().into_bytes()),

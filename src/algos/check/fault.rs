@@ -16,7 +16,7 @@ pub(crate) enum Mistake {
     WritesOutside,
     CutsElement,
     MixesOffsets,
-    WindowsOverlap,
+    SegmentsOverlap,
     OutputMissing,
     WrongSource,
     WrongContributions,
@@ -27,7 +27,7 @@ pub(crate) enum Mistake {
 
 impl Mistake {
     pub(super) fn on(self, rank: Rank) -> Fault {
-        Fault { mistake: self, rank, window: None, step: None }
+        Fault { mistake: self, rank, segment: None, step: None }
     }
 
     pub(super) fn at(self, rank: Rank, step: usize) -> Fault {
@@ -36,8 +36,8 @@ impl Mistake {
 
     fn describe(self) -> &'static str {
         match self {
-            Self::PlansDiffer => "its algorithm or its number of windows is not that of rank 0",
-            Self::ScratchGrows => "it needs more scratch than in the first window",
+            Self::PlansDiffer => "its algorithm or its number of segments is not that of rank 0",
+            Self::ScratchGrows => "it needs more scratch than in the first segment",
             Self::MalformedStep => "a step has a bad peer, or spans that do not fit together",
             Self::Race => "two steps that may run at once use the same bytes, and one writes",
             Self::Unmatched => "a message has no counterpart",
@@ -47,7 +47,7 @@ impl Mistake {
             Self::WritesOutside => "it writes bytes that are neither output nor scratch",
             Self::CutsElement => "a reduction begins or ends inside an element",
             Self::MixesOffsets => "it reduces elements from different places in the input",
-            Self::WindowsOverlap => "two windows use the same bytes, and one writes",
+            Self::SegmentsOverlap => "two segments use the same bytes, and one writes",
             Self::OutputMissing => "part of its output is never written",
             Self::WrongSource => "part of its output comes from the wrong rank or offset",
             Self::WrongContributions => "a result does not hold each rank's input exactly once",
@@ -62,15 +62,15 @@ impl Mistake {
 pub(crate) struct Fault {
     pub mistake: Mistake,
     pub rank: Rank,
-    pub window: Option<u32>,
+    pub segment: Option<u32>,
     pub step: Option<usize>,
 }
 
 impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "rank {}", self.rank)?;
-        if let Some(window) = self.window {
-            write!(f, ", window {window}")?;
+        if let Some(segment) = self.segment {
+            write!(f, ", segment {segment}")?;
         }
         if let Some(step) = self.step {
             write!(f, ", step {step}")?;

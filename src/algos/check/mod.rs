@@ -18,7 +18,7 @@ pub(crate) use fault::{Fault, Mistake};
 pub(crate) use report::Report;
 
 use super::group::Group;
-use super::{Algorithm, Kind, Machine, Offer, Plan, Rule, Schedule, Shape, choose};
+use super::{Algorithm, Candidate, Kind, Machine, Planner, Rule, Schedule, Shape, choose};
 use crate::topo::{Rank, RankMap};
 use alloc::vec;
 use alloc::vec::Vec;
@@ -39,21 +39,21 @@ pub(crate) struct Job<'a> {
 impl Job<'_> {
     /// Plans the call on every rank, and checks it.
     pub fn check(self) -> Result<(&'static Algorithm, Report), Fault> {
-        let (algorithm, windows) = self.agree()?;
-        let write = |me, window, out: &mut Schedule| self.write(me, window, out);
-        Ok((algorithm, check(self.shapes, self.hosts, windows, write)?))
+        let (algorithm, segments) = self.agree()?;
+        let write = |me, segment, out: &mut Schedule| self.write(me, segment, out);
+        Ok((algorithm, check(self.shapes, self.hosts, segments, write)?))
     }
 
-    /// What a call with equal blocks costs, however long they are: all windows but the last are
+    /// What a call with equal blocks costs, however long they are: all segments but the last are
     /// alike, so only two are looked at. It proves nothing of the result.
     pub fn survey(self) -> Result<Report, Fault> {
-        let (_, windows) = self.agree()?;
-        let (mut report, mut schedule) = (Report::new(self.hosts, windows), Schedule::default());
-        let Some(last) = windows.checked_sub(1) else { return Ok(report) };
+        let (_, segments) = self.agree()?;
+        let (mut report, mut schedule) = (Report::new(self.hosts, segments), Schedule::default());
+        let Some(last) = segments.checked_sub(1) else { return Ok(report) };
         let mut tapes = Vec::new();
         for rank in ranks(self.shapes.len()) {
-            for (window, times) in [(last, 1), (0, last)] {
-                self.write(rank, window, &mut schedule);
+            for (segment, times) in [(last, 1), (0, last)] {
+                self.write(rank, segment, &mut schedule);
                 report.add(self.hosts, rank, &schedule, times);
             }
             tapes.push(Tape::new(&schedule));
@@ -62,64 +62,66 @@ impl Job<'_> {
         Ok(report)
     }
 
-    /// The algorithm of all ranks, and the most windows of any.
+    /// The algorithm of all ranks, and the most segments of any.
     fn agree(self) -> Result<(&'static Algorithm, u32), Fault> {
         let Self { machine, rules, map, shapes, .. } = self;
-        let mut plan = Plan::new(machine, rules, map, Rank(0), &shapes[0], None);
-        let (algorithm, mut windows) = (plan.algorithm(), plan.windows());
+        let planner = Planner { machine: *machine, rules: rules.to_vec() };
+        let mut plan = planner.plan(map, Rank(0), &shapes[0], None);
+        let (algorithm, mut segments) = (plan.algorithm(), plan.segments());
         for (rank, shape) in ranks(shapes.len()).zip(shapes).skip(1) {
-            plan = Plan::new(machine, rules, map, rank, shape, Some(&mut plan));
-            let windows_agree = plan.windows() == windows || shape.kind.is_pairwise();
-            if !windows_agree || !core::ptr::eq(plan.algorithm(), algorithm) {
+            plan = planner.plan(map, rank, shape, Some(&mut plan));
+            let segments_agree = plan.segments() == segments || shape.kind.is_pairwise();
+            if !segments_agree || !core::ptr::eq(plan.algorithm(), algorithm) {
                 return Err(Mistake::PlansDiffer.on(rank));
             }
-            windows = windows.max(plan.windows());
+            segments = segments.max(plan.segments());
         }
-        Ok((algorithm, windows))
+        Ok((algorithm, segments))
     }
 
     /// As [`Plan::write`]. All ranks' plans at once would take too much memory.
-    fn write(self, me: Rank, window: u32, out: &mut Schedule) {
+    fn write(self, me: Rank, segment: u32, out: &mut Schedule) {
         let shape = &self.shapes[me.index()];
-        let Offer { algorithm, windows, .. } = choose(self.machine, self.rules, self.map, shape);
-        windows.write(algorithm, shape, Group::team(self.map, me), window, out);
+        let Candidate { algorithm, segments, .. } =
+            choose(self.machine, self.rules, self.map, shape);
+        segments.write(algorithm, shape, Group::team(self.map, me), segment, out);
     }
 }
 
-/// Checks the schedules that `write` makes for each rank and window.
+/// Checks the schedules that `write` makes for each rank and segment.
 pub(crate) fn check(
     shapes: &[Shape],
     hosts: &[u32],
-    windows: u32,
+    segments: u32,
     mut write: impl FnMut(Rank, u32, &mut Schedule),
 ) -> Result<Report, Fault> {
     let mut world = World::new(shapes, hosts);
-    let (mut report, mut schedule) = (Report::new(hosts, windows), Schedule::default());
+    let (mut report, mut schedule) = (Report::new(hosts, segments), Schedule::default());
     let mut tapes = vec![Tape::default(); shapes.len()];
     let mut first_scratch = vec![0; shapes.len()];
     let mut touched = vec![Vec::new(); shapes.len()];
-    for window in 0..windows {
-        let in_window = |fault| Fault { window: Some(window), ..fault };
+    for segment in 0..segments {
+        let in_segment = |fault| Fault { segment: Some(segment), ..fault };
         for (rank, tape) in ranks(shapes.len()).zip(&mut tapes) {
-            write(rank, window, &mut schedule);
-            if window == 0 {
+            write(rank, segment, &mut schedule);
+            if segment == 0 {
                 first_scratch[rank.index()] = schedule.scratch_len();
             } else if schedule.scratch_len() > first_scratch[rank.index()] {
-                return Err(in_window(Mistake::ScratchGrows.on(rank)));
+                return Err(in_segment(Mistake::ScratchGrows.on(rank)));
             }
-            overlap::check_rounds(rank, &schedule).map_err(in_window)?;
-            messages::check_limits(rank, &schedule, shapes.len()).map_err(in_window)?;
-            if windows > 1 {
-                overlap::note_window(&schedule, window, &mut touched[rank.index()]);
+            overlap::check_rounds(rank, &schedule).map_err(in_segment)?;
+            messages::check_limits(rank, &schedule, shapes.len()).map_err(in_segment)?;
+            if segments > 1 {
+                overlap::note_segment(&schedule, segment, &mut touched[rank.index()]);
             }
             report.add(hosts, rank, &schedule, 1);
             *tape = Tape::new(&schedule);
         }
-        report.network_steps = report.network_steps.max(world.run(&tapes).map_err(in_window)?);
+        report.network_steps = report.network_steps.max(world.run(&tapes).map_err(in_segment)?);
     }
     for (rank, touched) in ranks(shapes.len()).zip(&mut touched) {
         if overlap::conflict(touched).is_some() {
-            return Err(Mistake::WindowsOverlap.on(rank));
+            return Err(Mistake::SegmentsOverlap.on(rank));
         }
     }
     world.judge()?;

@@ -1,4 +1,4 @@
-//! Finds bytes that are used twice at once: by two steps of a round, or by two windows.
+//! Finds bytes that are used twice at once: by two steps of a round, or by two segments.
 
 use super::memory::interval;
 use super::{Fault, Mistake};
@@ -12,7 +12,7 @@ pub(super) struct Access {
     start: i64,
     end: i64,
     writes: bool,
-    /// The chain, by its first step, or the window. Accesses of one strand are in order.
+    /// The chain, by its first step, or the segment. Accesses of one strand are in order.
     strand: usize,
 }
 
@@ -70,9 +70,9 @@ pub(super) fn check_rounds(rank: Rank, schedule: &Schedule) -> Result<(), Fault>
     Ok(())
 }
 
-pub(super) fn note_window(schedule: &Schedule, window: u32, accesses: &mut Vec<Access>) {
+pub(super) fn note_segment(schedule: &Schedule, segment: u32, accesses: &mut Vec<Access>) {
     for step in schedule.steps() {
-        note(step.action, window as usize, accesses, false);
+        note(step.action, segment as usize, accesses, false);
     }
 }
 

@@ -8,12 +8,12 @@ use alloc::vec::Vec;
 
 #[derive(Debug, Default)]
 pub(crate) struct Report {
-    pub windows: u32,
-    /// The most rounds, steps and scratch that a rank has in one window.
+    pub segments: u32,
+    /// The most rounds, steps and scratch that a rank has in one segment.
     pub rounds: usize,
     pub steps: usize,
     pub scratch: usize,
-    /// The most ranks of its own host that a rank receives from in one window.
+    /// The most ranks of its own host that a rank receives from in one segment.
     pub polled: usize,
     /// The bytes of all messages.
     pub bytes: u64,
@@ -30,13 +30,13 @@ pub(crate) struct Report {
 
 impl Report {
     /// `hosts` numbers each rank's host, from 0.
-    pub(super) fn new(hosts: &[u32], windows: u32) -> Self {
+    pub(super) fn new(hosts: &[u32], segments: u32) -> Self {
         let links = vec![[0; 2]; hosts.iter().max().map_or(0, |&last| last as usize + 1)];
-        Self { windows, links, sent_across: vec![0; hosts.len()], ..Self::default() }
+        Self { segments, links, sent_across: vec![0; hosts.len()], ..Self::default() }
     }
 
-    /// Counts `schedule` as that of `windows` windows.
-    pub(super) fn add(&mut self, hosts: &[u32], rank: Rank, schedule: &Schedule, windows: u32) {
+    /// Counts `schedule` as that of `segments` segments.
+    pub(super) fn add(&mut self, hosts: &[u32], rank: Rank, schedule: &Schedule, segments: u32) {
         let (steps, here) = (schedule.steps(), hosts[rank.index()] as usize);
         self.rounds = self.rounds.max(steps.iter().filter(|step| step.begins_round).count());
         self.steps = self.steps.max(steps.len());
@@ -44,14 +44,14 @@ impl Report {
         let mut polled = 0;
         for (step, (end, len)) in steps.iter().filter_map(|step| Some((step, End::of(step)?))) {
             let (bytes, there) =
-                (len as u64 * u64::from(windows), hosts[end.peer.index()] as usize);
+                (len as u64 * u64::from(segments), hosts[end.peer.index()] as usize);
             if !end.sends {
                 polled += usize::from(there == here && step.ordinal == 0);
                 continue;
             }
             self.bytes += bytes;
             if there != here {
-                self.crossings += u64::from(windows);
+                self.crossings += u64::from(segments);
                 self.crossed += bytes;
                 self.sent_across[rank.index()] += bytes;
                 self.links[here][0] += bytes;

@@ -1,4 +1,4 @@
-//! Runs windows with no buffering at all, and judges what they leave behind.
+//! Runs segments with no buffering at all, and judges what they leave behind.
 //!
 //! One order of execution stands for all: steps do not race, and every message has one match.
 
@@ -42,7 +42,7 @@ struct RankState {
 struct News {
     /// A bit for each rank that has begun a barrier, fanin or fanout.
     begun: Vec<u64>,
-    /// The most messages between hosts that any of it has passed through, in this window.
+    /// The most messages between hosts that any of it has passed through, in this segment.
     hops: u32,
 }
 
@@ -73,7 +73,7 @@ impl<'a> World<'a> {
         }
     }
 
-    /// Runs one window, and counts its steps over the network.
+    /// Runs one segment, and counts its steps over the network.
     pub fn run(&mut self, tapes: &[Tape]) -> Result<u32, Fault> {
         for (state, tape) in self.ranks.iter_mut().zip(tapes) {
             state.memory.replace_scratch(tape.scratch_len);

@@ -1,4 +1,4 @@
-//! What each collective must do, stated without windows, groups or algorithms.
+//! What each collective must do, stated without segments, groups or algorithms.
 
 use super::ranks;
 use crate::algos::{Block, Buffer, Kind, Shape, Span};

@@ -1,6 +1,6 @@
 //! Algorithms for a group whose ranks are all equally near each other.
 //!
-//! Each function writes one rank's steps for one window, beginning a round before its first, and
+//! Each function writes one rank's steps for one segment, beginning a round before its first, and
 //! may assume a group of at least two. None writes its input unless that is also its output. In the
 //! costs, p is the group's size and n the bytes of the vector or of one block; α is a wait for a
 //! peer, μ a message and β a byte copied or reduced.

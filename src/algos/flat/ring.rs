@@ -50,7 +50,7 @@ pub(crate) fn allreduce(s: &mut Script, Vector { input, output, element }: Vecto
     allgather(s, parts.mine(), &parts);
 }
 
-/// (p - 1)(α + 2μ + 2nβ) for the first window, and 2nβ for each that follows it down the chain.
+/// (p - 1)(α + 2μ + 2nβ) for the first segment, and 2nβ for each that follows it down the chain.
 pub(crate) fn bcast_cost(team: TeamSize) -> Cost {
     Cost {
         busiest: team.peers().min(Fixed::TWO),

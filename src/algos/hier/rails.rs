@@ -1,4 +1,4 @@
-//! Long vectors: each part of a window has a rail, a rank on every host that carries it across.
+//! Long vectors: each part of a segment has a rail, a rank on every host that carries it across.
 //!
 //! Part j belongs to rank j of each cell, counting round if the cell is small. Of a node's cells,
 //! cell j, counting round likewise, holds the carrier. A rank with several parts takes them in
@@ -157,7 +157,7 @@ fn allreduce_by(s: &mut Script, vector: Vector, flat: fn(&mut Script, Vector)) {
     rails.share(s, vector.output);
 }
 
-/// (H - 1)ν for the first window, which the others follow: no link carries more than n.
+/// (H - 1)ν for the first segment, which the others follow: no link carries more than n.
 fn chain(cluster: Cluster) -> Traffic {
     let hops = cluster.other_hosts();
     Traffic { busiest: Fixed::ONE, ..Traffic::even(hops, hops.min(Fixed::TWO), hops) }

@@ -2,7 +2,7 @@
 
 use super::{Call, InPlace, check_call, force, place, plain, some_layout};
 use crate::algos::hier::cluster;
-use crate::algos::window::Cut;
+use crate::algos::segment::Cut;
 use crate::algos::{Algorithm, Kind, Machine, algorithms};
 use crate::topo::{Rank, RankMap};
 use alloc::vec;
@@ -17,13 +17,13 @@ fn registered() -> impl Iterator<Item = (Kind, &'static Algorithm)> {
 
 #[derive(Clone, Copy, Debug)]
 enum Length {
-    /// One window, and fewer elements than ranks.
+    /// One segment, and fewer elements than ranks.
     Short,
-    /// One window, and a vector that does not split evenly.
+    /// One segment, and a vector that does not split evenly.
     Uneven,
-    /// Two windows, of which the second is shorter.
-    Windowed,
-    /// Elements that are longer than a window.
+    /// Two segments, of which the second is shorter.
+    Segmented,
+    /// Elements that are longer than a segment.
     Outsize,
     Empty,
 }
@@ -59,10 +59,10 @@ fn prove_on(
         Cut::RailsAndHosts => cluster.rails * cluster.hosts,
         Cut::Whole | Cut::NodeBlocks | Cut::Bundles => 1,
     } as usize;
-    let (window, count) = match length {
+    let (segment, count) = match length {
         Length::Short => (1 << 16, rng.usize(1..=parts.div_ceil(2))),
         Length::Uneven => (1 << 16, 2 * parts + rng.usize(1..=parts)),
-        Length::Windowed => (2 * element, 2 * parts + rng.usize(1..=parts)),
+        Length::Segmented => (2 * element, 2 * parts + rng.usize(1..=parts)),
         Length::Outsize => (1, 3),
         Length::Empty => (1 << 16, 0),
     };
@@ -70,14 +70,14 @@ fn prove_on(
         Rank(if kind.has_root() { [0, ranks - 1, rng.u32(..ranks)][rng.usize(..3)] } else { 0 });
     let finish = kind.reduces() && rng.bool();
     let call = Call { kind, ranks, root, in_place, finish, element, count };
-    let machine = Machine { window, ..Machine::default() };
+    let machine = Machine { segment, ..Machine::default() };
     match check_call(&machine, &[force(algorithm.name)], map, &call.shapes(rng)) {
         Ok((chosen, report)) => {
             assert!(core::ptr::eq(chosen, algorithm), "{call:?}");
             let linear = report.steps <= 12 * ranks as usize;
             assert!(linear, "{}: {} steps\n{call:?}\n{map:?}", algorithm.name, report.steps);
         }
-        Err(fault) => panic!("{}: {fault}\n{call:?}, window {window}\n{map:?}", algorithm.name),
+        Err(fault) => panic!("{}: {fault}\n{call:?}, segment {segment}\n{map:?}", algorithm.name),
     }
 }
 
@@ -87,7 +87,7 @@ fn small_teams_in_every_combination() {
     let rng = &mut Rng::with_seed(1);
     for subject in registered() {
         for ranks in 1..=12 {
-            for length in [Short, Uneven, Windowed, Outsize, Empty] {
+            for length in [Short, Uneven, Segmented, Outsize, Empty] {
                 for in_place in IN_PLACE.repeat(2) {
                     prove(subject, ranks, (length, in_place), rng);
                 }
@@ -102,7 +102,7 @@ fn every_size_up_to_64() {
     for subject in registered() {
         for ranks in 13..=64 {
             let in_place = IN_PLACE.into_iter().cycle().skip(ranks as usize);
-            for case in [Length::Short, Length::Uneven, Length::Windowed].into_iter().zip(in_place)
+            for case in [Length::Short, Length::Uneven, Length::Segmented].into_iter().zip(in_place)
             {
                 prove(subject, ranks, case, rng);
             }
@@ -115,7 +115,7 @@ fn large_teams() {
     let rng = &mut Rng::with_seed(3);
     for subject in registered() {
         for (ranks, length) in
-            [(100, Length::Windowed), (128, Length::Short), (257, Length::Uneven)]
+            [(100, Length::Segmented), (128, Length::Short), (257, Length::Uneven)]
         {
             prove(subject, ranks, (length, InPlace::Somewhere), rng);
         }

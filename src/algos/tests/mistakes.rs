@@ -8,13 +8,13 @@ use alloc::string::ToString;
 use alloc::vec;
 use alloc::vec::Vec;
 
-/// A call of three ranks, with windows of 32 bytes.
+/// A call of three ranks, with segments of 32 bytes.
 struct Subject(Shape, &'static str);
 
-/// One rank's schedule for one window, open to sabotage.
+/// One rank's schedule for one segment, open to sabotage.
 struct Draft {
     rank: u32,
-    window: u32,
+    segment: u32,
     steps: Vec<Step>,
     scratch: usize,
 }
@@ -23,17 +23,17 @@ impl Subject {
     fn verdict(&self, mut plant: impl FnMut(&mut Draft)) -> Option<Mistake> {
         let Self(shape, algorithm) = self;
         let map = RankMap::one_node(3, false);
-        let machine = Machine { window: 32, ..Machine::default() };
-        let mut planner = Planner::new(machine, vec![force(algorithm)]);
-        let plans = [0, 1, 2].map(|me| planner.plan(me.into(), &map, Rank(me), shape));
-        let write = |me: Rank, window, out: &mut Schedule| {
-            plans[me.index()].write(&map, me, window, out);
+        let machine = Machine { segment: 32, ..Machine::default() };
+        let planner = Planner { machine, rules: vec![force(algorithm)] };
+        let plans = [0, 1, 2].map(|me| planner.plan(&map, Rank(me), shape, None));
+        let write = |me: Rank, segment, out: &mut Schedule| {
+            plans[me.index()].write(&map, me, segment, out);
             let (steps, scratch) = (out.steps().to_vec(), out.scratch_len());
-            let mut draft = Draft { rank: me.0, window, steps, scratch };
+            let mut draft = Draft { rank: me.0, segment, steps, scratch };
             plant(&mut draft);
             draft.write(out);
         };
-        check(&vec![shape.clone(); 3], &[0; 3], plans[0].windows(), write)
+        check(&vec![shape.clone(); 3], &[0; 3], plans[0].segments(), write)
             .err()
             .map(|fault| fault.mistake)
     }
@@ -196,13 +196,13 @@ fn in_reductions() {
 }
 
 #[test]
-fn between_windows() {
-    let two_windows = Subject(plain(Kind::Allgather, 40), "direct");
-    two_windows.rank_1(Mistake::WindowsOverlap, |d| d.append(copy(src(0, 1), dst(40, 1))));
-    two_windows.rank_1(Mistake::ScratchGrows, |d| d.scratch = d.window as usize);
-    two_windows.rank_1(Mistake::ReadsUndefined, |d| {
+fn between_segments() {
+    let two_segments = Subject(plain(Kind::Allgather, 40), "direct");
+    two_segments.rank_1(Mistake::SegmentsOverlap, |d| d.append(copy(src(0, 1), dst(40, 1))));
+    two_segments.rank_1(Mistake::ScratchGrows, |d| d.scratch = d.segment as usize);
+    two_segments.rank_1(Mistake::ReadsUndefined, |d| {
         d.scratch = 1;
-        match d.window {
+        match d.segment {
             0 => d.append(copy(src(39, 1), scratch(1))),
             _ => d.append(copy(scratch(1), dst(79, 1))),
         }

@@ -1,18 +1,17 @@
-//! The choice, the windows and the cache.
+//! The choice and the segments.
 
 use super::{Call, InPlace, check_call, force, place, plain};
 use crate::algos::{
     Action, Block, Kind, Machine, Plan, Planner, Rule, Schedule, Shape, algorithms,
 };
-use crate::algos::{choose, offers};
+use crate::algos::{candidates, choose};
 use crate::topo::{Rank, RankMap};
-use alloc::rc::Rc;
 use alloc::vec;
 use alloc::vec::Vec;
 use fastrand::Rng;
 
-fn plan(rules: &[Rule], map: &RankMap, me: u32, shape: &Shape) -> Rc<Plan> {
-    Planner::new(Machine::default(), rules.to_vec()).plan(0, map, Rank(me), shape)
+fn plan(rules: &[Rule], map: &RankMap, me: u32, shape: &Shape) -> Plan {
+    Planner { machine: Machine::default(), rules: rules.to_vec() }.plan(map, Rank(me), shape, None)
 }
 
 fn team(ranks: u32) -> RankMap {
@@ -96,9 +95,9 @@ fn one_node_of_many_caches_has_a_price_for_every_call() {
         [Kind::Allreduce, Kind::Barrier, Kind::Bcast, Kind::Fanin, Kind::Fanout, Kind::Reduce]
     {
         for bytes in [0, 8, 64 << 10, 64 << 20] {
-            let offer = choose(&Machine::default(), &[], &map, &plain(kind, bytes));
-            assert!(offer.algorithm.price.is_some(), "{kind:?} of {bytes} ignores the caches");
-            assert!(offer.nanoseconds.is_some(), "{kind:?} of {bytes}");
+            let candidate = choose(&Machine::default(), &[], &map, &plain(kind, bytes));
+            assert!(candidate.algorithm.price.is_some(), "{kind:?} of {bytes} ignores the caches");
+            assert!(candidate.nanoseconds.is_some(), "{kind:?} of {bytes}");
         }
     }
 }
@@ -111,9 +110,9 @@ fn no_cost_wraps_round_at_any_size() {
             for bytes in (20..usize::BITS).map(|bits| usize::MAX >> (usize::BITS - 1 - bits)) {
                 // Some rank copies the bytes, at 8 in a nanosecond.
                 let least = (bytes as u128 / 16).min(1 << 44);
-                for offer in offers(machine, &[], &map, &plain(kind, bytes)) {
-                    let is_sane = offer.nanoseconds.is_none_or(|time| time.floor() >= least);
-                    assert!(is_sane, "{kind:?} of {bytes}: {offer:?}");
+                for candidate in candidates(machine, &[], &map, &plain(kind, bytes)) {
+                    let is_sane = candidate.nanoseconds.is_none_or(|time| time.floor() >= least);
+                    assert!(is_sane, "{kind:?} of {bytes}: {candidate:?}");
                 }
             }
         }
@@ -144,11 +143,11 @@ fn rules_override_the_cost() {
 }
 
 #[test]
-fn nothing_to_do_takes_no_window() {
-    assert_eq!(plan(&[], &team(4), 1, &plain(Kind::Allreduce, 0)).windows(), 0);
-    assert_eq!(plan(&[], &team(1), 0, &plain(Kind::Barrier, 0)).windows(), 0);
+fn nothing_to_do_takes_no_segment() {
+    assert_eq!(plan(&[], &team(4), 1, &plain(Kind::Allreduce, 0)).segments(), 0);
+    assert_eq!(plan(&[], &team(1), 0, &plain(Kind::Barrier, 0)).segments(), 0);
     let in_place = Shape { in_place: true, ..plain(Kind::Allreduce, 1 << 30) };
-    assert_eq!(plan(&[], &team(1), 0, &in_place).windows(), 0);
+    assert_eq!(plan(&[], &team(1), 0, &in_place).segments(), 0);
 }
 
 #[test]
@@ -160,7 +159,50 @@ fn huge_calls_keep_scratch_and_messages_bounded() {
         for (algorithm, ranks) in algorithms(kind).flat_map(|a| [(a, 3), (a, 100), (a, 4096)]) {
             let (map, shape) = (team(ranks), Shape { in_place: true, ..plain(kind, 5 << 30) });
             let plan = plan(&[force(algorithm.name)], &map, 0, &shape);
-            plan.write(&map, Rank(0), plan.windows() - 1, &mut last);
+            plan.write(&map, Rank(0), plan.segments() - 1, &mut last);
+            assert!(!last.steps().is_empty());
+            assert!(plan.first().scratch_len() <= 5 << 20, "{kind:?} {}", algorithm.name);
+            for step in plan.first().steps() {
+                assert!(!matches!(step.action, Action::Send { data, .. } if data.len > 4 << 20));
+            }
+        }
+    }
+    // The checker refuses a message of 4 GiB, which four such elements would make.
+    for kind in [Allreduce, Reduce, ReduceScatter] {
+        for (algorithm, count) in algorithms(kind).flat_map(|a| [(a, 1), (a, 9)]) {
+            let shapes = vec![Shape { element: 1 << 30, ..plain(kind, count << 30) }; 9];
+            check_call(&Machine::default(), &[force(algorithm.name)], &team(9), &shapes).unwrap();
+        }
+    }
+}
+
+#[test]
+fn a_plan_takes_over_the_memory_of_a_spent_one() {
+    let (planner, map) = (Planner { machine: Machine::default(), rules: vec![] }, team(2));
+    let shape = |len| {
+        let blocks = vec![Block { offset: 0, len }, Block { offset: len, len }];
+        Shape { src_blocks: blocks.clone(), dst_blocks: blocks, ..plain(Kind::Alltoallv, 0) }
+    };
+    let mut last = planner.plan(&map, Rank(0), &shape(1), None);
+    let memory = last.first().steps().as_ptr();
+    for len in 2..100 {
+        last = planner.plan(&map, Rank(0), &shape(len), Some(&mut last));
+        assert_eq!(last.shape(), &shape(len));
+        assert_eq!(last.first().steps(), plan(&[], &map, 0, &shape(len)).first().steps());
+        assert_eq!(last.first().steps().as_ptr(), memory);
+    }
+}
+
+#[test]
+#[cfg(target_pointer_width = "64")]
+fn huge_calls_keep_scratch_and_messages_bounded() {
+    use Kind::*;
+    let mut last = Schedule::default();
+    for kind in [Allgather, Allreduce, Alltoall, Bcast, Gather, Reduce, ReduceScatter, Scatter] {
+        for (algorithm, ranks) in algorithms(kind).flat_map(|a| [(a, 3), (a, 100), (a, 4096)]) {
+            let (map, shape) = (team(ranks), Shape { in_place: true, ..plain(kind, 5 << 30) });
+            let plan = plan(&[force(algorithm.name)], &map, 0, &shape);
+            plan.write(&map, Rank(0), plan.segments() - 1, &mut last);
             assert!(!last.steps().is_empty());
             assert!(plan.first().scratch_len() <= 5 << 20, "{kind:?} {}", algorithm.name);
             for step in plan.first().steps() {
@@ -227,9 +269,9 @@ fn huge_plans_are_not_kept_in_numbers() {
 
 #[test]
 #[cfg(target_pointer_width = "64")]
-fn windows_grow_to_reach_the_end_of_the_longest_buffers() {
+fn segments_grow_to_reach_the_end_of_the_longest_buffers() {
     const LONGEST: usize = 1 << 47;
-    let machine = Machine { window: 1 << 10, ..Machine::default() };
+    let machine = Machine { segment: 1 << 10, ..Machine::default() };
     let lopsided = vec![Block { offset: 0, len: 5000 }, Block { offset: 0, len: LONGEST }];
     let scatterv = Shape { src_blocks: lopsided, ..plain(Kind::Scatterv, 5000) };
     // The root, and the rank that it sends to, which in a scatterv knows only its own length.
@@ -237,16 +279,16 @@ fn windows_grow_to_reach_the_end_of_the_longest_buffers() {
         [plain(Kind::Bcast, LONGEST), plain(Kind::Bcast, LONGEST)],
         [scatterv, plain(Kind::Scatterv, LONGEST)],
     ] {
-        let (mut planner, map) = (Planner::new(machine, vec![]), team(2));
+        let (planner, map) = (Planner { machine, rules: vec![] }, team(2));
         let [sent, received] = [0, 1].map(|me| {
-            let plan = planner.plan(me.into(), &map, Rank(me), &shapes[me as usize]);
+            let plan = planner.plan(&map, Rank(me), &shapes[me as usize], None);
             let mut schedule = Schedule::default();
-            // The last windows of a grown transfer may be empty.
-            let last = (0..plan.windows()).rev().find_map(|window| {
-                plan.write(&map, Rank(me), window, &mut schedule);
+            // The last segments of a grown transfer may be empty.
+            let last = (0..plan.segments()).rev().find_map(|segment| {
+                plan.write(&map, Rank(me), segment, &mut schedule);
                 match schedule.steps().first()?.action {
                     Action::Send { data: span, .. } | Action::Recv { into: span, .. } => {
-                        Some((window, span.offset, span.len))
+                        Some((segment, span.offset, span.len))
                     }
                     _ => None,
                 }

@@ -115,7 +115,7 @@ fn long_messages_load_all_links_and_ranks_alike() {
         let share = report.crossed / senders;
         let fair = report.sent_across.iter().filter(|sent| sent.abs_diff(share) < 64).count();
         assert_eq!(fair as u64, senders, "{kind:?}: {report:?}");
-        assert!(report.windows > 2, "{kind:?} has no windows to overlap");
+        assert!(report.segments > 2, "{kind:?} has no segments to overlap");
     }
 }
 

@@ -34,21 +34,21 @@ fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
     choices[rng.usize(..choices.len())]
 }
 
-fn some_world(rng: &mut Rng, window: usize) -> (World, Vec<u32>) {
+fn some_world(rng: &mut Rng, segment: usize) -> (World, Vec<u32>) {
     let (peers, host_count) = (pick(rng, &[1, 2, 2, 3, 3, 4, 5, 6, 8, 11]), rng.u32(1..=3));
     let hosts: Vec<u32> = (0..peers).map(|_| rng.u32(..host_count)).collect();
     let weather = Weather {
         room: pick(rng, &[1, 2, 3, 63]),
-        longest_packet: pick(rng, &[window / 3, window, 1 << 20]),
+        longest_packet: pick(rng, &[segment / 3, segment, 1 << 20]),
         ragged: rng.bool(),
-        pull_from: pick(rng, &[1, window / 2, usize::MAX]),
+        pull_from: pick(rng, &[1, segment / 2, usize::MAX]),
         failed_pulls: pick(rng, &[0.0, 0.3, 1.0]),
     };
     let force =
         |kind: Kind| Rule::force(kind.bit(), &rng.usize(..=algorithms(kind).count()).to_string());
     let rules = Kind::ALL.map(force);
     let machine =
-        Machine { window, rail_window: window / 2, long: 2 * window, ..Machine::default() };
+        Machine { segment, rail_segment: segment / 2, long: 2 * segment, ..Machine::default() };
     let (network, checks_calls) = (Network::new(rng.u64(..), weather, &hosts), rng.u8(..3) == 0);
     let process = |peer| {
         let mut engine = engine(Port::new(&network, Peer(peer)), machine, rules.to_vec());
@@ -75,10 +75,10 @@ fn some_team(rng: &mut Rng, hosts: &[u32]) -> Vec<Rc<Team>> {
     (0..peers.len() as u32).map(view).collect()
 }
 
-fn some_job(rng: &mut Rng, ranks: usize, window: usize, number: usize) -> Job {
+fn some_job(rng: &mut Rng, ranks: usize, segment: usize, number: usize) -> Job {
     let (kind, odd) = (pick(rng, &Kind::ALL), Arithmetic::Custom(pick(rng, &[1, 3, 12, 67])));
     let arithmetic = pick(rng, &[Arithmetic::Sum32, Arithmetic::Average32, odd]);
-    let most = pick(rng, &[0, 3, 9, window, 3 * window, window * ranks]);
+    let most = pick(rng, &[0, 3, 9, segment, 3 * segment, segment * ranks]);
     let count = rng.usize(..=if kind.reduces() { most.div_ceil(4) } else { most });
     // The jobs of a batch start in any order, so they need different tags.
     let tag = rng.bool().then_some((number % BATCH) as u64);
@@ -109,12 +109,12 @@ struct Case {
 impl Case {
     fn new(seed: u64, fault: fn(&mut Rng) -> Fault) -> Self {
         let mut rng = Rng::with_seed(seed);
-        let (window, fault) = (pick(&mut rng, &[64, 100, 512]), fault(&mut rng));
-        let (mut world, hosts) = some_world(&mut rng, window);
+        let (segment, fault) = (pick(&mut rng, &[64, 100, 512]), fault(&mut rng));
+        let (mut world, hosts) = some_world(&mut rng, segment);
         let teams: Vec<_> = (0..rng.u8(1..=3)).map(|_| some_team(&mut rng, &hosts)).collect();
         for number in 0..rng.usize(BATCH..=3 * BATCH) {
             let views = &teams[rng.usize(..teams.len())];
-            let job = some_job(&mut rng, views.len(), window, number);
+            let job = some_job(&mut rng, views.len(), segment, number);
             let (runs, odd_one) = (pick(&mut rng, &[1, 1, 3]), rng.usize(..views.len()));
             for team in views {
                 let differs = fault == Fault::Disagreement(number) && team.me.index() == odd_one;

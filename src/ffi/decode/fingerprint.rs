@@ -75,7 +75,7 @@ impl<'a> Glance<'a> {
         if op | src_type | src_memory | dst_type | dst_memory > u8::MAX.into() || root >> 24 != 0 {
             return None;
         }
-        // A spare is for host memory, and only the driver could tell that these are.
+        // A cached request is for host memory, and only the driver could tell that these are.
         if (src.may_be_on_device() || dst.may_be_on_device()) && cuda::is_loaded() {
             return None;
         }

@@ -6,7 +6,7 @@
 
 use super::side::Side;
 use crate::cuda::{self, Gpus, Location};
-use crate::engine::Residence;
+use crate::engine::DeviceBuffers;
 use crate::error::{Result, ensure, error};
 use crate::ffi::abi::*;
 
@@ -46,17 +46,17 @@ pub(super) fn refuse_unreadable(side: Side<'_>) -> Result<()> {
 
 /// The device side of a call, if it has one.
 #[inline(never)]
-pub(super) fn residence(
+pub(super) fn device_buffers(
     src: Side<'_>,
     dst: Side<'_>,
     gpus: &Gpus,
-) -> Result<Option<Box<Residence>>> {
+) -> Result<Option<Box<DeviceBuffers>>> {
     if !cuda::is_loaded() {
         return Ok(None);
     }
     match (src.location(), dst.location()) {
         (None, None) => Ok(None),
-        (src, dst) => gpus.residence(src, dst).map(Some),
+        (src, dst) => gpus.device_buffers(src, dst).map(Some),
     }
 }
 

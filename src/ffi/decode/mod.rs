@@ -181,11 +181,11 @@ impl<'a> Decoder<'a> {
         if team.foreign_gpus {
             [src, dst].into_iter().try_for_each(memory::refuse_unreadable)?;
         }
-        call.residence = None;
+        call.device = None;
         if src.may_be_on_device() || dst.may_be_on_device() {
-            call.residence = memory::residence(src, dst, gpus)?;
+            call.device = memory::device_buffers(src, dst, gpus)?;
         }
-        let is_plain = call.residence.is_none() && !src.has_holes && !dst.has_holes;
+        let is_plain = call.device.is_none() && !src.has_holes && !dst.has_holes;
         if let Some(segments) = one_sided {
             ensure!(is_plain, NotSupported, "@onesided needs host memory and contiguous types");
             return one_sided::stage(call, dst.displaced(), segments).map(Some);

@@ -4,7 +4,7 @@
 //! from a private copy of the source.
 
 use crate::algos::{Block, Kind, Shape};
-use crate::engine::{Call, Lines};
+use crate::engine::{AlignedBuffer, Call};
 use crate::error::Result;
 use crate::runtime::{Extents, Staging};
 use crate::topo::Rank;
@@ -65,11 +65,11 @@ pub(super) fn disentangle(
         block.offset = offset;
         offset += block.len;
     }
-    if let Some(residence) = &mut call.residence {
-        residence.gathered = sources;
+    if let Some(device) = &mut call.device {
+        device.gathered = sources;
         return Ok(None);
     }
-    let mut memory = Lines::default();
+    let mut memory = AlignedBuffer::default();
     memory.fit(sources.iter().map(Range::len).sum())?;
     let start = memory.as_ptr();
     call.src = start;
@@ -105,7 +105,7 @@ fn intersect(a: impl Iterator<Item = Range<usize>>, b: impl Iterator<Item = Rang
 struct PrivateCopy {
     sources: Vec<Range<usize>>,
     start: *mut u8,
-    _memory: Lines,
+    _memory: AlignedBuffer,
 }
 
 impl Staging for PrivateCopy {

@@ -54,7 +54,7 @@ pub(super) fn ucx(settings: &Settings, clients: Option<&Path>) -> Finding {
     let name = clients.unwrap_or(Path::new("libucp.so.0")).display();
     let start = || {
         _ = clients.map(crate::dylib::load);
-        let opened = Ucx::open(Peer(0), 1, &settings.net_devices, settings.cuda_direct);
+        let opened = Ucx::open(Peer(0), 1, 1, settings);
         opened.map(drop).map_err(io::Error::other)
     };
     match in_child(start) {

@@ -7,7 +7,7 @@ use super::sys::{Nccl, ncclComm_t, ncclUniqueId};
 use super::work::Work;
 use crate::config::log::log;
 use crate::cuda::{Context, Stream};
-use crate::engine::{Fence, Home};
+use crate::engine::DeviceEvent;
 use crate::error::Result;
 use crate::topo::Rank;
 use std::cell::RefCell;
@@ -57,7 +57,7 @@ pub(crate) struct Communicator {
     /// Whether all that was asked of it is known to have ended well.
     at_rest: bool,
     /// Follows the work, once that is on the stream.
-    fence: Option<Fence>,
+    fence: Option<DeviceEvent>,
     aborting: Option<JoinHandle<()>>,
     retirees: Rc<Retirees>,
 }
@@ -145,7 +145,7 @@ impl Communicator {
                 }
             }
         };
-        thread::Builder::new().name("ucc-nccl-end".into()).spawn(end).inspect_err(|_| end()).ok()
+        crate::threads::spawn("ucc-nccl-end", end).inspect_err(|_| end()).ok()
     }
 }
 

@@ -5,7 +5,7 @@
 //! through `/proc` when it is first offered a message from it.
 
 use super::mapping::{Mapping, anonymous_file, checked, file_size_limit};
-use crate::engine::Loan;
+use crate::engine::MappedHandle;
 use crate::error::{Result, ensure, error};
 use crate::hash::random;
 use std::collections::BTreeMap;
@@ -43,7 +43,7 @@ struct Address {
     name: u64,
 }
 
-/// What a [`Loan`] says.
+/// What a [`MappedHandle`] says.
 #[repr(C)]
 struct Whereabouts {
     arena: Address,
@@ -129,12 +129,12 @@ impl Arena {
     /// Says where peers find `data`, if the arena holds it. It takes no lock.
     ///
     /// `pid` is this process's. A forked child has other memory where its parent had the arena.
-    pub(super) fn lend(data: &[u8], pid: u32) -> Option<Loan> {
+    pub(super) fn lend(data: &[u8], pid: u32) -> Option<MappedHandle> {
         let arena = ARENA.get()?.as_ref().ok().filter(|arena| arena.address.pid == pid)?;
         let offset = arena.offset_of(data.as_ptr());
         let whereabouts = Whereabouts { arena: arena.address, offset: offset as u64 };
         // SAFETY: the sizes are equal, and neither type has padding or invalid values.
-        let loan = unsafe { std::mem::transmute::<Whereabouts, Loan>(whereabouts) };
+        let loan = unsafe { std::mem::transmute::<Whereabouts, MappedHandle>(whereabouts) };
         (arena.mapping.len().checked_sub(offset)? >= data.len()).then_some(loan)
     }
 }
@@ -144,10 +144,10 @@ impl Arena {
 pub(super) struct View(Option<Mapping>);
 
 impl View {
-    pub fn find(&mut self, loan: &Loan, len: usize) -> io::Result<*const u8> {
+    pub fn find(&mut self, loan: &MappedHandle, len: usize) -> io::Result<*const u8> {
         // SAFETY: as in `Arena::lend`.
         let Whereabouts { arena, offset } =
-            unsafe { std::mem::transmute::<Loan, Whereabouts>(*loan) };
+            unsafe { std::mem::transmute::<MappedHandle, Whereabouts>(*loan) };
         let mapping = match &self.0 {
             Some(mapping) => mapping,
             None => self.0.insert(arena.open()?),

@@ -1,6 +1,6 @@
 //! Where everything lies in a node's segment. A segment of zeros is ready for use.
 //!
-//! Each rank has one region: its board, a mailbox from every rank, and the memory that
+//! Each rank has one region: its control block, a mailbox from every rank, and the memory that
 //! its outbox begins with.
 
 use super::mailbox::{Cell, Counters};
@@ -32,7 +32,7 @@ impl Layout {
         self.ranks * self.region
     }
 
-    pub fn board(&self, rank: usize) -> usize {
+    pub fn control(&self, rank: usize) -> usize {
         rank * self.region
     }
 

@@ -30,7 +30,7 @@ pub(super) struct Counters {
     /// The receiver's: how many cells it is done with.
     taken: Count,
     /// The sender's: how many it had sent when it last wanted attention.
-    knock: Count,
+    doorbell: Count,
 }
 
 static_assertions::assert_eq_size!(Cell, [u8; 512]);
@@ -164,13 +164,16 @@ impl Sender {
         self.ring.go_to(self.ring.position.wrapping_add(1));
     }
 
-    /// Asks the receiver to read all that was sent, whether or not it waits for any of it.
-    pub fn knock(&self) {
+    /// Asks the receiver to read all that was sent, whether or not it waits for any of it. Says
+    /// whether that is news.
+    pub fn ring(&self) -> bool {
         // Relaxed: a hint, on which the receiver peeks.
-        let knock = &self.ring.counters().knock.0;
-        if knock.load(Relaxed) != self.ring.position {
-            knock.store(self.ring.position, Relaxed);
+        let doorbell = &self.ring.counters().doorbell.0;
+        let is_news = doorbell.load(Relaxed) != self.ring.position;
+        if is_news {
+            doorbell.store(self.ring.position, Relaxed);
         }
+        is_news
     }
 }
 
@@ -207,7 +210,7 @@ impl Receiver {
 
     /// Returns once there is a packet, or after some 200 ns.
     #[inline(always)]
-    pub fn linger(&self) {
+    pub fn spin(&self) {
         const LOOKS: u32 = 256;
 
         // Relaxed: a hint, after which the caller peeks.
@@ -228,9 +231,9 @@ impl Receiver {
         self.0.counters().taken.0.store(self.0.position, Release);
     }
 
-    pub fn is_knocked(&self) -> bool {
-        // Relaxed: see `Sender::knock`.
-        let ahead = self.0.counters().knock.0.load(Relaxed).wrapping_sub(self.0.position);
+    pub fn is_rung(&self) -> bool {
+        // Relaxed: see `Sender::ring`.
+        let ahead = self.0.counters().doorbell.0.load(Relaxed).wrapping_sub(self.0.position);
         (1..=self.0.cells).contains(&ahead)
     }
 }
@@ -249,7 +252,7 @@ mod tests {
             // SAFETY: zeros are an empty mailbox.
             let mut mailbox: Mailbox = unsafe { std::mem::zeroed() };
             let (start, mut rng) = ((3 * CELLS).wrapping_neg(), fastrand::Rng::with_seed(seed));
-            mailbox.0 = Counters { taken: Count(start.into()), knock: Count(start.into()) };
+            mailbox.0 = Counters { taken: Count(start.into()), doorbell: Count(start.into()) };
             let at = NonNull::from(&mut mailbox).cast();
             // SAFETY: the mailbox outlives its two ends.
             let mut ends = unsafe { (Sender::new(at, CELLS), Receiver::new(at, CELLS)) };
@@ -258,7 +261,7 @@ mod tests {
             receiver.0.go_to(start);
             sender.taken = start;
 
-            let (mut sent, mut knocked, mut read, mut freed) = (0, 0, 0, 0);
+            let (mut sent, mut rung, mut read, mut freed) = (0, 0, 0, 0);
             while freed < 200 {
                 match rng.u8(..4) {
                     0 if sender.room() > 0 && sent < 200 => {
@@ -272,8 +275,8 @@ mod tests {
                         read += 1;
                     }
                     2 => {
-                        sender.knock();
-                        knocked = sent;
+                        sender.ring();
+                        rung = sent;
                     }
                     _ => {
                         let mut slots = Vec::new();
@@ -289,7 +292,7 @@ mod tests {
                 let next = next.map(|(_, payload)| payload.addr() as u8);
                 assert_eq!(next, (read < sent).then_some(read), "seed {seed}");
                 assert_eq!(sender.room(), CELLS - u32::from(sent - freed), "seed {seed}");
-                assert_eq!(receiver.is_knocked(), read < knocked, "seed {seed}");
+                assert_eq!(receiver.is_rung(), read < rung, "seed {seed}");
             }
         }
     }

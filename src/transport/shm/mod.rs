@@ -20,7 +20,8 @@ pub(crate) use door::Door;
 pub(crate) use segment::Segment;
 
 use crate::config::log::log;
-use crate::engine::{Header, Link, Loan, Packet, Peer, Stamp, Ticket};
+use crate::engine::{CmaHandle, Epoch, FRAGMENT_ALIGN, Generation, Handle, Header, MappedHandle};
+use crate::engine::{Packet, PacketKind, Peer, Transport, Usage};
 use crate::reduce::Cpu;
 use arena::View;
 use layout::Layout;
@@ -33,21 +34,26 @@ use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::ptr::NonNull;
 use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::time::{Duration, Instant};
 use stores::Stores;
 
-/// The slots that one peer may hold.
+/// The slots that one peer may hold: few enough to stay in the cache.
 const QUOTA: u32 = SLOTS as u32 / 8;
+/// The same if the pair seldom polls at the same time, so that each poll moves more.
+const DEEP_QUOTA: u32 = SLOTS as u32 / 2;
+/// A wait for room that shows that.
+const LONG_WAIT: Duration = Duration::from_micros(250);
 /// The last free slots, which only go to peers that hold none.
 const RESERVE: u32 = SLOTS as u32 / 4;
 /// The shortest message for which a round trip is quicker than a copy into the outbox.
-const LEND_FROM: usize = SLOT;
+const MAPPED_FROM: usize = SLOT;
 /// The part of a long message that goes in one cell.
-const CELL_FRAGMENT: usize = INLINE / 32 * 32;
+const CELL_FRAGMENT: usize = INLINE / FRAGMENT_ALIGN * FRAGMENT_ALIGN;
 
-/// What a rank tells the whole node. Only it writes here.
+/// What a rank tells the whole node. Others write only its doorbell.
 #[repr(C)]
-struct Board {
+struct ControlBlock {
     revocations: Revocations,
     /// A pull of its has failed, so offers to it are wasted.
     cannot_pull: AtomicBool,
@@ -55,14 +61,18 @@ struct Board {
     cannot_borrow: AtomicBool,
     /// Its [`Presence`] can be asked about.
     announced: AtomicBool,
+    /// Some mailbox to it has been rung.
+    doorbell: AtomicBool,
 }
 
 struct Neighbour {
     sender: Sender,
     receiver: Receiver,
-
     /// The slots of our outbox that it held at the last refresh, and those sent since.
     slots: u32,
+    quota: u32,
+    /// When a fragment of a long message first found no room.
+    full_since: Option<Instant>,
     stores: Stores,
     arena: View,
 }
@@ -74,6 +84,13 @@ impl Neighbour {
         // SAFETY: the cell is ours until it is pushed, and fits `data`.
         unsafe { cpu.copy(self.sender.payload(), data.as_ptr(), data.len()) };
         Contents { slot: None, len: data.len() }
+    }
+
+    fn push(&mut self, header: &Header, contents: Contents) {
+        self.sender.push(header, contents);
+        if let Some(since) = self.full_since.take() {
+            self.quota = if since.elapsed() > LONG_WAIT { DEEP_QUOTA } else { QUOTA };
+        }
     }
 
     fn refresh(&mut self, outbox: &mut Outbox) {
@@ -124,8 +141,9 @@ impl Shm {
             Neighbour {
                 sender: Sender::new(segment.at(layout.mailbox(me, other)), layout.cells),
                 receiver: Receiver::new(segment.at(layout.mailbox(other, me)), layout.cells),
-
                 slots: 0,
+                quota: QUOTA,
+                full_since: None,
                 stores: Stores::default(),
                 arena: View::default(),
             }
@@ -144,19 +162,23 @@ impl Shm {
             segment,
         };
         // Relaxed: the lock is the kernel's, and was taken before.
-        shm.board(me).announced.store(shm.presence.is_some(), Relaxed);
+        shm.control(me).announced.store(shm.presence.is_some(), Relaxed);
         shm
     }
 
-    fn board(&self, rank: usize) -> &Board {
+    pub fn ranks(&self) -> usize {
+        self.neighbours.len()
+    }
+
+    fn control(&self, rank: usize) -> &ControlBlock {
         // SAFETY: the words are aligned, lie in the segment, and are only used as atomics.
-        unsafe { self.segment.at(self.layout.board(rank)).cast().as_ref() }
+        unsafe { self.segment.at(self.layout.control(rank)).cast().as_ref() }
     }
 
     /// Puts the start of a long message where the peer can read it. Its mailbox has room.
-    fn stage(&mut self, to: Peer, data: &[u8], stamp: Option<Stamp>) -> Option<Contents> {
+    fn stage(&mut self, to: Peer, data: &[u8], generation: Option<Generation>) -> Option<Contents> {
         let data = &data[..data.len().min(SLOT)];
-        if self.neighbours[to.index()].slots >= QUOTA {
+        if self.neighbours[to.index()].slots >= self.neighbours[to.index()].quota {
             self.neighbours[to.index()].refresh(&mut self.outbox);
         }
         if self.outbox.free_slots() <= RESERVE {
@@ -164,15 +186,15 @@ impl Shm {
             holders.for_each(|neighbour| neighbour.refresh(&mut self.outbox));
         }
         let neighbour = &mut self.neighbours[to.index()];
-        if neighbour.slots >= QUOTA {
+        if neighbour.slots >= neighbour.quota {
             return None;
         }
-        let slot = match (self.outbox.share(data, stamp), self.outbox.free_slots()) {
+        let slot = match (self.outbox.share(data, generation), self.outbox.free_slots()) {
             (Some(slot), _) => slot,
             (None, ..=RESERVE) if neighbour.slots > 0 => return None,
             (None, 0) => return Some(neighbour.stage_inline(self.cpu, &data[..CELL_FRAGMENT])),
             (None, _) => {
-                let (is_warm, slot) = (self.outbox.has_warm(), self.outbox.take(data, stamp));
+                let (is_warm, slot) = (self.outbox.has_warm(), self.outbox.take(data, generation));
                 let into = self.outbox.address(slot.place);
                 // SAFETY: the slot is ours, has no readers yet, and fits `data`.
                 unsafe {
@@ -188,16 +210,17 @@ impl Shm {
         Some(Contents { slot: Some(slot), len: data.len() })
     }
 
-    /// Sends what may need the outbox, more room or a knock.
+    /// Sends what may need the outbox, more room or the doorbell.
     fn send_with_care(
         &mut self,
         to: Peer,
         header: &Header,
         data: &[u8],
-        stamp: Option<Stamp>,
+        generation: Option<Generation>,
     ) -> Option<usize> {
-        // The last cell is kept for a notice, which a rank that has failed cannot send later.
-        let needed = if header.is_notice() { 1 } else { 2 };
+        // The last cell is kept for an abort, which may be this rank's last word.
+        let is_abort = header.is(PacketKind::Abort);
+        let needed = if is_abort { 1 } else { 2 };
         let neighbour = &mut self.neighbours[to.index()];
         if neighbour.sender.room() < needed {
             neighbour.refresh(&mut self.outbox);
@@ -207,32 +230,36 @@ impl Shm {
         } else if data.len() <= INLINE {
             Some(neighbour.stage_inline(self.cpu, data))
         } else {
-            self.stage(to, data, stamp)
+            self.stage(to, data, generation)
         };
-        let sender = &mut self.neighbours[to.index()].sender;
-        if let Some(contents) = contents {
-            sender.push(header, contents);
+        // A long message waits with its sender, until its receiver comes for it.
+        let (neighbour, is_long) = (&mut self.neighbours[to.index()], data.len() > SLOT);
+        match contents {
+            Some(contents) => neighbour.push(header, contents),
+            None if is_long => _ = neighbour.full_since.get_or_insert_with(Instant::now),
+            None => {}
         }
-        if contents.is_none() || header.is_notice() {
-            sender.knock();
+        if (is_abort || (contents.is_none() && !is_long)) && neighbour.sender.ring() {
+            // Release: pairs with `poll_doorbells`, which then sees which mailbox was rung.
+            self.control(to.index()).doorbell.store(true, Release);
         }
         contents.map(|contents| contents.len)
     }
 }
 
 // SAFETY: a sender reuses neither a cell nor a slot before its packet is popped.
-unsafe impl Link for Shm {
+unsafe impl Transport for Shm {
     #[inline(always)]
-    fn send(
+    fn try_send(
         &mut self,
         to: Peer,
         header: &Header,
         data: &[u8],
-        stamp: Option<Stamp>,
+        generation: Option<Generation>,
     ) -> Option<usize> {
         let neighbour = &mut self.neighbours[to.index()];
-        if data.len() > INLINE || neighbour.sender.room() < 2 || header.is_notice() {
-            return self.send_with_care(to, &{ *header }, data, stamp);
+        if data.len() > INLINE || neighbour.sender.room() < 2 || header.is(PacketKind::Abort) {
+            return self.send_with_care(to, &{ *header }, data, generation);
         }
         let contents = neighbour.stage_inline(self.cpu, data);
         neighbour.sender.push(header, contents);
@@ -249,8 +276,8 @@ unsafe impl Link for Shm {
     }
 
     #[inline(always)]
-    fn linger(&mut self, from: Peer) {
-        self.neighbours[from.index()].receiver.linger();
+    fn spin(&mut self, from: Peer) {
+        self.neighbours[from.index()].receiver.spin();
     }
 
     #[inline(always)]
@@ -258,64 +285,63 @@ unsafe impl Link for Shm {
         self.neighbours[from.index()].receiver.pop(|place| self.outbox.trade(place));
     }
 
-    fn is_knocking(&mut self, from: Peer) -> bool {
-        self.neighbours[from.index()].receiver.is_knocked()
+    fn poll_doorbells(&mut self, rung: &mut Vec<Peer>) {
+        let doorbell = &self.control(self.me).doorbell;
+        // Acquire: pairs with `send_with_care`.
+        if doorbell.load(Relaxed) && doorbell.swap(false, Acquire) {
+            let neighbours = (0..).map(Peer).zip(&self.neighbours);
+            rung.extend(neighbours.filter(|(_, it)| it.receiver.is_rung()).map(|(peer, _)| peer));
+        }
     }
 
-    fn has_left(&mut self, peer: Peer) -> bool {
+    fn is_dead(&mut self, peer: Peer) -> bool {
         // Relaxed: it was set before the last exchange of the set-up.
-        self.board(peer.index()).announced.load(Relaxed)
+        self.control(peer.index()).announced.load(Relaxed)
             && Presence::has_ended(self.segment.as_fd(), peer.index())
     }
 
     #[inline(always)]
-    fn ticket(&mut self, to: Peer, data: &[u8]) -> Option<Ticket> {
-        // Relaxed: a hint.
-        (self.source.is_worth(data.len()) && !self.board(to.index()).cannot_pull.load(Relaxed))
-            .then(|| {
-                self.source.claim(data, self.board(self.me).revocations.for_offer()).to_ticket()
-            })
+    fn export(&mut self, to: Peer, data: &[u8], usage: Usage) -> Option<Handle> {
+        let (theirs, epoch) =
+            (self.control(to.index()), || self.control(self.me).revocations.for_offer());
+        // Relaxed: both flags are hints.
+        if data.len() >= MAPPED_FROM
+            && let Some(handle) = Arena::lend(data, self.source.pid)
+            && !theirs.cannot_borrow.load(Relaxed)
+        {
+            return Some(Handle::Mapped(epoch(), handle));
+        }
+        // A receiver that reduces reads straight from the outbox, so CMA would save no copy.
+        (!usage.is_reduced && self.source.is_worth(data.len()) && !theirs.cannot_pull.load(Relaxed))
+            .then(|| Handle::Cma(epoch(), self.source.claim(data).to_ticket()))
     }
 
-    unsafe fn pull(&mut self, from: Peer, ticket: &Ticket, into: *mut [u8]) -> bool {
-        let claim = Claim::from_ticket(ticket);
+    unsafe fn read(&mut self, _: Peer, handle: &CmaHandle, into: *mut [u8]) -> bool {
         // SAFETY: the caller says that `into` is writable.
-        let read = unsafe { claim.read(into) };
-        let revoked = self.board(from.index()).revocations.after_reading() != claim.revocations;
-        if !read && !revoked {
+        let read = unsafe { Claim::from_ticket(handle).read(into) };
+        if read.is_none() {
             // Relaxed: a hint.
-            self.board(self.me).cannot_pull.store(true, Relaxed);
+            self.control(self.me).cannot_pull.store(true, Relaxed);
         }
-        read && !revoked
+        read == Some(true)
     }
 
-    #[inline(always)]
-    fn lend(&mut self, to: Peer, data: &[u8]) -> Option<Loan> {
-        // Relaxed: a hint.
-        let wanted = |_: &Loan| !self.board(to.index()).cannot_borrow.load(Relaxed);
-        if data.len() >= LEND_FROM {
-            Arena::lend(data, self.source.pid).filter(wanted)
-        } else {
-            None
-        }
-    }
-
-    fn borrow(&mut self, from: Peer, loan: &Loan, len: usize) -> Option<*const u8> {
+    fn attach(&mut self, from: Peer, loan: &MappedHandle, len: usize) -> Option<*const u8> {
         let found = self.neighbours[from.index()].arena.find(loan, len);
         let refuse = |why| {
             // Relaxed: a hint.
-            if !self.board(self.me).cannot_borrow.swap(true, Relaxed) {
+            if !self.control(self.me).cannot_borrow.swap(true, Relaxed) {
                 log!(Info, "zero copy is off, as a peer's memory cannot be mapped: {why}");
             }
         };
         found.map_err(refuse).ok()
     }
 
-    fn revocations(&mut self, of: Peer) -> Option<u64> {
-        Some(self.board(of.index()).revocations.after_reading())
+    fn epoch(&mut self, of: Peer) -> Option<Epoch> {
+        Some(self.control(of.index()).revocations.after_reading())
     }
 
     fn revoke(&mut self) {
-        self.board(self.me).revocations.revoke();
+        self.control(self.me).revocations.revoke();
     }
 }

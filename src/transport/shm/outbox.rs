@@ -5,7 +5,7 @@
 //! reader of a slot keeps the memory that is now in its cache, and gives some of its own for it.
 //! Ranks that exchange data then move each line between cores once per message, and not twice.
 
-use crate::engine::Stamp;
+use crate::engine::Generation;
 use std::ptr::NonNull;
 
 /// The bytes of a slot: few enough that the reader starts while the writer is still at work.
@@ -31,7 +31,7 @@ pub(super) struct Slot {
 }
 
 /// Identifies bytes that several peers are sent.
-type Origin = (Stamp, *const [u8]);
+type Origin = (Generation, *const [u8]);
 
 pub(super) struct Outbox {
     segment: NonNull<[u8]>,
@@ -43,7 +43,7 @@ pub(super) struct Outbox {
     warm_len: usize,
     readers: [u32; SLOTS],
     origins: [Option<Origin>; SLOTS],
-    newest: Option<Stamp>,
+    newest: Option<Generation>,
 }
 
 impl Outbox {
@@ -78,8 +78,9 @@ impl Outbox {
     }
 
     /// Adds a reader to the slot that already holds `data`, if there is one.
-    pub fn share(&mut self, data: &[u8], stamp: Option<Stamp>) -> Option<Slot> {
-        let origin = Some((stamp.filter(|_| stamp <= self.newest)?, std::ptr::from_ref(data)));
+    pub fn share(&mut self, data: &[u8], generation: Option<Generation>) -> Option<Slot> {
+        let origin =
+            Some((generation.filter(|_| generation <= self.newest)?, std::ptr::from_ref(data)));
         let in_use = (u128::BITS - self.used.leading_zeros()) as usize;
         let slot = self.origins[..in_use].iter().rposition(|held| *held == origin)?;
         self.used |= 1 << slot;
@@ -88,7 +89,7 @@ impl Outbox {
     }
 
     /// Takes a slot for one reader, into which the caller must copy `data`. One must be free.
-    pub fn take(&mut self, data: &[u8], stamp: Option<Stamp>) -> Slot {
+    pub fn take(&mut self, data: &[u8], generation: Option<Generation>) -> Slot {
         let slot = match self.warm_len.checked_sub(1) {
             Some(top) => {
                 self.warm_len = top;
@@ -98,9 +99,9 @@ impl Outbox {
         };
         self.readers[slot] = 1;
         self.used |= 1 << slot;
-        self.origins[slot] = stamp.map(|stamp| (stamp, std::ptr::from_ref(data)));
-        self.newest = self.newest.max(stamp);
-        Slot { number: slot as u8, place: self.places[slot], sole: stamp.is_none() }
+        self.origins[slot] = generation.map(|generation| (generation, std::ptr::from_ref(data)));
+        self.newest = self.newest.max(generation);
+        Slot { number: slot as u8, place: self.places[slot], sole: generation.is_none() }
     }
 
     /// One reader is done with a slot, and has left it in this place.
@@ -144,10 +145,11 @@ mod tests {
                 std::array::from_fn(|rank| Outbox::new(segment, rank * SLOTS * SLOT));
             let (mut sent, mut read, mut trades) = (Vec::new(), Vec::new(), 0);
             for step in 1..2000 {
-                let (rank, stamp) = (rng.usize(..RANKS), Stamp::new(step).filter(|_| rng.bool()));
+                let (rank, generation) =
+                    (rng.usize(..RANKS), Generation::new(step).filter(|_| rng.bool()));
                 match rng.u8(..4) {
                     0 | 1 if outboxes[rank].free_slots() > 0 => {
-                        let slot = outboxes[rank].take(&[], stamp);
+                        let slot = outboxes[rank].take(&[], generation);
                         assert!(sent.iter().all(|&(_, Slot { place, .. })| place != slot.place));
                         sent.push((rank, slot));
                     }

@@ -3,7 +3,7 @@
 //! Every read also fetches a secret from the sender's private memory. So a process id that means
 //! another process here, in another PID namespace or after reuse, makes the pull fail.
 
-use crate::engine::Ticket;
+use crate::engine::CmaHandle;
 use crate::reduce::Cpu;
 use std::sync::LazyLock;
 use std::time::Instant;
@@ -11,7 +11,7 @@ use std::time::Instant;
 /// The shortest message worth a round trip and a system call.
 const AUTO_FROM: usize = 64 << 10;
 
-/// What a [`Ticket`] says.
+/// What a [`CmaHandle`] says.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub(super) struct Claim {
@@ -19,25 +19,25 @@ pub(super) struct Claim {
     data: u64,
     secret_at: u64,
     secret: u64,
-    /// The sender's count of revocations when it made the offer.
-    pub revocations: u64,
 }
 
 impl Claim {
-    pub fn to_ticket(self) -> Ticket {
+    pub fn to_ticket(self) -> CmaHandle {
         // SAFETY: the sizes are equal, and neither type has padding or invalid values.
         unsafe { std::mem::transmute(self) }
     }
 
-    pub fn from_ticket(ticket: &Ticket) -> Self {
+    pub fn from_ticket(ticket: &CmaHandle) -> Self {
         // SAFETY: as above.
         unsafe { std::mem::transmute(*ticket) }
     }
 
+    /// Says whether it read all. `None` if that process cannot be read at all.
+    ///
     /// # Safety
     ///
     /// `into` is writable.
-    pub unsafe fn read(&self, into: *mut [u8]) -> bool {
+    pub unsafe fn read(&self, into: *mut [u8]) -> Option<bool> {
         let mut secret = !self.secret;
         let run = |at: u64, len| libc::iovec { iov_base: at as *mut _, iov_len: len };
         let local = [run((&raw mut secret) as u64, 8), run(into.cast::<u8>() as u64, into.len())];
@@ -46,7 +46,7 @@ impl Claim {
         let read = unsafe {
             libc::process_vm_readv(self.pid as _, local.as_ptr(), 2, remote.as_ptr(), 2, 0)
         };
-        read as usize == 8 + into.len() && secret == self.secret
+        (secret == self.secret).then_some(read as usize == 8 + into.len())
     }
 }
 
@@ -71,9 +71,9 @@ impl Source {
         len >= self.from && (self.forced || *PAYS)
     }
 
-    pub fn claim(&self, data: &[u8], revocations: u64) -> Claim {
+    pub fn claim(&self, data: &[u8]) -> Claim {
         let (data, secret_at) = (data.as_ptr() as u64, (&raw const *self.secret) as u64);
-        Claim { pid: self.pid.into(), data, secret_at, secret: *self.secret, revocations }
+        Claim { pid: self.pid.into(), data, secret_at, secret: *self.secret }
     }
 }
 
@@ -82,7 +82,7 @@ impl Source {
 static PAYS: LazyLock<bool> = LazyLock::new(|| {
     let (data, mut into) = (vec![1u8; 2 * AUTO_FROM], vec![2u8; 2 * AUTO_FROM]);
     let (source, cpu, into) = (Source::new(0, None), Cpu::detect(), &raw mut into[..]);
-    let claim = source.claim(&data, 0);
+    let claim = source.claim(&data);
     let fastest = |copy: &dyn Fn() -> bool| {
         let timed = |_| {
             let start = Instant::now();
@@ -91,7 +91,7 @@ static PAYS: LazyLock<bool> = LazyLock::new(|| {
         (0..4).filter_map(timed).min()
     };
     // SAFETY: `into` is writable.
-    let kernel = fastest(&|| unsafe { claim.read(into) });
+    let kernel = fastest(&|| unsafe { claim.read(into) } == Some(true));
     let ours = fastest(&|| {
         // SAFETY: the vectors are distinct and equally long.
         unsafe { cpu.copy(std::hint::black_box(into.cast()), data.as_ptr(), data.len()) };

@@ -11,7 +11,7 @@ extern crate self as std;
 extern crate std as real;
 
 #[path = "../../../src/transport/shm/mailbox.rs"]
-#[expect(dead_code, reason = "a knock is only a hint")]
+#[expect(dead_code, reason = "the doorbell is only a hint")]
 mod mailbox;
 #[path = "../../../src/transport/shm/outbox.rs"]
 #[expect(dead_code, reason = "a model never runs out of slots")]
@@ -42,7 +42,7 @@ mod sync {
 
 mod engine {
     pub type Header = [u32; 9];
-    pub type Stamp = core::num::NonZeroU64;
+    pub type Generation = core::num::NonZeroU64;
 }
 
 /// What goes wrong in some execution of a model.

@@ -1,6 +1,6 @@
 //! Each model panics if a reader races with a writer, or gets other bytes than were sent.
 
-use crate::engine::Stamp;
+use crate::engine::Generation;
 use crate::mailbox::{Cell, Contents, Counters, Receiver, Sender};
 use crate::memory::{AtomicU64, shared, touch, touch_to_write};
 use crate::outbox::{Outbox, SLOT, SLOTS, Slot};
@@ -112,7 +112,7 @@ pub fn a_shared_slot_is_reused() {
 
     for (to, number) in [(0, 1), (1, 1), (0, 2)] {
         pairs.iter_mut().for_each(|pair| pair.sender.refresh(|slot| outbox.release(slot)));
-        let stamp = Stamp::new(number.into());
+        let stamp = Generation::new(number.into());
         let slot =
             outbox.share(&data, stamp).unwrap_or_else(|| fill(&mut outbox, stamp, &data, number));
         pairs[to].push(number, Some(slot));
@@ -132,7 +132,7 @@ pub fn a_slot_is_traded() {
     pair.join();
 }
 
-fn fill(outbox: &mut Outbox, stamp: Option<Stamp>, data: &[u8], number: u8) -> Slot {
+fn fill(outbox: &mut Outbox, stamp: Option<Generation>, data: &[u8], number: u8) -> Slot {
     let slot = outbox.take(data, stamp);
     // SAFETY: the slot lies in the segment.
     unsafe { write(outbox.address(slot.place), number) };

@@ -1,6 +1,6 @@
-//! Cuts a call into windows, and shows an algorithm one of them.
+//! Cuts a call into segments, and shows an algorithm one of them.
 //!
-//! A window is a slice of the vector, or the same slice of every block. Its length depends only on
+//! A segment is a slice of the vector, or the same slice of every block. Its length depends only on
 //! what all ranks know alike.
 
 use super::blocks::{Blocks, Slice, Vector};
@@ -12,13 +12,13 @@ use super::script::Script;
 use super::{Algorithm, Block, Buffer, Kind, Machine, Schedule, Shape, Span};
 use crate::topo::{Rank, RankMap};
 
-/// What one window may hold over all ranks' blocks, which bounds its scratch and its messages.
+/// What one segment may hold over all ranks' blocks, which bounds its scratch and its messages.
 const TEAM_BYTES: usize = 4 << 20;
 
 /// Blocks shrink no further than this for the team's sake.
 const MIN_BLOCK_BYTES: usize = 1 << 10;
 
-/// What an algorithm does with a window, which decides how long that is.
+/// What an algorithm does with a segment, which decides how long that is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Cut {
     /// It moves the vector, or each block, in one piece.
@@ -36,22 +36,22 @@ pub(super) enum Cut {
 }
 
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Windows {
+pub(super) struct Segments {
     /// Whole elements, and at least one.
     len: usize,
     pub count: u32,
-    /// Whether one window holds all blocks whole, side by side in the order of positions.
+    /// Whether one segment holds all blocks whole, side by side in the order of positions.
     pub packed: bool,
     /// Whether a bundle of all blocks would be too long for a message.
     pub overflows: bool,
 }
 
-impl Windows {
+impl Segments {
     pub fn new(machine: &Machine, map: &RankMap, shape: &Shape, cut: Cut) -> Self {
         let (ranks, element) = (map.size() as usize, shape.element.max(1));
-        let whole = machine.window.min(TEAM_BYTES);
+        let whole = machine.segment.min(TEAM_BYTES);
         let one_of = |all: usize, most: usize| most.min((TEAM_BYTES / all).max(MIN_BLOCK_BYTES));
-        let on_rails = |parts| one_of(parts, whole.min(machine.rail_window)) * parts;
+        let on_rails = |parts| one_of(parts, whole.min(machine.rail_segment)) * parts;
         let vector = matches!(shape.kind, Kind::Allreduce | Kind::Bcast | Kind::Reduce);
         let bytes = match cut {
             Cut::Whole if vector => whole,
@@ -67,8 +67,8 @@ impl Windows {
         };
         let listed = shape.src_blocks.iter().chain(&shape.dst_blocks).map(|block| block.len).max();
         let longest = listed.unwrap_or(shape.bytes);
-        // The windows of a huge call grow. Where only the ends of a transfer know its length,
-        // `Slice` grows those of that transfer alone, which then end by the last window there is.
+        // The segments of a huge call grow. Where only the ends of a transfer know its length,
+        // `Slice` grows those of that transfer alone, which then end by the last segment there is.
         let least = if shape.kind.is_pairwise() { 0 } else { Slice::least_for(longest) };
         let len = (bytes / element).max(least.div_ceil(element)).max(1) * element;
         let count = match shape.kind {
@@ -81,7 +81,7 @@ impl Windows {
         Self { len, count, packed, overflows: cut == Cut::Bundles && bundle > u32::MAX.into() }
     }
 
-    /// Replaces `out` with this rank's schedule for window `index`.
+    /// Replaces `out` with this rank's schedule for segment `index`.
     pub fn write(
         self,
         algorithm: &Algorithm,
@@ -91,8 +91,9 @@ impl Windows {
         out: &mut Schedule,
     ) {
         out.clear();
+        out.reduces_apart = shape.reduces_apart;
         if index < self.count {
-            let slice = Slice { window: index, len: self.len };
+            let slice = Slice { segment: index, len: self.len };
             let view = View { shape, group, slice, packed: self.packed };
             let (input, output) = view.own();
             let mut script = Script::new(out, group);
@@ -109,7 +110,7 @@ impl Windows {
     }
 }
 
-/// One window of one rank's buffers.
+/// One segment of one rank's buffers.
 struct View<'a> {
     shape: &'a Shape,
     group: Group<'a>,

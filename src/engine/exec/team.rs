@@ -1,7 +1,7 @@
 //! A team as the engine sees it: who its ranks are, and how its calls are told apart.
 
-use super::link::Peer;
-use super::wire::CallId;
+use crate::engine::transport::Peer;
+use crate::engine::wire::CallId;
 use crate::hash::{GOLDEN, mix};
 use crate::topo::{Rank, RankMap};
 use alloc::boxed::Box;
@@ -85,7 +85,7 @@ impl Occurrences {
 
 /// How a request finds its counterparts on the other ranks.
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Identity {
+pub(super) enum Sequence {
     /// By init order; each start of the request is the next call.
     Ordered { next: CallId },
     /// By tag, in the order of starts with that tag.
@@ -119,12 +119,12 @@ impl Team {
 
     /// Takes the next place in the init order, unless there is a tag.
     #[inline(always)]
-    pub(super) fn identify(&self, tag: Option<u64>) -> Identity {
+    pub(super) fn sequence(&self, tag: Option<u64>) -> Sequence {
         match tag {
-            Some(tag) => Identity::Tagged { key: mix(!self.key, tag) },
+            Some(tag) => Sequence::Tagged { key: mix(!self.key, tag) },
             None => {
                 let number = self.inits.replace(self.inits.get().wrapping_add(1));
-                Identity::Ordered {
+                Sequence::Ordered {
                     next: CallId(self.key.wrapping_add(number.wrapping_mul(GOLDEN))),
                 }
             }
@@ -138,10 +138,10 @@ impl Team {
 
     /// Names a request's next run.
     #[inline(always)]
-    pub(super) fn next_call(&self, identity: &mut Identity) -> CallId {
-        match identity {
-            Identity::Ordered { next } => core::mem::replace(next, CallId(next.0.wrapping_add(1))),
-            Identity::Tagged { key } => CallId(self.tags.borrow_mut().next(*key)),
+    pub(super) fn next_call(&self, sequence: &mut Sequence) -> CallId {
+        match sequence {
+            Sequence::Ordered { next } => core::mem::replace(next, CallId(next.0.wrapping_add(1))),
+            Sequence::Tagged { key } => CallId(self.tags.borrow_mut().next(*key)),
         }
     }
 }

@@ -106,11 +106,11 @@ impl Label {
     }
 }
 
-/// The indices of the spare requests, by their hashes. A place keeps its hash while it is empty.
+/// The indices of the cached requests, by their hashes. A place keeps its hash while it is empty.
 #[derive(Default)]
-pub(super) struct Shelf([[(u32, Option<u32>); WAYS]; 1 << SET_BITS]);
+pub(super) struct RequestCache([[(u32, Option<u32>); WAYS]; 1 << SET_BITS]);
 
-impl Shelf {
+impl RequestCache {
     #[inline(always)]
     fn set_of(&mut self, hash: u32) -> &mut [(u32, Option<u32>); WAYS] {
         &mut self.0[(hash >> (u32::BITS - SET_BITS)) as usize]
@@ -143,14 +143,14 @@ mod tests {
 
     #[test]
     fn calls_of_one_set_take_turns_until_there_are_too_many() {
-        let (mut shelf, hashes) = (Shelf::default(), 1..=WAYS as u32);
+        let (mut cache, hashes) = (RequestCache::default(), 1..=WAYS as u32);
         for hash in hashes.clone() {
-            assert_eq!(shelf.put(hash, 10 * hash), None);
+            assert_eq!(cache.put(hash, 10 * hash), None);
         }
         for hash in hashes {
-            assert_eq!(shelf.place(hash).and_then(Option::take), Some(10 * hash));
-            assert_eq!(shelf.put(hash, hash), None);
+            assert_eq!(cache.place(hash).and_then(Option::take), Some(10 * hash));
+            assert_eq!(cache.put(hash, hash), None);
         }
-        assert_eq!([shelf.put(2, 7), shelf.put(99, 8)], [Some(2), Some(1)]);
+        assert_eq!([cache.put(2, 7), cache.put(99, 8)], [Some(2), Some(1)]);
     }
 }

@@ -1,6 +1,6 @@
 //! A collective call with its addresses, and how its elements combine.
 
-use super::device_memory::Residence;
+use super::staging::DeviceBuffers;
 use crate::algos::Shape;
 use crate::error::{Result, error};
 use crate::reduce::{Cpu, Datatype, Op, Reducer};
@@ -38,15 +38,12 @@ pub(crate) struct Call {
     /// Matches the call with those of the other ranks, instead of the init order.
     pub tag: Option<u64>,
     /// Set if a buffer is on a device.
-    pub residence: Option<Box<Residence>>,
+    pub device: Option<Box<DeviceBuffers>>,
+    /// Whether the ranks may [agree](super::Executor::start_agreement) to have it served otherwise.
+    pub may_offload: bool,
 }
 
 impl Call {
-    /// Whether it involves neither a device nor the client's code.
-    pub(super) fn is_plain(&self) -> bool {
-        self.residence.is_none() && !matches!(self.reduction, Reduction::Custom(_))
-    }
-
     /// Makes this a reduction of a predefined type, if the operation means something for it.
     #[inline(always)]
     pub fn reduce_with(&mut self, cpu: Cpu, datatype: Datatype, op: Op) -> Result<()> {
@@ -67,7 +64,8 @@ impl Default for Call {
             dst: core::ptr::null_mut(),
             reduction: Reduction::None,
             tag: None,
-            residence: None,
+            device: None,
+            may_offload: false,
         }
     }
 }

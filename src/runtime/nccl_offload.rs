@@ -5,11 +5,11 @@
 
 use super::host::HostName;
 use super::nccl::{Route, say_once};
+use super::offload::{Agreement, Attempt, Outcome};
 use super::oob::until;
 use crate::algos::Kind;
 use crate::config::log::{self, Level};
 use crate::cuda;
-use crate::engine::{Council, Detour, Trip, Way};
 use crate::error::{Result, ensure, error};
 use crate::hash::digest;
 use crate::transport::nccl::{Communicator, Id, Nccl, Turn, Work};
@@ -29,7 +29,7 @@ pub(super) struct Offer {
 }
 
 /// The proposal to run a call on NCCL.
-pub(super) struct Motion {
+pub(super) struct Proposal {
     pub route: Rc<Route>,
     pub kind: Kind,
     pub on_device: bool,
@@ -50,20 +50,18 @@ impl Drop for Claim<'_> {
     }
 }
 
-impl Detour for Motion {
-    fn begin(self: Rc<Self>, council: Rc<Council>) -> Trip {
+impl Proposal {
+    pub fn attempt(self: Rc<Self>, agreement: Rc<Agreement>) -> Attempt {
         Box::pin(async move {
-            let way = match self.vote(&council).await? {
-                Some(claim) => claim.exercise(&council).await?,
-                None => Way::Schedule,
+            let outcome = match self.vote(&agreement).await? {
+                Some(claim) => claim.exercise(&agreement).await?,
+                None => Outcome::Declined,
             };
-            self.trace(way);
-            Ok(way)
+            self.trace(outcome);
+            Ok(outcome)
         })
     }
-}
 
-impl Motion {
     fn claim(&self) -> Option<Claim<'_>> {
         let (route, offer) = (&*self.route, self.offer.as_ref()?);
         let elsewhere = |it: &Communicator| !Rc::ptr_eq(&it.context, &offer.cuda);
@@ -87,12 +85,12 @@ impl Motion {
     }
 
     /// Gives this rank's claim if all ranks have one.
-    async fn vote(&self, council: &Council) -> Result<Option<Claim<'_>>> {
+    async fn vote(&self, agreement: &Agreement) -> Result<Option<Claim<'_>>> {
         let (route, claim) = (&*self.route, self.claim());
         let work = claim.as_ref().map(|claim| &claim.offer.work);
         let (sent, balance) = work.map_or((0, 0), |work| (work.sent(), work.balance()));
         let mut ballot = [claim.is_none().into(), route.closed.get().into(), sent, balance];
-        council.sum(&mut ballot).await?;
+        agreement.sum(&mut ballot).await?;
         let [noes, closed, sent, balance] = ballot;
         if closed > 0 {
             route.close(Level::Info, "another rank cannot use it; its log says why");
@@ -107,10 +105,11 @@ impl Motion {
         Ok(claim.filter(|_| noes == 0 && balance == 0 && is_long))
     }
 
-    fn trace(&self, way: Way) {
+    fn trace(&self, outcome: Outcome) {
         let Route { me, label, traces, .. } = *self.route;
         if traces && self.on_device {
-            let (name, by) = (self.kind.name(), if way == Way::Served { "NCCL" } else { "CUDA" });
+            let (name, by) =
+                (self.kind.name(), if outcome == Outcome::Served { "NCCL" } else { "CUDA" });
             let line = format_args!("coll_route: {name} on TL_{by}, team_id {label}, rank {me}");
             log::write(Level::Info, line);
         }
@@ -119,47 +118,52 @@ impl Motion {
 
 impl Claim<'_> {
     /// Runs the call on NCCL. Whatever goes wrong closes the route, and aborts the communicator.
-    async fn exercise(self, council: &Council) -> Result<Way> {
+    async fn exercise(self, agreement: &Agreement) -> Result<Outcome> {
         let (route, kept) = (self.route, self.route.communicator.take());
         let is_new = kept.is_none();
         let mut communicator = kept.unwrap_or_else(|| {
             Communicator::new(self.nccl, self.offer.cuda.clone(), route.retirees.clone())
         });
-        let way = self.run(council, &mut communicator, is_new).await;
-        if way == Ok(Way::Served) {
+        let outcome = self.run(agreement, &mut communicator, is_new).await;
+        if outcome == Ok(Outcome::Served) {
             route.communicator.replace(Some(communicator));
-            return way;
+            return outcome;
         }
         route.close(Level::Info, "a call has failed on it");
         until(|| Ok(communicator.abort())).await?;
-        way
+        outcome
     }
 
-    async fn run(&self, council: &Council, comm: &mut Communicator, is_new: bool) -> Result<Way> {
+    async fn run(
+        &self,
+        agreement: &Agreement,
+        comm: &mut Communicator,
+        is_new: bool,
+    ) -> Result<Outcome> {
         if is_new {
-            if let Err(why) = self.call_the_roll(council).await? {
+            if let Err(why) = self.call_the_roll(agreement).await? {
                 self.route.rule_out(why);
-                return Ok(Way::Schedule);
+                return Ok(Outcome::Declined);
             }
-            if let Err(why) = self.set_up(council, comm).await? {
+            if let Err(why) = self.set_up(agreement, comm).await? {
                 self.route.close(Level::Warn, why);
-                return Ok(Way::Schedule);
+                return Ok(Outcome::Declined);
             }
         }
         // SAFETY: all earlier work has ended on all ranks, and the request runs until this has, or
         // until the abort.
         let launched = unsafe { comm.launch(&self.offer.work) };
-        await_all(council, || launched.clone().and_then(|()| comm.has_ended())).await??;
-        Ok(Way::Served)
+        await_all(agreement, || launched.clone().and_then(|()| comm.has_ended())).await??;
+        Ok(Outcome::Served)
     }
 
     /// Whether NCCL would take these ranks. Here and below, the outer error is the call's own, and
     /// the inner is one that all ranks get.
-    async fn call_the_roll(&self, council: &Council) -> Result<Result<()>> {
+    async fn call_the_roll(&self, agreement: &Agreement) -> Result<Result<()>> {
         let mut roll = vec![[0; 2]; self.route.size as usize];
         let place = digest((self.offer.gpu, HostName::of_this_host()));
         roll[self.route.me.index()] = [place, self.nccl.version() as u64];
-        council.sum(roll.as_flattened_mut()).await?;
+        agreement.sum(roll.as_flattened_mut()).await?;
         roll.sort_unstable();
         let check = |pair: &[[u64; 2]]| {
             let ([place, one], [next, other]) = (pair[0], pair[1]);
@@ -170,21 +174,21 @@ impl Claim<'_> {
         Ok(roll.windows(2).try_for_each(check))
     }
 
-    async fn set_up(&self, council: &Council, comm: &mut Communicator) -> Result<Result<()>> {
+    async fn set_up(&self, agreement: &Agreement, comm: &mut Communicator) -> Result<Result<()>> {
         let Route { me, size, .. } = *self.route;
         let make = |_: &_| self.nccl.new_id();
         let made = if me.0 == 0 { self.offer.cuda.enter(make) } else { Ok(Id([0; 128])) };
-        if let Err(why) = await_all(council, || made.clone().map(|_| true)).await? {
+        if let Err(why) = await_all(agreement, || made.clone().map(|_| true)).await? {
             return Ok(Err(why));
         }
         let Id(bytes) = made?;
         let mut words: [u64; 16] =
             std::array::from_fn(|word| u64::from_ne_bytes(bytes.as_chunks().0[word]));
-        council.sum(&mut words).await?;
+        agreement.sum(&mut words).await?;
         let id = Id(std::array::from_fn(|byte| words[byte / 8].to_ne_bytes()[byte % 8]));
 
         let (started, since) = (comm.join(id, me, size), Instant::now());
-        await_all(council, || {
+        await_all(agreement, || {
             started.clone()?;
             ensure!(since.elapsed() < SET_UP_LIMIT, TimedOut, "its set-up took {SET_UP_LIMIT:?}");
             comm.has_joined()
@@ -195,17 +199,17 @@ impl Claim<'_> {
 
 /// Waits until something has ended on all ranks, or has failed on any.
 async fn await_all(
-    council: &Council,
+    agreement: &Agreement,
     mut has_ended: impl FnMut() -> Result<bool>,
 ) -> Result<Result<()>> {
     loop {
         let (since, mut ended) = (Instant::now(), has_ended());
         while ended == Ok(false) && since.elapsed() < BEAT {
-            council.pause().await?;
+            agreement.next_progress().await?;
             ended = has_ended();
         }
         let mut states = [(ended == Ok(false)).into(), ended.is_err().into()];
-        council.sum(&mut states).await?;
+        agreement.sum(&mut states).await?;
         match states {
             [0, 0] => return Ok(Ok(())),
             [_, 0] => {}

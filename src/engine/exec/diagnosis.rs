@@ -1,0 +1,122 @@
+//! Why waiting tasks will never end, and whom they wait for, in words. Nothing here changes anything.
+
+use super::task::{Owner, StepId, Task, TaskId, Tasks};
+use crate::engine::p2p::{Abort, Message, P2p};
+use crate::engine::transport::{Peer, Transport};
+use crate::engine::wire::{Header, Signature};
+use crate::error::{Error, error};
+use alloc::collections::{BTreeMap, BTreeSet};
+use alloc::format;
+use alloc::rc::Rc;
+use alloc::string::{String, ToString};
+use alloc::vec::Vec;
+
+/// Why a task must end.
+pub(super) struct Failure {
+    pub task: TaskId,
+    pub error: Error,
+    /// The peer whose death is to blame.
+    pub dead: Option<Peer>,
+}
+
+pub(super) struct Diagnosis<'a, T> {
+    pub tasks: &'a Tasks,
+    pub p2p: &'a P2p<T>,
+    /// The host of each peer. It may be empty.
+    pub hosts: &'a [Rc<String>],
+}
+
+fn disagreement(ours: Signature, rank: &str, theirs: Signature) -> Error {
+    let (ours, theirs) = match (ours.to_string(), theirs.to_string()) {
+        (one, other) if one == other => (format!("{ours:#}"), format!("{theirs:#}")),
+        different => different,
+    };
+    error!(InvalidParam, "ranks disagree: this rank called {ours}, but {rank} called {theirs}")
+}
+
+/// The error of a receive that has met a packet with another header.
+pub(super) fn mismatch(
+    task: &Task,
+    Message { peer, header, .. }: Message,
+    theirs: Header,
+) -> Error {
+    let (rank, due, sent) = (task.team.name_of(peer), header.rest, theirs.rest);
+    if header.signature != theirs.signature {
+        return disagreement(header.signature, &rank, theirs.signature);
+    }
+    error!(
+        InvalidParam,
+        "ranks disagree on the counts: {rank} sent {sent} bytes where {due} were due"
+    )
+}
+
+impl<T: Transport> Diagnosis<'_, T> {
+    fn waits(&self) -> impl Iterator<Item = (TaskId, Peer)> {
+        self.p2p.waiting().map(|(token, peer)| (StepId::from(token).task, peer))
+    }
+
+    /// The tasks that wait for a peer that has died or given up, or in a call that ranks disagree on.
+    pub fn hopeless(&self) -> Vec<Failure> {
+        self.waits().filter_map(|(task, peer)| self.judge(task, peer)).collect()
+    }
+
+    fn judge(&self, id: TaskId, peer: Peer) -> Option<Failure> {
+        let (task, failures) = (&self.tasks[id], &self.p2p.failures);
+        let mut aborts =
+            failures.aborts(task.call).iter().chain(failures.aborts(task.team.all_calls()));
+        let abort = aborts.find(|abort| abort.by == peer || abort.is_disagreement());
+        let dead = abort.map_or(self.p2p.is_dead(peer).then_some(peer), |abort| abort.dead);
+        let error = match (dead, abort) {
+            (Some(dead), _) => {
+                error!(Io, "{} has died, or left before doing its part", self.locate(id, dead))
+            }
+            (None, Some(&Abort { by, signature, .. })) if task.signature.contradicts(signature) => {
+                disagreement(task.signature, &task.team.name_of(by), signature)
+            }
+            (None, abort) => {
+                let (status, rank) = (abort?.status, self.locate(id, abort?.by));
+                Error::new(status, format_args!("{rank} gave this call up; its log says why"))
+            }
+        };
+        Some(Failure { task: id, error, dead })
+    }
+
+    /// The tasks for which a peer has sent a message of another call, that no receive will meet.
+    pub fn contradicted(&self) -> Vec<Failure> {
+        let running = self.tasks.iter().filter(|(_, task)| task.is_running());
+        let running: BTreeMap<u64, TaskId> = running.map(|(id, task)| (task.call.0, id)).collect();
+        let check = |(from, Header { call, signature: theirs, .. })| {
+            let &id = running.get(&call.0)?;
+            let Task { signature, team, .. } = &self.tasks[id];
+            let rank = signature.contradicts(theirs).then(|| team.name_of(from))?;
+            Some(Failure { task: id, error: disagreement(*signature, &rank, theirs), dead: None })
+        };
+        self.p2p.unexpected().filter_map(check).collect()
+    }
+
+    /// Whom each waiting task waits for.
+    pub fn describe_waits(&self) -> BTreeMap<TaskId, String> {
+        const NAMED: usize = 8;
+        let for_owner = |(id, peer): (TaskId, Peer)| match self.tasks[id].owner {
+            Owner::Task(offloaded) => (offloaded, peer),
+            Owner::Caller(_) => (id, peer),
+        };
+        let waits = Vec::from_iter(self.waits().map(for_owner).collect::<BTreeSet<_>>());
+        let describe = |waits: &[(TaskId, Peer)]| {
+            let mut names: Vec<_> =
+                waits.iter().take(NAMED).map(|&(task, peer)| self.locate(task, peer)).collect();
+            names.extend((waits.len() > NAMED).then(|| format!("{} more", waits.len() - NAMED)));
+            (waits[0].0, names.join(", "))
+        };
+        waits.chunk_by(|a, b| a.0 == b.0).map(describe).collect()
+    }
+
+    /// A peer's rank in a task's team, and its host.
+    fn locate(&self, task: TaskId, peer: Peer) -> String {
+        let rank = self.tasks[task].team.name_of(peer);
+        match self.hosts.get(peer.index()) {
+            Some(host) => format!("{rank} on host {host}"),
+            None => rank,
+        }
+    }
+}

@@ -1,0 +1,703 @@
+//! The executor: starts the steps of each round, and the next round when they have ended.
+//!
+//! Work is driven by events. Progress looks only at the peers that a step is waiting for, so its cost
+//! depends neither on the size of the job nor on the number of outstanding tasks.
+
+mod call;
+mod device_step;
+mod diagnosis;
+mod segment;
+mod staging;
+mod task;
+mod team;
+
+pub(crate) use call::{Call, Combine, Reduction};
+pub(crate) use staging::DeviceBuffers;
+pub(crate) use task::TaskId;
+pub(crate) use team::{Members, Occurrences, Team};
+
+use super::device::DeviceEvent;
+use super::p2p::{Abort, Event, P2p, Status};
+use super::transport::{Generation, Peer, Transport};
+use super::wire::CallId;
+use crate::algos::{Kind, PIPELINE_DEPTH, Plan, Planner, Shape};
+use crate::error::{Error, ErrorKind, Result, ensure};
+use crate::reduce::{Cpu, Datatype, Op};
+use alloc::boxed::Box;
+use alloc::collections::{BTreeMap, VecDeque};
+use alloc::format;
+use alloc::rc::Rc;
+use alloc::string::String;
+use alloc::vec::Vec;
+use core::mem::{replace, take};
+use device_step::{DeviceStep, DeviceWaits};
+use diagnosis::{Diagnosis, Failure};
+use segment::Segment;
+use task::{AGREEMENTS, CHECK, Owner, State, StepId, Task, Tasks};
+use team::Sequence;
+
+/// The turns that peers get in one progress call, if every turn moves something.
+const TURNS: u32 = 64;
+/// The fruitless progress calls between two calls of [`Executor::poll_all`].
+const POLL_ALL_INTERVAL: u32 = 1024;
+/// The peers that one [investigation](Executor::investigate) reads.
+const INVESTIGATED: u32 = 512;
+
+pub(crate) struct Executor<T> {
+    /// First, so that the network lets go of the tasks' memory before that is dropped.
+    pub(super) p2p: P2p<T>,
+    planner: Planner,
+    tasks: Tasks,
+    /// The owner and the result of each run that has ended, oldest first.
+    finished: VecDeque<(u32, Result<()>)>,
+    device_waits: DeviceWaits,
+    /// With the event after each one's last work on a device.
+    draining: Vec<(TaskId, Option<DeviceEvent>)>,
+    /// Changes whenever the bytes at an address may have.
+    generation: Generation,
+    until_poll_all: u32,
+    next_investigated: u32,
+    /// Results of this many bytes would only flush the cache, and bypass it.
+    pub non_temporal_from: usize,
+    /// Whether all ranks compare their calls before each runs. All must set it alike.
+    pub checks_calls: bool,
+    /// Whether a progress call may spend a moment on waiting, as nobody else needs this core.
+    pub may_spin: bool,
+    /// The host of each peer, for messages. It may be empty.
+    pub hosts: Box<[Rc<String>]>,
+}
+
+impl<T: Transport> Executor<T> {
+    pub fn new(transport: T, peers: u32, planner: Planner, cpu: Cpu) -> Self {
+        Self {
+            p2p: P2p::new(transport, peers, cpu),
+            planner,
+            tasks: Tasks::default(),
+            finished: VecDeque::new(),
+            device_waits: VecDeque::new(),
+            draining: Vec::new(),
+            generation: Generation::MIN,
+            until_poll_all: POLL_ALL_INTERVAL,
+            next_investigated: 0,
+            non_temporal_from: usize::MAX,
+            checks_calls: false,
+            may_spin: false,
+            hosts: Box::default(),
+        }
+    }
+
+    // Preparing
+
+    /// Plans a call and takes its reduction. Only a success takes a place in the team's order.
+    ///
+    /// # Safety
+    ///
+    /// While the task runs or drains, the bytes that its shape describes are valid, the source and
+    /// the destination overlap only as [`Shape`] allows, and nothing else writes to either.
+    pub unsafe fn prepare(
+        &mut self,
+        team: &Rc<Team>,
+        call: &mut Call,
+        owner: u32,
+    ) -> Result<TaskId> {
+        let mut task = self.plan(team, call)?;
+        if self.checks_calls {
+            let barrier = Shape { element: 1, ..Shape::default() };
+            task.check = Some(Box::new(self.planner.plan(&team.map, team.me, &barrier, None)));
+        }
+        (task.sequence, task.owner) = (team.sequence(call.tag), Owner::Caller(owner));
+        Ok(self.tasks.insert(task))
+    }
+
+    fn plan(&mut self, team: &Rc<Team>, call: &mut Call) -> Result<Box<Task>> {
+        call.shape.reduces_apart = matches!(call.reduction, Reduction::Custom(_));
+        let mut freed = self.tasks.freed.pop();
+        let spent = freed.as_mut().map(|task| &mut task.plan);
+        let plan = self.planner.plan(&team.map, team.me, &call.shape, spent);
+        let mut slots = freed.as_mut().map(|task| take(&mut task.slots)).unwrap_or_default();
+        let mut used = slots.iter_mut().take(plan.segments() as usize);
+        used.try_for_each(|slot| slot.scratch.fit(plan.first().scratch_len()))?;
+        let result_len = task::result_len(&call.shape, team);
+        let task = Task {
+            state: State::Idle,
+            team: team.clone(),
+            signature: task::signature_of(call, &plan),
+            non_temporal: plan.segments() > 1 && result_len >= self.non_temporal_from,
+            is_pairwise: call.shape.kind.is_pairwise(),
+            may_offload: call.may_offload,
+            plan,
+            check: None,
+            src: call.src,
+            dst: call.dst,
+            reduction: take(&mut call.reduction),
+            device: call.device.take(),
+            sequence: Sequence::Ordered { next: CallId::default() },
+            call: CallId::default(),
+            first_segment: 0,
+            owner: Owner::Caller(0),
+            slots,
+        };
+        Ok(match freed {
+            Some(mut freed) => {
+                *freed = task;
+                freed
+            }
+            None => Box::new(task),
+        })
+    }
+
+    /// Makes an idle task with no tag the team's next call, on other buffers.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::prepare`].
+    #[inline(always)]
+    pub unsafe fn prepare_again(&mut self, id: TaskId, src: *const u8, dst: *mut u8) {
+        let task = &mut self.tasks[id];
+        (task.src, task.dst, task.sequence) = (src, dst, task.team.sequence(None));
+    }
+
+    /// Frees an idle task.
+    pub fn release(&mut self, id: TaskId) {
+        self.tasks.remove(id);
+    }
+
+    // Starting
+
+    /// Starts a run of an idle task, and does what can be done at once. It ends through
+    /// [`Self::take_finished`].
+    #[inline(always)]
+    pub fn start(&mut self, id: TaskId) {
+        let task = &mut self.tasks[id];
+        task.call = task.team.next_call(&mut task.sequence);
+        self.start_reserved(id);
+    }
+
+    /// Gives an idle task's next run its place among the team's calls, without starting it.
+    pub fn reserve(&mut self, id: TaskId) {
+        let task = &mut self.tasks[id];
+        (task.call, task.state) = (task.team.next_call(&mut task.sequence), State::Reserved);
+    }
+
+    #[inline(always)]
+    pub fn start_reserved(&mut self, id: TaskId) {
+        let is_usual = self.tasks[id].check.is_none() && !self.p2p.failures.any;
+        if let Err(error) = if is_usual { self.open_slots(id) } else { self.start_with_care(id) } {
+            self.fail(id, error);
+        }
+        self.handle_events();
+    }
+
+    #[inline(never)]
+    fn start_with_care(&mut self, id: TaskId) -> Result<()> {
+        let (task, failures) = (&mut self.tasks[id], &self.p2p.failures);
+        task.state = State::Checking;
+        ensure!(!failures.is_abandoned(task.call), Io, "an early message of this call was lost");
+        let was_aborted = |call| !failures.aborts(call).is_empty();
+        self.p2p.has_news |= was_aborted(task.call) || was_aborted(task.team.all_calls());
+        if task.check.is_none() {
+            return self.open_slots(id);
+        }
+        (task.slots[0].segment, task.slots[0].next_round) = (CHECK, 0);
+        self.run(id, 0)
+    }
+
+    /// Leaves a reserved run to its owner, until that [ends it](Self::end_offload).
+    pub fn offload(&mut self, id: TaskId) {
+        self.tasks[id].state = State::Offloaded { failure: None };
+    }
+
+    /// Ends an offloaded run if it was `served` or has failed, and otherwise starts its schedule.
+    pub fn end_offload(&mut self, id: TaskId, served: Result<bool>) {
+        self.fail_each(served.clone().err().map(|error| (id, error)));
+        match self.failure_of(id) {
+            None if served == Ok(false) => self.start_reserved(id),
+            failure => self.finish(id, failure.map_or(Ok(()), Err)),
+        }
+    }
+
+    /// Starts to add up `words` over all ranks of an offloaded run, as its agreement number `turn`.
+    /// The messages bear the run's name and signature, so it fails whenever the run would.
+    ///
+    /// # Safety
+    ///
+    /// The words are left alone until the new task has a [result](Self::result_of).
+    pub unsafe fn start_agreement(
+        &mut self,
+        of: TaskId,
+        turn: u32,
+        words: *mut [u64],
+    ) -> Result<TaskId> {
+        let (team, bytes) = (self.tasks[of].team.clone(), words.len() * size_of::<u64>());
+        let shape =
+            Shape { kind: Kind::Allreduce, in_place: true, element: 8, bytes, ..Shape::default() };
+        let mut call = Call { shape, dst: words.cast(), may_offload: true, ..Call::default() };
+        call.reduce_with(self.p2p.cpu, Datatype::Uint64, Op::Sum)?;
+        let mut task = self.plan(&team, &mut call)?;
+        ensure!(task.plan.segments() == 1, NoResource, "{bytes} bytes do not fit an agreement");
+        (task.call, task.signature) = (self.tasks[of].call, self.tasks[of].signature);
+        (task.first_segment, task.owner) = (AGREEMENTS + turn % 2, Owner::Task(of));
+        let id = self.tasks.insert(task);
+        self.start_reserved(id);
+        Ok(id)
+    }
+
+    // Running
+
+    /// Sets the slots to work on the segments.
+    #[inline(always)]
+    fn open_slots(&mut self, id: TaskId) -> Result<()> {
+        let task = &mut self.tasks[id];
+        let busy_slots = task.plan.segments().clamp(1, PIPELINE_DEPTH as u32);
+        task.state = State::Running { next_segment: 0, busy_slots };
+        // A slot that never has to wait takes all the segments, and leaves none to the next.
+        for slot in 0..busy_slots {
+            if self.next_segment(id, slot)? {
+                self.run(id, slot)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Moves a slot on from a segment that has ended, and says whether it has another.
+    #[inline(always)]
+    fn next_segment(&mut self, id: TaskId, slot: u32) -> Result<bool> {
+        let task = &mut self.tasks[id];
+        if task.open_next(slot) {
+            return Ok(true);
+        }
+        match &mut task.state {
+            State::Running { busy_slots: 1, .. } => self.finish(id, Ok(())),
+            State::Running { busy_slots, .. } => *busy_slots -= 1,
+            _ => self.pass_check(id)?,
+        }
+        Ok(false)
+    }
+
+    #[cold]
+    fn pass_check(&mut self, id: TaskId) -> Result<()> {
+        self.open_slots(id)
+    }
+
+    /// Runs the rounds and segments of a slot until a step has to wait, or none is left.
+    fn run(&mut self, task: TaskId, slot: u32) -> Result<()> {
+        loop {
+            let (mut index, mut pending) = (self.tasks[task].slot(slot).next_round, 0);
+            let segment = Segment::of(&mut self.tasks[task], slot);
+            // Whether the chain that the next step may belong to has had to wait.
+            let mut is_held = false;
+            for step in &segment.steps[index as usize..] {
+                if step.begins_round {
+                    if pending > 0 {
+                        break;
+                    }
+                    self.generation = self.generation.saturating_add(1);
+                }
+                if !(step.chained && is_held) {
+                    let id = StepId { task, slot, index };
+                    let (p2p, waits) = (&mut self.p2p, &mut self.device_waits);
+                    is_held =
+                        start_step(&segment, id, p2p, waits, self.generation)? != Status::Done;
+                    pending += u32::from(is_held);
+                }
+                index += 1;
+            }
+            if pending > 0 {
+                let slot = self.tasks[task].slot(slot);
+                (slot.next_round, slot.pending) = (index, pending);
+                return Ok(());
+            }
+            if !self.next_segment(task, slot)? {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Goes on from a step that was waiting and has now ended.
+    #[inline(always)]
+    fn resume(&mut self, mut id: StepId) -> Result<()> {
+        let segment = Segment::of(&mut self.tasks[id.task], id.slot);
+        let steps = segment.steps.len() as u32;
+        while segment.steps.get(id.index as usize + 1).is_some_and(|next| next.chained) {
+            id.index += 1;
+            self.generation = self.generation.saturating_add(1);
+            let (p2p, waits) = (&mut self.p2p, &mut self.device_waits);
+            if start_chained(&segment, id, p2p, waits, self.generation)? == Status::Pending {
+                return Ok(());
+            }
+        }
+        let slot = self.tasks[id.task].slot(id.slot);
+        slot.pending -= 1;
+        if slot.pending > 0 || (slot.next_round == steps && !self.next_segment(id.task, id.slot)?) {
+            return Ok(());
+        }
+        self.run(id.task, id.slot)
+    }
+
+    #[inline(always)]
+    fn finish(&mut self, id: TaskId, result: Result<()>) {
+        let task = &mut self.tasks[id];
+        task.state = match task.owner {
+            Owner::Caller(owner) => {
+                self.finished.push_back((owner, result));
+                State::Idle
+            }
+            Owner::Task(_) => State::Ended(result),
+        };
+    }
+
+    // Progress
+
+    /// Does all that can be done without waiting, within a budget, and says whether that was anything.
+    #[inline(always)]
+    pub fn progress(&mut self) -> bool {
+        let moved = self.turn(self.may_spin);
+        if !moved {
+            self.until_poll_all -= 1;
+        } else if self.p2p.is_busy() && !self.has_finished() {
+            self.go_on();
+        }
+        if self.until_poll_all == 0 || self.p2p.has_news {
+            self.poll_all();
+        }
+        moved
+    }
+
+    /// Reads all that has arrived, as is due before any task is failed for lack of time.
+    pub fn catch_up(&mut self) {
+        (0..TURNS * TURNS).find(|_| !self.turn(false));
+    }
+
+    #[inline(never)]
+    fn go_on(&mut self) {
+        (1..TURNS).find(|_| !self.turn(false) || !self.p2p.is_busy());
+    }
+
+    fn turn(&mut self, may_spin: bool) -> bool {
+        let mut moved = self.p2p.progress(may_spin);
+        if !self.device_waits.is_empty() || !self.draining.is_empty() {
+            moved |= !self.device_waits.is_empty() && self.poll_devices();
+            self.poll_draining();
+        }
+        self.handle_events();
+        moved
+    }
+
+    #[inline(always)]
+    fn handle_events(&mut self) {
+        while let Some(event) = self.p2p.events.pop_front() {
+            match event {
+                Event::Done(token) => self.step_done(token.into()),
+                event => self.handle_rare(event),
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn step_done(&mut self, id: StepId) {
+        let task = &self.tasks[id.task];
+        if task.device.is_some() {
+            self.continue_on_device(id, |step| {
+                step.map_or(Ok(Status::Done), |mut it| it.after(Status::Done))
+            });
+        } else if task.is_running()
+            && let Err(error) = self.resume(id)
+        {
+            self.fail(id.task, error);
+        }
+    }
+
+    #[cold]
+    fn handle_rare(&mut self, event: Event) {
+        const STAGED: &str = "only a step on a device has such an event";
+        match event {
+            Event::Done(token) => self.step_done(token.into()),
+            Event::Rts(token, handle) => {
+                self.continue_on_device(token.into(), |step| {
+                    step.expect(STAGED).use_handle(*handle)
+                });
+            }
+            Event::Cts(token) => {
+                self.continue_on_device(token.into(), |step| step.expect(STAGED).download(true));
+            }
+            Event::Mismatch(both) => {
+                let (ours, theirs) = *both;
+                let id = StepId::from(ours.token).task;
+                self.fail(id, diagnosis::mismatch(&self.tasks[id], ours, theirs));
+            }
+            Event::Lost(call, error) => {
+                let mut running = self.tasks.iter().filter(|(_, task)| task.is_running());
+                let lost = running.find(|(_, task)| task.call == call).map(|(id, _)| (id, error));
+                drop(running);
+                self.fail_each(lost);
+            }
+        }
+    }
+
+    /// Acts on a step of a task with device buffers, unless that has failed meanwhile.
+    #[cold]
+    fn continue_on_device(
+        &mut self,
+        id: StepId,
+        act: impl FnOnce(Option<DeviceStep<'_, T>>) -> Result<Status>,
+    ) {
+        if !self.tasks[id.task].is_running() {
+            return;
+        }
+        let segment = Segment::of(&mut self.tasks[id.task], id.slot);
+        let status = act(DeviceStep::new(&segment, id, &mut self.p2p, &mut self.device_waits));
+        let go_on = |status| if status == Status::Done { self.resume(id) } else { Ok(()) };
+        if let Err(error) = status.and_then(go_on) {
+            self.fail(id.task, error);
+        }
+    }
+
+    /// Goes on from the events that have passed, and says whether there were any.
+    #[cold]
+    fn poll_devices(&mut self) -> bool {
+        // Steps that go on here may record more events, which wait for the next turn.
+        for done in 0..self.device_waits.len() {
+            let Some(&(id, event, then)) = self.device_waits.front() else { break };
+            let passed = self.tasks[id.task].has_passed(event);
+            if passed == Ok(false) {
+                return done > 0;
+            }
+            self.device_waits.pop_front();
+            let resume = |step: DeviceStep<'_, T>| passed.and_then(|_| step.resume(then));
+            self.continue_on_device(id, |step| step.map_or(Ok(Status::Done), resume));
+        }
+        true
+    }
+
+    /// Reads the peers that want it although no step waits for them, and acts on all aborts.
+    #[cold]
+    pub fn poll_all(&mut self) {
+        self.p2p.poll_doorbells();
+        self.handle_events();
+        (self.until_poll_all, self.p2p.has_news) = (POLL_ALL_INTERVAL, false);
+        if self.p2p.failures.any {
+            self.end_failed(self.diagnosis().hopeless());
+        }
+    }
+
+    /// After a long wait: finds the peers that are gone, and those that made another call.
+    #[cold]
+    pub fn investigate(&mut self) {
+        self.p2p.probe_peers();
+        for _ in 0..self.p2p.peers().min(INVESTIGATED) {
+            self.p2p.read_all(Peer(self.next_investigated));
+            self.next_investigated = (self.next_investigated + 1) % self.p2p.peers();
+        }
+        self.handle_events();
+        self.end_failed(self.diagnosis().contradicted());
+        self.poll_all();
+    }
+
+    /// Progress for a thread that is not the client's. Only the transport moves unless `tasks_too`,
+    /// or if a task needs a device or the client's code.
+    pub fn progress_in_background(&mut self, tasks_too: bool) -> bool {
+        let is_plain = |(_, task): (_, &Task)| task.is_plain() || matches!(task.state, State::Idle);
+        let moved = self.p2p.progress_transport();
+        if !tasks_too || !self.tasks.iter().all(is_plain) {
+            return moved;
+        }
+        let moved = moved | self.turn(false);
+        self.poll_all();
+        moved
+    }
+
+    // Failure
+
+    /// Ends a reserved or running task with `error`. Any other is left alone.
+    #[cold]
+    pub fn fail(&mut self, id: TaskId, error: Error) {
+        self.fail_each([(id, error)]);
+    }
+
+    /// Ends many at the price of one.
+    #[cold]
+    pub fn fail_each(&mut self, failed: impl IntoIterator<Item = (TaskId, Error)>) {
+        let failure = |(task, error)| Failure { task, error, dead: None };
+        self.end_failed(failed.into_iter().map(failure).collect());
+    }
+
+    /// A failed task leaves no step behind, and its partners are told to give up that call. When
+    /// ranks disagree, the whole team is, for their schedules say nothing of who waits for whom. When
+    /// a dead peer is to blame, the whole team is told to expect nothing more: this rank's client may
+    /// never start the calls that others are in already.
+    fn end_failed(&mut self, failed: Vec<Failure>) {
+        let (mut aborts, mut any) = (Vec::new(), false);
+        for Failure { task: id, error, dead } in failed {
+            let (task, failures) = (&mut self.tasks[id], &mut self.p2p.failures);
+            if !task.can_fail() {
+                continue;
+            }
+            failures.abandon(task.call);
+            let was_told = failures.take_aborts(task.call).iter().any(Abort::is_disagreement);
+            let (team, by) = (&task.team, task.team.members.peer(task.team.me));
+            let abort = Abort { by, status: error.kind(), signature: task.signature, dead };
+            let others = team.members.iter().filter(|&peer| peer != by && Some(peer) != dead);
+            let (call, told) = match dead {
+                Some(_) if failures.abandon(team.all_calls()) => {
+                    (team.all_calls(), others.collect())
+                }
+                Some(_) => (task.call, Vec::new()),
+                None if task.may_offload
+                    || (error.kind() == ErrorKind::InvalidParam && !was_told) =>
+                {
+                    (task.call, others.collect())
+                }
+                None => (task.call, task.partners()),
+            };
+            aborts.extend(told.into_iter().map(|peer| (peer, abort.to_header(call))));
+            any = true;
+            if let State::Offloaded { failure } = &mut task.state {
+                *failure = Some(error);
+                continue;
+            }
+            let buffers = task.device.as_ref().filter(|_| task.is_running());
+            self.draining.push((id, buffers.map(|buffers| buffers.device.record())));
+            task.state = State::Draining(error);
+        }
+        if any {
+            self.device_waits.retain(|(id, ..)| self.tasks[id.task].is_running());
+            self.p2p.purge();
+            aborts.into_iter().for_each(|(peer, abort)| self.p2p.send_abort(peer, abort));
+            self.poll_draining();
+        }
+    }
+
+    /// Ends the failed tasks whose buffers nothing can touch any more.
+    #[cold]
+    fn poll_draining(&mut self) {
+        for (id, event) in take(&mut self.draining) {
+            let task = &mut self.tasks[id];
+            let is_on_device = event.is_some_and(|event| task.has_passed(event) == Ok(false));
+            if is_on_device || self.p2p.holds_buffers(task.call) {
+                self.draining.push((id, event));
+            } else if let State::Draining(error) = replace(&mut task.state, State::Idle) {
+                self.finish(id, Err(error));
+            }
+        }
+    }
+
+    // Questions
+
+    /// Whether progress has anything to do or to wait for.
+    #[inline(always)]
+    pub fn is_busy(&self) -> bool {
+        self.is_waiting() || self.has_finished()
+    }
+
+    /// Whether anything waits for a peer or a device.
+    #[inline(always)]
+    pub fn is_waiting(&self) -> bool {
+        self.p2p.is_busy() || !self.device_waits.is_empty() || !self.draining.is_empty()
+    }
+
+    /// Whether an abort has found no room, so that a peer depends on this rank's progress.
+    pub fn owes_aborts(&self) -> bool {
+        self.p2p.owes_aborts()
+    }
+
+    #[inline(always)]
+    pub fn has_finished(&self) -> bool {
+        !self.finished.is_empty()
+    }
+
+    /// The owner and the result of a run that has ended, oldest first.
+    #[inline(always)]
+    pub fn take_finished(&mut self) -> Option<(u32, Result<()>)> {
+        self.finished.pop_front()
+    }
+
+    /// The result of an [agreement](Self::start_agreement) that has ended.
+    pub fn result_of(&self, id: TaskId) -> Option<Result<()>> {
+        if let State::Ended(result) = &self.tasks[id].state { Some(result.clone()) } else { None }
+    }
+
+    /// Why an offloaded run has failed, if it has.
+    pub fn failure_of(&self, id: TaskId) -> Option<Error> {
+        if let State::Offloaded { failure } = &self.tasks[id].state {
+            failure.clone()
+        } else {
+            None
+        }
+    }
+
+    /// Whether a run has started, and has neither ended nor failed.
+    pub fn is_running(&self, id: TaskId) -> bool {
+        self.tasks[id].can_fail() && !matches!(self.tasks[id].state, State::Reserved)
+    }
+
+    /// The bytes of heap that a task holds.
+    pub fn footprint(&self, id: TaskId) -> usize {
+        let Task { slots, plan, .. } = &self.tasks[id];
+        let of_slots = slots.iter().map(|slot| slot.scratch.capacity() + slot.schedule.footprint());
+        plan.footprint() + of_slots.sum::<usize>()
+    }
+
+    /// Grows a device's pools to what a run of the task takes.
+    pub fn stock_pools(&self, id: TaskId) -> Result<()> {
+        let task = &self.tasks[id];
+        task.device.as_ref().map_or(Ok(()), |buffers| buffers.stock_pools(task))
+    }
+
+    /// The call and this rank's place in it, for a log.
+    pub fn describe(&self, id: TaskId) -> String {
+        format!("{} on rank {}", self.tasks[id].signature, self.tasks[id].team.me)
+    }
+
+    /// Whom each waiting task waits for, in words.
+    pub fn describe_waits(&self) -> BTreeMap<TaskId, String> {
+        self.diagnosis().describe_waits()
+    }
+
+    fn diagnosis(&self) -> Diagnosis<'_, T> {
+        Diagnosis { tasks: &self.tasks, p2p: &self.p2p, hosts: &self.hosts }
+    }
+
+    pub fn team_of(&self, id: TaskId) -> &Team {
+        &self.tasks[id].team
+    }
+
+    pub fn plan_of(&self, id: TaskId) -> &Plan {
+        &self.tasks[id].plan
+    }
+
+    pub fn router(&self) -> &T {
+        &self.p2p.transport
+    }
+
+    pub fn transport(&mut self) -> &mut T {
+        &mut self.p2p.transport
+    }
+}
+
+#[inline(always)]
+fn start_step<T: Transport>(
+    segment: &Segment<'_>,
+    id: StepId,
+    p2p: &mut P2p<T>,
+    waits: &mut DeviceWaits,
+    generation: Generation,
+) -> Result<Status> {
+    if segment.task.device.is_some()
+        && let Some(step) = DeviceStep::new(segment, id, p2p, waits)
+    {
+        return step.start();
+    }
+    segment.start(p2p, id, &segment.steps[id.index as usize], generation)
+}
+
+/// Out of line, so that the usual way to resume stays short.
+#[inline(never)]
+fn start_chained<T: Transport>(
+    segment: &Segment<'_>,
+    id: StepId,
+    p2p: &mut P2p<T>,
+    waits: &mut DeviceWaits,
+    generation: Generation,
+) -> Result<Status> {
+    start_step(segment, id, p2p, waits, generation)
+}

@@ -1,0 +1,257 @@
+//! A prepared collective: its plan, its buffers, its state, and the segments that it has in flight.
+
+use super::call::{Call, Reduction};
+use super::staging::DeviceBuffers;
+use super::team::{Sequence, Team};
+use crate::algos::{Action, Kind, PIPELINE_DEPTH, Plan, Schedule, Shape};
+use crate::engine::aligned::AlignedBuffer;
+use crate::engine::device::DeviceEvent;
+use crate::engine::p2p::Token;
+use crate::engine::transport::Peer;
+use crate::engine::wire::{CallId, Signature};
+use crate::error::{Error, Result};
+use alloc::boxed::Box;
+use alloc::rc::Rc;
+use alloc::vec::Vec;
+
+/// The segment number of the barrier in which ranks compare their calls.
+pub(super) const CHECK: u32 = u32::MAX;
+/// The first of two segment numbers that agreements take in turn. No rank can be two ahead.
+pub(super) const AGREEMENTS: u32 = CHECK - 2;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct TaskId(pub(super) u32);
+
+/// A step of a segment in flight.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct StepId {
+    pub task: TaskId,
+    pub slot: u32,
+    pub index: u32,
+}
+
+impl From<StepId> for Token {
+    #[inline(always)]
+    fn from(StepId { task, slot, index }: StepId) -> Self {
+        Self(u64::from(task.0) << 32 | u64::from(index * PIPELINE_DEPTH as u32 + slot))
+    }
+}
+
+impl From<Token> for StepId {
+    #[inline(always)]
+    fn from(Token(bits): Token) -> Self {
+        let (step, depth) = (bits as u32, PIPELINE_DEPTH as u32);
+        Self { task: TaskId((bits >> 32) as u32), slot: step % depth, index: step / depth }
+    }
+}
+
+/// ```text
+///            +--> Reserved --> Offloaded --------- served ---------+
+///            |       |            |                                v
+///   Idle ----+-------+------------+--> (Checking) --> Running --> Idle
+///                    |                      |            |         ^
+///                    +-------- fail --------+------------+--> Draining
+/// ```
+#[derive(Debug)]
+pub(super) enum State {
+    Idle,
+    /// It has its place among the team's calls, and waits for its owner to start it.
+    Reserved,
+    /// Its owner is having it served by other means, and must end that even after a failure.
+    Offloaded {
+        failure: Option<Error>,
+    },
+    /// It is in a barrier whose messages bear its signature. Most tasks skip this.
+    Checking,
+    Running {
+        next_segment: u32,
+        busy_slots: u32,
+    },
+    /// It has failed, and waits for the network and the device to let go of its buffers.
+    Draining(Error),
+    /// As `Idle`, for an agreement, which keeps its result.
+    Ended(Result<()>),
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Owner {
+    /// The caller's name for the task, under which the end of each run is reported.
+    Caller(u32),
+    /// The offloaded task whose agreement this is.
+    Task(TaskId),
+}
+
+/// A place in the pipeline, which runs one segment after another.
+#[derive(Default)]
+pub(super) struct PipelineSlot {
+    pub segment: u32,
+    /// The first step of the next round.
+    pub next_round: u32,
+    /// The chains of this round that have not ended.
+    pub pending: u32,
+    /// Written for every segment but the first, whose schedule is the plan's.
+    pub schedule: Schedule,
+    pub scratch: AlignedBuffer,
+}
+
+pub(super) struct Task {
+    pub state: State,
+    pub team: Rc<Team>,
+    pub plan: Plan,
+    /// The barrier of [`State::Checking`].
+    pub check: Option<Box<Plan>>,
+    pub src: *const u8,
+    pub dst: *mut u8,
+    pub reduction: Reduction,
+    pub device: Option<Box<DeviceBuffers>>,
+    pub signature: Signature,
+    pub sequence: Sequence,
+    /// The name of the current run.
+    pub call: CallId,
+    /// What is added to the number of a segment on the wire.
+    pub first_segment: u32,
+    pub owner: Owner,
+    pub slots: [PipelineSlot; PIPELINE_DEPTH],
+    /// Whether the result is too large to be worth caching.
+    pub non_temporal: bool,
+    /// Whether each message says its own transfer's length.
+    pub is_pairwise: bool,
+    /// Whether ranks that its schedule does not name may wait for it.
+    pub may_offload: bool,
+}
+
+/// What all ranks must agree on, for a call that has been planned.
+pub(super) fn signature_of(call: &Call, plan: &Plan) -> Signature {
+    let Shape { kind, root, bytes, .. } = call.shape;
+    let reduction = match call.reduction {
+        Reduction::Builtin(_, datatype, op) => Some((datatype, op)),
+        _ => None,
+    };
+    let bytes = if kind.is_pairwise() { 0 } else { bytes };
+    Signature::new(kind, plan.algorithm_number(), root, bytes, reduction)
+}
+
+/// The bytes that a call leaves in this rank's destination, at most.
+pub(super) fn result_len(shape: &Shape, team: &Team) -> usize {
+    match shape.kind {
+        Kind::Allgather | Kind::Alltoall | Kind::Gather => shape.bytes * team.size() as usize,
+        Kind::Alltoallv | Kind::Gatherv => shape.dst_blocks.iter().map(|b| b.len).sum(),
+        Kind::ReduceScatterv => shape.src_blocks[team.me.index()].len,
+        _ => shape.bytes,
+    }
+}
+
+impl Task {
+    /// Whether it has steps that may wait for a peer or a device.
+    #[inline(always)]
+    pub fn is_running(&self) -> bool {
+        matches!(self.state, State::Checking | State::Running { .. })
+    }
+
+    pub fn can_fail(&self) -> bool {
+        self.is_running()
+            || matches!(self.state, State::Reserved | State::Offloaded { failure: None })
+    }
+
+    /// Whether it involves neither a device nor the client's code.
+    pub fn is_plain(&self) -> bool {
+        self.device.is_none() && !matches!(self.reduction, Reduction::Custom(_))
+    }
+
+    /// Whether its device has come so far.
+    pub fn has_passed(&self, event: DeviceEvent) -> Result<bool> {
+        self.device.as_ref().map_or(Ok(true), |buffers| buffers.device.has_passed(event))
+    }
+
+    #[inline(always)]
+    pub fn slot(&mut self, slot: u32) -> &mut PipelineSlot {
+        &mut self.slots[slot as usize % PIPELINE_DEPTH]
+    }
+
+    /// Gives a slot the next segment, if one is left.
+    #[inline(always)]
+    pub fn open_next(&mut self, slot: u32) -> bool {
+        let State::Running { next_segment, .. } = &mut self.state else { return false };
+        if *next_segment == self.plan.segments() {
+            return false;
+        }
+        let slot = &mut self.slots[slot as usize % PIPELINE_DEPTH];
+        (slot.segment, slot.next_round) = (*next_segment, 0);
+        *next_segment += 1;
+        if slot.segment > 0 {
+            self.plan.write(&self.team.map, self.team.me, slot.segment, &mut slot.schedule);
+            assert!(slot.schedule.scratch_len() <= slot.scratch.capacity());
+        }
+        true
+    }
+
+    /// The peers that it exchanges messages with; no segment has more than the first.
+    pub fn partners(&self) -> Vec<Peer> {
+        let plans = self.check.as_deref().into_iter().chain([&self.plan]);
+        let ranks =
+            plans.flat_map(|plan| plan.first().steps()).filter_map(|step| match step.action {
+                Action::Send { to, .. } => Some(to),
+                Action::Recv { from, .. } | Action::RecvReduce { from, .. } => Some(from),
+                _ => None,
+            });
+        let mut peers: Vec<Peer> = ranks.map(|rank| self.team.members.peer(rank)).collect();
+        peers.sort_unstable();
+        peers.dedup();
+        peers
+    }
+}
+
+/// The tasks by their ids. The last few that were freed lend their memory to the next.
+#[derive(Default)]
+pub(super) struct Tasks {
+    all: Vec<Option<Box<Task>>>,
+    vacant: Vec<TaskId>,
+    #[expect(clippy::vec_box, reason = "the boxes are reused too")]
+    pub freed: Vec<Box<Task>>,
+}
+
+impl Tasks {
+    const KEPT: usize = 8;
+
+    pub fn insert(&mut self, task: Box<Task>) -> TaskId {
+        let id = self.vacant.pop().unwrap_or_else(|| {
+            self.all.push(None);
+            TaskId(self.all.len() as u32 - 1)
+        });
+        self.all[id.0 as usize] = Some(task);
+        id
+    }
+
+    pub fn remove(&mut self, id: TaskId) {
+        let mut task = self.all[id.0 as usize].take().expect(LIVE);
+        debug_assert!(matches!(task.state, State::Idle | State::Ended(_)));
+        self.vacant.push(id);
+        (task.reduction, task.device) = (Reduction::None, None);
+        if self.freed.len() == Self::KEPT {
+            self.freed.remove(0);
+        }
+        self.freed.push(task);
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (TaskId, &Task)> {
+        (0..).map(TaskId).zip(&self.all).filter_map(|(id, task)| Some((id, &**task.as_ref()?)))
+    }
+}
+
+const LIVE: &str = "an id stands for a live task";
+
+impl core::ops::Index<TaskId> for Tasks {
+    type Output = Task;
+
+    #[inline(always)]
+    fn index(&self, id: TaskId) -> &Task {
+        self.all[id.0 as usize].as_ref().expect(LIVE)
+    }
+}
+
+impl core::ops::IndexMut<TaskId> for Tasks {
+    #[inline(always)]
+    fn index_mut(&mut self, id: TaskId) -> &mut Task {
+        self.all[id.0 as usize].as_mut().expect(LIVE)
+    }
+}

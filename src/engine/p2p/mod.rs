@@ -1,0 +1,729 @@
+//! Point-to-point messages, each named by its peer, call, segment and ordinal.
+//!
+//! A message is eager if it has [credit](credit) and its transport knows no better way. Otherwise
+//! it waits with its sender, and the [`Handle`] of its RTS says how the rendezvous goes on:
+//!
+//! ```text
+//!   eager              None, or a handle     Cma, Mapped, Ipc       Network
+//!                      that cannot be used
+//!   S -- EAGER --> R   S ---- RTS ---> R     S ---- RTS ---> R      S ---- RTS ---> R
+//!   S -- EAGER --> R   S <--- CTS ---- R     S     R reads it       S == transfer ==> R
+//!                      S --- DATA ---> R     S <--- FIN ---- R      each gets a completion
+//! ```
+//!
+//! A send is done when all its packets are beyond this process, and a receive when its FIN is, so
+//! a rank that has finished owes nothing. Only peers that an operation waits for are read, and what
+//! they sent first goes to the unexpected queue, so that it blocks nothing behind it.
+
+mod connection;
+pub(super) mod credit;
+mod failures;
+mod matching;
+mod sink;
+
+pub(super) use failures::{Abort, Failures};
+pub(super) use sink::{Sink, SinkOp};
+
+use super::aligned::{AlignedBuffer, BufferPool};
+use super::transport::{
+    Buffer, Completion, FRAGMENT_ALIGN, Generation, Packet, Peer, TransferId, Transport, Usage,
+};
+use super::wire::{CallId, Epoch, Handle, Header, PacketKind};
+use crate::error::{Error, error};
+use crate::reduce::Cpu;
+use alloc::boxed::Box;
+use alloc::collections::{BTreeMap, VecDeque};
+use alloc::vec::Vec;
+use connection::{Connections, Outgoing, Payload, bytes};
+use core::ptr::{slice_from_raw_parts, slice_from_raw_parts_mut};
+use credit::Budget;
+use matching::{Posted, Role, Unexpected, UnexpectedQueue};
+
+/// The packets taken from one peer before the others get their turn.
+const BURST: usize = 64;
+
+/// The caller's name for a send or a receive.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Token(pub u64);
+
+/// One end's view of a message.
+#[derive(Clone, Copy)]
+pub(super) struct Message {
+    pub peer: Peer,
+    /// That of its first eager packet.
+    pub header: Header,
+    pub token: Token,
+}
+
+/// Whether an operation ended as soon as it was started. If not, an [`Event`] follows.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Status {
+    Done,
+    Pending,
+}
+
+pub(super) enum Event {
+    Done(Token),
+    /// A receive for a device has a handle that the device may use. It is no longer posted.
+    Rts(Token, Box<Handle>),
+    /// A send from a device has been asked for its data.
+    Cts(Token),
+    /// A receive has met a packet with this header, which describes another call or length.
+    Mismatch(Box<(Message, Header)>),
+    /// A message of the call cannot be had, whether or not the call has started.
+    Lost(CallId, Error),
+}
+
+/// A message that the network is moving.
+struct Transfer {
+    message: Message,
+    is_send: bool,
+    /// Where it lands, if it has yet to be reduced.
+    bounce: Option<(AlignedBuffer, Sink)>,
+    is_cancelled: bool,
+}
+
+pub(super) struct P2p<T> {
+    /// First, so that it lets go of the bounce buffers before they are dropped.
+    pub transport: T,
+    pub cpu: Cpu,
+    connections: Connections,
+    unexpected: UnexpectedQueue,
+    transfers: BTreeMap<TransferId, Transfer>,
+    last_transfer: TransferId,
+    pool: BufferPool,
+    pub failures: Failures,
+    /// An abort has come since this was last cleared.
+    pub has_news: bool,
+    pub events: VecDeque<Event>,
+    completions: Vec<Completion>,
+    rung: Vec<Peer>,
+}
+
+impl<T: Transport> P2p<T> {
+    pub fn new(transport: T, peers: u32, cpu: Cpu) -> Self {
+        Self {
+            transport,
+            cpu,
+            connections: Connections::new(peers, Budget::new(peers)),
+            unexpected: UnexpectedQueue::default(),
+            transfers: BTreeMap::new(),
+            last_transfer: TransferId(0),
+            pool: BufferPool::default(),
+            failures: Failures::default(),
+            has_news: false,
+            events: VecDeque::with_capacity(16),
+            completions: Vec::new(),
+            rung: Vec::with_capacity(16),
+        }
+    }
+
+    // Sending
+
+    /// Sends host memory.
+    ///
+    /// # Safety
+    ///
+    /// The message is readable and unchanged until the send is done, or its call is
+    /// [released](Self::holds_buffers). The same goes for the memory of every other operation.
+    #[inline(always)]
+    pub unsafe fn send(
+        &mut self,
+        message: Message,
+        data: *const u8,
+        generation: Option<Generation>,
+        is_reduced: bool,
+    ) -> Status {
+        let Message { peer, mut header, token } = message;
+        let connection = self.connections.get(peer);
+        let is_plain = (header.rest as usize) < T::ALWAYS_EAGER && connection.queue.is_empty();
+        if !is_plain || !connection.credit.try_spend(header.rest) {
+            // SAFETY: the caller's promise.
+            return unsafe { self.choose_and_send(message, data, generation, is_reduced) };
+        }
+        // SAFETY: the caller's promise.
+        let all = unsafe { bytes(data, header.rest) };
+        let sent = match self.transport.try_send(peer, &header, all, generation) {
+            Some(sent) if sent == all.len() => return self.end_when_flushed(message),
+            sent => sent.unwrap_or(0),
+        };
+        header.rest -= sent as u32;
+        let payload = Payload::Data(data.wrapping_add(sent), generation);
+        self.enqueue(peer, Outgoing { header, payload, completes: Some(token) })
+    }
+
+    #[inline(never)]
+    unsafe fn choose_and_send(
+        &mut self,
+        message: Message,
+        data: *const u8,
+        generation: Option<Generation>,
+        is_reduced: bool,
+    ) -> Status {
+        let Message { peer, header, token } = message;
+        let (len, usage) = (header.rest as usize, Usage { is_reduced, is_on_device: false });
+        if len >= T::ALWAYS_EAGER {
+            // SAFETY: the caller's promise.
+            if let Some(handle) =
+                self.transport.export(peer, unsafe { bytes(data, len as _) }, usage)
+            {
+                return self.send_rts(message, handle, Some(data));
+            }
+            if self.transport.prefers_transfer(peer, len, usage) {
+                let buffer = Buffer { address: data.expose_provenance(), len, device: None };
+                // SAFETY: the caller's promise.
+                return unsafe { self.post_send(message, buffer) };
+            }
+        }
+        if !self.connections.get(peer).credit.try_spend(header.rest) {
+            // A rank that only sends has had no reason to read its credit updates.
+            self.transport.progress([peer].into_iter(), &mut self.completions);
+            self.read(peer, true);
+            if !self.connections.get(peer).credit.try_spend(header.rest) {
+                return self.send_rts(message, Handle::None, Some(data));
+            }
+        }
+        let payload = Payload::Data(data, generation);
+        self.enqueue(peer, Outgoing { header, payload, completes: Some(token) })
+    }
+
+    /// Starts a rendezvous. Without `data`, a CTS comes back as an [`Event::Cts`].
+    pub fn send_rts(
+        &mut self,
+        message: Message,
+        handle: Handle,
+        data: Option<*const u8>,
+    ) -> Status {
+        self.post(message, Role::Send(data));
+        let (header, payload) = (message.header.with(PacketKind::Rts), handle.encode());
+        self.enqueue(
+            message.peer,
+            Outgoing { header, payload: Payload::Control(payload), completes: None },
+        )
+    }
+
+    /// Answers a CTS.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::send`].
+    pub unsafe fn send_data(&mut self, message: Message, data: *const u8) -> Status {
+        let (header, payload) = (message.header.with(PacketKind::Data), Payload::Data(data, None));
+        self.enqueue(message.peer, Outgoing { header, payload, completes: Some(message.token) })
+    }
+
+    /// Has the network move a message that its transport [prefers](Transport::prefers_transfer) to.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::send`].
+    pub unsafe fn post_send(&mut self, message: Message, data: Buffer) -> Status {
+        let (id, rts) = (self.next_transfer(), message.header.with(PacketKind::Rts));
+        // SAFETY: the caller's promise.
+        unsafe { self.transport.post_send(message.peer, &rts, data, id) };
+        self.transfers
+            .insert(id, Transfer { message, is_send: true, bounce: None, is_cancelled: false });
+        Status::Pending
+    }
+
+    /// Sends now if nothing is ahead and there is room, and otherwise queues what is left.
+    #[inline(never)]
+    fn enqueue(&mut self, to: Peer, mut outgoing: Outgoing) -> Status {
+        if !self.connections.get(to).queue.is_empty() || !outgoing.transmit(&mut self.transport, to)
+        {
+            self.connections.activate(to).queue.push_back(outgoing);
+            return Status::Pending;
+        }
+        let Outgoing { header, completes: Some(token), .. } = outgoing else {
+            return Status::Pending;
+        };
+        self.end_when_flushed(Message { peer: to, header, token })
+    }
+
+    #[inline(always)]
+    fn end_when_flushed(&mut self, Message { peer, header, token }: Message) -> Status {
+        if self.transport.is_flushed(peer) {
+            return Status::Done;
+        }
+        self.connections.activate(peer).unflushed.push((header.call, token));
+        Status::Pending
+    }
+
+    // Receiving
+
+    /// Receives a message. One that is waiting whole at the head of the transport is never posted.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::send`], for the memory of the sink, which fits the message.
+    #[inline(always)]
+    pub unsafe fn recv(&mut self, message: Message, sink: Sink) -> Status {
+        let Message { peer, header, .. } = message;
+        if let Some(Packet { header: head, payload }) = self.transport.peek(peer)
+            && head == header
+            && payload.len() == header.rest as usize
+        {
+            // SAFETY: the caller's promise, and the payload is the transport's.
+            unsafe { sink.consume(self.cpu, payload) };
+            self.transport.pop(peer);
+            self.release_credit(peer, payload.len(), header.rest);
+            return Status::Done;
+        }
+        if !self.unexpected.is_empty() {
+            return self.recv_unexpected(message, sink);
+        }
+        self.post(message, Role::Recv(sink))
+    }
+
+    #[inline(never)]
+    fn recv_unexpected(&mut self, message: Message, sink: Sink) -> Status {
+        let Some(mut unexpected) = self.unexpected.remove(message.peer, &message.header) else {
+            return self.post(message, Role::Recv(sink));
+        };
+        let status = self.deliver(message, sink, &unexpected.as_packet());
+        self.pool.put(unexpected.buffer);
+        status
+    }
+
+    #[inline(always)]
+    fn post(&mut self, Message { peer, header, token }: Message, role: Role) -> Status {
+        self.connections.activate(peer).posted.insert(Posted { header, token, role });
+        Status::Pending
+    }
+
+    /// Gives a packet to its receive, which is posted again if more are due.
+    #[inline(always)]
+    fn deliver(&mut self, mut message: Message, mut sink: Sink, packet: &Packet) -> Status {
+        let (header, len, rest) = (&packet.header, packet.payload.len(), message.header.rest);
+        if header.signature != message.header.signature || header.rest != rest {
+            self.drop_packet(message.peer, packet);
+            self.events.push_back(Event::Mismatch(Box::new((message, *header))));
+            return Status::Pending;
+        }
+        if !header.has_data() {
+            // SAFETY: the payload is readable until this returns.
+            return self.answer_rts(message, sink, Handle::decode(unsafe { &*packet.payload }));
+        }
+        if len != rest as usize && (len > rest as usize || !len.is_multiple_of(FRAGMENT_ALIGN)) {
+            self.lose(header.call, error!(Io, "a fragment does not fit its message"));
+            return Status::Pending;
+        }
+        // SAFETY: the payload is the transport's or ours, and the sink has room for `rest` bytes.
+        unsafe { sink.consume(self.cpu, packet.payload) };
+        if header.is(PacketKind::Eager) {
+            self.release_credit(message.peer, len, rest);
+        }
+        if len == rest as usize {
+            return Status::Done;
+        }
+        sink.advance(len);
+        message.header.rest -= len as u32;
+        self.post(message, Role::Recv(sink))
+    }
+
+    /// Gets at a message through its handle if it can, and otherwise asks for it.
+    #[inline(never)]
+    fn answer_rts(&mut self, message: Message, sink: Sink, handle: Handle) -> Status {
+        let (peer, len) = (message.peer, message.header.rest as usize);
+        let on_device = Usage { is_reduced: false, is_on_device: true };
+        let device_can = |transport: &mut T| match handle {
+            Handle::Ipc(epoch, _) => transport.epoch(peer) == Some(epoch),
+            Handle::Network(_) => transport.prefers_transfer(peer, len, on_device),
+            _ => false,
+        };
+        match handle {
+            _ if matches!(sink.op, SinkOp::Stage) && device_can(&mut self.transport) => {
+                self.events.push_back(Event::Rts(message.token, Box::new(handle)));
+                return Status::Pending;
+            }
+            Handle::Network(transfer) => return self.recv_transfer(message, sink, transfer),
+            Handle::Cma(epoch, cma) if !sink.reduces() && !matches!(sink.op, SinkOp::Discard) => {
+                // SAFETY: the sink has room for the message.
+                let was_read = unsafe {
+                    self.transport.read(peer, &cma, slice_from_raw_parts_mut(sink.into, len))
+                };
+                if was_read {
+                    return self.end_read(message, epoch);
+                }
+            }
+            Handle::Mapped(epoch, mapped) if self.transport.epoch(peer) == Some(epoch) => {
+                if let Some(data) = self.transport.attach(peer, &mapped, len) {
+                    // SAFETY: the transport has mapped `len` bytes there, of another rank's.
+                    unsafe { sink.consume(self.cpu, slice_from_raw_parts(data, len)) };
+                    return self.end_read(message, epoch);
+                }
+            }
+            Handle::None => {
+                self.connections.widen(peer, message.header.rest);
+                self.send_credit(peer);
+            }
+            _ => {}
+        }
+        self.send_cts(message, sink)
+    }
+
+    /// Asks for the data of a message whose RTS has come.
+    pub fn send_cts(&mut self, message: Message, sink: Sink) -> Status {
+        self.enqueue(message.peer, Outgoing::control(message.header.with(PacketKind::Cts), None));
+        self.post(message, Role::Recv(sink))
+    }
+
+    /// Ends a receive that has read its message through a handle of this epoch.
+    ///
+    /// A sender that fails ends its epoch before its client may reuse the buffer. That may have been
+    /// for another call, and a reduction cannot be done again. So the receive then asks for the data
+    /// only to drop it: it comes if the send has outlived the read, and an abort comes otherwise.
+    pub fn end_read(&mut self, message: Message, epoch: Epoch) -> Status {
+        let Message { peer, header, token } = message;
+        if self.transport.epoch(peer) == Some(epoch) {
+            return self
+                .enqueue(peer, Outgoing::control(header.with(PacketKind::Fin), Some(token)));
+        }
+        self.send_cts(message, Sink::DISCARD)
+    }
+
+    fn recv_transfer(&mut self, message: Message, sink: Sink, transfer: u64) -> Status {
+        let len = message.header.rest as usize;
+        let mut bounce = match sink.op {
+            SinkOp::Copy | SinkOp::Stage => None,
+            _ => match self.pool.take(len) {
+                Ok(buffer) => Some((buffer, sink)),
+                Err(error) => {
+                    self.transport.discard(message.peer, transfer);
+                    self.lose(message.header.call, error);
+                    return Status::Pending;
+                }
+            },
+        };
+        let into = bounce.as_mut().map_or(sink.into, |(buffer, _)| buffer.as_ptr());
+        let into = Buffer { address: into.expose_provenance(), len, device: None };
+        // SAFETY: the sink has room for the message, and the transfer keeps its bounce buffer.
+        unsafe { self.post_recv(message, transfer, into, bounce) }
+    }
+
+    /// Has the network move the message of a [`Handle::Network`].
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::send`].
+    pub unsafe fn post_recv(
+        &mut self,
+        message: Message,
+        transfer: u64,
+        into: Buffer,
+        bounce: Option<(AlignedBuffer, Sink)>,
+    ) -> Status {
+        let id = self.next_transfer();
+        // SAFETY: the caller's promise.
+        if unsafe { self.transport.post_recv(message.peer, transfer, into, id) } {
+            self.transfers
+                .insert(id, Transfer { message, is_send: false, bounce, is_cancelled: false });
+        } else {
+            self.lose(message.header.call, error!(Io, "a transfer was withdrawn"));
+        }
+        Status::Pending
+    }
+
+    fn next_transfer(&mut self) -> TransferId {
+        self.last_transfer.0 += 1;
+        self.last_transfer
+    }
+
+    #[inline(always)]
+    fn release_credit(&mut self, peer: Peer, len: usize, rest: u32) {
+        if self.connections.get(peer).credit.consume(len, rest) {
+            self.send_credit(peer);
+        }
+    }
+
+    #[cold]
+    fn send_credit(&mut self, to: Peer) {
+        self.connections.get(to).credit.give_back(|bytes| {
+            let mut update = Header::default().with(PacketKind::Credit);
+            update.rest = bytes;
+            self.transport.try_send(to, &update, &[], None).is_some()
+        });
+    }
+
+    // Progress
+
+    /// Gives each active peer a turn, and says whether anything moved. A peer is read no further
+    /// than to its next event, so that the receives that follow from that are posted in time.
+    ///
+    /// If it `may_spin`, and waits for one peer's packets alone, it watches for them a moment.
+    #[inline(always)]
+    pub fn progress(&mut self, may_spin: bool) -> bool {
+        let moving = self.transfers.values().map(|transfer| transfer.message.peer);
+        let wanted = self.connections.active.iter().copied().chain(moving);
+        let (mut moved, mut place) = (self.transport.progress(wanted, &mut self.completions), 0);
+        while let Some(&peer) = self.connections.active.get(place) {
+            let is_alone = self.connections.active.len() == 1;
+            let connection = self.connections.get(peer);
+            if connection.is_sending() {
+                moved |= connection.flush(&mut self.transport, peer, &mut self.events);
+            } else if may_spin && is_alone {
+                self.transport.spin(peer);
+            }
+            moved |= self.read(peer, false);
+            place += usize::from(!self.connections.deactivate_if_idle(place));
+        }
+        if !self.completions.is_empty() {
+            self.end_transfers();
+            moved = true;
+        }
+        moved
+    }
+
+    /// Reads a burst of a peer's packets, and says whether there were any. Unless `all` are wanted,
+    /// it stops at an event, and when nothing is posted.
+    #[inline(always)]
+    fn read(&mut self, from: Peer, all: bool) -> bool {
+        let events = self.events.len();
+        for taken in 0..BURST {
+            if !all && (self.events.len() > events || self.connections.get(from).posted.is_empty())
+            {
+                return taken > 0;
+            }
+            let Some(packet) = self.transport.peek(from) else { return taken > 0 };
+            self.dispatch(from, &packet);
+            self.transport.pop(from);
+        }
+        true
+    }
+
+    /// Reads all that a peer has sent, which flow control keeps finite.
+    #[inline(never)]
+    pub fn read_all(&mut self, from: Peer) {
+        while self.read(from, true) {}
+    }
+
+    fn dispatch(&mut self, from: Peer, packet: &Packet) {
+        let header = &packet.header;
+        if !header.has_data() && !header.is(PacketKind::Rts) {
+            return self.dispatch_control(from, header);
+        }
+        match self.connections.get(from).posted.remove(header, false) {
+            Some(Posted { header, token, role: Role::Recv(sink) })
+                if !self.is_void(from, &packet.header) =>
+            {
+                if self.deliver(Message { peer: from, header, token }, sink, packet) == Status::Done
+                {
+                    self.events.push_back(Event::Done(token));
+                }
+            }
+            posted => self.keep(from, packet, posted),
+        }
+    }
+
+    /// Whether this is the RTS of a transfer, and has been overtaken by its abort.
+    #[inline(always)]
+    fn is_void(&self, from: Peer, header: &Header) -> bool {
+        header.is(PacketKind::Rts) && self.failures.has_aborted(from, header.call)
+    }
+
+    /// Puts a packet in the unexpected queue, unless its call has been given up.
+    #[cold]
+    fn keep(&mut self, from: Peer, packet: &Packet, still_posted: Option<Posted>) {
+        let header = &packet.header;
+        if let Some(posted) = still_posted {
+            self.connections.activate(from).posted.insert(posted);
+        }
+        if self.is_void(from, header) || self.failures.is_abandoned(header.call) {
+            return self.drop_packet(from, packet);
+        }
+        // SAFETY: the payload is readable until it is popped, after this returns.
+        let payload = unsafe { &*packet.payload };
+        if let Err(error) = self.unexpected.add(from, header, payload, &mut self.pool) {
+            self.drop_packet(from, packet);
+            self.lose(header.call, error);
+        }
+    }
+
+    /// Gives back what a packet that is not delivered has taken.
+    #[cold]
+    fn drop_packet(&mut self, from: Peer, &Packet { header, payload }: &Packet) {
+        if header.is(PacketKind::Eager) {
+            self.release_credit(from, payload.len(), header.rest);
+        } else if header.is(PacketKind::Rts)
+            // SAFETY: the payload is readable until this returns.
+            && let Handle::Network(transfer) = Handle::decode(unsafe { &*payload })
+        {
+            self.transport.discard(from, transfer);
+        }
+    }
+
+    fn drop_unexpected(&mut self, mut message: Unexpected) {
+        self.drop_packet(message.from, &message.as_packet());
+        self.pool.put(message.buffer);
+    }
+
+    #[inline(never)]
+    fn dispatch_control(&mut self, from: Peer, theirs: &Header) {
+        let (call, connection) = (theirs.call, self.connections.get(from));
+        match theirs.kind() {
+            Some(PacketKind::Credit) => connection.credit.grant(theirs.rest),
+            Some(kind @ (PacketKind::Cts | PacketKind::Fin)) => {
+                let Some(Posted { header, token, role }) = connection.posted.remove(theirs, true)
+                else {
+                    return;
+                };
+                let status = match (kind, role) {
+                    (PacketKind::Fin, _) => Status::Done,
+                    // SAFETY: the send was posted with this data, and has not ended.
+                    (_, Role::Send(Some(data))) => unsafe {
+                        self.send_data(Message { peer: from, header, token }, data)
+                    },
+                    _ => return self.events.push_back(Event::Cts(token)),
+                };
+                self.events.extend((status == Status::Done).then_some(Event::Done(token)));
+            }
+            Some(PacketKind::Abort) => {
+                self.failures.note(call, Abort::from_header(from, theirs, self.peers()));
+                self.has_news = true;
+                // Its eager messages are still good, but it keeps no others for us.
+                while let Some(rts) = self.unexpected.remove_if(from, call, |it| !it.has_data()) {
+                    self.drop_unexpected(rts);
+                }
+            }
+            _ => self.lose(call, error!(Io, "peer {from} sent a packet of an unknown kind")),
+        }
+    }
+
+    #[inline(never)]
+    fn end_transfers(&mut self) {
+        while let Some(Completion { id, result }) = self.completions.pop() {
+            let Some(mut transfer) = self.transfers.remove(&id) else { continue };
+            let Message { peer, header, token } = transfer.message;
+            if result.is_err() || !transfer.is_send {
+                // A sender that has taken its buffer back has said so before.
+                self.poll_doorbells();
+            }
+            match result {
+                _ if transfer.is_cancelled => {}
+                // It waits like any receive, and so ends with its peer's reason.
+                _ if !transfer.is_send && self.failures.has_aborted(peer, header.call) => {
+                    self.post(transfer.message, Role::Recv(Sink::DISCARD));
+                }
+                Ok(()) => {
+                    if let Some((buffer, sink)) = &mut transfer.bounce {
+                        let data = slice_from_raw_parts(buffer.as_ptr(), header.rest as usize);
+                        // SAFETY: the buffer holds the message, and the sink has room for it.
+                        unsafe { sink.consume(self.cpu, data) };
+                    }
+                    self.events.push_back(Event::Done(token));
+                }
+                Err(error) => self.lose(header.call, error),
+            }
+            transfer.bounce.into_iter().for_each(|(buffer, _)| self.pool.put(buffer));
+        }
+    }
+
+    /// Reads the peers that have asked for it, although nothing may be posted for them.
+    pub fn poll_doorbells(&mut self) {
+        self.transport.poll_doorbells(&mut self.rung);
+        while let Some(peer) = self.rung.pop() {
+            self.read_all(peer);
+        }
+    }
+
+    /// Lets the transport work, and touches nothing else. It says whether anything moved.
+    pub fn progress_transport(&mut self) -> bool {
+        self.transport.progress((0..self.peers()).map(Peer), &mut self.completions)
+    }
+
+    #[inline(always)]
+    pub fn is_busy(&self) -> bool {
+        !self.connections.active.is_empty() || !self.transfers.is_empty()
+    }
+
+    pub fn peers(&self) -> u32 {
+        self.connections.peers()
+    }
+
+    // Failure
+
+    #[cold]
+    fn lose(&mut self, call: CallId, error: Error) {
+        self.failures.abandon(call);
+        self.events.push_back(Event::Lost(call, error));
+    }
+
+    /// Ends the operations of all calls that have been [abandoned](Failures::abandon), with no event.
+    pub fn purge(&mut self) {
+        let has_failed = |call| self.failures.is_abandoned(call);
+        for place in 0..self.connections.active.len() {
+            self.connections.get(self.connections.active[place]).purge(has_failed);
+        }
+        self.transport.revoke();
+        for (&id, transfer) in &mut self.transfers {
+            if has_failed(transfer.message.header.call) && !transfer.is_cancelled {
+                transfer.is_cancelled = true;
+                self.transport.cancel(id);
+            }
+        }
+        for message in Vec::from_iter(self.unexpected.extract(has_failed)) {
+            self.drop_unexpected(message);
+        }
+    }
+
+    /// Whether the network may still touch the memory of a call that was purged.
+    pub fn holds_buffers(&self, call: CallId) -> bool {
+        self.transfers.values().any(|transfer| { transfer.message.header.call } == call)
+    }
+
+    /// It passes the queue, as it may be this rank's last word.
+    pub fn send_abort(&mut self, to: Peer, abort: Header) {
+        let is_dead = self.is_dead(to);
+        if !is_dead && self.transport.try_send(to, &abort, &[], None).is_none() {
+            self.connections.activate(to).queue.push_front(Outgoing::control(abort, None));
+        }
+    }
+
+    /// Whether an abort has yet to find room.
+    pub fn owes_aborts(&self) -> bool {
+        let mut fronts = self.connections.iter_active().filter_map(|(_, it)| it.queue.front());
+        fronts.any(|next| next.header.is(PacketKind::Abort))
+    }
+
+    pub fn is_dead(&self, peer: Peer) -> bool {
+        self.connections.find(peer).is_some_and(|connection| connection.is_dead)
+    }
+
+    /// Asks whether the peers that are waited for still live.
+    pub fn probe_peers(&mut self) {
+        let mut peers = self.connections.active.clone();
+        peers.extend(self.transfers.values().map(|transfer| transfer.message.peer));
+        peers.sort_unstable();
+        peers.dedup();
+        for peer in peers {
+            if self.transport.is_dead(peer) {
+                self.read_all(peer);
+                self.failures.any = true;
+                let connection = self.connections.get(peer);
+                connection.is_dead = true;
+                connection.queue.retain(|outgoing| !outgoing.header.is(PacketKind::Abort));
+                // It may have left because our last message arrived, which ends that send.
+                connection.flush(&mut self.transport, peer, &mut self.events);
+            }
+        }
+        self.end_transfers();
+    }
+
+    /// The operations that have not ended, each with the peer that it waits for.
+    pub fn waiting(&self) -> impl Iterator<Item = (Token, Peer)> {
+        let connections = self.connections.iter_active();
+        let moving = self.transfers.values().filter(|transfer| !transfer.is_cancelled);
+        (connections.flat_map(|(peer, it)| it.waiting().map(move |token| (token, peer))))
+            .chain(moving.map(|transfer| (transfer.message.token, transfer.message.peer)))
+    }
+
+    /// The sender and the first header of each unexpected message.
+    pub fn unexpected(&self) -> impl Iterator<Item = (Peer, Header)> {
+        self.unexpected.iter().map(|message| (message.from, message.header))
+    }
+
+    #[cfg(test)]
+    pub fn set_budget(&mut self, budget: Budget) {
+        self.connections.budget = budget;
+    }
+}

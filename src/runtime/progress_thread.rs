@@ -1,0 +1,196 @@
+//! A thread that stands in for a client which has stopped calling progress, and the flush at exit.
+//!
+//! A context has one if it uses the network, which accepts no connection and finishes no send by
+//! itself, or once an abort has found no room. While the client calls, the thread only looks in now
+//! and then. Once it has stopped, the thread serves the network, and sleeps on its events. If it was
+//! [woken](ProgressThread::wake) it also runs tasks. It never calls the client or a device, and leaves
+//! the statuses and callbacks of what it has finished to the client's next call.
+
+use super::context::{Context, State};
+use crate::error::{Result, error};
+use crate::threads::{self, lock_within};
+use rustix::event::{EventfdFlags, PollFd, PollFlags, Timespec, eventfd, poll};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd, RawFd};
+use std::ptr::NonNull;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex, Once, PoisonError};
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+/// How long the client must have been away for the thread to take over: with tasks to run, and without.
+const SHORT_NAP: Duration = Duration::from_millis(1);
+const NAP: Duration = Duration::from_millis(10);
+/// The client may have taken the event that the thread sleeps on.
+const SLEEP: Duration = Duration::from_millis(200);
+
+/// A `fenv_t`: how floating-point numbers are rounded.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub(super) struct FloatEnvironment([u64; 8]);
+
+unsafe extern "C" {
+    safe fn fegetenv(into: &mut FloatEnvironment) -> i32;
+    fn fesetenv(from: &FloatEnvironment) -> i32;
+}
+
+/// Relaxed throughout: the context's lock and the wake-up order all that matters.
+struct Shared {
+    context: NonNull<Context>,
+    process: u32,
+    wakeup: OwnedFd,
+    runs_tasks: AtomicBool,
+    stops: AtomicBool,
+}
+
+// SAFETY: the context is reached only through its lock, which is shared before the thread starts.
+unsafe impl Send for Shared {}
+// SAFETY: as above.
+unsafe impl Sync for Shared {}
+
+/// The contexts to flush at exit.
+static ALL: Mutex<Vec<Arc<Shared>>> = Mutex::new(Vec::new());
+
+/// It is dropped before its context, and not under that one's lock.
+pub(super) struct ProgressThread {
+    shared: Arc<Shared>,
+    thread: Option<JoinHandle<()>>,
+}
+
+impl ProgressThread {
+    pub fn start(context: &Context) -> Result<Self> {
+        let failed = |why: std::io::Error| error!(NoResource, "cannot start a thread: {why}");
+        let wakeup = eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK);
+        // In place of a closed standard output, it would be logged to.
+        let wakeup = wakeup.and_then(|fd| rustix::io::fcntl_dupfd_cloexec(fd, 3));
+        let shared = Arc::new(Shared {
+            context: context.into(),
+            process: std::process::id(),
+            wakeup: wakeup.map_err(|why| failed(why.into()))?,
+            runs_tasks: AtomicBool::new(false),
+            stops: AtomicBool::new(false),
+        });
+        let theirs = shared.clone();
+        let thread = threads::spawn("ucc-progress", move || theirs.serve()).map_err(failed)?;
+
+        static HOOK: Once = Once::new();
+        // SAFETY: the handler runs before this library, or UCX if that was loaded by now, is gone.
+        HOOK.call_once(|| _ = unsafe { libc::atexit(flush_at_exit) });
+        ALL.lock().unwrap_or_else(PoisonError::into_inner).push(shared.clone());
+        Ok(Self { shared, thread: Some(thread) })
+    }
+
+    /// Has it run tasks whenever the client is away, until none is left, and round as this thread does.
+    pub fn wake(&self, rounding: &mut FloatEnvironment) {
+        fegetenv(rounding);
+        if !self.shared.runs_tasks.swap(true, Relaxed) {
+            self.shared.signal();
+        }
+    }
+}
+
+impl Drop for ProgressThread {
+    fn drop(&mut self) {
+        let mut all = ALL.lock().unwrap_or_else(PoisonError::into_inner);
+        all.retain(|other| !Arc::ptr_eq(other, &self.shared));
+        drop(all);
+        self.shared.stops.store(true, Relaxed);
+        self.shared.signal();
+        self.thread.take().map(JoinHandle::join);
+    }
+}
+
+impl Shared {
+    fn context(&self) -> &Context {
+        // SAFETY: the thread is joined, and taken off the list, before the context goes.
+        unsafe { self.context.as_ref() }
+    }
+
+    fn signal(&self) {
+        _ = rustix::io::write(&self.wakeup, &1u64.to_ne_bytes());
+    }
+
+    fn serve(&self) {
+        let (lock, mut visits, mut was_woken) = (&self.context().state, 0, false);
+        loop {
+            let is_away = std::mem::replace(&mut visits, lock.visits()) == visits;
+            // A client that keeps posting keeps its naps short, and one that has stopped does not.
+            let nap = if self.runs_tasks.load(Relaxed) || was_woken { SHORT_NAP } else { NAP };
+            let state = if is_away { lock.try_lock_unseen() } else { None };
+            // Asked under the lock, so that nothing follows the flush at exit.
+            if self.stops.load(Relaxed) {
+                return;
+            }
+            let (events, timeout) = match state {
+                Some(mut state) => match self.work(&mut state) {
+                    Some(wait) => wait,
+                    None => continue,
+                },
+                None => {
+                    if !self.context().is_busy() {
+                        self.rest();
+                    }
+                    (Vec::new(), nap)
+                }
+            };
+            was_woken = self.wait(&events, timeout);
+        }
+    }
+
+    /// Notes that no task is left, unless the client is posting one just now.
+    fn rest(&self) {
+        if self.runs_tasks.load(Relaxed)
+            && let Some(_state) = self.context().state.try_lock_unseen()
+        {
+            self.runs_tasks.store(self.context().is_busy(), Relaxed);
+        }
+    }
+
+    /// Makes progress. If nothing moved, gives the events to wait for, and for how long.
+    fn work(&self, state: &mut State) -> Option<(Vec<RawFd>, Duration)> {
+        let runs_tasks = self.runs_tasks.load(Relaxed);
+        if runs_tasks {
+            // SAFETY: `wake` has filled it.
+            unsafe { fesetenv(&state.rounding) };
+        }
+        let (mut moved, mut is_waiting) = (false, false);
+        for (_, domain) in &mut state.domains {
+            moved |= domain.executor.progress_in_background(runs_tasks);
+            is_waiting |= runs_tasks && domain.executor.is_waiting();
+        }
+        if moved {
+            return None;
+        }
+        self.runs_tasks.store(is_waiting, Relaxed);
+        let networks = state.domains.iter_mut().filter_map(|(_, it)| it.executor.transport().ucx());
+        let events: Option<Vec<RawFd>> = networks.map(|ucx| ucx.arm()).collect();
+        // Shared memory has no events.
+        let timeout = if is_waiting { SHORT_NAP } else { events.as_ref().map_or(NAP, |_| SLEEP) };
+        Some((events.unwrap_or_default(), timeout))
+    }
+
+    /// Says whether it was signalled.
+    fn wait(&self, events: &[RawFd], timeout: Duration) -> bool {
+        // SAFETY: one that is closed meanwhile, with its domain, only ends the wait or is ignored.
+        let events = events.iter().map(|&fd| unsafe { BorrowedFd::borrow_raw(fd) });
+        let all = [self.wakeup.as_fd()].into_iter().chain(events);
+        let mut all: Vec<_> = all.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect();
+        _ = poll(&mut all, Timespec::try_from(timeout).ok().as_ref());
+        !all[0].revents().is_empty() && rustix::io::read(&self.wakeup, &mut [0; 8]).is_ok()
+    }
+}
+
+/// Delivers what a rank that exits without teardown has sent, and keeps the threads out of UCX's
+/// destructors. The contexts stay usable for later exit handlers.
+extern "C" fn flush_at_exit() {
+    const PATIENCE_MS: u32 = 1000;
+    let Some(all) = lock_within(PATIENCE_MS, || threads::try_lock(&ALL)) else { return };
+    for shared in all.iter().filter(|shared| shared.process == std::process::id()) {
+        shared.stops.store(true, Relaxed);
+        if let Some(mut state) = lock_within(PATIENCE_MS, || shared.context().state.try_lock()) {
+            let networks =
+                state.domains.iter_mut().filter_map(|(_, it)| it.executor.transport().ucx());
+            networks.for_each(|ucx| ucx.flush());
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! Starting threads, and taking a mutex where blocking will not do. Poison is ignored, as everywhere
+//! in the library.
+
+use std::ffi::{c_int, c_void};
+use std::io;
+use std::mem::MaybeUninit;
+use std::sync::{Mutex, MutexGuard, TryLockError};
+use std::thread::{Builder, JoinHandle};
+use std::time::Duration;
+
+pub(crate) fn try_lock<T>(mutex: &Mutex<T>) -> Option<MutexGuard<'_, T>> {
+    match mutex.try_lock() {
+        Ok(guard) => Some(guard),
+        Err(TryLockError::Poisoned(poisoned)) => Some(poisoned.into_inner()),
+        Err(TryLockError::WouldBlock) => None,
+    }
+}
+
+/// Tries for about this many milliseconds. At exit a lock may never come free: its holder may be
+/// this very thread, in a signal handler, or one that a fork left behind.
+pub(crate) fn lock_within<G>(millis: u32, try_lock: impl Fn() -> Option<G>) -> Option<G> {
+    let wait = || std::thread::sleep(Duration::from_millis(1));
+    (0..millis).find_map(|_| try_lock().ok_or_else(wait).ok())
+}
+
+/// Starts a thread of the library's own. It takes no signal, and has room for its work however much
+/// thread-local data the program has, which the C library takes out of every stack.
+pub(crate) fn spawn(
+    name: &str,
+    work: impl FnOnce() + Send + 'static,
+) -> io::Result<JoinHandle<()>> {
+    const STACK: usize = 2 << 20;
+    let builder = Builder::new().name(name.into()).stack_size(STACK + thread_local_bytes());
+    with_signals_blocked(|| builder.spawn(work))
+}
+
+/// The threads that `action` starts inherit a full signal mask.
+pub(crate) fn with_signals_blocked<T>(action: impl FnOnce() -> T) -> T {
+    let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+    // SAFETY: both sets are writable, and each is filled before it is read.
+    unsafe {
+        libc::sigfillset(all.as_mut_ptr());
+        libc::pthread_sigmask(libc::SIG_BLOCK, all.as_ptr(), before.as_mut_ptr());
+        let result = action();
+        libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), std::ptr::null_mut());
+        result
+    }
+}
+
+/// That of the program and of all its libraries.
+fn thread_local_bytes() -> usize {
+    unsafe extern "C" fn add(object: *mut libc::dl_phdr_info, _: usize, sum: *mut c_void) -> c_int {
+        // SAFETY: the loader vouches for the object and its headers, and `sum` is the one below.
+        unsafe {
+            let headers =
+                std::slice::from_raw_parts((*object).dlpi_phdr, (*object).dlpi_phnum.into());
+            for header in headers.iter().filter(|header| header.p_type == libc::PT_TLS) {
+                *sum.cast::<usize>() += (header.p_memsz + header.p_align) as usize;
+            }
+        }
+        0
+    }
+    let mut sum = 0usize;
+    // SAFETY: the callback only adds to `sum`.
+    unsafe { libc::dl_iterate_phdr(Some(add), (&raw mut sum).cast()) };
+    sum
+}

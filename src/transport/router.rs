@@ -1,0 +1,172 @@
+//! All of a domain's peers behind one transport: shared memory within the node, and UCX beyond it.
+
+use super::Ucx;
+use super::shm::Shm;
+use crate::engine::{
+    Buffer, CmaHandle, Completion, Epoch, Generation, Handle, Header, MappedHandle, Packet, Peer,
+    TransferId, Transport, Usage,
+};
+
+pub(crate) struct Router {
+    shm: Option<Shm>,
+    /// Absent if all peers share the segment, and so have their own numbers in it.
+    network: Option<Network>,
+}
+
+struct Network {
+    ucx: Ucx,
+    /// Each peer's rank on this node, or [`REMOTE`].
+    local_ranks: Box<[Peer]>,
+    /// The peers of this node, in that order.
+    neighbours: Box<[Peer]>,
+}
+
+const REMOTE: Peer = Peer(u32::MAX);
+
+/// Evaluates `$call` with the transport that serves `$peer`, and with the peer's number there.
+macro_rules! route {
+    ($router:ident, $peer:ident, |$transport:ident| $call:expr) => {{
+        let $peer = match &mut $router.network {
+            None => $peer,
+            Some(Network { ucx: $transport, local_ranks, .. }) => {
+                match local_ranks[$peer.index()] {
+                    REMOTE => return $call,
+                    local => local,
+                }
+            }
+        };
+        let $transport = $router.shm.as_mut().expect("a peer is local only in a segment");
+        $call
+    }};
+}
+
+impl Router {
+    pub fn one_node(shm: Shm) -> Self {
+        Self { shm: Some(shm), network: None }
+    }
+
+    /// `local_ranks` says where each peer is in the segment of `shm`, if it is attached to that.
+    pub fn new(shm: Option<Shm>, ucx: Ucx, local_ranks: impl Iterator<Item = Option<u32>>) -> Self {
+        let local_ranks: Box<[Peer]> = local_ranks.map(|rank| rank.map_or(REMOTE, Peer)).collect();
+        let mut neighbours = vec![REMOTE; shm.as_ref().map_or(0, Shm::ranks)];
+        for (peer, local) in (0..).zip(&local_ranks).filter(|(_, local)| **local != REMOTE) {
+            neighbours[local.index()] = Peer(peer);
+        }
+        Self { shm, network: Some(Network { ucx, local_ranks, neighbours: neighbours.into() }) }
+    }
+
+    pub fn is_remote(&self, peer: Peer) -> bool {
+        self.network.as_ref().is_some_and(|network| network.local_ranks[peer.index()] == REMOTE)
+    }
+
+    pub fn ucx(&mut self) -> Option<&mut Ucx> {
+        self.network.as_mut().map(|network| &mut network.ucx)
+    }
+}
+
+// SAFETY: each payload and transfer is one of a transport that makes the same promise.
+unsafe impl Transport for Router {
+    /// No setting goes below it.
+    const ALWAYS_EAGER: usize = 256;
+
+    #[inline(always)]
+    fn try_send(
+        &mut self,
+        to: Peer,
+        header: &Header,
+        payload: &[u8],
+        generation: Option<Generation>,
+    ) -> Option<usize> {
+        // A copy, so that the way through shared memory can keep the header in registers.
+        route!(self, to, |transport| transport.try_send(to, &{ *header }, payload, generation))
+    }
+
+    #[inline(always)]
+    fn is_flushed(&mut self, to: Peer) -> bool {
+        self.network.is_none() || route!(self, to, |transport| transport.is_flushed(to))
+    }
+
+    #[inline(always)]
+    fn peek(&mut self, from: Peer) -> Option<Packet> {
+        route!(self, from, |transport| transport.peek(from))
+    }
+
+    #[inline(always)]
+    fn pop(&mut self, from: Peer) {
+        route!(self, from, |transport| transport.pop(from))
+    }
+
+    #[inline(always)]
+    fn spin(&mut self, from: Peer) {
+        route!(self, from, |transport| transport.spin(from))
+    }
+
+    /// Work within the node makes no system call.
+    #[inline(always)]
+    fn progress(
+        &mut self,
+        mut wanted: impl Iterator<Item = Peer>,
+        completions: &mut Vec<Completion>,
+    ) -> bool {
+        let Some(Network { ucx, local_ranks, .. }) = &mut self.network else { return false };
+        wanted.any(|peer| local_ranks[peer.index()] == REMOTE) && ucx.progress(wanted, completions)
+    }
+
+    fn poll_doorbells(&mut self, rung: &mut Vec<Peer>) {
+        let known = rung.len();
+        self.shm.iter_mut().for_each(|shm| shm.poll_doorbells(rung));
+        if let Some(Network { ucx, neighbours, .. }) = &mut self.network {
+            rung[known..].iter_mut().for_each(|local| *local = neighbours[local.index()]);
+            ucx.poll_doorbells(rung);
+        }
+    }
+
+    fn is_dead(&mut self, peer: Peer) -> bool {
+        route!(self, peer, |transport| transport.is_dead(peer))
+    }
+
+    #[inline(always)]
+    fn export(&mut self, to: Peer, data: &[u8], usage: Usage) -> Option<Handle> {
+        route!(self, to, |transport| transport.export(to, data, usage))
+    }
+
+    unsafe fn read(&mut self, from: Peer, handle: &CmaHandle, into: *mut [u8]) -> bool {
+        // SAFETY: the caller's promise.
+        route!(self, from, |transport| unsafe { transport.read(from, handle, into) })
+    }
+
+    fn attach(&mut self, from: Peer, handle: &MappedHandle, len: usize) -> Option<*const u8> {
+        route!(self, from, |transport| transport.attach(from, handle, len))
+    }
+
+    fn epoch(&mut self, of: Peer) -> Option<Epoch> {
+        route!(self, of, |transport| transport.epoch(of))
+    }
+
+    fn revoke(&mut self) {
+        self.shm.iter_mut().for_each(Shm::revoke);
+    }
+
+    #[inline(always)]
+    fn prefers_transfer(&mut self, to: Peer, len: usize, usage: Usage) -> bool {
+        route!(self, to, |transport| transport.prefers_transfer(to, len, usage))
+    }
+
+    unsafe fn post_send(&mut self, to: Peer, rts: &Header, data: Buffer, id: TransferId) {
+        // SAFETY: the caller's promise.
+        route!(self, to, |transport| unsafe { transport.post_send(to, rts, data, id) })
+    }
+
+    unsafe fn post_recv(&mut self, from: Peer, handle: u64, into: Buffer, id: TransferId) -> bool {
+        // SAFETY: the caller's promise.
+        route!(self, from, |transport| unsafe { transport.post_recv(from, handle, into, id) })
+    }
+
+    fn discard(&mut self, from: Peer, handle: u64) {
+        route!(self, from, |transport| transport.discard(from, handle))
+    }
+
+    fn cancel(&mut self, id: TransferId) {
+        self.ucx().into_iter().for_each(|ucx| ucx.cancel(id));
+    }
+}
