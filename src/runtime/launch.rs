@@ -7,7 +7,7 @@ use std::os::unix::net::UnixStream;
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::{env, io};
 
-use super::launch_wire::{Channel, CmaHandle, Frame, Packet, TICKET_VARIABLE, socket_inode};
+use super::launch_wire::{Channel, Frame, Packet, TICKET_VARIABLE, Ticket, socket_inode};
 use crate::error::{Error, Result, ensure, error};
 
 /// The ranks that were started together.
@@ -37,8 +37,8 @@ impl Job {
         let Some(text) = env::var_os(TICKET_VARIABLE) else {
             return Ok(Self { rank: 0, size: 1, link: None });
         };
-        let CmaHandle { rank, size, fd, inode } =
-            text.to_str().and_then(CmaHandle::decode).ok_or_else(|| {
+        let Ticket { rank, size, fd, inode } =
+            text.to_str().and_then(Ticket::decode).ok_or_else(|| {
                 error!(InvalidParam, "{TICKET_VARIABLE}={text:?} does not come from ucc_run")
             })?;
         ensure!(

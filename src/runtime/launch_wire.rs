@@ -10,12 +10,12 @@ use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 
-/// The environment variable that holds a rank's [`CmaHandle`].
+/// The environment variable that holds a rank's [`Ticket`].
 pub const TICKET_VARIABLE: &str = "UCC_RUN_OOB";
 
 /// Tells a rank who it is and where its socket lies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct CmaHandle {
+pub struct Ticket {
     /// This process's place in the job.
     pub rank: u32,
     /// The number of ranks.
@@ -27,7 +27,7 @@ pub struct CmaHandle {
     pub inode: u64,
 }
 
-impl CmaHandle {
+impl Ticket {
     /// The value of [`TICKET_VARIABLE`].
     pub fn encode(&self) -> String {
         format!("{}:{}:{}:{}", self.rank, self.size, self.fd, self.inode)
@@ -118,7 +118,7 @@ impl Channel {
     pub fn flush(&mut self) -> io::Result<()> {
         while let Some(Packet(bytes)) = self.outgoing.front() {
             let rest = &bytes[self.sent..];
-            // SAFETY: `rest` is readable. NOSIGNAL cache the client's process a SIGPIPE.
+            // SAFETY: `rest` is readable. NOSIGNAL spares the client's process a SIGPIPE.
             let sent = unsafe {
                 libc::send(self.as_raw_fd(), rest.as_ptr().cast(), rest.len(), libc::MSG_NOSIGNAL)
             };
