@@ -29,7 +29,7 @@ static bool is_waiting(const struct work *work)
     return __atomic_load_n(&work->call->request->status, __ATOMIC_ACQUIRE) == UCC_INPROGRESS;
 }
 
-/* All are posted before the first can start, so each kernel is first used behind a shut gate. */
+/* All are posted before the first can start, so each kernel is first used behind a stream wait. */
 static void queue_every_collective(size_t count)
 {
     struct work works[COLLECTIVES];
@@ -158,7 +158,7 @@ static void a_tag_matches_in_the_order_of_posts(void)
     work_free(&second);
 }
 
-static void a_later_timeout_frees_no_earlier_gate(void)
+static void a_later_timeout_frees_no_earlier_stream_wait(void)
 {
     struct work sum = work_of((struct test_case){ALLREDUCE, SHORT});
     struct work late = work_of((struct test_case){ALLREDUCE, SHORT});
@@ -197,7 +197,7 @@ static void a_failed_launch_frees_every_stream(void)
     work_free(&work);
 }
 
-/* No two ranks make the same call. There are more gates than one lease of words holds. */
+/* No two ranks make the same call. There are more waits than one lease of words holds. */
 static void destroying_the_context_frees_the_streams(void)
 {
     struct team team = fresh_team();
@@ -303,7 +303,7 @@ int main(void)
     RUN(a_tag_matches_in_the_order_of_posts);
     RUN(a_thread_triggers_by_events);
     RUN(wrong_calls_are_refused);
-    RUN(a_later_timeout_frees_no_earlier_gate);
+    RUN(a_later_timeout_frees_no_earlier_stream_wait);
     RUN(a_failed_launch_frees_every_stream);
     RUN(destroying_the_context_frees_the_streams);
 

@@ -1,30 +1,29 @@
 //! A CUDA context of the client's, which it may destroy or reset while we still hold objects in it.
 
-use super::driver::{Driver, Status};
-use super::pointer::Location;
+use super::driver::{Driver, DriverResult};
+use super::pointer::DeviceLocation;
 use crate::config::log::log;
 use crate::error::{Result, ensure, error};
 use cudarc::driver::sys::CUcontext;
-use std::any::Any;
 use std::cell::OnceCell;
 use std::ptr::null_mut;
 
-pub(crate) struct Context {
+pub(crate) struct CudaContext {
     pub driver: &'static Driver,
     pub handle: CUcontext,
     /// The address and id of an allocation that goes when the context does. A reset keeps the
     /// handle, and the driver may crash on a stream from before it.
-    witness: OnceCell<(u64, u64)>,
+    sentinel: OnceCell<(u64, u64)>,
 }
 
-impl Context {
+impl CudaContext {
     pub fn new(driver: &'static Driver, handle: CUcontext) -> Self {
-        Self { driver, handle, witness: OnceCell::new() }
+        Self { driver, handle, sentinel: OnceCell::new() }
     }
 
     /// The context to work in for some memory. It exists already.
-    pub fn handle_for(driver: &Driver, location: Location) -> Result<CUcontext> {
-        let Location { mut context, ordinal, .. } = location;
+    pub fn handle_for(driver: &Driver, location: DeviceLocation) -> Result<CUcontext> {
+        let DeviceLocation { mut context, ordinal, .. } = location;
         if !context.is_null() {
             return Ok(context);
         }
@@ -70,27 +69,27 @@ impl Context {
     pub fn is_alive(&self) -> bool {
         let is_there =
             |&(at, id)| self.driver.allocation_at(at).is_some_and(|found| found.id == id);
-        self.witness.get().is_none_or(is_there)
+        self.sentinel.get().is_none_or(is_there)
     }
 
     /// Runs `calls` with this context current, and leaves the thread as it was.
     pub fn enter<T>(&self, calls: impl FnOnce(&Driver) -> Result<T>) -> Result<T> {
         // SAFETY: the client keeps the context of a buffer while a request uses that.
         unsafe { self.driver.cuCtxPushCurrent_v2(self.handle) }.check()?;
-        let result = self.plant_witness().and_then(|()| calls(self.driver));
+        let result = self.allocate_sentinel().and_then(|()| calls(self.driver));
         // SAFETY: this undoes the push.
         let popped = unsafe { self.driver.cuCtxPopCurrent_v2(&mut null_mut()) }.check();
         result.and_then(|value| popped.map(|()| value))
     }
 
     /// Asked once the context has been entered.
-    pub fn key(&self) -> Key {
-        let witness = *self.witness.get().expect("entering has planted it");
-        Key { driver: self.driver, handle: self.handle, witness }
+    pub fn to_ref(&self) -> ContextRef {
+        let sentinel = *self.sentinel.get().expect("entering has allocated it");
+        ContextRef { driver: self.driver, handle: self.handle, sentinel }
     }
 
     /// Frees something of ours, unless it went with the context.
-    pub fn clean_up(&self, call: impl FnOnce(&Driver) -> Status) {
+    pub fn clean_up(&self, call: impl FnOnce(&Driver) -> DriverResult) {
         if self.is_alive()
             && let Err(error) = self.enter(|driver| call(driver).check())
         {
@@ -98,22 +97,22 @@ impl Context {
         }
     }
 
-    fn plant_witness(&self) -> Result<()> {
-        if self.witness.get().is_none() {
+    fn allocate_sentinel(&self) -> Result<()> {
+        if self.sentinel.get().is_none() {
             let mut at = 0;
             // SAFETY: the context is current.
             unsafe { self.driver.cuMemAlloc_v2(&mut at, 1) }.check()?;
             let made = self.driver.allocation_at(at);
             let made = made.ok_or_else(|| error!(NoResource, "CUDA has no unified addressing"))?;
-            self.witness.get_or_init(|| (at, made.id));
+            self.sentinel.get_or_init(|| (at, made.id));
         }
         Ok(())
     }
 }
 
-impl Drop for Context {
+impl Drop for CudaContext {
     fn drop(&mut self) {
-        if let Some(&(at, _)) = self.witness.get() {
+        if let Some(&(at, _)) = self.sentinel.get() {
             // SAFETY: the allocation is ours, and was never used.
             self.clean_up(|driver| unsafe { driver.cuMemFree_v2(at) });
         }
@@ -122,29 +121,29 @@ impl Drop for Context {
 
 /// Lets any thread enter a context, for as long as that lives.
 #[derive(Clone, Copy)]
-pub(crate) struct Key {
+pub(crate) struct ContextRef {
     driver: &'static Driver,
     handle: CUcontext,
-    witness: (u64, u64),
+    sentinel: (u64, u64),
 }
 
 // SAFETY: a context may be current on any number of threads.
-unsafe impl Send for Key {}
+unsafe impl Send for ContextRef {}
 
-impl Key {
+impl ContextRef {
     /// The thread is in the context until the result is dropped. `None` if that is gone.
-    pub fn enter(&self) -> Option<Box<dyn Any>> {
-        let Self { driver, handle, witness: (at, id) } = *self;
+    pub fn enter(&self) -> Option<ContextGuard> {
+        let Self { driver, handle, sentinel: (at, id) } = *self;
         driver.allocation_at(at).filter(|found| found.id == id)?;
-        // SAFETY: the context lives, as its witness does.
+        // SAFETY: the context lives, as its sentinel does.
         unsafe { driver.cuCtxPushCurrent_v2(handle) }.check().ok()?;
-        Some(Box::new(Visit(driver)))
+        Some(ContextGuard(driver))
     }
 }
 
-struct Visit(&'static Driver);
+pub(crate) struct ContextGuard(&'static Driver);
 
-impl Drop for Visit {
+impl Drop for ContextGuard {
     fn drop(&mut self) {
         // SAFETY: this undoes the push.
         _ = unsafe { self.0.cuCtxPopCurrent_v2(&mut null_mut()) };

@@ -1,6 +1,6 @@
 //! The device's copy and reduction kernels on their own, so that `ucc_perftest` can time them.
 
-use super::context::Context;
+use super::context::CudaContext;
 use super::driver::Driver;
 use super::gpu::{Gpu, Gpus};
 use super::pointer::locate;
@@ -20,7 +20,7 @@ impl Queue {
     pub fn beside(address: usize) -> Result<Self, Error> {
         let found = Driver::loaded().zip(locate(address));
         let (driver, at) = found.ok_or_else(|| error!(InvalidParam, "that is no CUDA memory"))?;
-        Ok(Self(Gpus::default().in_context(driver, Context::handle_for(driver, at)?)))
+        Ok(Self(Gpus::default().in_context(driver, CudaContext::handle_for(driver, at)?)))
     }
 
     /// Enqueues the driver's copy.

@@ -16,12 +16,12 @@ use std::sync::atomic::Ordering::Relaxed;
 /// A `CUresult`, and the call that gave it.
 #[derive(Clone, Copy)]
 #[must_use]
-pub(crate) struct Status {
+pub(crate) struct DriverResult {
     code: c_uint,
     call: &'static str,
 }
 
-impl Status {
+impl DriverResult {
     pub fn check(self) -> Result<()> {
         if self.is(CUresult::CUDA_SUCCESS) { Ok(()) } else { Err(self.error()) }
     }
@@ -54,6 +54,7 @@ macro_rules! calls {
         #[expect(non_snake_case, reason = "NVIDIA's names")]
         pub(crate) struct Driver {
             $($name: unsafe extern "C" fn($($type),*) -> c_uint,)*
+            _library: Library,
         }
 
         $(const _: unsafe fn($($type),*) -> CUresult = sys::$name;)*
@@ -61,20 +62,20 @@ macro_rules! calls {
         #[expect(non_snake_case, clippy::too_many_arguments, reason = "NVIDIA's calls")]
         impl Driver {
             /// Fails with the name of a call that the library lacks.
-            fn bind(library: &Library) -> Result<Self, &'static str> {
+            fn bind(library: Library) -> Result<Self, &'static str> {
                 Ok(Self {$(
-                    // SAFETY: the library is open for good, and the constant above checks the type.
+                    // SAFETY: the library is kept with it, and the constant above checks the type.
                     $name: *unsafe { library.get(stringify!($name).as_bytes()) }.or(Err(stringify!($name)))?,
-                )*})
+                )* _library: library })
             }
 
             $(
                 /// # Safety
                 ///
                 /// As NVIDIA documents the call.
-                pub unsafe fn $name(&self, $($argument: $type),*) -> Status {
+                pub unsafe fn $name(&self, $($argument: $type),*) -> DriverResult {
                     // SAFETY: the caller's promise.
-                    Status { code: unsafe { (self.$name)($($argument),*) }, call: stringify!($name) }
+                    DriverResult { code: unsafe { (self.$name)($($argument),*) }, call: stringify!($name) }
                 }
             )*
         }
@@ -141,7 +142,7 @@ impl Driver {
         };
         let complain =
             |call: &&str| log!(Warn, "CUDA memory is not served: the driver lacks {call}");
-        DRIVER.get_or_init(|| Self::bind(&library).inspect_err(complain).ok()).as_ref()
+        DRIVER.get_or_init(|| Self::bind(library).inspect_err(complain).ok()).as_ref()
     }
 }
 

@@ -3,14 +3,14 @@
 //! Making one calls nothing that can fail. So a rank that is short of memory finds that out while
 //! its request runs, and can tell the others.
 
-use super::context::Context;
+use super::context::CudaContext;
 use super::driver::Driver;
-use super::gate::Gates;
 use super::ipc::Ipc;
-use super::kernel::{Kernel, Kernels};
-use super::pointer::{Location, locate};
+use super::kernel::{KernelId, Kernels};
+use super::pointer::{DeviceLocation, locate};
 use super::pool::Pool;
 use super::stream::Stream;
+use super::stream_wait::StreamWaits;
 use crate::engine::{Device, DeviceBuffers, DeviceEvent, IpcHandle, Lease, Memory};
 use crate::error::Result;
 use crate::reduce::{Datatype, Op};
@@ -19,7 +19,7 @@ use std::any::Any;
 use std::cell::RefCell;
 use std::rc::Rc;
 
-/// The GPUs that a context has met. Its lock guards them.
+/// The GPUs that a UCC context has used. Its lock guards them.
 #[derive(Default)]
 pub(crate) struct Gpus(RefCell<Vec<Rc<Gpu>>>);
 
@@ -27,24 +27,25 @@ impl Gpus {
     /// The device for a call, one of whose sides is not host memory.
     pub fn device_buffers(
         &self,
-        src: Option<Location>,
-        dst: Option<Location>,
+        src: Option<DeviceLocation>,
+        dst: Option<DeviceLocation>,
     ) -> Result<Box<DeviceBuffers>> {
         let driver = Driver::loaded().expect("the driver has located a buffer");
-        let context = |side: Option<_>| side.map(|at| Context::handle_for(driver, at)).transpose();
+        let context =
+            |side: Option<_>| side.map(|at| CudaContext::handle_for(driver, at)).transpose();
         let (src, dst) = (context(src)?, context(dst)?);
         let handle = dst.or(src).expect("one side is on a device");
         let gpu = self.in_context(driver, handle);
-        let mut device = DeviceBuffers::new(gpu, src.is_some(), dst.is_some());
-        device.straddles = src.is_some_and(|src| src != handle);
-        Ok(device)
+        let mut buffers = DeviceBuffers::new(gpu, src.is_some(), dst.is_some());
+        buffers.straddles = src.is_some_and(|src| src != handle);
+        Ok(buffers)
     }
 
     pub(super) fn in_context(&self, driver: &'static Driver, handle: CUcontext) -> Rc<Gpu> {
         let mut gpus = self.0.borrow_mut();
         gpus.retain(|gpu| gpu.context.is_alive());
         let at = gpus.iter().position(|gpu| gpu.context.handle == handle).unwrap_or_else(|| {
-            gpus.push(Rc::new(Gpu::new(Context::new(driver, handle))));
+            gpus.push(Rc::new(Gpu::new(CudaContext::new(driver, handle))));
             gpus.len() - 1
         });
         gpus[at].clone()
@@ -54,10 +55,13 @@ impl Gpus {
         self.0.borrow().iter().filter(|gpu| gpu.context.is_alive()).cloned().collect()
     }
 
-    /// The one context that all these addresses belong to, if it has been met.
-    pub fn context_of_all(&self, addresses: impl Iterator<Item = usize>) -> Option<Rc<Context>> {
+    /// The one context that all these addresses belong to, if it has been used.
+    pub fn context_of_all(
+        &self,
+        addresses: impl Iterator<Item = usize>,
+    ) -> Option<Rc<CudaContext>> {
         let driver = Driver::loaded()?;
-        let mut handles = addresses.map(|at| Context::handle_for(driver, locate(at)?).ok());
+        let mut handles = addresses.map(|at| CudaContext::handle_for(driver, locate(at)?).ok());
         let first = handles.next()??;
         let gpus = self.0.borrow();
         let gpu = gpus.iter().find(|gpu| gpu.context.handle == first)?;
@@ -68,20 +72,20 @@ impl Gpus {
 pub(super) struct Gpu {
     /// First, so that its work has ended when the rest is dropped.
     stream: RefCell<Stream>,
-    pub gates: RefCell<Gates>,
+    pub waits: RefCell<StreamWaits>,
     pub kernels: RefCell<Kernels>,
     ipc: RefCell<Ipc>,
     device_pool: RefCell<Pool>,
     pinned_pool: RefCell<Pool>,
-    pub context: Rc<Context>,
+    pub context: Rc<CudaContext>,
 }
 
 impl Gpu {
-    fn new(context: Context) -> Self {
+    fn new(context: CudaContext) -> Self {
         let context = Rc::new(context);
         Self {
             stream: Stream::new(context.clone()).into(),
-            gates: RefCell::default(),
+            waits: RefCell::default(),
             kernels: Kernels::new(context.clone()).into(),
             ipc: Ipc::new(context.clone()).into(),
             device_pool: Pool::new(context.clone(), Memory::Device).into(),
@@ -100,7 +104,7 @@ impl Device for Gpu {
     }
 
     fn computes(&self, datatype: Datatype, op: Op) -> bool {
-        Kernel::reducing(datatype, op).is_some()
+        KernelId::reducing(datatype, op).is_some()
     }
 
     unsafe fn copy(&self, into: usize, from: usize, bytes: usize) -> Result<()> {
@@ -117,7 +121,7 @@ impl Device for Gpu {
         inputs: &[usize],
         bytes: usize,
     ) -> Result<()> {
-        let kernel = Kernel::reducing(datatype, op).expect("the engine asked `computes`");
+        let kernel = KernelId::reducing(datatype, op).expect("the engine asked `computes`");
         let stream = &mut self.stream.borrow_mut();
         // SAFETY: the caller's promise.
         unsafe { self.kernels.borrow_mut().launch(stream, kernel, (into, inputs), bytes, 1) }
@@ -130,29 +134,29 @@ impl Device for Gpu {
         bytes: usize,
         ranks: u32,
     ) -> Result<()> {
-        let (stream, kernel) = (&mut self.stream.borrow_mut(), Kernel::finishing(datatype));
+        let (stream, kernel) = (&mut self.stream.borrow_mut(), KernelId::finishing(datatype));
         // SAFETY: the caller's promise.
         unsafe { self.kernels.borrow_mut().launch(stream, kernel, (data, &[]), bytes, ranks) }
     }
 
     fn record(&self) -> DeviceEvent {
-        self.stream.borrow_mut().fence()
+        self.stream.borrow_mut().record()
     }
 
-    fn has_passed(&self, fence: DeviceEvent) -> Result<bool> {
-        self.stream.borrow_mut().has_passed(fence)
+    fn has_passed(&self, event: DeviceEvent) -> Result<bool> {
+        self.stream.borrow_mut().has_passed(event)
     }
 
     fn make_current(&self) -> Option<Box<dyn Any>> {
         self.context.enter(|_| Ok(())).ok()?;
-        self.context.key().enter()
+        Some(Box::new(self.context.to_ref().enter()?))
     }
 
     fn export(&self, data: usize) -> Option<IpcHandle> {
         self.ipc.borrow_mut().export(data as u64)
     }
 
-    fn attach(&self, pass: &IpcHandle, bytes: usize) -> Option<Lease> {
-        self.ipc.borrow_mut().import(pass, bytes)
+    fn attach(&self, handle: &IpcHandle, bytes: usize) -> Option<Lease> {
+        self.ipc.borrow_mut().attach(handle, bytes)
     }
 }

@@ -1,6 +1,6 @@
 //! Picks and launches the kernels of `kernels.cu`, which are embedded as PTX.
 
-use super::context::Context;
+use super::context::CudaContext;
 use super::stream::Stream;
 use crate::error::Result;
 use crate::reduce::{Cpu, Datatype, Op, Reducer};
@@ -28,12 +28,12 @@ struct Launch {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Kernel {
+pub(crate) enum KernelId {
     Reduce(Op, Datatype),
     Finish(Datatype),
 }
 
-impl Kernel {
+impl KernelId {
     /// The kernel that combines a pair which the host's loops accept, if a GPU has the type.
     pub fn reducing(datatype: Datatype, op: Op) -> Option<Self> {
         use Datatype::*;
@@ -86,20 +86,20 @@ fn part_of(datatype: Datatype) -> Datatype {
 }
 
 pub(crate) struct Kernels {
-    context: Rc<Context>,
+    context: Rc<CudaContext>,
     /// Null until a kernel is needed.
     module: CUmodule,
-    functions: HashMap<Kernel, CUfunction>,
+    functions: HashMap<KernelId, CUfunction>,
     most_blocks: c_uint,
 }
 
 impl Kernels {
-    pub fn new(context: Rc<Context>) -> Self {
+    pub fn new(context: Rc<CudaContext>) -> Self {
         Self { context, module: null_mut(), functions: HashMap::new(), most_blocks: 1 }
     }
 
     /// The first call for each kernel may wait for all the context's streams, and no later one does.
-    pub fn load(&mut self, kernel: Kernel) -> Result<CUfunction> {
+    pub fn load(&mut self, kernel: KernelId) -> Result<CUfunction> {
         if let Some(&function) = self.functions.get(&kernel) {
             return Ok(function);
         }
@@ -131,13 +131,13 @@ impl Kernels {
     pub unsafe fn launch(
         &mut self,
         stream: &mut Stream,
-        kernel: Kernel,
+        kernel: KernelId,
         (into, inputs): (usize, &[usize]),
         bytes: usize,
         ranks: u32,
     ) -> Result<()> {
         let function = self.load(kernel)?;
-        let (Kernel::Reduce(_, datatype) | Kernel::Finish(datatype)) = kernel;
+        let (KernelId::Reduce(_, datatype) | KernelId::Finish(datatype)) = kernel;
         let mut launch = Launch {
             into: into as u64,
             inputs: std::array::from_fn(|at| inputs.get(at).map_or(0, |&input| input as u64)),
@@ -185,7 +185,7 @@ mod tests {
 
     #[test]
     fn the_ptx_holds_exactly_the_kernels_that_can_be_asked_for() {
-        let wanted: BTreeSet<_> = Kernel::all().map(Kernel::name).collect();
+        let wanted: BTreeSet<_> = KernelId::all().map(KernelId::name).collect();
         let entry = |line: &str| Some(line.strip_prefix(".visible .entry ")?.replace('(', ""));
         assert_eq!(PTX.lines().filter_map(entry).collect::<BTreeSet<_>>(), wanted);
         let parameter = format!("_param_0[{}]", size_of::<Launch>());

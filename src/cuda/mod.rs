@@ -6,16 +6,16 @@
 mod context;
 pub mod device_loops;
 mod driver;
-mod gate;
 mod gpu;
 mod ipc;
 mod kernel;
 mod pointer;
 mod pool;
 mod stream;
+mod stream_wait;
 
-pub(crate) use context::Context;
-pub(crate) use gate::{ClientStream, Gate, holds_a_stream};
+pub(crate) use context::CudaContext;
 pub(crate) use gpu::Gpus;
-pub(crate) use pointer::{Location, is_heap_or_stack, is_loaded, locate};
-pub(crate) use stream::{Event, Stream};
+pub(crate) use pointer::{DeviceLocation, is_heap_or_stack, is_loaded, locate};
+pub(crate) use stream::{CudaEvent, Stream};
+pub(crate) use stream_wait::{ClientStream, StreamWait, any_stream_waits};

@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 
 /// Where device or managed memory belongs.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Location {
+pub(crate) struct DeviceLocation {
     /// Null for memory from a pool, or mapped by hand.
     pub(super) context: CUcontext,
     pub(super) ordinal: c_int,
@@ -18,7 +18,7 @@ pub(crate) struct Location {
 /// An allocation of device or managed memory.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Allocation {
-    pub location: Location,
+    pub location: DeviceLocation,
     pub base: u64,
     pub len: u64,
     /// Unlike the address, this is never used again in the process.
@@ -31,7 +31,7 @@ pub(crate) fn is_loaded() -> bool {
 
 /// `None` is host memory, pinned or not.
 #[inline]
-pub(crate) fn locate(address: usize) -> Option<Location> {
+pub(crate) fn locate(address: usize) -> Option<DeviceLocation> {
     Some(Driver::loaded()?.allocation_at(address as u64)?.location)
 }
 
@@ -92,7 +92,7 @@ impl Driver {
             let count = asked.len() as c_uint;
             self.cuPointerGetAttributes(count, which.as_mut_ptr(), values.as_mut_ptr(), address)
         };
-        let location = Location { context, ordinal, managed: managed != 0 };
+        let location = DeviceLocation { context, ordinal, managed: managed != 0 };
         let on_device = location.managed || kind == CUmemorytype::CU_MEMORYTYPE_DEVICE as c_uint;
         (status.is(CUresult::CUDA_SUCCESS) && on_device).then_some(Allocation {
             location,

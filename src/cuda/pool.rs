@@ -3,7 +3,7 @@
 //! Freeing either synchronises the device, so a pool only grows until it is dropped. To grow one
 //! ahead of time, take the leases and drop them.
 
-use super::context::Context;
+use super::context::CudaContext;
 use crate::engine::{Lease, Memory};
 use crate::error::Result;
 use cudarc::driver::sys::{CU_MEMHOSTALLOC_DEVICEMAP, CU_MEMHOSTALLOC_PORTABLE};
@@ -18,43 +18,43 @@ const SLAB: usize = 2 << 20;
 type FreeBlocks = Rc<RefCell<Vec<u64>>>;
 
 pub(crate) struct Pool {
-    context: Rc<Context>,
+    context: Rc<CudaContext>,
     memory: Memory,
     slabs: Vec<u64>,
     /// By the logarithm of their size.
     free: [FreeBlocks; usize::BITS as usize],
 }
 
-struct Block {
+struct PoolBlock {
     at: u64,
-    home: FreeBlocks,
+    free_list: FreeBlocks,
 }
 
-impl Drop for Block {
+impl Drop for PoolBlock {
     fn drop(&mut self) {
-        self.home.borrow_mut().push(self.at);
+        self.free_list.borrow_mut().push(self.at);
     }
 }
 
 impl Pool {
-    pub fn new(context: Rc<Context>, memory: Memory) -> Self {
+    pub fn new(context: Rc<CudaContext>, memory: Memory) -> Self {
         Self { context, memory, slabs: Vec::new(), free: std::array::from_fn(|_| Rc::default()) }
     }
 
     /// The memory is valid while both the lease and the pool live.
     pub fn lease(&mut self, bytes: usize) -> Result<Lease> {
         let size = bytes.max(SMALLEST).next_power_of_two();
-        let home = self.free[size.ilog2() as usize].clone();
-        let spare = home.borrow_mut().pop();
-        let at = match spare {
+        let free_list = self.free[size.ilog2() as usize].clone();
+        let reused = free_list.borrow_mut().pop();
+        let at = match reused {
             Some(at) => at,
             None => {
                 let slab = self.grow(size.max(SLAB))?;
-                home.borrow_mut().extend((slab..slab + SLAB as u64).step_by(size).skip(1));
+                free_list.borrow_mut().extend((slab..slab + SLAB as u64).step_by(size).skip(1));
                 slab
             }
         };
-        Ok(Lease::new(at as usize, Rc::new(Block { at, home })))
+        Ok(Lease::new(at as usize, Rc::new(PoolBlock { at, free_list })))
     }
 
     fn grow(&mut self, bytes: usize) -> Result<u64> {

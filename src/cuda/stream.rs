@@ -1,7 +1,7 @@
-//! A private stream, and fences that tell how far it has come. Nothing here waits but the drop.
+//! A private stream, and events that tell how far it has come. Nothing here waits but the drop.
 
-use super::context::Context;
-use super::driver::{Driver, Status};
+use super::context::CudaContext;
+use super::driver::{Driver, DriverResult};
 use crate::engine::DeviceEvent;
 use crate::error::Result;
 use cudarc::driver::sys::{CUevent, CUevent_flags, CUstream, CUstream_flags};
@@ -9,13 +9,13 @@ use std::collections::VecDeque;
 use std::ptr::null_mut;
 use std::rc::Rc;
 
-pub(crate) struct Event {
-    context: Rc<Context>,
+pub(crate) struct CudaEvent {
+    context: Rc<CudaContext>,
     handle: CUevent,
 }
 
-impl Event {
-    pub fn new(context: &Rc<Context>) -> Result<Self> {
+impl CudaEvent {
+    pub fn new(context: &Rc<CudaContext>) -> Result<Self> {
         let (mut handle, flags) = (null_mut(), CUevent_flags::CU_EVENT_DISABLE_TIMING as _);
         // SAFETY: it writes only the handle.
         context.enter(|driver| unsafe { driver.cuEventCreate(&mut handle, flags) }.check())?;
@@ -36,7 +36,7 @@ impl Event {
     }
 }
 
-impl Drop for Event {
+impl Drop for CudaEvent {
     fn drop(&mut self) {
         // SAFETY: the event is ours, and may be destroyed while it is pending.
         self.context.clean_up(|driver| unsafe { driver.cuEventDestroy_v2(self.handle) });
@@ -44,28 +44,28 @@ impl Drop for Event {
 }
 
 pub(crate) struct Stream {
-    context: Rc<Context>,
+    context: Rc<CudaContext>,
     /// Null until there is work.
     handle: CUstream,
-    /// The fences before this one have been passed.
+    /// Every [`DeviceEvent`] before this one has passed.
     oldest: u64,
-    /// The events of the others. One that could not get an event waits for the stream to be idle.
-    pending: VecDeque<Option<Event>>,
-    spare: Vec<Event>,
+    /// The later ones. One that could not get a CUDA event waits for the stream to be idle.
+    pending: VecDeque<Option<CudaEvent>>,
+    free: Vec<CudaEvent>,
 }
 
 impl Stream {
-    pub fn new(context: Rc<Context>) -> Self {
-        Self { context, handle: null_mut(), oldest: 0, pending: VecDeque::new(), spare: Vec::new() }
+    pub fn new(context: Rc<CudaContext>) -> Self {
+        Self { context, handle: null_mut(), oldest: 0, pending: VecDeque::new(), free: Vec::new() }
     }
 
     /// Makes a call that puts work on the stream.
-    pub fn enqueue(&mut self, call: impl FnOnce(&Driver, CUstream) -> Status) -> Result<()> {
+    pub fn enqueue(&mut self, call: impl FnOnce(&Driver, CUstream) -> DriverResult) -> Result<()> {
         let driver = self.context.driver;
         self.with_handle(|stream| call(driver, stream).check())
     }
 
-    /// Lends the stream, with its context current.
+    /// Runs `call` on the stream, with its context current.
     pub fn with_handle(&mut self, call: impl FnOnce(CUstream) -> Result<()>) -> Result<()> {
         self.context.enter(|driver| {
             if self.handle.is_null() {
@@ -79,27 +79,27 @@ impl Stream {
     }
 
     /// Marks the end of the work so far. It cannot fail, as a request that has failed needs one.
-    pub fn fence(&mut self) -> DeviceEvent {
-        let event = self.record();
+    pub fn record(&mut self) -> DeviceEvent {
+        let event = self.record_event();
         self.pending.push_back(event);
         DeviceEvent(self.oldest + self.pending.len() as u64 - 1)
     }
 
-    fn record(&mut self) -> Option<Event> {
+    fn record_event(&mut self) -> Option<CudaEvent> {
         if self.handle.is_null() {
             return None;
         }
-        let event = self.spare.pop().or_else(|| Event::new(&self.context).ok())?;
+        let event = self.free.pop().or_else(|| CudaEvent::new(&self.context).ok())?;
         // SAFETY: the stream is live, and both are of this context.
         unsafe { event.record(self.handle) }.ok().map(|()| event)
     }
 
-    pub fn has_passed(&mut self, fence: DeviceEvent) -> Result<bool> {
-        while self.oldest <= fence.0 {
-            if !self.pending[0].as_ref().map_or_else(|| self.is_idle(), Event::has_passed)? {
+    pub fn has_passed(&mut self, event: DeviceEvent) -> Result<bool> {
+        while self.oldest <= event.0 {
+            if !self.pending[0].as_ref().map_or_else(|| self.is_idle(), CudaEvent::has_passed)? {
                 return Ok(false);
             }
-            self.spare.extend(self.pending.pop_front().flatten());
+            self.free.extend(self.pending.pop_front().flatten());
             self.oldest += 1;
         }
         Ok(true)

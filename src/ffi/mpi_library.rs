@@ -1,12 +1,15 @@
 //! Questions to the MPI library that a client's callback belongs to. We link no MPI, so all of it
 //! is looked up at run time.
 
-use std::ffi::{CStr, c_int, c_void};
+use crate::dylib;
+use libloading::Library;
+use std::ffi::{CStr, OsStr, c_int, c_void};
+use std::os::unix::ffi::OsStrExt;
 use std::ptr::{NonNull, null_mut};
 
 /// A shared library that the process has loaded.
 struct SharedObject {
-    handle: NonNull<c_void>,
+    library: Library,
     base: *mut c_void,
 }
 
@@ -16,28 +19,19 @@ fn describe(address: *const c_void) -> Option<libc::Dl_info> {
     unsafe { (libc::dladdr(address, info.as_mut_ptr()) != 0).then(|| info.assume_init()) }
 }
 
-/// Clears the message of a failed look-up, which the client might take for its own.
-fn found(result: *mut c_void) -> Option<NonNull<c_void>> {
-    if result.is_null() {
-        // SAFETY: `dlerror` has no preconditions.
-        unsafe { libc::dlerror() };
-    }
-    NonNull::new(result)
-}
-
 impl SharedObject {
     /// `None` if the function is in the program itself.
     fn holding(function: *const c_void) -> Option<Self> {
         let info = describe(function)?;
-        // SAFETY: the name is the loader's own, and with NOLOAD no code runs.
-        let handle = unsafe { libc::dlopen(info.dli_fname, libc::RTLD_NOLOAD | libc::RTLD_LAZY) };
-        found(handle).map(|handle| Self { handle, base: info.dli_fbase })
+        // SAFETY: the name is the loader's own string.
+        let name = OsStr::from_bytes(unsafe { CStr::from_ptr(info.dli_fname) }.to_bytes());
+        Some(Self { library: dylib::find(name)?, base: info.dli_fbase })
     }
 
     /// A symbol of the library, or of one that it depends on.
     fn symbol(&self, name: &CStr) -> Option<NonNull<c_void>> {
-        // SAFETY: the handle is open and the name is terminated.
-        found(unsafe { libc::dlsym(self.handle.as_ptr(), name.as_ptr()) })
+        // SAFETY: every symbol has an address.
+        NonNull::new(unsafe { self.function(name) }?)
     }
 
     /// # Safety
@@ -45,14 +39,7 @@ impl SharedObject {
     /// `F` is the pointer type of that function, and is not called after the library is unloaded.
     unsafe fn function<F: Copy>(&self, name: &CStr) -> Option<F> {
         // SAFETY: as the caller says.
-        self.symbol(name).map(|address| unsafe { std::mem::transmute_copy(&address) })
-    }
-}
-
-impl Drop for SharedObject {
-    fn drop(&mut self) {
-        // SAFETY: this gives back only the reference that `holding` took.
-        unsafe { libc::dlclose(self.handle.as_ptr()) };
+        unsafe { self.library.get(name.to_bytes_with_nul()) }.ok().map(|symbol| *symbol)
     }
 }
 

@@ -14,7 +14,7 @@ use super::cpu::{SHORT_COPY, copy_ends};
 use super::half::Float16;
 use super::lanes::{self, Combine, Element};
 
-/// A cache line. Streaming stores are fast only if they fill one.
+/// A cache line. Non-temporal stores are fast only if they fill one.
 pub(super) const LINE: usize = 64;
 
 /// How far ahead sources are fetched. They are often in another core's cache, which is further away
@@ -167,7 +167,7 @@ pub(super) unsafe fn copy(into: *mut u8, from: *const u8, len: usize) {
 /// # Safety
 /// As for [`copy`].
 #[target_feature(enable = "avx2")]
-pub(super) unsafe fn copy_streaming(into: *mut u8, from: *const u8, len: usize) {
+pub(super) unsafe fn copy_non_temporal(into: *mut u8, from: *const u8, len: usize) {
     let head = into.addr().wrapping_neg() % LINE;
     let lines = (len - head) / LINE;
     // SAFETY: `len` is at least a line, and the whole lines after `head` lie within it.
@@ -178,7 +178,7 @@ pub(super) unsafe fn copy_streaming(into: *mut u8, from: *const u8, len: usize) 
             fetching([from], lines * LINE, |at| stream(into.add(at), from.add(at), PIECE / LINE));
         stream(into.add(done), from.add(done), lines - done / LINE);
     }
-    // A release store alone would not order the streaming stores before it.
+    // A release store alone would not order the non-temporal stores before it.
     _mm_sfence();
 }
 
@@ -188,7 +188,7 @@ pub(super) unsafe fn copy_streaming(into: *mut u8, from: *const u8, len: usize) 
 /// # Safety
 /// As for [`Combine`], and `into` starts a line.
 #[target_feature(enable = "avx2")]
-pub(super) unsafe fn combine_streaming(
+pub(super) unsafe fn combine_non_temporal(
     combine: Combine,
     into: *mut u8,
     left: *const u8,
@@ -204,7 +204,7 @@ pub(super) unsafe fn combine_streaming(
             combine(stage, left.add(at), right.add(at), PIECE);
             stream(into.add(at), stage, PIECE / LINE);
         });
-        // A release store alone would not order the streaming stores before it.
+        // A release store alone would not order the non-temporal stores before it.
         _mm_sfence();
         combine(into.add(staged), left.add(staged), right.add(staged), bytes - staged);
     }

@@ -87,11 +87,11 @@ impl Cpu {
     ///
     /// # Safety
     /// As for [`copy`](Self::copy).
-    pub(crate) unsafe fn copy_streaming(self, into: *mut u8, from: *const u8, len: usize) {
+    pub(crate) unsafe fn copy_non_temporal(self, into: *mut u8, from: *const u8, len: usize) {
         #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
         if self.avx2 && len > SHORT_COPY {
             // SAFETY: the caller's promise, and `self` vouches for AVX2.
-            return unsafe { super::avx2::copy_streaming(into, from, len) };
+            return unsafe { super::avx2::copy_non_temporal(into, from, len) };
         }
         // SAFETY: the caller's promise.
         unsafe { self.copy(into, from, len) }

@@ -55,7 +55,7 @@ impl Reducer {
     ///
     /// # Safety
     /// As for [`combine`](Self::combine).
-    pub(crate) unsafe fn combine_streaming(
+    pub(crate) unsafe fn combine_non_temporal(
         self,
         into: *mut u8,
         left: *const u8,
@@ -70,7 +70,7 @@ impl Reducer {
                 return unsafe {
                     self.combine(into, left, right, head);
                     let (into, left, right) = (into.add(head), left.add(head), right.add(head));
-                    avx2::combine_streaming(self.combine, into, left, right, bytes - head);
+                    avx2::combine_non_temporal(self.combine, into, left, right, bytes - head);
                 };
             }
         }

@@ -20,7 +20,7 @@ use crate::engine::{Call, Occurrences};
 use crate::error::{Result, ensure};
 use crate::hash::random;
 use crate::reduce::Cpu;
-use crate::transport::nccl::Retirees;
+use crate::transport::nccl::Finalizers;
 use slab::Slab;
 use std::ops::Range;
 use std::rc::Rc;
@@ -49,7 +49,7 @@ pub(crate) struct Context {
     pub(super) observes: bool,
     pub cpu: Cpu,
     /// Used only under the lock, and dropped before the GPUs.
-    pub(super) retirees: Rc<Retirees>,
+    pub(super) finalizers: Rc<Finalizers>,
     /// Used only under the lock.
     pub gpus: Gpus,
     pub threaded: bool,
@@ -154,7 +154,7 @@ impl Context {
             summary,
             settings,
             cpu: Cpu::detect(),
-            retirees: Rc::default(),
+            finalizers: Rc::default(),
             gpus: Gpus::default(),
             threaded,
             address: random(),
@@ -190,7 +190,7 @@ impl Context {
         let mut state = self.state.lock()?;
         state.abandon_deferred();
         state.abandon_requests();
-        self.gpus.open_gates();
+        self.gpus.release_waits();
         Ok(())
     }
 

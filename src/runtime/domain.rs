@@ -14,7 +14,7 @@ use crate::error::{Result, ensure, error};
 use crate::hash::{digest, random};
 use crate::reduce::Cpu;
 use crate::topo::{Level, Rank};
-use crate::transport::shm::Door;
+use crate::transport::shm::HandleSocket;
 use crate::transport::{Link, Router};
 use std::collections::HashMap;
 use std::rc::Rc;
@@ -47,7 +47,7 @@ struct Card {
     /// A hash of the settings that must be equal.
     settings: u64,
     host: u64,
-    /// The name of its door: random, above its rank.
+    /// The name of its handle socket: random, above its rank.
     name: u64,
     cpus: Cpus,
     /// The bytes of its second-level cache.
@@ -107,7 +107,7 @@ impl Domain {
             nccl: super::nccl::is_candidate(settings),
             foreign_gpus: super::foreign_gpus::are_loaded(),
         };
-        let door = Door::open(mine.name);
+        let socket = HandleSocket::bind(mine.name);
         let cards = allgather(oob, &mine.to_words()).await?;
         let cards: Vec<Card> = cards.as_chunks().0.iter().map(Card::from_words).collect();
 
@@ -130,8 +130,9 @@ impl Domain {
         let reports = cards.iter().map(|card| card.place);
         survey.agree(reports.clone())?;
 
-        let sites: Vec<_> = cards.iter().map(|it| Site { host: it.host, door: it.name }).collect();
-        let (mut router, nodes) = wiring::connect(oob, settings, &sites, door).await?;
+        let sites: Vec<_> =
+            cards.iter().map(|it| Site { host: it.host, socket: it.name }).collect();
+        let (mut router, nodes) = wiring::connect(oob, settings, &sites, socket).await?;
         let crowded_hosts = crowded_hosts(&cards);
         let crowded_here = crowded_hosts.contains(&mine.host);
         let smallest_cache = cards.iter().map(|card| card.cache).fold(mine.cache, u64::min);

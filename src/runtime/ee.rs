@@ -8,7 +8,7 @@ use super::context::{Context, State};
 use super::lock::Guard;
 use super::request::Request;
 use crate::config::log::{Level, log};
-use crate::cuda::{ClientStream, Event};
+use crate::cuda::{ClientStream, CudaEvent};
 use crate::error::{Result, ensure, error};
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
@@ -27,7 +27,7 @@ pub(crate) enum Ee {
 impl Ee {
     pub fn on_stream(context: &Context, stream: ClientStream) -> Result<Self> {
         let _state = context.state.lock()?;
-        context.gpus.prepare_gates(stream).map(|()| Self::Stream(stream))
+        context.gpus.prepare_waits(stream).map(|()| Self::Stream(stream))
     }
 
     pub fn on_thread() -> Self {
@@ -46,7 +46,7 @@ impl Ee {
 }
 
 enum Trigger {
-    Event(Event),
+    Event(CudaEvent),
     Signal { signals: Arc<AtomicU64>, number: u64 },
 }
 
@@ -97,8 +97,8 @@ impl Request {
         executor.stock_pools(record.task).unwrap_or_else(|why| log!(Debug, "the pools: {why}"));
         let trigger = match ee {
             Ee::Stream(stream) => {
-                let (ready, gate) = context.gpus.shut_gate(*stream)?;
-                record.gate = Some(gate);
+                let (ready, stream_wait) = context.gpus.enqueue_wait(*stream)?;
+                record.stream_wait = Some(stream_wait);
                 Trigger::Event(ready)
             }
             // Relaxed: only the count matters.

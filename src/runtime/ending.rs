@@ -5,7 +5,7 @@ use super::lock::Guard;
 use super::request::{Callback, OK, Request, Staging};
 use super::requests::Entry;
 use crate::config::log::log;
-use crate::cuda::Gate;
+use crate::cuda::StreamWait;
 use crate::error::{Error, Result};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Release;
@@ -38,17 +38,22 @@ impl Context {
                 unreachable!("a request in progress cannot be finalized")
             };
             record.wait = None;
-            if record.callback.is_none() && record.staging.is_none() && record.gate.is_none() {
+            if record.callback.is_none() && record.staging.is_none() && record.stream_wait.is_none()
+            {
                 // Release: pairs with the client's read, and publishes the result.
                 handle.status.store(code(&result), Release);
                 continue;
             }
-            let (handle, callback, staging, gate) =
-                (handle.clone(), record.callback, record.staging.clone(), record.gate.take());
+            let (handle, callback, staging, stream_wait) = (
+                handle.clone(),
+                record.callback,
+                record.staging.clone(),
+                record.stream_wait.take(),
+            );
 
             state.requests.callbacks += 1;
             self.unlock(state);
-            end_unlocked(&handle, result, staging, gate, callback);
+            end_unlocked(&handle, result, staging, stream_wait, callback);
             let Ok(relocked) = self.state.lock() else { return };
             state = relocked;
             state.requests.callbacks -= 1;
@@ -94,7 +99,7 @@ fn end_unlocked(
     request: &Request,
     result: Result<()>,
     staging: Option<Arc<dyn Staging>>,
-    gate: Option<Gate>,
+    stream_wait: Option<StreamWait>,
     callback: Option<Callback>,
 ) {
     let report = |error: &Error| {
@@ -104,7 +109,7 @@ fn end_unlocked(
     };
     let unstage = |staging: Arc<dyn Staging>| staging.after().inspect_err(report);
     let status = code(&result.and_then(|()| staging.map_or(Ok(()), unstage)));
-    gate.into_iter().for_each(Gate::open);
+    stream_wait.into_iter().for_each(StreamWait::release);
     // Release: pairs with the client's read, and publishes the result.
     request.status.store(status, Release);
     if let Some(Callback { function, data }) = callback {

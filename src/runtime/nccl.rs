@@ -11,7 +11,7 @@ use crate::config::{NcclUse, Settings};
 use crate::cuda;
 use crate::engine::Call;
 use crate::topo::Rank;
-use crate::transport::nccl::{Communicator, Retirees, Work, can_compute};
+use crate::transport::nccl::{Finalizers, NcclComm, NcclWork, can_compute};
 use std::cell::{Cell, RefCell};
 use std::fmt::Display;
 use std::rc::Rc;
@@ -38,8 +38,8 @@ pub(super) struct Route {
     pub closed: Cell<bool>,
     /// Whether a call has said yes, and not ended. Only that call may take the communicator.
     pub claimed: Cell<bool>,
-    pub communicator: RefCell<Option<Communicator>>,
-    pub retirees: Rc<Retirees>,
+    pub communicator: RefCell<Option<NcclComm>>,
+    pub finalizers: Rc<Finalizers>,
 }
 
 impl Route {
@@ -56,7 +56,7 @@ impl Route {
             closed: Cell::new(false),
             claimed: Cell::new(false),
             communicator: RefCell::new(None),
-            retirees: context.retirees.clone(),
+            finalizers: context.finalizers.clone(),
         }
     }
 
@@ -113,7 +113,7 @@ fn offer(context: &Context, route: &Route, call: &Call) -> Option<Offer> {
     if route.closed.get() || overlaps {
         return None;
     }
-    let work = Work::new(call, route.me, route.size)?;
+    let work = NcclWork::new(call, route.me, route.size)?;
     let cuda = if work.addresses().next().is_none() {
         // A rank with nothing to move follows the others, once it is known which GPU is its own.
         route.communicator.borrow().as_ref()?.context.clone()

@@ -12,7 +12,7 @@ use crate::config::log::{self, Level};
 use crate::cuda;
 use crate::error::{Result, ensure, error};
 use crate::hash::digest;
-use crate::transport::nccl::{Communicator, Id, Nccl, Turn, Work};
+use crate::transport::nccl::{GpuLock, Nccl, NcclComm, NcclWork, UniqueId};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
@@ -23,8 +23,8 @@ const SET_UP_LIMIT: Duration = Duration::from_secs(300);
 
 /// What a rank would give NCCL to do, and where.
 pub(super) struct Offer {
-    pub work: Work,
-    pub cuda: Rc<cuda::Context>,
+    pub work: NcclWork,
+    pub cuda: Rc<cuda::CudaContext>,
     pub gpu: u128,
 }
 
@@ -41,7 +41,7 @@ struct Claim<'a> {
     route: &'a Route,
     offer: &'a Offer,
     nccl: &'static Nccl,
-    _turn: Turn,
+    _lock: GpuLock,
 }
 
 impl Drop for Claim<'_> {
@@ -64,14 +64,14 @@ impl Proposal {
 
     fn claim(&self) -> Option<Claim<'_>> {
         let (route, offer) = (&*self.route, self.offer.as_ref()?);
-        let elsewhere = |it: &Communicator| !Rc::ptr_eq(&it.context, &offer.cuda);
+        let elsewhere = |it: &NcclComm| !Rc::ptr_eq(&it.context, &offer.cuda);
         if route.closed.get()
             || route.claimed.get()
             || route.communicator.borrow().as_ref().is_some_and(elsewhere)
         {
             return None;
         }
-        if cuda::holds_a_stream() {
+        if cuda::any_stream_waits() {
             say_once(
                 Level::Info,
                 "a stream waits for a triggered post, and NCCL might wait for it",
@@ -79,9 +79,9 @@ impl Proposal {
             return None;
         }
         let nccl = Nccl::load().inspect_err(|why| route.rule_out(why)).ok()?;
-        let turn = Turn::take(offer.gpu)?;
+        let lock = GpuLock::try_lock(offer.gpu)?;
         route.claimed.set(true);
-        Some(Claim { route, offer, nccl, _turn: turn })
+        Some(Claim { route, offer, nccl, _lock: lock })
     }
 
     /// Gives this rank's claim if all ranks have one.
@@ -122,7 +122,7 @@ impl Claim<'_> {
         let (route, kept) = (self.route, self.route.communicator.take());
         let is_new = kept.is_none();
         let mut communicator = kept.unwrap_or_else(|| {
-            Communicator::new(self.nccl, self.offer.cuda.clone(), route.retirees.clone())
+            NcclComm::new(self.nccl, self.offer.cuda.clone(), route.finalizers.clone())
         });
         let outcome = self.run(agreement, &mut communicator, is_new).await;
         if outcome == Ok(Outcome::Served) {
@@ -137,7 +137,7 @@ impl Claim<'_> {
     async fn run(
         &self,
         agreement: &Agreement,
-        comm: &mut Communicator,
+        comm: &mut NcclComm,
         is_new: bool,
     ) -> Result<Outcome> {
         if is_new {
@@ -174,18 +174,18 @@ impl Claim<'_> {
         Ok(roll.windows(2).try_for_each(check))
     }
 
-    async fn set_up(&self, agreement: &Agreement, comm: &mut Communicator) -> Result<Result<()>> {
+    async fn set_up(&self, agreement: &Agreement, comm: &mut NcclComm) -> Result<Result<()>> {
         let Route { me, size, .. } = *self.route;
         let make = |_: &_| self.nccl.new_id();
-        let made = if me.0 == 0 { self.offer.cuda.enter(make) } else { Ok(Id([0; 128])) };
+        let made = if me.0 == 0 { self.offer.cuda.enter(make) } else { Ok(UniqueId([0; 128])) };
         if let Err(why) = await_all(agreement, || made.clone().map(|_| true)).await? {
             return Ok(Err(why));
         }
-        let Id(bytes) = made?;
+        let UniqueId(bytes) = made?;
         let mut words: [u64; 16] =
             std::array::from_fn(|word| u64::from_ne_bytes(bytes.as_chunks().0[word]));
         agreement.sum(&mut words).await?;
-        let id = Id(std::array::from_fn(|byte| words[byte / 8].to_ne_bytes()[byte % 8]));
+        let id = UniqueId(std::array::from_fn(|byte| words[byte / 8].to_ne_bytes()[byte % 8]));
 
         let (started, since) = (comm.join(id, me, size), Instant::now());
         await_all(agreement, || {

@@ -115,7 +115,7 @@ impl Request {
             staging,
             proposal,
             overlaps,
-            gate: None,
+            stream_wait: None,
         });
         Ok(entry.hand_out())
     }

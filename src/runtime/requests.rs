@@ -6,7 +6,7 @@ use super::nccl_offload::Proposal;
 use super::request::{Callback, INITIALIZED, Request, Staging};
 use super::watchdog::Wait;
 use crate::config::log::{self, Level};
-use crate::cuda::Gate;
+use crate::cuda::StreamWait;
 use crate::engine::TaskId;
 use crate::error::{Result, error};
 use std::ptr::NonNull;
@@ -33,7 +33,7 @@ pub(super) struct Record {
     /// Whether it has staging or a proposal, or overlaps.
     pub is_special: bool,
     /// Where a stream waits for this run.
-    pub gate: Option<Gate>,
+    pub stream_wait: Option<StreamWait>,
 }
 
 pub(super) struct Entry {

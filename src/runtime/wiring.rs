@@ -8,7 +8,7 @@ use crate::config::log::log;
 use crate::engine::Peer;
 use crate::error::{Error, ErrorKind, Result, ensure, error};
 use crate::hash::random;
-use crate::transport::shm::{Door, Segment, Shm};
+use crate::transport::shm::{HandleSocket, Shm, ShmSegment};
 use crate::transport::{Router, Ucx};
 use std::collections::HashMap;
 use std::io;
@@ -18,7 +18,7 @@ use std::os::fd::AsFd;
 #[derive(Clone, Copy)]
 pub(super) struct Site {
     pub host: u64,
-    pub door: u64,
+    pub socket: u64,
 }
 
 /// Gives the link to all ranks, and the node of each.
@@ -26,7 +26,7 @@ pub(super) async fn connect(
     oob: &dyn Oob,
     settings: &Settings,
     sites: &[Site],
-    door: io::Result<Door>,
+    socket: io::Result<HandleSocket>,
 ) -> Result<(Router, Box<[u32]>)> {
     let (me, size) = (oob.rank() as usize, sites.len());
     let neighbours: Vec<usize> = (0..size).filter(|&r| sites[r].host == sites[me].host).collect();
@@ -47,11 +47,11 @@ pub(super) async fn connect(
         return Ok((fabric, number_nodes(sites.iter().map(|site| Some(site.host)))));
     }
 
-    let doors = neighbours[1..].iter().map(|&rank| sites[rank].door);
-    let founded = (me == neighbours[0]).then(|| found_segment(doors, neighbours.len()));
-    // Once this ends, each segment is at every door that it will ever reach.
+    let sockets = neighbours[1..].iter().map(|&rank| sites[rank].socket);
+    let founded = (me == neighbours[0]).then(|| found_segment(sockets, neighbours.len()));
+    // Once this ends, each segment has been sent to all that it will ever reach.
     allgather(oob, &[0]).await?;
-    let segment = founded.unwrap_or_else(|| Shm::map_segment(door?.collect()?, neighbours.len()));
+    let segment = founded.unwrap_or_else(|| Shm::map_segment(socket?.receive()?, neighbours.len()));
     // Before the next exchange, so that a rank is watched by the time that others count on it.
     let shm = segment.map(|segment| {
         let place = place_of(me).expect("a rank is on its own host");
@@ -82,11 +82,11 @@ pub(super) async fn connect(
     Ok((Router::new(shm, ucx, places.into_iter()), nodes))
 }
 
-/// Makes a host's segment and leaves it at the others' doors.
-fn found_segment(doors: impl Iterator<Item = u64>, ranks: usize) -> io::Result<Segment> {
+/// Makes a host's segment and sends it to the others' handle sockets.
+fn found_segment(sockets: impl Iterator<Item = u64>, ranks: usize) -> io::Result<ShmSegment> {
     let segment = Shm::create_segment(ranks)?;
-    for door in doors {
-        if let Err(why) = Door::deliver(door, segment.as_fd()) {
+    for socket in sockets {
+        if let Err(why) = HandleSocket::send(socket, segment.as_fd()) {
             log!(Warn, "cannot pass shared memory to a rank on this host: {why}");
         }
     }

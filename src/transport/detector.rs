@@ -22,7 +22,7 @@ mod tests;
 use crate::engine::Peer;
 use crate::error::{Result, error};
 use crate::hash::random;
-use record::{Address, Record, Subnet};
+use record::{Address, DetectorRecord, Subnet};
 use socket::{Answer, Handshake, Listener};
 use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
@@ -56,7 +56,7 @@ struct Probe {
 }
 
 pub(crate) struct FailureDetector {
-    own: Record,
+    own: DetectorRecord,
     _listeners: Vec<Listener>,
     /// The paths on which a handshake has been accepted.
     open_paths: HashSet<Path>,
@@ -82,7 +82,7 @@ impl FailureDetector {
                 Err(why) => return Err(error!(NoResource, "cannot listen on {ip}: {why}")),
             }
         }
-        let own = Record { stack, addresses };
+        let own = DetectorRecord { stack, addresses };
         let record = own.encode();
         let (open_paths, probes, results) = Default::default();
         let mut detector = Self { own, _listeners: listeners, open_paths, probes, results };
@@ -95,7 +95,7 @@ impl FailureDetector {
     /// rank's, so that not all ranks greet the same one.
     pub fn greet<'a>(&mut self, records: impl IntoIterator<Item = &'a [u8]>) {
         let mut tried = HashSet::new();
-        for record in records.into_iter().filter_map(Record::decode) {
+        for record in records.into_iter().filter_map(DetectorRecord::decode) {
             let paths = record.addresses.iter().map(|address| self.path(&record, address));
             if paths.filter(|&path| tried.insert(path)).count() > 0 {
                 self.start(None, &record);
@@ -118,17 +118,19 @@ impl FailureDetector {
             }
             probes.swap_remove(at);
         }
-        if let Some(record) = Record::decode(record).filter(|_| result != Some(Liveness::Dead)) {
+        if let Some(record) =
+            DetectorRecord::decode(record).filter(|_| result != Some(Liveness::Dead))
+        {
             self.start(Some(peer), &record);
         }
         result.unwrap_or(Liveness::Unknown)
     }
 
-    fn path(&self, record: &Record, address: &Address) -> Path {
+    fn path(&self, record: &DetectorRecord, address: &Address) -> Path {
         if record.stack == self.own.stack { Path::Local } else { Path::Remote(address.subnet()) }
     }
 
-    fn start(&mut self, peer: Option<Peer>, record: &Record) {
+    fn start(&mut self, peer: Option<Peer>, record: &DetectorRecord) {
         if self.probes.len() == MAX_PROBES {
             // At random: with any fixed order, the same peers would always lose their turn.
             let mut evicted = self.probes.swap_remove(random() as usize % MAX_PROBES);

@@ -17,6 +17,8 @@ pub(super) struct Mapping {
 
 // SAFETY: a mapping belongs to no thread, and this type only hands out addresses.
 unsafe impl Send for Mapping {}
+// SAFETY: as above.
+unsafe impl Sync for Mapping {}
 
 impl Mapping {
     pub fn new(file: impl AsFd, len: usize, access: ProtFlags) -> io::Result<Self> {

@@ -45,13 +45,13 @@ impl Sink {
                     let (left, right) = if own_is_left { (own, data) } else { (data, own) };
                     // An operand's lines are in the cache already, so bypassing it gains nothing.
                     if self.non_temporal && own != into {
-                        reducer.combine_streaming(into, left, right, len);
+                        reducer.combine_non_temporal(into, left, right, len);
                     } else {
                         reducer.combine(into, left, right, len);
                     }
                 }
                 SinkOp::Discard => {}
-                _ if self.non_temporal => cpu.copy_streaming(into, data, len),
+                _ if self.non_temporal => cpu.copy_non_temporal(into, data, len),
                 _ => cpu.copy(into, data, len),
             }
         }

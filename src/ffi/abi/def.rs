@@ -69,7 +69,7 @@ pub type ucc_coll_req_h = *mut ucc_coll_req_t;
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ucc_coll_callback_t {
     /// Called once per post, from inside that post or a progress call. It may finalize the request.
-    pub cb: Option<unsafe extern "C" fn(data: *mut c_void, status: ucc_status_t)>,
+    pub cb: Option<unsafe extern "C" fn(data: *mut c_void, status: RawStatus)>,
     /// Passed to `cb`.
     pub data: *mut c_void,
 }

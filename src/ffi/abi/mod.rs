@@ -27,7 +27,7 @@ pub use def::*;
 pub use ee::*;
 pub use library::*;
 pub use plan::*;
-pub use raw::{CEnum, Raw};
+pub use raw::{CEnum, Raw, RawStatus};
 pub use status::*;
 pub use team::*;
 pub use version::*;

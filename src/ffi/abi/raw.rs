@@ -12,6 +12,9 @@ pub trait CEnum: Copy + fmt::Debug {
     fn int(self) -> c_int;
 }
 
+/// What C declares as `ucc_status_t`, for the layers below that know a status only as a number.
+pub type RawStatus = c_int;
+
 /// A field or argument that C declares as `E`, and that may hold any integer.
 ///
 /// ```

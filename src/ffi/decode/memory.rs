@@ -5,7 +5,7 @@
 //! data, first heap or first stack are taken for host memory without asking.
 
 use super::side::Side;
-use crate::cuda::{self, Gpus, Location};
+use crate::cuda::{self, DeviceLocation, Gpus};
 use crate::engine::DeviceBuffers;
 use crate::error::{Result, ensure, error};
 use crate::ffi::abi::*;
@@ -73,7 +73,7 @@ impl Side<'_> {
     }
 
     /// `None` is host memory, where a client's functions also pack a type that has holes.
-    pub fn location(self) -> Option<Location> {
+    pub fn location(self) -> Option<DeviceLocation> {
         if !self.may_be_on_device() || self.has_holes {
             return None;
         }

@@ -290,12 +290,6 @@ pub(super) fn options(args: &ucc_coll_args_t, kind: Kind, team: &Place) -> Resul
     }
     if UCC_COLL_ARGS_FIELD_CB.is_in(args.mask) {
         let function = args.cb.cb.ok_or_else(|| error!(InvalidParam, "cb.cb is NULL"))?;
-        // SAFETY: a status is an `int` to C, and the runtime passes only real ones.
-        let function = unsafe {
-            std::mem::transmute::<unsafe extern "C" fn(_, ucc_status_t), unsafe extern "C" fn(_, i32)>(
-                function,
-            )
-        };
         options.callback = Some(Callback { function, data: args.cb.data });
     }
     if UCC_COLL_ARGS_FIELD_ACTIVE_SET.is_in(args.mask) {

@@ -4,7 +4,7 @@ use super::{Finding, Subject};
 use crate::config::Settings;
 use crate::engine::Peer;
 use crate::transport::Ucx;
-use crate::transport::shm::Shm;
+use crate::transport::shm::{self, Shm};
 use std::io::{self, Read, Write};
 use std::path::Path;
 
@@ -26,6 +26,7 @@ pub(super) fn shared_memory(settings: &Settings) -> Finding {
 
 pub(super) fn single_copy() -> Finding {
     const SUBJECT: Subject = Subject("single copy");
+    shm::allow_peers_to_read();
     // Yama lets a parent read a child, but treats this direction as it treats two ranks.
     let (parent, mut word) = (std::process::id() as libc::pid_t, 0u64);
     let run = libc::iovec { iov_base: (&raw mut word).cast(), iov_len: size_of_val(&word) };
@@ -38,8 +39,8 @@ pub(super) fn single_copy() -> Finding {
         Ok(()) => SUBJECT.ok("ranks may read each other's memory"),
         Err(why) => SUBJECT.warning(
             format_args!("process_vm_readv is denied, so long messages are copied twice: {why}"),
-            "Set the sysctl kernel.yama.ptrace_scope=0, or allow the call in the container. \
-             Buffers from uccx_mem_alloc need neither.",
+            "Set the sysctl kernel.yama.ptrace_scope to 0 or 1, or allow the call in the \
+             container. Buffers from uccx_mem_alloc need neither.",
         ),
     }
 }

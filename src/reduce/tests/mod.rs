@@ -67,13 +67,13 @@ impl Guarded {
     }
 }
 
-/// Every count up to two blocks and a bit, then some that span several streaming stages.
+/// Every count up to two blocks and a bit, then some that span several non-temporal stages.
 fn counts(datatype: Datatype, rng: &mut Rng) -> Vec<usize> {
     let long = (0..8).map(|_| rng.usize(512..2500) / datatype.size());
     (0..=96 / datatype.size()).chain(long).collect()
 }
 
-/// Half of the time it is a whole number of elements, which the streaming loop needs.
+/// Half of the time it is a whole number of elements, which the non-temporal loop needs.
 fn misalignment(datatype: Datatype, rng: &mut Rng) -> usize {
     let unit = if rng.bool() { datatype.size() } else { 1 };
     rng.usize(..64) / unit * unit
@@ -92,7 +92,7 @@ fn complex_products(oracle: &dyn Oracle, left: &[u128], right: &[u128]) -> Vec<u
     left.chunks(2).zip(right.chunks(2)).flat_map(product).collect()
 }
 
-/// Combines two vectors on each processor: apart and in place, streaming and not.
+/// Combines two vectors on each processor: apart and in place, non-temporal and not.
 fn check_combine(datatype: Datatype, op: Op, [left, right]: [&[u128]; 2], rng: &mut Rng) {
     let oracle = &*oracle::of(datatype).0;
     let expected = if op == Op::Prod && datatype.name().ends_with("complex") {
@@ -103,19 +103,22 @@ fn check_combine(datatype: Datatype, op: Op, [left, right]: [&[u128]; 2], rng: &
     let before = [left, right, &vec![(u128::MAX / 3) >> (128 - 8 * oracle.width()); left.len()]];
     for cpu in cpus() {
         let reducer = Reducer::new(cpu, datatype, op).unwrap();
-        for (into, streaming) in (0..3).flat_map(|into| [(into, false), (into, true)]) {
+        for (into, non_temporal) in (0..3).flat_map(|into| [(into, false), (into, true)]) {
             let mut buffers = before
                 .map(|numbers| Guarded::of_numbers(oracle, numbers, misalignment(datatype, rng)));
             let pointers = buffers.each_mut().map(Guarded::ptr);
             let bytes = left.len() * oracle.width();
-            let combine = if streaming { Reducer::combine_streaming } else { Reducer::combine };
+            let combine =
+                if non_temporal { Reducer::combine_non_temporal } else { Reducer::combine };
             // SAFETY: the three buffers are apart, and each holds `bytes`.
             unsafe { combine(reducer, pointers[into], pointers[0], pointers[1], bytes) };
             for (index, buffer) in buffers.iter().enumerate() {
                 buffer.assert_holds(
                     oracle,
                     if index == into { &expected } else { before[index] },
-                    format_args!("{reducer:?} of {bytes} B into {into}, streaming: {streaming}"),
+                    format_args!(
+                        "{reducer:?} of {bytes} B into {into}, non_temporal: {non_temporal}"
+                    ),
                 );
             }
         }
@@ -264,7 +267,7 @@ fn copies_move_exactly_their_bytes() {
         let unlike: Vec<u8> = data.iter().map(|byte| !byte).collect();
         for cpu in cpus() {
             for misalignment in 0..64 {
-                for copy in [Cpu::copy, Cpu::copy_streaming] {
+                for copy in [Cpu::copy, Cpu::copy_non_temporal] {
                     let mut from = Guarded::new(&data, rng.usize(..64));
                     let mut into = Guarded::new(&unlike, misalignment);
                     // SAFETY: the buffers are apart, and each holds `len` bytes.

@@ -6,7 +6,7 @@
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
 
-pub(super) struct Record {
+pub(super) struct DetectorRecord {
     /// The same for all processes to which an IP address means the same.
     pub stack: u64,
     pub addresses: Vec<Address>,
@@ -35,7 +35,7 @@ impl Address {
     }
 }
 
-impl Record {
+impl DetectorRecord {
     pub fn encode(&self) -> Vec<u8> {
         let mut bytes = self.stack.to_be_bytes().to_vec();
         for &Address { socket, prefix } in &self.addresses {

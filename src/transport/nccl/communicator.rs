@@ -2,11 +2,11 @@
 //!
 //! Ending one may wait for the device or for other ranks, so a thread of its own does that.
 
-use super::library::{Id, NON_BLOCKING};
+use super::library::{NON_BLOCKING, UniqueId};
 use super::sys::{Nccl, ncclComm_t, ncclUniqueId};
-use super::work::Work;
+use super::work::NcclWork;
 use crate::config::log::log;
-use crate::cuda::{Context, Stream};
+use crate::cuda::{CudaContext, Stream};
 use crate::engine::DeviceEvent;
 use crate::error::Result;
 use crate::topo::Rank;
@@ -17,28 +17,28 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 /// How long a clean end may wait for the other ranks, before it becomes an abort.
-const PATIENCE: Duration = Duration::from_secs(2);
+const FINALIZE_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// The threads that are ending communicators. The drop waits for them.
-pub(crate) struct Retirees {
+pub(crate) struct Finalizers {
     threads: RefCell<Vec<JoinHandle<()>>>,
     process: u32,
 }
 
-impl Default for Retirees {
+impl Default for Finalizers {
     fn default() -> Self {
         Self { threads: RefCell::default(), process: std::process::id() }
     }
 }
 
-impl Retirees {
+impl Finalizers {
     /// A forked child has neither our threads nor NCCL's.
     fn are_inherited(&self) -> bool {
         self.process != std::process::id()
     }
 }
 
-impl Drop for Retirees {
+impl Drop for Finalizers {
     fn drop(&mut self) {
         let threads = self.threads.take();
         if self.are_inherited() {
@@ -48,37 +48,37 @@ impl Drop for Retirees {
     }
 }
 
-pub(crate) struct Communicator {
+pub(crate) struct NcclComm {
     nccl: &'static Nccl,
     /// Null once it is being ended. Boxed, as NCCL's own thread may write it during set-up.
     handle: Box<ncclComm_t>,
-    pub context: Rc<Context>,
+    pub context: Rc<CudaContext>,
     stream: Stream,
     /// Whether all that was asked of it is known to have ended well.
-    at_rest: bool,
+    is_idle: bool,
     /// Follows the work, once that is on the stream.
-    fence: Option<DeviceEvent>,
+    event: Option<DeviceEvent>,
     aborting: Option<JoinHandle<()>>,
-    retirees: Rc<Retirees>,
+    finalizers: Rc<Finalizers>,
 }
 
-impl Communicator {
-    pub fn new(nccl: &'static Nccl, context: Rc<Context>, retirees: Rc<Retirees>) -> Self {
+impl NcclComm {
+    pub fn new(nccl: &'static Nccl, context: Rc<CudaContext>, finalizers: Rc<Finalizers>) -> Self {
         let (handle, stream) = (Box::new(null_mut()), Stream::new(context.clone()));
         Self {
             nccl,
             handle,
             context,
             stream,
-            at_rest: false,
-            fence: None,
+            is_idle: false,
+            event: None,
             aborting: None,
-            retirees,
+            finalizers,
         }
     }
 
-    /// Starts to meet the other ranks.
-    pub fn join(&mut self, id: Id, me: Rank, size: u32) -> Result<()> {
+    /// Starts to connect to the other ranks.
+    pub fn join(&mut self, id: UniqueId, me: Rank, size: u32) -> Result<()> {
         let (nccl, handle, mut config) = (self.nccl, &raw mut *self.handle, NON_BLOCKING);
         let id = ncclUniqueId { internal: id.0.map(|byte| byte as _) };
         self.stream.with_handle(|_| {
@@ -99,8 +99,8 @@ impl Communicator {
     ///
     /// The communicator has joined and has ended its earlier work. The buffers stay valid until
     /// [`Self::has_ended`] or [`Self::abort`] says so.
-    pub unsafe fn launch(&mut self, work: &Work) -> Result<()> {
-        (self.at_rest, self.fence) = (false, None);
+    pub unsafe fn launch(&mut self, work: &NcclWork) -> Result<()> {
+        (self.is_idle, self.event) = (false, None);
         // SAFETY: the caller's promise, and the stream is of the communicator's GPU.
         self.stream.with_handle(|stream| unsafe { work.issue(self.nccl, *self.handle, stream) })
     }
@@ -112,10 +112,10 @@ impl Communicator {
         if !self.context.enter(is_ready)? {
             return Ok(false);
         }
-        let fence = *self.fence.get_or_insert_with(|| self.stream.fence());
+        let event = *self.event.get_or_insert_with(|| self.stream.record());
         // A kernel that gives up also ends, so the error is asked for again.
-        self.at_rest = self.stream.has_passed(fence)? && self.context.enter(is_ready)?;
-        Ok(self.at_rest)
+        self.is_idle = self.stream.has_passed(event)? && self.context.enter(is_ready)?;
+        Ok(self.is_idle)
     }
 
     /// Ends its work by force. Call it until it says that no buffer can be touched any more.
@@ -127,16 +127,16 @@ impl Communicator {
 
     fn start_abort(&mut self) {
         if !self.handle.is_null() {
-            self.aborting = self.retire(false);
+            self.aborting = self.end_in_thread(false);
         }
     }
 
-    fn retire(&mut self, cleanly: bool) -> Option<JoinHandle<()>> {
+    fn end_in_thread(&mut self, cleanly: bool) -> Option<JoinHandle<()>> {
         let (nccl, handle) = (self.nccl, std::mem::replace(&mut *self.handle, null_mut()));
-        let (address, key) = (handle.expose_provenance(), self.context.key());
+        let (address, context) = (handle.expose_provenance(), self.context.to_ref());
         let end = move || {
             // On a thread without a context, NCCL would create one on GPU 0.
-            let _visit = key.enter();
+            let _current = context.enter();
             let handle = std::ptr::with_exposed_provenance_mut(address);
             // SAFETY: the handle is live, and nothing else has it now.
             unsafe {
@@ -153,9 +153,9 @@ impl Communicator {
 ///
 /// # Safety
 ///
-/// `handle` is live and at rest.
+/// `handle` is live and idle.
 unsafe fn finalize(nccl: &Nccl, handle: ncclComm_t) -> bool {
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + FINALIZE_TIMEOUT;
     // SAFETY: the caller's promise.
     unsafe {
         let mut ended = nccl.has_ended("finalize", nccl.ncclCommFinalize(handle));
@@ -172,14 +172,14 @@ unsafe fn finalize(nccl: &Nccl, handle: ncclComm_t) -> bool {
     true
 }
 
-impl Drop for Communicator {
+impl Drop for NcclComm {
     fn drop(&mut self) {
-        if self.retirees.are_inherited() || !self.context.is_alive() {
+        if self.finalizers.are_inherited() || !self.context.is_alive() {
             return;
         }
-        if self.at_rest && !self.handle.is_null() {
-            let thread = self.retire(true);
-            let mut threads = self.retirees.threads.borrow_mut();
+        if self.is_idle && !self.handle.is_null() {
+            let thread = self.end_in_thread(true);
+            let mut threads = self.finalizers.threads.borrow_mut();
             threads.retain(|thread| !thread.is_finished());
             threads.extend(thread);
         }

@@ -23,7 +23,7 @@ pub(super) const NON_BLOCKING: ncclConfig_t = ncclConfig_t {
 
 /// The bytes of an `ncclUniqueId`.
 #[derive(Clone, Copy)]
-pub(crate) struct Id(pub [u8; size_of::<ncclUniqueId>()]);
+pub(crate) struct UniqueId(pub [u8; size_of::<ncclUniqueId>()]);
 
 impl Nccl {
     pub fn load() -> Result<&'static Self> {
@@ -49,11 +49,11 @@ impl Nccl {
     }
 
     /// Names a new communicator. One rank makes it for all.
-    pub fn new_id(&self) -> Result<Id> {
+    pub fn new_id(&self) -> Result<UniqueId> {
         let mut id = ncclUniqueId::default();
         // SAFETY: it writes only the id.
         self.has_ended("make an id", unsafe { self.ncclGetUniqueId(&mut id) })?;
-        Ok(Id(id.internal.map(|byte| byte as u8)))
+        Ok(UniqueId(id.internal.map(|byte| byte as u8)))
     }
 
     /// Reads the result of an attempt to do `what`, which may still be going on.

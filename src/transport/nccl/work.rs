@@ -62,7 +62,7 @@ pub(crate) fn can_compute(reduction: &Reduction) -> bool {
 }
 
 #[derive(Clone, Copy)]
-enum Verb {
+enum Function {
     Broadcast(Rank),
     Reduce(Rank),
     AllReduce,
@@ -74,20 +74,20 @@ enum Verb {
 
 /// One NCCL call. An address that it does not use is zero.
 #[derive(Clone, Copy)]
-struct Item {
-    verb: Verb,
+struct NcclCall {
+    function: Function,
     from: usize,
     to: usize,
     bytes: usize,
 }
 
-pub(crate) struct Work {
-    items: Vec<Item>,
+pub(crate) struct NcclWork {
+    calls: Vec<NcclCall>,
     arithmetic: Arithmetic,
     me: Rank,
 }
 
-impl Work {
+impl NcclWork {
     /// `None` if NCCL cannot work on the buffers as they lie.
     pub fn new(call: &Call, me: Rank, size: u32) -> Option<Self> {
         let (shape, arithmetic) = (&call.shape, Arithmetic::of(&call.reduction)?);
@@ -105,33 +105,37 @@ impl Work {
         };
         let src_of = |rank| block(src, &shape.src_blocks, rank);
         let dst_of = |rank| block(dst, &shape.dst_blocks, rank);
-        let item = |verb, from, to| Item { verb, from, to, bytes };
-        let send = |to, (from, bytes)| Item { verb: Verb::Send(to), from, to: 0, bytes };
-        let receive = |from, (to, bytes)| Item { verb: Verb::Receive(from), from: 0, to, bytes };
+        let one = |function, from, to| NcclCall { function, from, to, bytes };
+        let send =
+            |to, (from, bytes)| NcclCall { function: Function::Send(to), from, to: 0, bytes };
+        let receive =
+            |from, (to, bytes)| NcclCall { function: Function::Receive(from), from: 0, to, bytes };
         let all = (0..size).map(Rank);
         // In place, a rank's own block does not move.
         let partners = all.clone().filter(|&rank| rank != me || !in_place);
         let at_root = partners.clone().filter(|_| me == root);
         let with_root = (me != root || !in_place).then_some(root).into_iter();
 
-        let mut items: Vec<Item> = match shape.kind {
+        let mut calls: Vec<NcclCall> = match shape.kind {
             Kind::Bcast => {
                 let buffer = if me == root { src } else { dst };
-                vec![item(Verb::Broadcast(root), buffer, buffer)]
+                vec![one(Function::Broadcast(root), buffer, buffer)]
             }
-            Kind::Reduce => vec![item(Verb::Reduce(root), src, if me == root { dst } else { 0 })],
-            Kind::Allreduce => vec![item(Verb::AllReduce, src, dst)],
+            Kind::Reduce => {
+                vec![one(Function::Reduce(root), src, if me == root { dst } else { 0 })]
+            }
+            Kind::Allreduce => vec![one(Function::AllReduce, src, dst)],
             Kind::Allgather => {
-                vec![item(Verb::AllGather, if in_place { dst_of(me).0 } else { src }, dst)]
+                vec![one(Function::AllGather, if in_place { dst_of(me).0 } else { src }, dst)]
             }
             Kind::ReduceScatter => {
-                vec![item(Verb::ReduceScatter, src, if in_place { src_of(me).0 } else { dst })]
+                vec![one(Function::ReduceScatter, src, if in_place { src_of(me).0 } else { dst })]
             }
             Kind::ReduceScatterv => {
                 let result = if in_place { src_of(me).0 } else { dst };
                 let reduce = |owner| {
                     let ((from, bytes), to) = (src_of(owner), if owner == me { result } else { 0 });
-                    Item { verb: Verb::Reduce(owner), from, to, bytes }
+                    NcclCall { function: Function::Reduce(owner), from, to, bytes }
                 };
                 all.map(reduce).collect()
             }
@@ -152,35 +156,35 @@ impl Work {
                 return None;
             }
         };
-        items.retain(|item| item.bytes > 0);
-        let work = Self { items, arithmetic, me };
+        calls.retain(|it| it.bytes > 0);
+        let work = Self { calls, arithmetic, me };
         let aligned = work.addresses().all(|at| at.is_multiple_of(arithmetic.size));
         aligned.then_some(work)
     }
 
     /// The start of every run of bytes that it touches.
     pub fn addresses(&self) -> impl Iterator<Item = usize> {
-        self.items.iter().flat_map(|item| [item.from, item.to]).filter(|&at| at != 0)
+        self.calls.iter().flat_map(|it| [it.from, it.to]).filter(|&at| at != 0)
     }
 
     /// The bytes that it passes to `ncclSend`.
     pub fn sent(&self) -> u64 {
-        let sends = self.items.iter().filter(|item| matches!(item.verb, Verb::Send(_)));
-        sends.map(|item| item.bytes as u64).sum()
+        let sends = self.calls.iter().filter(|it| matches!(it.function, Function::Send(_)));
+        sends.map(|it| it.bytes as u64).sum()
     }
 
     /// Over all ranks this adds up to zero, if each send meets a receive of its length. NCCL would
     /// hang otherwise.
     pub fn balance(&self) -> u64 {
-        let term = |item: &Item| {
-            let name = |from: Rank, to: Rank| mix(mix(from.0.into(), to.0.into()), item.bytes as _);
-            match item.verb {
-                Verb::Send(to) => name(self.me, to),
-                Verb::Receive(from) => name(from, self.me).wrapping_neg(),
+        let term = |it: &NcclCall| {
+            let name = |from: Rank, to: Rank| mix(mix(from.0.into(), to.0.into()), it.bytes as _);
+            match it.function {
+                Function::Send(to) => name(self.me, to),
+                Function::Receive(from) => name(from, self.me).wrapping_neg(),
                 _ => 0,
             }
         };
-        self.items.iter().map(term).fold(0, u64::wrapping_add)
+        self.calls.iter().map(term).fold(0, u64::wrapping_add)
     }
 
     /// # Safety
@@ -197,24 +201,34 @@ impl Work {
         // SAFETY: the caller's promise.
         unsafe {
             check(nccl.ncclGroupStart())?;
-            let issued = self.items.iter().try_for_each(|&Item { verb, from, to, bytes }| {
-                let (from, to, count) = (from as *const c_void, to as *mut c_void, bytes / size);
-                check(match verb {
-                    Verb::Broadcast(root) => {
-                        nccl.ncclBroadcast(from, to, count, of, root.0 as _, comm, stream)
-                    }
-                    Verb::Reduce(root) => {
-                        nccl.ncclReduce(from, to, count, of, op, root.0 as _, comm, stream)
-                    }
-                    Verb::AllReduce => nccl.ncclAllReduce(from, to, count, of, op, comm, stream),
-                    Verb::AllGather => nccl.ncclAllGather(from, to, count, of, comm, stream),
-                    Verb::ReduceScatter => {
-                        nccl.ncclReduceScatter(from, to, count, of, op, comm, stream)
-                    }
-                    Verb::Send(peer) => nccl.ncclSend(from, count, of, peer.0 as _, comm, stream),
-                    Verb::Receive(peer) => nccl.ncclRecv(to, count, of, peer.0 as _, comm, stream),
-                })
-            });
+            let issued =
+                self.calls.iter().try_for_each(|&NcclCall { function, from, to, bytes }| {
+                    let (from, to, count) =
+                        (from as *const c_void, to as *mut c_void, bytes / size);
+                    check(match function {
+                        Function::Broadcast(root) => {
+                            nccl.ncclBroadcast(from, to, count, of, root.0 as _, comm, stream)
+                        }
+                        Function::Reduce(root) => {
+                            nccl.ncclReduce(from, to, count, of, op, root.0 as _, comm, stream)
+                        }
+                        Function::AllReduce => {
+                            nccl.ncclAllReduce(from, to, count, of, op, comm, stream)
+                        }
+                        Function::AllGather => {
+                            nccl.ncclAllGather(from, to, count, of, comm, stream)
+                        }
+                        Function::ReduceScatter => {
+                            nccl.ncclReduceScatter(from, to, count, of, op, comm, stream)
+                        }
+                        Function::Send(peer) => {
+                            nccl.ncclSend(from, count, of, peer.0 as _, comm, stream)
+                        }
+                        Function::Receive(peer) => {
+                            nccl.ncclRecv(to, count, of, peer.0 as _, comm, stream)
+                        }
+                    })
+                });
             issued.and(check(nccl.ncclGroupEnd()))
         }
     }

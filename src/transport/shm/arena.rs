@@ -2,51 +2,51 @@
 //!
 //! It is one sparse file for the whole process, mapped once, so a buffer is known by its address
 //! alone and a peer's mapping never goes stale. Freeing punches the pages out. A peer opens the file
-//! through `/proc` when it is first offered a message from it.
+//! through `/proc` when it first attaches to a message in it.
 
-use super::mapping::{Mapping, anonymous_file, checked, file_size_limit};
+use super::memfd;
 use crate::engine::MappedHandle;
 use crate::error::{Result, ensure, error};
 use crate::hash::random;
+use crate::transport::mapping::Mapping;
+use rustix::fs::{FallocateFlags, fallocate};
+use rustix::mm::ProtFlags;
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io;
-use std::os::fd::{AsFd, AsRawFd};
+use std::os::fd::AsRawFd;
 use std::ptr::NonNull;
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 /// No page is larger on the processors that we run on.
-const GRAIN: usize = 64 << 10;
+const GRANULE: usize = 64 << 10;
 
 pub(crate) struct Arena {
     file: File,
     mapping: Mapping,
-    address: Address,
+    id: ArenaId,
     /// The length of each allocation, by its offset.
-    taken: Mutex<BTreeMap<usize, usize>>,
+    allocations: Mutex<BTreeMap<usize, usize>>,
 }
-
-// SAFETY: the mapping is only ever asked for addresses, and the table has a lock.
-unsafe impl Sync for Arena {}
-// SAFETY: as above.
-unsafe impl Send for Arena {}
 
 static ARENA: OnceLock<io::Result<Arena>> = OnceLock::new();
 
 /// Where another process finds an arena. The random name tells it from whatever that process id
 /// and descriptor mean in another PID namespace.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
 #[repr(C)]
-struct Address {
+struct ArenaId {
     pid: u32,
     fd: u32,
     name: u64,
 }
 
 /// What a [`MappedHandle`] says.
+#[derive(FromBytes, IntoBytes, Immutable)]
 #[repr(C)]
-struct Whereabouts {
-    arena: Address,
+struct ArenaBuffer {
+    arena: ArenaId,
     offset: u64,
 }
 
@@ -56,9 +56,10 @@ fn file_name(name: u64) -> String {
 
 /// Twice the machine's memory, so that holes between allocations never get in the way.
 fn capacity() -> usize {
-    // SAFETY: the call has no requirements.
-    let memory = unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) * libc::sysconf(libc::_SC_PAGESIZE) };
-    (2 * memory as usize).min(file_size_limit() as usize) / GRAIN * GRAIN
+    let system = rustix::system::sysinfo();
+    (2 * system.totalram as usize * system.mem_unit as usize).min(memfd::size_limit() as usize)
+        / GRANULE
+        * GRANULE
 }
 
 impl Arena {
@@ -67,7 +68,7 @@ impl Arena {
         let arena = ARENA.get_or_init(Self::create).as_ref();
         let arena = arena.map_err(|why| error!(NoResource, "no shared memory: {why}"))?;
         ensure!(
-            arena.address.pid == std::process::id(),
+            arena.id.pid == std::process::id(),
             NoResource,
             "a forked child has no shared memory"
         );
@@ -76,28 +77,28 @@ impl Arena {
 
     fn create() -> io::Result<Self> {
         let (name, mut len) = (random(), capacity());
-        let file = anonymous_file(&file_name(name), len)?;
+        let file = memfd::create(&file_name(name), len)?;
         // Under a limit on the address space, a part will do.
         let mapping = loop {
-            match Mapping::new(file.as_fd(), len, libc::PROT_READ | libc::PROT_WRITE) {
-                Err(_) if len > GRAIN => len = len / 2 / GRAIN * GRAIN,
+            match Mapping::new(&file, len, ProtFlags::READ | ProtFlags::WRITE) {
+                Err(_) if len > GRANULE => len = len / 2 / GRANULE * GRANULE,
                 mapping => break mapping?,
             }
         };
-        let address = Address { pid: std::process::id(), fd: file.as_raw_fd() as u32, name };
-        Ok(Self { file, mapping, address, taken: Mutex::default() })
+        let id = ArenaId { pid: std::process::id(), fd: file.as_raw_fd() as u32, name };
+        Ok(Self { file, mapping, id, allocations: Mutex::default() })
     }
 
-    fn taken(&self) -> MutexGuard<'_, BTreeMap<usize, usize>> {
-        self.taken.lock().unwrap_or_else(PoisonError::into_inner)
+    fn allocations(&self) -> MutexGuard<'_, BTreeMap<usize, usize>> {
+        self.allocations.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Gives `bytes` of zeros, in the first gap that fits them.
     pub fn allocate(&self, bytes: usize) -> Result<NonNull<u8>> {
         let full = || error!(NoMemory, "cannot allocate {bytes} bytes of shared memory");
-        let len = bytes.max(1).checked_next_multiple_of(GRAIN).ok_or_else(full)?;
-        let (mut taken, mut start) = (self.taken(), 0);
-        for (&next, &next_len) in taken.iter() {
+        let len = bytes.max(1).checked_next_multiple_of(GRANULE).ok_or_else(full)?;
+        let (mut allocations, mut start) = (self.allocations(), 0);
+        for (&next, &next_len) in allocations.iter() {
             if next - start >= len {
                 break;
             }
@@ -106,19 +107,17 @@ impl Arena {
         if self.mapping.len() - start < len {
             return Err(full());
         }
-        taken.insert(start, len);
+        allocations.insert(start, len);
         Ok(self.mapping.at(start))
     }
 
     pub fn free(&self, memory: NonNull<u8>) -> Result<()> {
-        let (start, mut taken) = (self.offset_of(memory.as_ptr()), self.taken());
-        let len = taken.remove(&start).ok_or_else(|| {
+        let (start, mut allocations) = (self.offset_of(memory.as_ptr()), self.allocations());
+        let len = allocations.remove(&start).ok_or_else(|| {
             error!(InvalidParam, "{memory:p} is not from uccx_mem_alloc, or was freed already")
         })?;
-        let punch = libc::FALLOC_FL_PUNCH_HOLE | libc::FALLOC_FL_KEEP_SIZE;
-        // SAFETY: the descriptor is open, and the call takes no pointer.
-        checked(unsafe { libc::fallocate(self.file.as_raw_fd(), punch, start as _, len as _) })
-            .map(drop)
+        let punch = FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE;
+        fallocate(&self.file, punch, start as u64, len as u64)
             .map_err(|why| error!(NoResource, "cannot release shared memory: {why}"))
     }
 
@@ -129,25 +128,21 @@ impl Arena {
     /// Says where peers find `data`, if the arena holds it. It takes no lock.
     ///
     /// `pid` is this process's. A forked child has other memory where its parent had the arena.
-    pub(super) fn lend(data: &[u8], pid: u32) -> Option<MappedHandle> {
-        let arena = ARENA.get()?.as_ref().ok().filter(|arena| arena.address.pid == pid)?;
+    pub(super) fn export(data: &[u8], pid: u32) -> Option<MappedHandle> {
+        let arena = ARENA.get()?.as_ref().ok().filter(|arena| arena.id.pid == pid)?;
         let offset = arena.offset_of(data.as_ptr());
-        let whereabouts = Whereabouts { arena: arena.address, offset: offset as u64 };
-        // SAFETY: the sizes are equal, and neither type has padding or invalid values.
-        let loan = unsafe { std::mem::transmute::<Whereabouts, MappedHandle>(whereabouts) };
-        (arena.mapping.len().checked_sub(offset)? >= data.len()).then_some(loan)
+        let handle = zerocopy::transmute!(ArenaBuffer { arena: arena.id, offset: offset as u64 });
+        (arena.mapping.len().checked_sub(offset)? >= data.len()).then_some(handle)
     }
 }
 
-/// A peer's arena, mapped at its first loan.
+/// A peer's arena, mapped at its first message.
 #[derive(Default)]
-pub(super) struct View(Option<Mapping>);
+pub(super) struct PeerArena(Option<Mapping>);
 
-impl View {
-    pub fn find(&mut self, loan: &MappedHandle, len: usize) -> io::Result<*const u8> {
-        // SAFETY: as in `Arena::lend`.
-        let Whereabouts { arena, offset } =
-            unsafe { std::mem::transmute::<MappedHandle, Whereabouts>(*loan) };
+impl PeerArena {
+    pub fn attach(&mut self, handle: &MappedHandle, len: usize) -> io::Result<*const u8> {
+        let ArenaBuffer { arena, offset } = zerocopy::transmute!(*handle);
         let mapping = match &self.0 {
             Some(mapping) => mapping,
             None => self.0.insert(arena.open()?),
@@ -162,7 +157,7 @@ impl View {
     }
 }
 
-impl Address {
+impl ArenaId {
     /// Maps the arena, to be read.
     fn open(self) -> io::Result<Mapping> {
         let path = format!("/proc/{}/fd/{}", self.pid, self.fd);
@@ -171,6 +166,6 @@ impl Address {
             return Err(io::Error::other("its process id means another process here"));
         }
         let file = File::open(path)?;
-        Mapping::new(file.as_fd(), file.metadata()?.len() as usize, libc::PROT_READ)
+        Mapping::new(&file, file.metadata()?.len() as usize, ProtFlags::READ)
     }
 }

@@ -4,31 +4,33 @@
 //! its own mailbox, so no pair of ranks ever waits for a third.
 
 mod arena;
-mod door;
+mod cma;
+mod handle_socket;
 mod layout;
+mod liveness_lock;
 mod mailbox;
-mod mapping;
+mod memfd;
+mod non_temporal;
 mod outbox;
-mod presence;
-mod pull;
 mod revocations;
 mod segment;
-mod stores;
 
 pub(crate) use arena::Arena;
-pub(crate) use door::Door;
-pub(crate) use segment::Segment;
+pub(crate) use cma::allow_peers_to_read;
+pub(crate) use handle_socket::HandleSocket;
+pub(crate) use segment::ShmSegment;
 
 use crate::config::log::log;
 use crate::engine::{CmaHandle, Epoch, FRAGMENT_ALIGN, Generation, Handle, Header, MappedHandle};
 use crate::engine::{Packet, PacketKind, Peer, Transport, Usage};
 use crate::reduce::Cpu;
-use arena::View;
+use arena::PeerArena;
+use cma::CmaExporter;
 use layout::Layout;
+use liveness_lock::LivenessLock;
 use mailbox::{Contents, INLINE, Receiver, Sender};
+use non_temporal::StoreChooser;
 use outbox::{Outbox, SLOT, SLOTS};
-use presence::Presence;
-use pull::{Claim, Source};
 use revocations::Revocations;
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
@@ -36,7 +38,6 @@ use std::ptr::NonNull;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::time::{Duration, Instant};
-use stores::Stores;
 
 /// The slots that one peer may hold: few enough to stay in the cache.
 const QUOTA: u32 = SLOTS as u32 / 8;
@@ -55,12 +56,12 @@ const CELL_FRAGMENT: usize = INLINE / FRAGMENT_ALIGN * FRAGMENT_ALIGN;
 #[repr(C)]
 struct ControlBlock {
     revocations: Revocations,
-    /// A pull of its has failed, so offers to it are wasted.
-    cannot_pull: AtomicBool,
+    /// It has failed to read a peer by CMA, so such handles are wasted on it.
+    lacks_cma: AtomicBool,
     /// Likewise, it has failed to map a peer's arena.
-    cannot_borrow: AtomicBool,
-    /// Its [`Presence`] can be asked about.
-    announced: AtomicBool,
+    cannot_attach: AtomicBool,
+    /// Its [`LivenessLock`] can be asked about.
+    has_lock: AtomicBool,
     /// Some mailbox to it has been rung.
     doorbell: AtomicBool,
 }
@@ -73,8 +74,8 @@ struct Neighbour {
     quota: u32,
     /// When a fragment of a long message first found no room.
     full_since: Option<Instant>,
-    stores: Stores,
-    arena: View,
+    stores: StoreChooser,
+    arena: PeerArena,
 }
 
 impl Neighbour {
@@ -105,36 +106,39 @@ impl Neighbour {
 pub(crate) struct Shm {
     neighbours: Box<[Neighbour]>,
     outbox: Outbox,
-    source: Source,
+    cma: CmaExporter,
     cpu: Cpu,
     me: usize,
     layout: Layout,
-    segment: Segment,
+    segment: ShmSegment,
     /// Absent without `/proc`, and then nobody notices if this rank dies.
-    presence: Option<Presence>,
+    liveness_lock: Option<LivenessLock>,
 }
 
 impl Shm {
     /// Makes the segment for a node of `ranks`.
-    pub fn create_segment(ranks: usize) -> io::Result<Segment> {
-        Segment::create(Layout::new(ranks).len())
+    pub fn create_segment(ranks: usize) -> io::Result<ShmSegment> {
+        ShmSegment::create(Layout::new(ranks).len())
     }
 
     /// Maps the segment that another rank made.
-    pub fn map_segment(file: OwnedFd, ranks: usize) -> io::Result<Segment> {
-        Segment::map(file, Layout::new(ranks).len())
+    pub fn map_segment(file: OwnedFd, ranks: usize) -> io::Result<ShmSegment> {
+        ShmSegment::map(file, Layout::new(ranks).len())
     }
 
     /// Takes place `me` of `ranks` in a segment made for that many.
     ///
-    /// `secret` is random, and `pull_from` is the shortest message to be pulled, if that is set.
+    /// `secret` is random, and `cma_from` is the shortest message to go by CMA, if that is set.
     pub fn new(
-        segment: Segment,
+        segment: ShmSegment,
         me: usize,
         ranks: usize,
         secret: u64,
-        pull_from: Option<usize>,
+        cma_from: Option<usize>,
     ) -> Self {
+        if ranks > 1 && cma_from != Some(usize::MAX) {
+            allow_peers_to_read();
+        }
         let layout = Layout::new(ranks);
         // SAFETY: the segment began as zeros, it lives as long as `self`, and each place has one rank.
         let neighbour = |other| unsafe {
@@ -144,25 +148,25 @@ impl Shm {
                 slots: 0,
                 quota: QUOTA,
                 full_since: None,
-                stores: Stores::default(),
-                arena: View::default(),
+                stores: StoreChooser::default(),
+                arena: PeerArena::default(),
             }
         };
         let shm = Self {
-            presence: Presence::announce(segment.as_fd(), me).ok(),
+            liveness_lock: LivenessLock::acquire(segment.as_fd(), me).ok(),
             neighbours: (0..ranks).map(neighbour).collect(),
             outbox: Outbox::new(
                 NonNull::slice_from_raw_parts(segment.at(0), layout.len()),
                 layout.outbox(me),
             ),
-            source: Source::new(secret, pull_from),
+            cma: CmaExporter::new(secret, cma_from),
             cpu: Cpu::detect(),
             me,
             layout,
             segment,
         };
         // Relaxed: the lock is the kernel's, and was taken before.
-        shm.control(me).announced.store(shm.presence.is_some(), Relaxed);
+        shm.control(me).has_lock.store(shm.liveness_lock.is_some(), Relaxed);
         shm
     }
 
@@ -264,7 +268,7 @@ unsafe impl Transport for Shm {
         let contents = neighbour.stage_inline(self.cpu, data);
         neighbour.sender.push(header, contents);
         // The next message is likely to be as long, and then finds its lines in our cache.
-        stores::claim(neighbour.sender.payload(), data.len());
+        non_temporal::prefetch_for_write(neighbour.sender.payload(), data.len());
         Some(data.len())
     }
 
@@ -296,8 +300,8 @@ unsafe impl Transport for Shm {
 
     fn is_dead(&mut self, peer: Peer) -> bool {
         // Relaxed: it was set before the last exchange of the set-up.
-        self.control(peer.index()).announced.load(Relaxed)
-            && Presence::has_ended(self.segment.as_fd(), peer.index())
+        self.control(peer.index()).has_lock.load(Relaxed)
+            && LivenessLock::is_released(self.segment.as_fd(), peer.index())
     }
 
     #[inline(always)]
@@ -306,31 +310,31 @@ unsafe impl Transport for Shm {
             (self.control(to.index()), || self.control(self.me).revocations.for_offer());
         // Relaxed: both flags are hints.
         if data.len() >= MAPPED_FROM
-            && let Some(handle) = Arena::lend(data, self.source.pid)
-            && !theirs.cannot_borrow.load(Relaxed)
+            && let Some(handle) = Arena::export(data, self.cma.pid)
+            && !theirs.cannot_attach.load(Relaxed)
         {
             return Some(Handle::Mapped(epoch(), handle));
         }
         // A receiver that reduces reads straight from the outbox, so CMA would save no copy.
-        (!usage.is_reduced && self.source.is_worth(data.len()) && !theirs.cannot_pull.load(Relaxed))
-            .then(|| Handle::Cma(epoch(), self.source.claim(data).to_ticket()))
+        (!usage.is_reduced && self.cma.is_worth(data.len()) && !theirs.lacks_cma.load(Relaxed))
+            .then(|| Handle::Cma(epoch(), self.cma.export(data)))
     }
 
     unsafe fn read(&mut self, _: Peer, handle: &CmaHandle, into: *mut [u8]) -> bool {
         // SAFETY: the caller says that `into` is writable.
-        let read = unsafe { Claim::from_ticket(handle).read(into) };
+        let read = unsafe { cma::read(handle, into) };
         if read.is_none() {
             // Relaxed: a hint.
-            self.control(self.me).cannot_pull.store(true, Relaxed);
+            self.control(self.me).lacks_cma.store(true, Relaxed);
         }
         read == Some(true)
     }
 
-    fn attach(&mut self, from: Peer, loan: &MappedHandle, len: usize) -> Option<*const u8> {
-        let found = self.neighbours[from.index()].arena.find(loan, len);
+    fn attach(&mut self, from: Peer, handle: &MappedHandle, len: usize) -> Option<*const u8> {
+        let found = self.neighbours[from.index()].arena.attach(handle, len);
         let refuse = |why| {
             // Relaxed: a hint.
-            if !self.control(self.me).cannot_borrow.swap(true, Relaxed) {
+            if !self.control(self.me).cannot_attach.swap(true, Relaxed) {
                 log!(Info, "zero copy is off, as a peer's memory cannot be mapped: {why}");
             }
         };

@@ -1,19 +1,21 @@
 //! A node's shared memory: a file with no name, which goes when its last mapping does.
 
-use super::mapping::{Mapping, anonymous_file};
+use super::memfd;
+use crate::transport::mapping::Mapping;
+use rustix::mm::ProtFlags;
 use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::ptr::NonNull;
 
-pub(crate) struct Segment {
+pub(crate) struct ShmSegment {
     mapping: Mapping,
     file: File,
 }
 
-impl Segment {
+impl ShmSegment {
     pub(super) fn create(len: usize) -> io::Result<Self> {
-        Self::map(anonymous_file("ucc", len)?.into(), len)
+        Self::map(memfd::create("ucc", len)?.into(), len)
     }
 
     pub(super) fn map(file: OwnedFd, len: usize) -> io::Result<Self> {
@@ -22,10 +24,7 @@ impl Segment {
         if file.metadata()?.len() != len as u64 {
             return Err(io::Error::other("the segment has the wrong size"));
         }
-        Ok(Self {
-            mapping: Mapping::new(file.as_fd(), len, libc::PROT_READ | libc::PROT_WRITE)?,
-            file,
-        })
+        Ok(Self { mapping: Mapping::new(&file, len, ProtFlags::READ | ProtFlags::WRITE)?, file })
     }
 
     pub(super) fn at(&self, offset: usize) -> NonNull<u8> {
@@ -33,7 +32,7 @@ impl Segment {
     }
 }
 
-impl AsFd for Segment {
+impl AsFd for ShmSegment {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.file.as_fd()
     }

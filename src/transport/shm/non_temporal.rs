@@ -1,9 +1,9 @@
 //! Chooses how to write a slot: through the cache, or past it.
 //!
 //! Ordinary stores win when the reader shares our last-level cache. When it does not, each must
-//! first take its line back from the other cache, and streaming stores are up to twice as fast. A
-//! virtual machine hides which holds, and may change it at any time. So every copy is timed, and
-//! now and then one goes the way that was slower.
+//! first take its line back from the other cache, and non-temporal stores are up to twice as
+//! fast. A virtual machine hides which holds, and may change it at any time. So every copy is
+//! timed, and now and then one goes the way that was slower.
 
 use super::outbox::SLOT;
 use crate::reduce::Cpu;
@@ -13,36 +13,37 @@ const TIMED_FROM: usize = 2048;
 /// One copy in this many tries the other way.
 const TRIAL_EVERY: u8 = 32;
 
-/// What has been learnt about one reader. Streaming has a fixed cost, so lengths count apart.
+/// What has been learnt about one reader. A non-temporal copy has a fixed cost, so short and long
+/// ones count apart.
 #[derive(Default)]
-pub(super) struct Stores([Record; 2]);
+pub(super) struct StoreChooser([Timings; 2]);
 
-struct Record {
-    /// Clock ticks for a KiB, by ordinary and by streaming stores.
+struct Timings {
+    /// Clock ticks for a KiB, by ordinary and by non-temporal stores.
     cost: [u32; 2],
     copies: u8,
 }
 
-impl Default for Record {
+impl Default for Timings {
     fn default() -> Self {
         Self { cost: [u32::MAX; 2], copies: 0 }
     }
 }
 
-impl Record {
-    fn wants_streaming(&mut self) -> bool {
+impl Timings {
+    fn wants_non_temporal(&mut self) -> bool {
         self.copies = (self.copies + 1) % TRIAL_EVERY;
         (self.cost[1] < self.cost[0]) != (self.copies == 0)
     }
 
     /// Good news counts at once. Bad news is often an interrupt or a page fault, and must repeat.
-    fn learn(&mut self, streamed: bool, cost: u32) {
-        let known = &mut self.cost[usize::from(streamed)];
+    fn learn(&mut self, non_temporal: bool, cost: u32) {
+        let known = &mut self.cost[usize::from(non_temporal)];
         *known = cost.min(known.saturating_add(*known / 8 + 1));
     }
 }
 
-impl Stores {
+impl StoreChooser {
     /// # Safety
     ///
     /// `slot` is writable for the length of `data`, and apart from it.
@@ -51,25 +52,25 @@ impl Stores {
             // SAFETY: as the caller says.
             return unsafe { cpu.copy(slot, data.as_ptr(), data.len()) };
         };
-        let record = &mut self.0[usize::from(data.len() > SLOT / 2)];
-        let streams = record.wants_streaming();
+        let timings = &mut self.0[usize::from(data.len() > SLOT / 2)];
+        let non_temporal = timings.wants_non_temporal();
         // SAFETY: as the caller says.
         unsafe {
-            match streams {
-                true => cpu.copy_streaming(slot, data.as_ptr(), data.len()),
+            match non_temporal {
+                true => cpu.copy_non_temporal(slot, data.as_ptr(), data.len()),
                 false => cpu.copy(slot, data.as_ptr(), data.len()),
             }
         }
         let took = ticks().map_or(0, |end| end.wrapping_sub(start)).min(1 << 20) as u32;
-        // What is streamed makes two trips, to memory and back, and the clock saw only the first.
-        let trips = 1 + u32::from(streams);
-        record.learn(streams, took * 1024 / data.len() as u32 * trips);
+        // Non-temporal data makes two trips, to memory and back, and the clock saw only the first.
+        let trips = 1 + u32::from(non_temporal);
+        timings.learn(non_temporal, took * 1024 / data.len() as u32 * trips);
     }
 }
 
 /// Asks for the cache lines of `len` bytes, and at least for one, in order to write to them later.
 #[inline(always)]
-pub(super) fn claim(start: *const u8, len: usize) {
+pub(super) fn prefetch_for_write(start: *const u8, len: usize) {
     let (mut line, end) = (start.addr() & !63, start.addr() + len);
     while line < end.max(start.addr() + 1) {
         #[cfg(target_arch = "x86_64")]
@@ -81,7 +82,7 @@ pub(super) fn claim(start: *const u8, len: usize) {
     }
 }
 
-/// A clock that costs a few cycles, on the processors for which we have streaming stores.
+/// A clock that costs a few cycles, on the processors for which we have non-temporal stores.
 fn ticks() -> Option<u64> {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: every x86-64 processor has the instruction.
@@ -94,25 +95,25 @@ fn ticks() -> Option<u64> {
 mod tests {
     use super::*;
 
-    /// How many of `copies` copies stream, when the two ways cost this much.
-    fn streamed(record: &mut Record, copies: u32, cost: [u32; 2]) -> usize {
+    /// How many of `copies` copies are non-temporal, when the two ways cost this much.
+    fn count(timings: &mut Timings, copies: u32, cost: [u32; 2]) -> usize {
         let copy = |_: &u32| {
-            let streams = record.wants_streaming();
-            record.learn(streams, cost[usize::from(streams)]);
-            streams
+            let non_temporal = timings.wants_non_temporal();
+            timings.learn(non_temporal, cost[usize::from(non_temporal)]);
+            non_temporal
         };
         (0..copies).filter(copy).count()
     }
 
     #[test]
     fn it_follows_the_cheaper_way_and_shrugs_off_one_slow_copy() {
-        let (near, far, mut record) = ([100, 200], [500, 200], Record::default());
-        assert_eq!(streamed(&mut record, 64, near), 2);
-        streamed(&mut record, 1, [50_000; 2]);
-        assert_eq!(streamed(&mut record, 64, near), 2);
-        streamed(&mut record, 8, far);
-        assert_eq!(streamed(&mut record, 64, far), 62);
-        streamed(&mut record, 32, near);
-        assert_eq!(streamed(&mut record, 64, near), 2);
+        let (near, far, mut timings) = ([100, 200], [500, 200], Timings::default());
+        assert_eq!(count(&mut timings, 64, near), 2);
+        count(&mut timings, 1, [50_000; 2]);
+        assert_eq!(count(&mut timings, 64, near), 2);
+        count(&mut timings, 8, far);
+        assert_eq!(count(&mut timings, 64, far), 62);
+        count(&mut timings, 32, near);
+        assert_eq!(count(&mut timings, 64, near), 2);
     }
 }

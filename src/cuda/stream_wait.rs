@@ -1,14 +1,14 @@
-//! Holds a client's stream at a gate until a request has ended.
+//! Makes a client's stream wait until a request has ended.
 //!
-//! Each gate is a word of pinned memory, so gates open in any order. A word only counts up, so it
-//! can serve again before the stream has come by.
+//! Each wait is on a word of pinned memory, so waits are released in any order. A word only counts
+//! up, so it can serve again before the stream has reached the earlier wait.
 //!
-//! While a gate is shut, a call that waits for the whole device would never return.
+//! While a wait is pending, a call that waits for the whole device would never return.
 
 use super::driver::Driver;
 use super::gpu::{Gpu, Gpus};
-use super::kernel::Kernel;
-use super::stream::Event;
+use super::kernel::KernelId;
+use super::stream::CudaEvent;
 use crate::config::log::log;
 use crate::engine::{Device, Lease, Memory};
 use crate::error::{Result, error};
@@ -22,16 +22,16 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::time::Duration;
 
 const WORDS_PER_LEASE: usize = 256;
-/// How long a host function sleeps between looks at its gate.
-const NAP: Duration = Duration::from_micros(20);
+/// How long a host function sleeps between looks at its word.
+const POLL_INTERVAL: Duration = Duration::from_micros(20);
 
-/// The shut gates of all contexts. Relaxed: a request's own gate is counted under the lock that it
+/// The pending waits of all contexts. Relaxed: a request's own is counted under the lock that it
 /// starts under, and for the others it is a hint.
-static SHUT: AtomicU32 = AtomicU32::new(0);
+static PENDING: AtomicU32 = AtomicU32::new(0);
 
 /// Whether any stream of the process waits for a request.
-pub(crate) fn holds_a_stream() -> bool {
-    SHUT.load(Relaxed) > 0
+pub(crate) fn any_stream_waits() -> bool {
+    PENDING.load(Relaxed) > 0
 }
 
 /// A stream of the client's.
@@ -45,7 +45,7 @@ pub(crate) struct ClientStream {
 impl ClientStream {
     /// # Safety
     ///
-    /// `handle` is a default stream, or is live whenever a gate is shut on it.
+    /// `handle` is a default stream, or is live whenever a wait is put on it.
     pub unsafe fn new(handle: *mut c_void) -> Result<Self> {
         let driver = Driver::loaded().ok_or_else(|| error!(NotSupported, "CUDA is not loaded"))?;
         let (handle, mut context) = (handle.cast(), std::ptr::null_mut());
@@ -55,24 +55,24 @@ impl ClientStream {
     }
 }
 
-/// It is open once its word has reached `value`. The word lasts as long as its [`Gpus`].
+/// It is released once its word has reached `value`. The word lasts as long as its [`Gpus`].
 #[derive(Clone, Copy)]
-pub(crate) struct Gate {
+pub(crate) struct StreamWait {
     word: *const AtomicU32,
     value: u32,
 }
 
-impl Gate {
+impl StreamWait {
     /// Lets the stream go on. This takes no lock and makes no call to the driver.
-    pub fn open(self) {
+    pub fn release(self) {
         // Release: pairs with the stream's wait, and publishes a result in host memory.
         if self.word().swap(self.value, Release) != self.value {
-            SHUT.fetch_sub(1, Relaxed);
+            PENDING.fetch_sub(1, Relaxed);
         }
     }
 
-    fn is_open(self) -> bool {
-        // Acquire: pairs with the store in `open`.
+    fn is_released(self) -> bool {
+        // Acquire: pairs with the store in `release`.
         self.word().load(Acquire).wrapping_sub(self.value) as i32 >= 0
     }
 
@@ -83,45 +83,45 @@ impl Gate {
 }
 
 #[derive(Default)]
-pub(super) struct Gates {
+pub(super) struct StreamWaits {
     /// The last use of each word.
-    all: Vec<Gate>,
-    /// Where the search for an open one starts.
+    all: Vec<StreamWait>,
+    /// Where the search for a released one starts.
     next: usize,
     leases: Vec<Lease>,
 }
 
-impl Gates {
+impl StreamWaits {
     fn grow(&mut self, gpu: &Gpu) -> Result<()> {
         let lease = gpu.lease(Memory::Pinned, WORDS_PER_LEASE * size_of::<u32>())?;
         let first = lease.at as *const AtomicU32;
         self.next = self.all.len();
         self.all.extend((0..WORDS_PER_LEASE).map(|at| {
-            let gate = Gate { word: first.wrapping_add(at), value: 0 };
+            let wait = StreamWait { word: first.wrapping_add(at), value: 0 };
             // Relaxed: no stream knows of the word yet.
-            gate.word().store(0, Relaxed);
-            gate
+            wait.word().store(0, Relaxed);
+            wait
         }));
         self.leases.push(lease);
         Ok(())
     }
 
-    fn shut_one(&mut self, gpu: &Gpu) -> Result<Gate> {
-        let mut round = (self.next..self.all.len()).chain(0..self.next);
-        match round.find(|&at| self.all[at].is_open()) {
+    fn take(&mut self, gpu: &Gpu) -> Result<StreamWait> {
+        let mut order = (self.next..self.all.len()).chain(0..self.next);
+        match order.find(|&at| self.all[at].is_released()) {
             Some(at) => self.next = at,
             None => self.grow(gpu)?,
         }
-        let gate = &mut self.all[self.next];
-        gate.value = gate.value.wrapping_add(1);
-        SHUT.fetch_add(1, Relaxed);
-        Ok(*gate)
+        let wait = &mut self.all[self.next];
+        wait.value = wait.value.wrapping_add(1);
+        PENDING.fetch_add(1, Relaxed);
+        Ok(*wait)
     }
 }
 
 impl Gpus {
-    /// Does all that may wait for the device, before the first gate of a stream's context is shut.
-    pub fn prepare_gates(&self, stream: ClientStream) -> Result<()> {
+    /// Does all that may wait for the device, before the first wait in a stream's context.
+    pub fn prepare_waits(&self, stream: ClientStream) -> Result<()> {
         if std::env::var_os("CUDA_DEVICE_MAX_CONNECTIONS").is_some_and(|queues| queues == "1") {
             log!(
                 Warn,
@@ -133,42 +133,43 @@ impl Gpus {
 
     fn prepared(&self, stream: ClientStream) -> Result<Rc<Gpu>> {
         let gpu = self.in_context(stream.driver, stream.context);
-        if gpu.gates.borrow().all.is_empty() {
-            // No later request can load its own: an earlier one's gate may be shut by then.
-            Kernel::all().try_for_each(|kernel| gpu.kernels.borrow_mut().load(kernel).map(drop))?;
+        if gpu.waits.borrow().all.is_empty() {
+            // No later request can load its own: an earlier one's wait may be pending by then.
+            KernelId::all()
+                .try_for_each(|kernel| gpu.kernels.borrow_mut().load(kernel).map(drop))?;
             // A first copy makes the private stream, and the first slab of each pool.
             let (from, into) = (gpu.lease(Memory::Pinned, 1)?, gpu.lease(Memory::Device, 1)?);
             // SAFETY: both leases are held until the copy has ended.
             unsafe { gpu.copy(into.at, from.at, 1) }?;
             gpu.drain()?;
-            gpu.gates.borrow_mut().grow(&gpu)?;
+            gpu.waits.borrow_mut().grow(&gpu)?;
         }
         Ok(gpu)
     }
 
-    /// Ends the stream's work so far with an event, and puts a shut gate behind that.
-    pub fn shut_gate(&self, stream: ClientStream) -> Result<(Event, Gate)> {
+    /// Ends the stream's work so far with an event, and puts a wait behind that.
+    pub fn enqueue_wait(&self, stream: ClientStream) -> Result<(CudaEvent, StreamWait)> {
         let gpu = self.prepared(stream)?;
-        let ready = Event::new(&gpu.context)?;
+        let ready = CudaEvent::new(&gpu.context)?;
         // SAFETY: the stream is live, and the event was made in its context.
         unsafe { ready.record(stream.handle) }?;
-        let gate = gpu.gates.borrow_mut().shut_one(&gpu)?;
-        gpu.context.enter(|_| wait_at(gate, stream)).inspect_err(|_| gate.open())?;
-        Ok((ready, gate))
+        let wait = gpu.waits.borrow_mut().take(&gpu)?;
+        gpu.context.enter(|_| enqueue(wait, stream)).inspect_err(|_| wait.release())?;
+        Ok((ready, wait))
     }
 
-    /// Opens the gates of requests that were abandoned, once our work has left their buffers.
-    pub fn open_gates(&self) {
+    /// Releases the waits of requests that were abandoned, once our work has left their buffers.
+    pub fn release_waits(&self) {
         let gpus = self.alive();
-        let shut = |gpu: &Gpu| {
-            let gates = gpu.gates.borrow();
-            gates.all.iter().copied().filter(|gate| !gate.is_open()).collect::<Vec<_>>()
+        let pending = |gpu: &Gpu| {
+            let waits = gpu.waits.borrow();
+            waits.all.iter().copied().filter(|wait| !wait.is_released()).collect::<Vec<_>>()
         };
-        let gates: Vec<Gate> = gpus.iter().flat_map(|gpu| shut(gpu)).collect();
-        if !gates.is_empty() {
+        let waits: Vec<StreamWait> = gpus.iter().flat_map(|gpu| pending(gpu)).collect();
+        if !waits.is_empty() {
             // After an error, no more of that work will run.
             gpus.iter().for_each(|gpu| _ = gpu.drain());
-            gates.into_iter().for_each(Gate::open);
+            waits.into_iter().for_each(StreamWait::release);
         }
     }
 }
@@ -176,8 +177,8 @@ impl Gpus {
 impl Gpu {
     /// Waits for the private stream, which waits for nobody.
     pub(super) fn drain(&self) -> Result<()> {
-        let fence = self.record();
-        while !self.has_passed(fence)? {
+        let event = self.record();
+        while !self.has_passed(event)? {
             std::thread::yield_now();
         }
         Ok(())
@@ -185,24 +186,24 @@ impl Gpu {
 }
 
 /// The stream's context is current.
-fn wait_at(gate: Gate, ClientStream { driver, handle, .. }: ClientStream) -> Result<()> {
-    unsafe extern "C" fn on_the_host(gate: *mut c_void) {
+fn enqueue(wait: StreamWait, ClientStream { driver, handle, .. }: ClientStream) -> Result<()> {
+    unsafe extern "C" fn wait_on_host(wait: *mut c_void) {
         // SAFETY: this is the box from below, and the driver runs the function once.
-        let gate = unsafe { Box::from_raw(gate.cast::<Gate>()) };
-        while !gate.is_open() {
-            std::thread::sleep(NAP);
+        let wait = unsafe { Box::from_raw(wait.cast::<StreamWait>()) };
+        while !wait.is_released() {
+            std::thread::sleep(POLL_INTERVAL);
         }
     }
-    let (word, condition) = (gate.word as u64, CU_STREAM_WAIT_VALUE_GEQ as _);
+    let (word, condition) = (wait.word as u64, CU_STREAM_WAIT_VALUE_GEQ as _);
     // SAFETY: the stream is live, and the device reaches pinned memory at the host's address.
-    let status = unsafe { driver.cuStreamWaitValue32_v2(handle, word, gate.value, condition) };
+    let status = unsafe { driver.cuStreamWaitValue32_v2(handle, word, wait.value, condition) };
     if !status.is(CUDA_ERROR_NOT_SUPPORTED) {
         return status.check();
     }
-    let boxed = Box::into_raw(Box::new(gate));
+    let boxed = Box::into_raw(Box::new(wait));
     // SAFETY: the function calls no CUDA, and owns the box unless it was refused.
     unsafe {
-        let status = driver.cuLaunchHostFunc(handle, Some(on_the_host), boxed.cast());
+        let status = driver.cuLaunchHostFunc(handle, Some(wait_on_host), boxed.cast());
         status.check().inspect_err(|_| drop(Box::from_raw(boxed)))
     }
 }

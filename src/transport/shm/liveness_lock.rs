@@ -4,35 +4,38 @@
 //! The lock belongs to an open file that only a mapping keeps alive. Unlike a descriptor, that
 //! mapping is not inherited, so a forked child cannot hide its parent's death.
 
-use super::mapping::{Mapping, checked};
+use crate::transport::mapping::Mapping;
+use rustix::mm::ProtFlags;
 use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 
-pub(crate) struct Presence {
+pub(super) struct LivenessLock {
     _holder: Mapping,
 }
 
+/// rustix has no locks that belong to an open file.
 fn byte_lock(file: BorrowedFd<'_>, command: libc::c_int, rank: usize) -> io::Result<libc::flock> {
-    // SAFETY: zeros are a valid `flock`.
-    let mut lock: libc::flock = unsafe { std::mem::zeroed() };
-    (lock.l_type, lock.l_start, lock.l_len) = (libc::F_WRLCK as _, rank as _, 1);
+    let (l_type, l_start) = (libc::F_WRLCK as _, rank as _);
+    let mut lock = libc::flock { l_type, l_whence: 0, l_start, l_len: 1, l_pid: 0 };
     // SAFETY: the lock is writable, and both commands take one.
-    checked(unsafe { libc::fcntl(file.as_raw_fd(), command, &raw mut lock) })?;
-    Ok(lock)
+    match unsafe { libc::fcntl(file.as_raw_fd(), command, &raw mut lock) } {
+        -1 => Err(io::Error::last_os_error()),
+        _ => Ok(lock),
+    }
 }
 
-impl Presence {
-    pub fn announce(segment: BorrowedFd<'_>, rank: usize) -> io::Result<Self> {
-        // The ranks share the open file that they were handed, and would share its locks.
+impl LivenessLock {
+    pub fn acquire(segment: BorrowedFd<'_>, rank: usize) -> io::Result<Self> {
+        // The ranks share the open file that they were sent, and would share its locks.
         let path = format!("/proc/self/fd/{}", segment.as_raw_fd());
         let own = File::options().read(true).write(true).open(path)?;
         byte_lock(own.as_fd(), libc::F_OFD_SETLK, rank)?;
-        Ok(Self { _holder: Mapping::new(own.as_fd(), 1, libc::PROT_NONE)? })
+        Ok(Self { _holder: Mapping::new(own, 1, ProtFlags::empty())? })
     }
 
-    /// Whether a rank that has announced itself is gone.
-    pub fn has_ended(segment: BorrowedFd<'_>, rank: usize) -> bool {
+    /// Whether a rank that has acquired its lock is gone.
+    pub fn is_released(segment: BorrowedFd<'_>, rank: usize) -> bool {
         byte_lock(segment, libc::F_OFD_GETLK, rank)
             .is_ok_and(|lock| lock.l_type == libc::F_UNLCK as _)
     }
