@@ -152,8 +152,10 @@ impl Device for Gpu {
         Some(Box::new(self.context.to_ref().enter()?))
     }
 
-    fn export(&self, data: usize) -> Option<IpcHandle> {
-        self.ipc.borrow_mut().export(data as u64)
+    fn export(&self, data: usize, bytes: usize) -> Option<IpcHandle> {
+        // A shorter message is staged, so that its sender neither waits nor has its memory mapped.
+        const FROM: usize = 16 << 10;
+        (bytes >= FROM).then(|| self.ipc.borrow_mut().export(data as u64))?
     }
 
     fn attach(&self, handle: &IpcHandle, bytes: usize) -> Option<Lease> {

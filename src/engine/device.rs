@@ -78,8 +78,8 @@ pub(crate) trait Device {
     /// library needs to touch its memory. `None` if the client has destroyed that context.
     fn make_current(&self) -> Option<Box<dyn Any>>;
 
-    /// `None` if no other rank could read this device memory.
-    fn export(&self, data: usize) -> Option<IpcHandle>;
+    /// `None` if no other rank could read this device memory, or it is better staged.
+    fn export(&self, data: usize, bytes: usize) -> Option<IpcHandle>;
 
     /// `None` if this device cannot read it.
     fn attach(&self, handle: &IpcHandle, bytes: usize) -> Option<Lease>;

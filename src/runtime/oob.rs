@@ -43,7 +43,7 @@ struct Exchange<'a> {
 impl Drop for Exchange<'_> {
     fn drop(&mut self) {
         if let Some(request) = self.request {
-            // Abandoned under outcome: the client cannot cancel it, and may yet write to the words.
+            // Abandoned under way: the client cannot cancel it, and may yet write to the words.
             std::mem::take(&mut self.words).leak();
             // SAFETY: the request was posted, and has not been freed.
             drop(unsafe { self.oob.free(request) });

@@ -18,8 +18,6 @@ use crate::engine::wire::{Epoch, Handle};
 use crate::error::Result;
 use alloc::collections::VecDeque;
 
-/// Shorter messages are staged, so that their senders neither wait nor have their memory mapped.
-const IPC_FROM: usize = 16 << 10;
 /// Kernels are fastest on operands that are equally far past a multiple of this.
 const VECTOR: usize = 16;
 
@@ -131,10 +129,9 @@ impl<'a, T: Transport> DeviceStep<'a, T> {
         if !staging.is_ready(span) {
             return self.download(false);
         }
-        if span.len >= IPC_FROM
-            && transport.epoch(message.peer).is_some()
+        if transport.epoch(message.peer).is_some()
             && let Some(epoch) = transport.epoch(team.members.peer(team.me))
-            && let Some(handle) = staging.device().export(data.at)
+            && let Some(handle) = staging.device().export(data.at, span.len)
         {
             return Ok(self.p2p.send_rts(message, Handle::Ipc(epoch, handle), None));
         }

@@ -354,7 +354,7 @@ impl<T: Transport> Executor<T> {
         let moved = self.turn(self.may_spin);
         if !moved {
             self.until_poll_all -= 1;
-        } else if self.p2p.is_busy() && !self.has_finished() {
+        } else if self.is_waiting() && !self.has_finished() {
             self.go_on();
         }
         if self.until_poll_all == 0 || self.p2p.has_news {
@@ -370,7 +370,7 @@ impl<T: Transport> Executor<T> {
 
     #[inline(never)]
     fn go_on(&mut self) {
-        (1..TURNS).find(|_| !self.turn(false) || !self.p2p.is_busy());
+        (1..TURNS).find(|_| !self.turn(false) || !self.is_waiting());
     }
 
     fn turn(&mut self, may_spin: bool) -> bool {

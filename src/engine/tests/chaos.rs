@@ -3,13 +3,15 @@
 //! `UCC_CHAOS=SEED` replays one case, and `UCC_CHAOS=SEED,SECONDS` goes on from it for that long.
 
 use super::job::{Arithmetic, Job};
-use super::network::{Network, Port, Weather};
+use super::network::{Conditions, Network, Port, Route};
 use super::world::{Process, Request, World};
-use super::{engine, std};
+use super::{executor, std};
 use crate::algos::{Kind, Machine, Rule, algorithms};
-use crate::engine::{Peer, Purpose, Team};
+use crate::engine::p2p::credit::Budget;
+use crate::engine::{Peer, Team};
 use crate::error::{ErrorKind, error};
 use crate::topo::{Location, Rank, RankMap};
+use alloc::collections::BTreeSet;
 use alloc::rc::Rc;
 use alloc::string::ToString;
 use alloc::vec::Vec;
@@ -37,23 +39,30 @@ fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
 fn some_world(rng: &mut Rng, segment: usize) -> (World, Vec<u32>) {
     let (peers, host_count) = (pick(rng, &[1, 2, 2, 3, 3, 4, 5, 6, 8, 11]), rng.u32(1..=3));
     let hosts: Vec<u32> = (0..peers).map(|_| rng.u32(..host_count)).collect();
-    let weather = Weather {
+    let conditions = Conditions {
         room: pick(rng, &[1, 2, 3, 63]),
         longest_packet: pick(rng, &[segment / 3, segment, 1 << 20]),
         ragged: rng.bool(),
-        pull_from: pick(rng, &[1, segment / 2, usize::MAX]),
-        failed_pulls: pick(rng, &[0.0, 0.3, 1.0]),
+        handle_from: pick(rng, &[1, segment / 2, usize::MAX]),
+        transfer_from: pick(rng, &[1, segment / 2, usize::MAX]),
+        transfers_device_memory: rng.bool(),
+        failed_reads: pick(rng, &[0.0, 0.3, 1.0]),
     };
     let force =
         |kind: Kind| Rule::force(kind.bit(), &rng.usize(..=algorithms(kind).count()).to_string());
     let rules = Kind::ALL.map(force);
     let machine =
         Machine { segment, rail_segment: segment / 2, long: 2 * segment, ..Machine::default() };
-    let (network, checks_calls) = (Network::new(rng.u64(..), weather, &hosts), rng.u8(..3) == 0);
+    let (network, checks_calls) = (Network::new(rng.u64(..), conditions, &hosts), rng.u8(..3) == 0);
+    let (first_window, reserve) = (pick(rng, &[0, 300, 2000, 1 << 20]), pick(rng, &[0, 5000]));
+    let has_gpus = rng.u8(..3) == 0;
     let process = |peer| {
-        let mut engine = engine(Port::new(&network, Peer(peer)), machine, rules.to_vec());
-        engine.checks_calls = checks_calls;
-        Process::new(engine)
+        let mut executor = executor(Port::new(&network, Peer(peer)), machine, rules.to_vec());
+        executor.checks_calls = checks_calls;
+        executor.p2p.set_budget(Budget { first_window, reserve });
+        let mut process = Process::new(executor);
+        process.gpu = has_gpus.then(|| network.borrow().gpus[peer as usize].clone());
+        process
     };
     (World { processes: (0..peers).map(process).collect(), network }, hosts)
 }
@@ -141,12 +150,12 @@ impl Case {
     /// Whether a process still calls progress. Only a failure may leave it something to send.
     fn is_active(&self, peer: usize) -> bool {
         let process = &self.world.processes[peer];
-        let owes = self.fault != Fault::None && !process.gone && process.engine.is_busy();
+        let owes = self.fault != Fault::None && !process.gone && process.executor.is_busy();
         process.is_waiting() || owes
     }
 
     fn take_turn(&mut self, peer: usize) {
-        let (chance, peers) = (self.rng.u32(..1000), self.paces.len() as u32);
+        let chance = self.rng.u32(..1000);
         if chance >= 800 {
             self.post(peer);
         }
@@ -164,14 +173,9 @@ impl Case {
                     process.fail(index, error!(TimedOut, "at random"));
                 }
             }
-            10..20 => {
-                let purpose = pick(&mut self.rng, &[Purpose::Pause, Purpose::Resume]);
-                let to = Peer(self.rng.u32(..peers));
-                self.world.network.borrow_mut().forge(Peer(peer as u32), to, purpose);
-            }
-            20..50 if self.suspicious => process.engine.investigate(),
-            50..70 => process.engine.sweep(),
-            _ => _ = process.engine.progress(),
+            20..50 if self.suspicious => process.executor.investigate(),
+            50..70 => process.executor.poll_all(),
+            _ => _ = process.executor.progress(),
         }
         self.world.collect(peer);
     }
@@ -185,14 +189,14 @@ impl Case {
     /// Lets every process do all that a long wait would make it do, and says whether that helped.
     fn wait_long(&mut self) -> bool {
         let before = self.events();
-        self.world.network.borrow_mut().blow(1.0);
+        self.world.network.borrow_mut().advance(1.0);
         for peer in 0..self.paces.len() {
             if !self.world.processes[peer].gone && !self.post(peer) && self.is_active(peer) {
-                let engine = &mut self.world.processes[peer].engine;
+                let executor = &mut self.world.processes[peer].executor;
                 if self.fault == Fault::None {
-                    engine.sweep()
+                    executor.poll_all()
                 } else {
-                    engine.investigate()
+                    executor.investigate()
                 }
                 self.world.progress(peer);
             }
@@ -215,7 +219,7 @@ impl Case {
                 && error.is_some_and(|error| error.kind() == ErrorKind::InvalidParam)
         });
         let checked =
-            self.world.processes[peer].engine.checks_calls && !stuck.job.kind.is_pairwise();
+            self.world.processes[peer].executor.checks_calls && !stuck.job.kind.is_pairwise();
         if noticed || checked {
             return false;
         }
@@ -227,14 +231,14 @@ impl Case {
     }
 
     fn run(&mut self) {
-        let wind = pick(&mut self.rng, &[1.0, 0.3, 0.05]);
+        let speed = pick(&mut self.rng, &[1.0, 0.3, 0.05]);
         loop {
             let before = self.events();
             for _ in 0..8 * self.paces.len() {
                 let peer = self.rng.usize(..self.paces.len());
                 if !self.world.processes[peer].gone && self.rng.f32() < self.paces[peer] {
                     self.take_turn(peer);
-                    self.world.network.borrow_mut().blow(wind);
+                    self.world.network.borrow_mut().advance(speed);
                 }
             }
             if self.events() == before
@@ -251,7 +255,7 @@ impl Case {
         self.world.assert_untouched();
         for (peer, request) in self.world.requests() {
             let (process, job) = (&self.world.processes[peer], request.job);
-            let waits = process.engine.describe_waits();
+            let waits = process.executor.describe_waits();
             assert!(process.gone || request.is_done(), "{peer} hangs in {job:?}: {waits:?}");
             for error in request.results.iter().filter_map(|result| result.as_ref().err()) {
                 // A process that leaves after a failure may take its last word with it.
@@ -266,7 +270,7 @@ impl Case {
             }
         }
         for process in self.world.processes.iter().filter(|_| self.fault == Fault::None) {
-            assert_eq!(process.engine.protocol.stash.iter().count(), 0, "messages were left over");
+            assert_eq!(process.executor.p2p.unexpected().count(), 0, "messages were left over");
         }
     }
 }
@@ -282,7 +286,8 @@ impl Drop for Replay {
     }
 }
 
-fn explore(fault: fn(&mut Rng) -> Fault) {
+/// Runs the cases, which must take all these `routes` unless they are replayed.
+fn explore(routes: &[Route], fault: fn(&mut Rng) -> Fault) {
     let setting = std::env::var("UCC_CHAOS").ok();
     let numbers = setting.iter().flat_map(|text| text.split(','));
     let numbers: Vec<u64> = numbers.map(|it| it.parse().expect("UCC_CHAOS=SEED,SECONDS")).collect();
@@ -291,31 +296,35 @@ fn explore(fault: fn(&mut Rng) -> Fault) {
         [seed] => (seed..=seed, u64::MAX),
         [seed, seconds, ..] => (seed..=u64::MAX, seconds),
     };
-    let began = Instant::now();
+    let (began, mut missed) = (Instant::now(), BTreeSet::from_iter(routes));
     for seed in seeds.take_while(|_| began.elapsed().as_secs() < seconds) {
         let _replay = Replay(seed);
         let mut case = Case::new(seed, fault);
         case.run();
         case.judge();
+        missed.retain(|route| !case.world.network.borrow().routes.contains(route));
     }
+    assert!(missed.is_empty() || setting.is_some(), "no case took {missed:?}");
 }
 
 #[test]
 fn every_rank_gets_the_right_answer() {
-    explore(|_| Fault::None);
+    use Route::*;
+    let routes = [Eager, Credit, Cts, Cma, Mapped, Ipc, Kernel, Transfer, DeviceTransfer];
+    explore(&routes, |_| Fault::None);
 }
 
 #[test]
 fn timeouts_end_only_their_own_calls() {
-    explore(|_| Fault::Timeouts);
+    explore(&[Route::Cancelled, Route::Discarded], |_| Fault::Timeouts);
 }
 
 #[test]
 fn survivors_of_a_death_all_end() {
-    explore(|_| Fault::Death);
+    explore(&[Route::Cancelled], |_| Fault::Death);
 }
 
 #[test]
 fn ranks_that_disagree_get_no_wrong_data() {
-    explore(|rng| Fault::Disagreement(rng.usize(..BATCH)));
+    explore(&[Route::Discarded], |rng| Fault::Disagreement(rng.usize(..BATCH)));
 }

@@ -188,6 +188,7 @@ impl Job {
             root: Rank(if self.kind.has_root() { self.root as u32 } else { 0 }),
             in_place: *in_place,
             finish: false,
+            reduces_apart: false,
             element: self.element(),
             bytes: match self.kind {
                 Alltoallv => 0,

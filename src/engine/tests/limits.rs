@@ -1,36 +1,45 @@
-//! What a rank holds for a peer that runs ahead of it stays within the budget.
+//! What a rank holds and does is bounded: its unexpected messages, and the work of a short call.
 
-use super::engine;
+use super::executor;
 use super::job::{Arithmetic, Job};
-use super::network::{Network, Port, Weather};
+use super::network::{Conditions, Network, Port};
 use super::world::{Process, World};
 use crate::algos::{Kind, Machine};
-use crate::engine::matching::Key;
-use crate::engine::stash::Stash;
-use crate::engine::wire::{CallId, Header, Signature};
+use crate::engine::p2p::credit::{Budget, CAP, OVERHEAD};
 use crate::engine::{Members, Peer, Team};
+use crate::error::{ErrorKind, error};
 use crate::topo::{Rank, RankMap};
 use alloc::rc::Rc;
 use alloc::vec::Vec;
 
-/// Rank 0 broadcasts three budgets' worth, with so many calls outstanding, while rank 1 only polls.
-fn run_ahead(bytes: usize, outstanding: usize) {
-    let (room, longest_packet, pull_from) = (8, 16 << 10, usize::MAX);
-    let weather = Weather { room, longest_packet, ragged: false, pull_from, failed_pulls: 0.0 };
-    let network = Network::new(0, weather, &[0, 0]);
-    let calls = 3 * Stash::BUDGET / (bytes + Stash::OVERHEAD);
+/// Each of `ranks` on one host has `calls` requests for the same collective.
+fn world_of(ranks: u32, calls: usize, kind: Kind, count: usize) -> World {
+    let network = Network::new(0, Conditions::PLAIN, &alloc::vec![0; ranks as usize]);
     let process = |me| {
         let port = Port::new(&network, Peer(me));
-        let mut process = Process::new(engine(port, Machine::default(), Vec::new()));
-        let team = Rc::new(Team::new(1, Rank(me), Members::first(2), RankMap::one_node(2, false)));
-        let (kind, arithmetic) = (Kind::Bcast, Arithmetic::Sum32);
-        let job = |seed| Job { seed, kind, ranks: 2, root: 0, count: bytes, arithmetic, tag: None };
+        let mut process = Process::new(executor(port, Machine::default(), Vec::new()));
+        let map = RankMap::one_node(ranks, false);
+        let team = Rc::new(Team::new(1, Rank(me), Members::first(ranks), map));
+        let (ranks, arithmetic) = (ranks as usize, Arithmetic::Sum32);
+        let job = |seed| Job { seed, kind, ranks, root: 0, count, arithmetic, tag: None };
         (0..calls).for_each(|number| process.add(number, job(number as u64), &team, 1));
         process
     };
-    let mut world = World { processes: [0, 1].map(process).into(), network };
+    World { processes: (0..ranks).map(process).collect(), network }
+}
 
-    let mut started = [0; 2];
+/// The bytes of the eager messages that a process holds.
+fn unexpected(process: &Process) -> u32 {
+    let eager = process.executor.p2p.unexpected().filter(|(_, header)| header.has_data());
+    eager.map(|(_, header)| header.rest + OVERHEAD).sum()
+}
+
+/// The others of 4 ranks give three windows' worth, with so many calls outstanding, to a root that
+/// only polls. Then it catches up.
+fn run_ahead(bytes: usize, outstanding: usize) {
+    let window = Budget::new(4).first_window;
+    let calls = 3 * window as usize / (bytes + OVERHEAD as usize);
+    let (mut world, mut started) = (world_of(4, calls, Kind::Gatherv, bytes), [0; 4]);
     let mut turn = |world: &mut World, peer: usize, most: usize| {
         let process = &mut world.processes[peer];
         while started[peer] < calls
@@ -41,57 +50,79 @@ fn run_ahead(bytes: usize, outstanding: usize) {
         }
         world.progress(peer);
     };
-    for _ in 0..calls * bytes.div_ceil(longest_packet) {
-        turn(&mut world, 0, outstanding);
-        world.processes[1].engine.sweep();
+    let turns = 2 * calls * bytes.div_ceil(Conditions::PLAIN.longest_packet);
+    for _ in 0..turns {
+        (1..4).for_each(|peer| turn(&mut world, peer, outstanding));
+        world.processes[0].executor.investigate();
     }
-    // An offer weighs something too, but there is only one for each window under way.
-    let offers = 2 * outstanding.min(calls) * Stash::OVERHEAD;
-    let stashed = world.processes[1].engine.protocol.channels[0].stashed;
-    assert!((Stash::BUDGET..Stash::BUDGET * 3 / 2 + offers).contains(&stashed), "{stashed} bytes");
+    let held = unexpected(&world.processes[0]);
+    assert!((window..=3 * window).contains(&held), "{held} bytes");
 
-    for _ in 0..4 * calls * bytes.div_ceil(longest_packet) {
-        turn(&mut world, 1, 1);
-        turn(&mut world, 0, outstanding);
+    for _ in 0..4 * turns {
+        turn(&mut world, 0, 1);
+        (1..4).for_each(|peer| turn(&mut world, peer, outstanding));
     }
     assert!(world.requests().all(|(_, request)| request.results == [Ok(())]));
-    world.processes[0].engine.sweep();
-    assert!(!world.processes[0].engine.protocol.channels[1].paused);
+    assert_eq!(unexpected(&world.processes[0]), 0);
 }
 
 #[test]
-fn a_root_that_runs_ahead_is_paused_and_resumed() {
-    run_ahead(400, 1);
-    run_ahead(300 << 10, 1);
-}
-
-#[test]
-fn a_pause_also_holds_back_what_is_queued() {
-    run_ahead(2000, usize::MAX);
+fn ranks_that_run_ahead_get_no_further_than_their_credit() {
+    run_ahead(4000, 1);
+    run_ahead(100 << 10, 1);
+    run_ahead(4000, usize::MAX);
     run_ahead(100 << 10, usize::MAX);
 }
 
 #[test]
-fn a_short_early_message_does_not_hold_a_long_buffer() {
-    let mut stash = Stash::default();
-    let mut add_and_take = |len: usize| {
-        let header = Header::data(CallId(1), Signature::default(), 0, 0, len as u32);
-        let key = Key::message(Peer(0), &header);
-        stash.add(key, &header, &alloc::vec![0; len]).unwrap();
-        let mut early = stash.take_whole(&key).unwrap();
-        let address = early.payload().addr();
-        stash.recycle(early);
-        address
-    };
-    let [long, short, long_again] = [1 << 20, 8, 1 << 20].map(&mut add_and_take);
-    assert!(short != long && long_again == long);
+fn the_windows_of_any_number_of_peers_stay_under_the_cap() {
+    for peers in [1, 2, 15, 16, 17, 1000, 1 << 24] {
+        let Budget { first_window, reserve } = Budget::new(peers);
+        assert!(u64::from(first_window) * u64::from(peers) + u64::from(reserve) <= CAP.into());
+    }
+}
+
+/// Rank 1's message is there, so rank 0's call ends in its start, with nothing posted or queued.
+fn assert_takes_fast_path(world: &mut World, call: usize) {
+    world.processes[1].start(call);
+    world.processes[0].start(call);
+    let executor = &world.processes[0].executor;
+    assert!(executor.has_finished() && !executor.is_waiting());
+    assert_eq!(executor.p2p.unexpected().count(), 0);
+    (0..2).for_each(|peer| world.progress(peer));
+    assert!(world.parts(call).all(|(_, request)| request.results == [Ok(())]));
 }
 
 #[test]
-fn a_packet_longer_than_its_message_leaves_nothing_in_the_stash() {
-    let (mut stash, header) =
-        (Stash::default(), Header::data(CallId(1), Signature::default(), 0, 0, 8));
-    let key = Key::message(Peer(0), &header);
-    assert!(stash.add(key, &header, &[0; 9]).is_err());
-    assert!(!stash.contains(&key));
+fn a_short_call_takes_the_fast_path_also_after_a_failure() {
+    let mut world = world_of(2, 3, Kind::Allreduce, 2);
+    assert_takes_fast_path(&mut world, 0);
+
+    for peer in [1, 0] {
+        world.processes[peer].start(1);
+        world.processes[peer].fail(1, error!(TimedOut, "planted"));
+    }
+    for peer in 0..2 {
+        world.processes[peer].executor.investigate();
+        world.collect(peer);
+    }
+    assert!(world.parts(1).any(|(_, request)| request.results[0].is_err()));
+    assert_takes_fast_path(&mut world, 2);
+}
+
+#[test]
+fn a_rank_that_is_far_behind_hears_of_every_failure() {
+    const CALLS: usize = 70_000;
+    let mut world = world_of(2, CALLS, Kind::Gather, 1);
+    // Without credit, the other rank's send waits for the root.
+    world.processes[1].executor.p2p.set_budget(Budget { first_window: 0, reserve: 0 });
+    for call in 0..CALLS {
+        world.processes[0].start(call);
+        world.processes[0].fail(call, error!(TimedOut, "planted"));
+        world.processes[1].executor.poll_all();
+    }
+    world.processes[1].start(0);
+    world.progress(1);
+    let results = &world.processes[1].requests[0].results;
+    assert_eq!(results[0].as_ref().map_err(|error| error.kind()), Err(ErrorKind::TimedOut));
 }

@@ -1,24 +1,27 @@
-//! Tests of whole engines, which take turns on one thread over a simulated network.
+//! Tests of whole engines, which take turns on one thread over a simulated network and GPUs.
 
 extern crate std;
 
 mod chaos;
+mod gpu;
 mod job;
 mod limits;
 mod network;
 mod world;
 
 use crate::algos::{Machine, Planner, Rule};
-use crate::engine::Engine;
+use crate::engine::Executor;
 use crate::reduce::Cpu;
 use alloc::vec::Vec;
 use network::Port;
 
-fn engine(port: Port, machine: Machine, rules: Vec<Rule>) -> Engine<Port> {
+fn executor(port: Port, machine: Machine, rules: Vec<Rule>) -> Executor<Port> {
     #[cfg(feature = "std")]
     let cpu = Cpu::detect();
     #[cfg(not(feature = "std"))]
     let cpu = Cpu::PORTABLE;
     let peers = port.peers();
-    Engine::new(port, peers, Planner::new(machine, rules), cpu, 4096)
+    let mut executor = Executor::new(port, peers, Planner { machine, rules }, cpu);
+    executor.non_temporal_from = 4096;
+    executor
 }

@@ -1,25 +1,64 @@
-//! A network that is as awkward as [`Link`] allows.
+//! A network that is as awkward as [`Transport`] allows.
 //!
-//! Within a host, packets arrive at once, may be pulled, and are read unasked only after a knock.
-//! Between hosts they arrive when the test says so, and are lost if their sender leaves first.
+//! Within a host, packets arrive at once, and messages may be read where they lie. Between hosts,
+//! packets arrive when the test says so, and are lost if their sender leaves first. Transfers move
+//! piece by piece, their RTS overtakes packets, and each end hears of its completion in its own time.
 
-use crate::engine::{Header, Link, Loan, Packet, Peer, Purpose, Stamp, Ticket};
+use super::gpu::{self, Gpu};
+use crate::engine::{
+    Buffer, CmaHandle, Completion, Epoch, FRAGMENT_ALIGN, Generation, Handle, Header, MappedHandle,
+    Packet, PacketKind, Peer, TransferId, Transport, Usage,
+};
+use crate::error::{Result, error};
 use alloc::boxed::Box;
-use alloc::collections::{BTreeMap, VecDeque};
+use alloc::collections::{BTreeMap, BTreeSet, VecDeque};
 use alloc::rc::Rc;
 use alloc::vec::Vec;
 use core::cell::RefCell;
+use core::ptr::{with_exposed_provenance, with_exposed_provenance_mut};
 use fastrand::Rng;
 
 #[derive(Clone, Copy, Debug)]
-pub struct Weather {
-    /// The packets that fit between two peers, besides one notice.
+pub struct Conditions {
+    /// The packets that fit between two peers, besides one abort.
     pub room: usize,
     pub longest_packet: usize,
-    /// Whether packets are cut at any byte.
+    /// Whether packets are cut wherever they may be.
     pub ragged: bool,
-    pub pull_from: usize,
-    pub failed_pulls: f32,
+    /// The shortest message that gets a handle within a host, and a transfer between hosts.
+    pub handle_from: usize,
+    pub transfer_from: usize,
+    pub transfers_device_memory: bool,
+    pub failed_reads: f32,
+}
+
+impl Conditions {
+    /// Nothing but packets.
+    pub const PLAIN: Self = Self {
+        room: 8,
+        longest_packet: 16 << 10,
+        ragged: false,
+        handle_from: usize::MAX,
+        transfer_from: usize::MAX,
+        transfers_device_memory: false,
+        failed_reads: 0.0,
+    };
+}
+
+/// What a run has exercised.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Route {
+    Eager,
+    Credit,
+    Cts,
+    Cma,
+    Mapped,
+    Ipc,
+    Kernel,
+    Transfer,
+    DeviceTransfer,
+    Discarded,
+    Cancelled,
 }
 
 #[derive(Default)]
@@ -27,32 +66,57 @@ struct Wire {
     packets: VecDeque<(Header, Box<[u8]>)>,
     /// How many of the newest have yet to arrive.
     in_flight: usize,
-    /// How many of the oldest the sender has asked to be read.
-    knocked: usize,
+    is_rung: bool,
+}
+
+/// One end of a transfer.
+struct End {
+    peer: Peer,
+    id: TransferId,
+    address: usize,
+    is_cancelled: bool,
+}
+
+struct Transfer {
+    to: Peer,
+    /// Until it has arrived.
+    rts: Option<Header>,
+    /// Each is absent before it is posted, and after its completion.
+    ends: [Option<End>; 2],
+    len: usize,
+    moved: usize,
 }
 
 pub struct Network {
     rng: Rng,
-    weather: Weather,
+    conditions: Conditions,
     hosts: Vec<u32>,
     /// By sender, then by receiver.
     wires: Vec<Wire>,
-    revocations: Vec<u64>,
+    transfers: Vec<Transfer>,
+    completions: Vec<Vec<Completion>>,
+    pub gpus: Vec<Rc<Gpu>>,
+    epochs: Vec<Epoch>,
     left: Vec<bool>,
-    /// Grows whenever a packet moves.
+    pub routes: BTreeSet<Route>,
+    /// Grows whenever anything moves.
     pub events: u64,
 }
 
 impl Network {
-    pub fn new(seed: u64, weather: Weather, hosts: &[u32]) -> Rc<RefCell<Self>> {
-        let peers = hosts.len();
+    pub fn new(seed: u64, conditions: Conditions, hosts: &[u32]) -> Rc<RefCell<Self>> {
+        let (peers, mut rng) = (hosts.len(), Rng::with_seed(seed));
         Rc::new(RefCell::new(Self {
-            rng: Rng::with_seed(seed),
-            weather,
+            gpus: (0..peers).map(|_| Gpu::new(rng.fork(), conditions.failed_reads)).collect(),
+            rng,
+            conditions,
             hosts: hosts.to_vec(),
             wires: (0..peers * peers).map(|_| Wire::default()).collect(),
-            revocations: alloc::vec![0; peers],
+            transfers: Vec::new(),
+            completions: (0..peers).map(|_| Vec::new()).collect(),
+            epochs: alloc::vec![0; peers],
             left: alloc::vec![false; peers],
+            routes: BTreeSet::new(),
             events: 0,
         }))
     }
@@ -65,14 +129,60 @@ impl Network {
         self.hosts[a.index()] != self.hosts[b.index()]
     }
 
-    /// Lets some packets arrive on each wire, with this probability.
-    pub fn blow(&mut self, probability: f32) {
+    /// Lets each wire, transfer and GPU get on a little, with this probability.
+    pub fn advance(&mut self, probability: f32) {
         for wire in self.wires.iter_mut().filter(|wire| wire.in_flight > 0) {
             if self.rng.f32() < probability {
                 wire.in_flight = self.rng.usize(..wire.in_flight);
+                wire.is_rung |= wire.packets.iter().any(|(header, _)| header.is(PacketKind::Abort));
                 self.events += 1;
             }
         }
+        for number in 0..self.transfers.len() {
+            if self.transfers[number].ends.iter().any(Option::is_some)
+                && self.rng.f32() < probability
+            {
+                self.events += u64::from(self.advance_transfer(number));
+            }
+        }
+        for (gpu, _) in self.gpus.iter().zip(&self.left).filter(|(_, left)| !**left) {
+            self.events += u64::from(self.rng.f32() < probability && gpu.advance(&mut self.routes));
+        }
+    }
+
+    fn advance_transfer(&mut self, number: usize) -> bool {
+        let Transfer { to, rts, ends, len, moved } = &mut self.transfers[number];
+        let (to, is_cancelled) = (*to, |end: &mut End| end.is_cancelled);
+        if let Some(end) = ends.iter_mut().find_map(|end| end.take_if(is_cancelled)) {
+            self.routes.insert(Route::Cancelled);
+            self.complete(end, Err(error!(Io, "cancelled")));
+        } else if *moved == *len {
+            let first = self.rng.usize(..2);
+            let end = ends[first].take().or_else(|| ends[1 - first].take()).unwrap();
+            self.complete(end, Ok(()));
+        } else if let [Some(End { peer: from, .. }), _] = *ends
+            && let Some(rts) = rts.take()
+        {
+            let wire = self.wire(from, to);
+            let packet = (rts, Handle::Network(number as u64).encode().into());
+            wire.packets.insert(wire.packets.len() - wire.in_flight, packet);
+            wire.is_rung = true;
+        } else if let [Some(from), Some(into)] = ends {
+            let part = self.rng.usize(1..=*len - *moved).max((*len - *moved).min(*len / 3));
+            // SAFETY: neither end has completed, and the world keeps its memory anyway.
+            unsafe {
+                with_exposed_provenance_mut::<u8>(into.address + *moved)
+                    .copy_from(with_exposed_provenance(from.address + *moved), part);
+            }
+            *moved += part;
+        } else {
+            return false;
+        }
+        true
+    }
+
+    fn complete(&mut self, End { peer, id, .. }: End, result: Result<()>) {
+        self.completions[peer.index()].push(Completion { id, result });
     }
 
     pub fn leave(&mut self, peer: Peer) {
@@ -81,24 +191,28 @@ impl Network {
             let wire = self.wire(peer, Peer(to));
             wire.packets.truncate(wire.packets.len() - core::mem::take(&mut wire.in_flight));
         }
-    }
-
-    /// Sends a pause or a resume in a peer's name, as if its stash had filled or emptied.
-    pub fn forge(&mut self, from: Peer, to: Peer, purpose: Purpose) {
-        self.push(from, to, &Header::default().to(purpose), &[]);
+        for transfer in &mut self.transfers {
+            let is_done = transfer.moved == transfer.len;
+            for end in &mut transfer.ends {
+                end.take_if(|end| end.peer == peer);
+            }
+            // What has moved is reported before a death is.
+            let survivor = transfer.ends.iter_mut().find_map(|end| end.take_if(|_| is_done));
+            let completion =
+                survivor.map(|End { peer, id, .. }| (peer, Completion { id, result: Ok(()) }));
+            completion.into_iter().for_each(|(peer, it)| self.completions[peer.index()].push(it));
+        }
     }
 
     fn push(&mut self, from: Peer, to: Peer, header: &Header, payload: &[u8]) -> bool {
-        let (room, remote) = (self.weather.room, self.is_remote(from, to));
-        let wire = self.wire(from, to);
-        let fits = wire.packets.len() < room + usize::from(header.is_notice());
+        let (room, remote) = (self.conditions.room, self.is_remote(from, to));
+        let (wire, is_abort) = (self.wire(from, to), header.is(PacketKind::Abort));
+        let fits = wire.packets.len() < room + usize::from(is_abort);
         if fits {
             wire.packets.push_back((*header, payload.into()));
             wire.in_flight += usize::from(remote);
         }
-        if !fits || header.is_notice() {
-            wire.knocked = wire.packets.len();
-        }
+        wire.is_rung |= !fits || is_abort;
         self.events += u64::from(fits);
         fits
     }
@@ -107,45 +221,70 @@ impl Network {
 pub struct Port {
     me: Peer,
     network: Rc<RefCell<Network>>,
-    /// What was sent under each stamp from each span.
-    stamped: BTreeMap<(Stamp, usize, usize), Box<[u8]>>,
+    /// What was sent in each generation from each span.
+    shared: BTreeMap<(Generation, usize, usize), Box<[u8]>>,
 }
 
 impl Port {
     pub fn new(network: &Rc<RefCell<Network>>, me: Peer) -> Self {
-        Self { me, network: Rc::clone(network), stamped: BTreeMap::new() }
+        Self { me, network: Rc::clone(network), shared: BTreeMap::new() }
     }
 
     pub fn peers(&self) -> u32 {
         self.network.borrow().hosts.len() as u32
     }
+
+    fn end(&self, buffer: &Buffer, id: TransferId) -> Option<End> {
+        assert_eq!(buffer.device.is_some(), gpu::is_on_device(buffer.address));
+        let route = if buffer.device.is_some() { Route::DeviceTransfer } else { Route::Transfer };
+        self.network.borrow_mut().routes.insert(route);
+        Some(End { peer: self.me, id, address: gpu::on_host(buffer.address), is_cancelled: false })
+    }
 }
 
-// SAFETY: a payload is a box that lives until it is popped.
-unsafe impl Link for Port {
-    fn send(
+fn handle_of<const N: usize>(data: &[u8]) -> [u8; N] {
+    core::array::from_fn(|at| data.as_ptr().expose_provenance().to_ne_bytes()[at % 8])
+}
+
+fn address_in(handle: &[u8]) -> *const u8 {
+    with_exposed_provenance(usize::from_ne_bytes(handle.as_chunks().0[0]))
+}
+
+// SAFETY: a payload is a box that lives until it is popped, and a completion removes its end.
+unsafe impl Transport for Port {
+    /// So that both ways to send are taken.
+    const ALWAYS_EAGER: usize = 16;
+
+    fn try_send(
         &mut self,
         to: Peer,
-        head: &Header,
+        header: &Header,
         data: &[u8],
-        stamp: Option<Stamp>,
+        generation: Option<Generation>,
     ) -> Option<usize> {
         let network = &mut *self.network.borrow_mut();
-        let Weather { longest_packet, ragged, .. } = network.weather;
+        let Conditions { longest_packet, ragged, .. } = network.conditions;
         let cut = if ragged { network.rng.usize(1..=longest_packet) } else { longest_packet };
-        let data = if head.is(Purpose::Data) { &data[..cut.min(data.len())] } else { data };
-        if !network.push(self.me, to, head, data) {
+        let cut = if header.has_data() { cut.next_multiple_of(FRAGMENT_ALIGN) } else { usize::MAX };
+        let data = &data[..cut.min(data.len())];
+        if !network.push(self.me, to, header, data) {
             return None;
         }
-        if let Some(stamp) = stamp {
-            let origin = (stamp, data.as_ptr().addr(), data.len());
-            let first = self.stamped.entry(origin).or_insert_with(|| data.into());
-            assert!(**first == *data, "one stamp stood for different bytes");
+        network.routes.extend(match header.kind() {
+            Some(PacketKind::Eager) => Some(Route::Eager),
+            Some(PacketKind::Cts) => Some(Route::Cts),
+            Some(PacketKind::Credit) => Some(Route::Credit),
+            _ => None,
+        });
+        if let Some(generation) = generation {
+            let origin = (generation, data.as_ptr().addr(), data.len());
+            let first = self.shared.entry(origin).or_insert_with(|| data.into());
+            assert!(**first == *data, "one generation stood for different bytes");
         }
         Some(data.len())
     }
 
-    fn has_sent(&mut self, to: Peer) -> bool {
+    fn is_flushed(&mut self, to: Peer) -> bool {
         self.network.borrow_mut().wire(self.me, to).in_flight == 0
     }
 
@@ -158,39 +297,51 @@ unsafe impl Link for Port {
 
     fn pop(&mut self, from: Peer) {
         let network = &mut *self.network.borrow_mut();
-        let wire = network.wire(from, self.me);
-        wire.packets.pop_front().expect("only what was peeked at is popped");
-        wire.knocked = wire.knocked.saturating_sub(1);
+        network.wire(from, self.me).packets.pop_front().expect("only what was peeked at is popped");
         network.events += 1;
     }
 
-    fn is_knocking(&mut self, from: Peer) -> bool {
-        self.network.borrow_mut().wire(from, self.me).knocked > 0
+    fn progress(
+        &mut self,
+        _: impl Iterator<Item = Peer>,
+        completions: &mut Vec<Completion>,
+    ) -> bool {
+        let ours = &mut self.network.borrow_mut().completions[self.me.index()];
+        let moved = !ours.is_empty();
+        completions.append(ours);
+        moved
     }
 
-    fn has_left(&mut self, peer: Peer) -> bool {
+    fn poll_doorbells(&mut self, rung: &mut Vec<Peer>) {
+        let (peers, network) = ((0..self.peers()).map(Peer), &mut *self.network.borrow_mut());
+        rung.extend(
+            peers.filter(|&from| core::mem::take(&mut network.wire(from, self.me).is_rung)),
+        );
+    }
+
+    fn is_dead(&mut self, peer: Peer) -> bool {
         self.network.borrow().left[peer.index()]
     }
 
-    fn ticket(&mut self, to: Peer, data: &[u8]) -> Option<Ticket> {
-        let network = self.network.borrow();
-        let words =
-            [data.as_ptr().expose_provenance() as u64, network.revocations[self.me.index()]];
-        (data.len() >= network.weather.pull_from && !network.is_remote(self.me, to))
-            .then(|| core::array::from_fn(|at| words[at / 8 % 2].to_ne_bytes()[at % 8]))
+    fn export(&mut self, to: Peer, data: &[u8], _: Usage) -> Option<Handle> {
+        let (epoch, network) = (self.epoch(self.me)?, &mut *self.network.borrow_mut());
+        let has_one =
+            data.len() >= network.conditions.handle_from && !network.is_remote(self.me, to);
+        has_one.then(|| match network.rng.bool() {
+            true => Handle::Cma(epoch, handle_of(data)),
+            false => Handle::Mapped(epoch, handle_of(data)),
+        })
     }
 
-    unsafe fn pull(&mut self, from: Peer, ticket: &Ticket, into: *mut [u8]) -> bool {
+    unsafe fn read(&mut self, from: Peer, handle: &CmaHandle, into: *mut [u8]) -> bool {
         let network = &mut *self.network.borrow_mut();
-        let [address, revocations] = [0, 1].map(|at| u64::from_ne_bytes(ticket.as_chunks().0[at]));
-        let works = !network.left[from.index()]
-            && revocations == network.revocations[from.index()]
-            && network.rng.f32() >= network.weather.failed_pulls;
-        let data = core::ptr::with_exposed_provenance(address as usize);
+        network.routes.insert(Route::Cma);
+        let works =
+            !network.left[from.index()] && network.rng.f32() >= network.conditions.failed_reads;
         // SAFETY: `into` is writable, and a world keeps all its buffers until it ends.
         unsafe {
             if works {
-                into.cast::<u8>().copy_from_nonoverlapping(data, into.len());
+                into.cast::<u8>().copy_from_nonoverlapping(address_in(handle), into.len());
             } else {
                 into.cast::<u8>().write_bytes(0xbd, into.len());
             }
@@ -198,26 +349,62 @@ unsafe impl Link for Port {
         works
     }
 
-    /// Some of the messages that could be pulled.
-    fn lend(&mut self, to: Peer, data: &[u8]) -> Option<Loan> {
-        let ticket = self.ticket(to, data).filter(|_| self.network.borrow_mut().rng.bool())?;
-        ticket.first_chunk().copied()
-    }
-
-    /// The lender may revoke during the reading, for the sake of another call.
-    fn borrow(&mut self, from: Peer, loan: &Loan, _: usize) -> Option<*const u8> {
+    /// The sender may revoke during the reading, for the sake of another call.
+    fn attach(&mut self, from: Peer, handle: &MappedHandle, _: usize) -> Option<*const u8> {
         let network = &mut *self.network.borrow_mut();
-        network.revocations[from.index()] += u64::from(network.rng.u8(..4) == 0);
-        let address = u64::from_ne_bytes(loan.as_chunks().0[0]) as usize;
-        (network.rng.f32() >= network.weather.failed_pulls)
-            .then(|| core::ptr::with_exposed_provenance(address))
+        network.routes.insert(Route::Mapped);
+        network.epochs[from.index()] += u64::from(network.rng.u8(..4) == 0);
+        (network.rng.f32() >= network.conditions.failed_reads).then(|| address_in(handle))
     }
 
-    fn revocations(&mut self, of: Peer) -> Option<u64> {
-        Some(self.network.borrow().revocations[of.index()])
+    fn epoch(&mut self, of: Peer) -> Option<Epoch> {
+        let network = self.network.borrow();
+        (!network.is_remote(self.me, of)).then(|| network.epochs[of.index()])
     }
 
     fn revoke(&mut self) {
-        self.network.borrow_mut().revocations[self.me.index()] += 1;
+        self.network.borrow_mut().epochs[self.me.index()] += 1;
+    }
+
+    fn prefers_transfer(&mut self, to: Peer, len: usize, usage: Usage) -> bool {
+        let network = self.network.borrow();
+        let Conditions { transfer_from, transfers_device_memory, .. } = network.conditions;
+        network.is_remote(self.me, to)
+            && len >= transfer_from
+            && (transfers_device_memory || !usage.is_on_device)
+    }
+
+    unsafe fn post_send(&mut self, to: Peer, rts: &Header, data: Buffer, id: TransferId) {
+        let (rts, ends) = (Some(*rts), [self.end(&data, id), None]);
+        self.network.borrow_mut().transfers.push(Transfer {
+            to,
+            rts,
+            ends,
+            len: data.len,
+            moved: 0,
+        });
+    }
+
+    unsafe fn post_recv(&mut self, _: Peer, handle: u64, into: Buffer, id: TransferId) -> bool {
+        let end = self.end(&into, id);
+        let transfer = &mut self.network.borrow_mut().transfers[handle as usize];
+        assert!(transfer.len == into.len && transfer.ends[1].is_none() && transfer.moved == 0);
+        transfer.ends[1] = end;
+        true
+    }
+
+    fn discard(&mut self, _: Peer, handle: u64) {
+        let network = &mut *self.network.borrow_mut();
+        network.routes.insert(Route::Discarded);
+        let transfer = &mut network.transfers[handle as usize];
+        assert!(transfer.ends[1].is_none() && transfer.moved == 0);
+        transfer.moved = transfer.len;
+    }
+
+    fn cancel(&mut self, id: TransferId) {
+        let network = &mut *self.network.borrow_mut();
+        let ends = network.transfers.iter_mut().flat_map(|transfer| &mut transfer.ends).flatten();
+        ends.filter(|end| (end.peer, end.id) == (self.me, id))
+            .for_each(|end| end.is_cancelled = true);
     }
 }

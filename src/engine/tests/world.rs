@@ -1,9 +1,10 @@
 //! Processes that work through their requests, and check each as it ends.
 
+use super::gpu::{self, Gpu};
 use super::job::Job;
 use super::network::{Network, Port};
 use crate::algos::Kind;
-use crate::engine::{Engine, OpId, Peer, Team};
+use crate::engine::{DeviceBuffers, Executor, Peer, TaskId, Team};
 use crate::error::{Error, Result};
 use alloc::rc::Rc;
 use alloc::vec::Vec;
@@ -21,7 +22,7 @@ pub struct Request {
     pub runs: usize,
     pub started: usize,
     pub results: Vec<Result<()>>,
-    op: Option<OpId>,
+    task: Option<TaskId>,
     /// Never moved or borrowed while the request runs.
     memory: Vec<u8>,
 }
@@ -46,33 +47,44 @@ impl Request {
 }
 
 pub struct Process {
-    pub engine: Engine<Port>,
+    pub executor: Executor<Port>,
     pub requests: Vec<Request>,
     /// How many of the requests have been prepared.
     prepared: usize,
     pub gone: bool,
+    /// With one, the job's seed puts each buffer on it or on the host.
+    pub gpu: Option<Rc<Gpu>>,
 }
 
 impl Process {
-    pub fn new(engine: Engine<Port>) -> Self {
-        Self { engine, requests: Vec::new(), prepared: 0, gone: false }
+    pub fn new(executor: Executor<Port>) -> Self {
+        Self { executor, requests: Vec::new(), prepared: 0, gone: false, gpu: None }
     }
 
     pub fn add(&mut self, number: usize, job: Job, team: &Rc<Team>, runs: usize) {
         let (team, results, memory) = (Rc::clone(team), Vec::new(), Vec::new());
-        let request = Request { number, job, team, runs, started: 0, results, op: None, memory };
+        let request = Request { number, job, team, runs, started: 0, results, task: None, memory };
         self.requests.push(request);
     }
 
     /// Starts a run of a request, after preparing all up to it in their order.
     pub fn start(&mut self, index: usize) {
         for owner in self.prepared..=index {
-            let Request { job, team, op, memory, .. } = &mut self.requests[owner];
+            let Request { job, team, task, memory, .. } = &mut self.requests[owner];
             let layout = job.layout(team.me.index());
             *memory = alloc::vec![REUSED; layout.len];
+            memory.as_ptr().expose_provenance();
             let mut call = job.call(team.me.index(), &layout, memory.as_mut_ptr());
-            // SAFETY: the memory lives as long as the engine, and is left alone during a run.
-            *op = Some(unsafe { self.engine.prepare(team, &mut call, owner as u32) }.unwrap());
+            let is_there =
+                |buffer: *const u8, bit: u32| !buffer.is_null() && job.seed >> bit & 3 > 0;
+            let (src, dst) = (is_there(call.src, team.me.0), is_there(call.dst, team.me.0 + 20));
+            if let Some(gpu) = self.gpu.clone().filter(|_| src || dst) {
+                call.src = if src { call.src.map_addr(gpu::on_device) } else { call.src };
+                call.dst = if dst { call.dst.map_addr(gpu::on_device) } else { call.dst };
+                call.device = Some(DeviceBuffers::new(gpu, src, dst));
+            }
+            // SAFETY: the memory lives as long as the executor, and is left alone during a run.
+            *task = Some(unsafe { self.executor.prepare(team, &mut call, owner as u32) }.unwrap());
             self.prepared += 1;
         }
         let request = &mut self.requests[index];
@@ -80,12 +92,12 @@ impl Process {
         let (job, me) = (request.job, request.team.me.index());
         request.memory.copy_from_slice(&job.before(me, &job.layout(me), request.started));
         request.started += 1;
-        self.engine.start(request.op.unwrap());
+        self.executor.start(request.task.unwrap());
     }
 
     pub fn fail(&mut self, index: usize, error: Error) {
         let before = self.requests[index].memory.clone();
-        self.engine.fail(self.requests[index].op.unwrap(), error);
+        self.executor.fail(self.requests[index].task.unwrap(), error);
         assert!(self.requests[index].memory == before, "failing a request wrote to its buffers");
     }
 
@@ -95,14 +107,15 @@ impl Process {
 }
 
 pub struct World {
-    pub network: Rc<RefCell<Network>>,
+    /// First, as they hold memory of the network's GPUs.
     pub processes: Vec<Process>,
+    pub network: Rc<RefCell<Network>>,
 }
 
 impl World {
     /// Checks the runs that have ended on one process, and reuses their buffers.
     pub fn collect(&mut self, peer: usize) {
-        while let Some((index, result)) = self.processes[peer].engine.take_finished() {
+        while let Some((index, result)) = self.processes[peer].executor.take_finished() {
             let request = &self.processes[peer].requests[index as usize];
             let (job, me, run) = (request.job, request.team.me.index(), request.results.len());
             assert!(request.is_running(), "a run ended twice: {job:?}");
@@ -114,18 +127,19 @@ impl World {
                     assert!(!awaited || other.started > run, "{peer} was not waited for: {job:?}");
                 }
             }
-            let Process { engine, requests, .. } = &mut self.processes[peer];
+            let Process { executor, requests, .. } = &mut self.processes[peer];
             let request = &mut requests[index as usize];
             request.memory.fill(REUSED);
             request.results.push(result);
             if request.is_done() {
-                engine.release(request.op.unwrap());
+                executor.release(request.task.unwrap());
             }
         }
     }
 
     pub fn progress(&mut self, peer: usize) {
-        self.processes[peer].engine.progress();
+        let moved = self.processes[peer].executor.progress();
+        self.network.borrow_mut().events += u64::from(moved);
         self.collect(peer);
     }
 
