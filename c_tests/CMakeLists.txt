@@ -68,6 +68,7 @@ endfunction()
 
 ranks_test(collectives RANKS 1 2 3 4 5 8 13 LIBUCC 2 3)
 ranks_test(reductions RANKS 1 2 3 8 LIBUCC 2 3)
+ranks_test(floating_point RANKS 2 3 4)
 ranks_test(generic RANKS 1 2 5 LIBUCC 3)
 ranks_test(algorithms RANKS 2 3 4 7 ARGS "${PROJECT_BINARY_DIR}/bin/ucc_info")
 ranks_test(requests RANKS 1 2 5 LIBUCC 3)

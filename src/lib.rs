@@ -41,6 +41,9 @@ mod plan;
 
 mod error;
 
+#[cfg(feature = "std")]
+mod fenv;
+
 mod hash;
 
 #[cfg(feature = "std")]

@@ -2,6 +2,7 @@
 
 use super::log::Level;
 use crate::error::{Result, ensure, error};
+use crate::fenv;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
@@ -161,8 +162,8 @@ impl<'a> Selection<'a> {
 
 /// A time such as `1.5` or `30s`; `None` is for ever.
 pub(super) fn seconds(text: &str) -> Result<Option<Duration>> {
-    match text.trim_end_matches(['s', 'S']).trim_end().parse::<f64>() {
+    fenv::isolated(|| match text.trim_end_matches(['s', 'S']).trim_end().parse::<f64>() {
         Ok(seconds) if seconds >= 0.0 => Ok(Duration::try_from_secs_f64(seconds).ok()),
         _ => Err(error!(InvalidParam, "'{text}' is not a number of seconds, or inf")),
-    }
+    })
 }

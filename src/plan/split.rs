@@ -149,7 +149,8 @@ impl<'a> Model<'a> {
     }
 
     /// Makes the heaviest stage as light as possible, where a stage weighs the floating-point sum
-    /// of its costs from first to last. There is a cost for each layer.
+    /// of its costs from first to last. There is a cost for each layer, and the thread is in the
+    /// default floating-point state.
     pub fn split_by_costs(&self, costs: &[f64]) -> Result<Stages> {
         let (mut total, mut dearest) = (0.0, 0.0);
         for (&cost, name) in costs.iter().zip(self.names) {

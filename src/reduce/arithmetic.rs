@@ -2,6 +2,7 @@
 //!
 //! Everything here is inlined and needs no branch, so that a block of it becomes vector code.
 
+use core::hint::black_box;
 use core::num::NonZeroU32;
 use core::ops::{Add, BitAnd, BitOr, BitXor, Mul, Sub};
 
@@ -62,15 +63,19 @@ operations! {
 }
 
 /// The product of (real, imaginary) pairs. Their sum and average are those of the parts.
-pub(super) struct ComplexProd;
+///
+/// `ADDSUB` says that one instruction subtracts in one lane and adds in the next. Without it, vector
+/// code would do both in both lanes, and raise the exceptions of results that it drops.
+pub(super) struct ComplexProd<const ADDSUB: bool>;
 
-impl<T> Operation<[T; 2]> for ComplexProd
+impl<T, const ADDSUB: bool> Operation<[T; 2]> for ComplexProd<ADDSUB>
 where
     T: Copy + Add<Output = T> + Sub<Output = T> + Mul<Output = T>,
 {
     #[inline(always)]
     fn apply([a, b]: [T; 2], [c, d]: [T; 2]) -> [T; 2] {
-        [a * c - b * d, a * d + b * c]
+        let real = a * c - b * d;
+        [if ADDSUB { real } else { black_box(real) }, a * d + b * c]
     }
 }
 
@@ -106,14 +111,20 @@ macro_rules! integers {
     )+)*};
 }
 
-// Vector units divide only floats. That is exact here: a quotient that is not whole misses the next
-// integer by at least one part in `sum`, which is far more than the float's rounding error.
 integers! {
-    // SAFETY: `ranks` is at least 1, so the quotient lies between 0 and `sum`.
-    i8, u8, i16, u16 => |sum, ranks| unsafe { (f32::from(sum) / ranks as f32).to_int_unchecked() };
-    // SAFETY: as above.
-    i32, u32 => |sum, ranks| unsafe { (f64::from(sum) / f64::from(ranks)).to_int_unchecked() };
+    u8, u16, u32 => |sum, ranks| quotient(sum, ranks) as Self;
+    i8, i16, i32 => |sum, ranks| {
+        (quotient(sum.unsigned_abs(), ranks) as Self).wrapping_mul(sum.signum())
+    };
     i64, u64, i128, u128 => |sum, ranks| sum / Self::from(ranks);
+}
+
+/// Divides by a multiplication, whose factor a loop computes once. Rounded up to 64 bits, the
+/// reciprocal is exact for 32-bit operands. A division in floats would raise "inexact".
+#[inline(always)]
+fn quotient(sum: impl Into<u128>, ranks: u32) -> u32 {
+    let reciprocal = u128::from(u64::MAX / u64::from(ranks)) + 1;
+    ((sum.into() * reciprocal) >> 64) as u32
 }
 
 macro_rules! floats {

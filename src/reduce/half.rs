@@ -35,7 +35,8 @@ impl Element for Float16 {
         let normal = (magnitude << Self::SHIFT) + Self::REBIAS;
         let subnormal =
             f32::from_bits(Self::SUBNORMAL_BASE.to_bits() + magnitude) - Self::SUBNORMAL_BASE;
-        let finite = select(magnitude < Self::LEAST_NORMAL, subnormal.to_bits(), normal);
+        // When rounding down, the difference of equal numbers is -0.
+        let finite = select(magnitude < Self::LEAST_NORMAL, subnormal.abs().to_bits(), normal);
         let wide = select(magnitude < Self::INFINITY, finite, special);
         f32::from_bits(sign << 16 | wide)
     }

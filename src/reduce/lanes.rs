@@ -90,15 +90,25 @@ pub(super) unsafe fn combine<E: Element, O: Operation<E::Value>>(
 /// Divides each element by `ranks`.
 ///
 /// # Safety
-/// `data` is readable and writable for `bytes`.
+/// `data` is readable and writable for `bytes`, a whole number of elements.
 #[inline(always)]
 pub(super) unsafe fn divide<E: Element<Value: Number>>(
     data: *mut u8,
     bytes: usize,
     ranks: NonZeroU32,
 ) {
+    let blocks = bytes & !(BLOCK - 1);
     // SAFETY: the caller's promise.
-    unsafe { sweep::<E>(data, data, data, bytes, move |sum, _| sum.per(ranks)) }
+    unsafe { sweep::<E>(data, data, data, blocks, move |sum, _| sum.per(ranks)) };
+    // One by one: a register that is not full would compute 0 / 0 in its other lanes.
+    for at in (blocks..bytes).step_by(size_of::<E>()) {
+        // SAFETY: an element starts there.
+        unsafe {
+            let element = data.add(at).cast::<E>();
+            element.write_unaligned(E::narrow(element.read_unaligned().widen().per(ranks)));
+        }
+        compiler_fence(Ordering::SeqCst);
+    }
 }
 
 /// # Safety

@@ -1,8 +1,9 @@
 //! Datatypes, operations, and the loops that reduce and copy host memory.
 //!
 //! A result depends only on the operands: not on the [`Cpu`], the alignment or where a vector is
-//! cut (the payload of a NaN aside). The thread is assumed to keep the default floating-point mode.
-//! A device kernel gets the same bits by these rules:
+//! cut (the payload of a NaN aside). Floats are computed in the caller's floating-point mode, and
+//! raise only the exceptions that their data calls for. Integers never touch that state.
+//! A device kernel gets the bits of the default mode by these rules:
 //!
 //! - Integers wrap. Logical operations give 0 or 1.
 //! - Each floating-point step rounds to nearest even. Nothing is fused, and subnormals are kept.

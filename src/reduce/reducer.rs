@@ -192,9 +192,9 @@ impl<const AVX2: bool> Build<AVX2> {
 
     const fn complex<Part: Element<Value: Number>, Pair: Element>() -> Loops
     where
-        ComplexProd: Operation<Pair::Value>,
+        ComplexProd<AVX2>: Operation<Pair::Value>,
     {
-        Self::additive::<Part>().with(Op::Prod, Self::combine::<Pair, ComplexProd>())
+        Self::additive::<Part>().with(Op::Prod, Self::combine::<Pair, ComplexProd<AVX2>>())
     }
 
     const fn additive<E: Element<Value: Number>>() -> Loops {

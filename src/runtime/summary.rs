@@ -102,10 +102,10 @@ impl Tally {
         );
         for (kind, &Row { calls, failed, bytes, time }) in Kind::ALL.iter().zip(&self.rows) {
             if calls > 0 {
-                let (name, total) = (kind.name(), time.as_secs_f64() * 1e3);
-                let mean = total * 1e3 / calls as f64;
+                let (name, total) = (kind.name(), decimal(time.as_micros(), 3));
+                let mean = decimal(time.as_nanos() / 10 / u128::from(calls), 2);
                 text += &format!(
-                    "\n  {name:<16}{calls:>12}{failed:>8}{bytes:>18}{total:>14.3}{mean:>14.2}"
+                    "\n  {name:<16}{calls:>12}{failed:>8}{bytes:>18}{total:>14}{mean:>14}"
                 );
             }
         }
@@ -117,4 +117,10 @@ impl Tally {
         }
         log::write(Level::Info, format_args!("{text}"));
     }
+}
+
+/// Puts a point before the last `places` digits. Floats would raise the caller's exception flags.
+fn decimal(digits: u128, places: usize) -> String {
+    let one = 10u128.pow(places as u32);
+    format!("{}.{:0places$}", digits / one, digits % one)
 }

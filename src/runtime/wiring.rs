@@ -101,8 +101,9 @@ fn number_nodes(hosts: impl Iterator<Item = Option<u64>>) -> Box<[u32]> {
 
 /// Exchanges lengths, and then addresses. A rank that has none sends its reason instead.
 async fn open_ucx(oob: &dyn Oob, settings: &Settings) -> Result<Ucx> {
-    let opened =
-        Ucx::open(Peer(oob.rank()), oob.size(), &settings.net_devices, settings.cuda_direct);
+    let opened = crate::fenv::isolated(|| {
+        Ucx::open(Peer(oob.rank()), oob.size(), &settings.net_devices, settings.cuda_direct)
+    });
     let (status, mut bytes) = match &opened {
         Ok((_, address)) => (0, address.clone()),
         Err(why) => (why.kind() as i32, why.to_string().into_bytes()),

@@ -2,6 +2,7 @@
 //! are. Nothing here fails: what cannot be learnt is unknown.
 
 use super::Location;
+use crate::fenv;
 use hwloc2::{ObjectType, Topology, TopologyFlag, TopologyObject};
 use std::iter::successors;
 use std::sync::OnceLock;
@@ -55,7 +56,7 @@ fn load() -> Option<Topology> {
         PREPARED.call_once(|| unsafe { private_hwloc_prepare() });
     }
     // With the whole machine in view, ranks in different cgroups number its parts alike.
-    Topology::with_flags(vec![TopologyFlag::IncludeDisallowed])
+    fenv::isolated(|| Topology::with_flags(vec![TopologyFlag::IncludeDisallowed]))
 }
 
 fn location(processor: &TopologyObject) -> Location {

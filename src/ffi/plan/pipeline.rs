@@ -2,6 +2,7 @@
 
 use super::arguments::{Output, input, name, names, only_known};
 use crate::error::{Result, ensure, error};
+use crate::fenv;
 use crate::ffi::abi::*;
 use crate::ffi::guard::{guard, non_null};
 use crate::ffi::team::team;
@@ -65,7 +66,8 @@ unsafe fn split(model: &Model<'_>, params: &uccx_split_params_t) -> Result<Stage
         } else if has(UCCX_SPLIT_PARAM_FIELD_PREFIXES) {
             model.split_by_prefixes(&names(params.prefixes, params.n_prefixes, "prefixes")?)
         } else if has(UCCX_SPLIT_PARAM_FIELD_COSTS) {
-            model.split_by_costs(input(params.costs, params.n_layers, "costs")?)
+            let costs = input(params.costs, params.n_layers, "costs")?;
+            fenv::isolated(|| model.split_by_costs(costs))
         } else {
             model.split_at(&[])
         }

@@ -1,5 +1,7 @@
 //! Every loop against the [`oracle`], at many lengths and alignments, between guard bytes.
 
+#[cfg(target_arch = "x86_64")]
+mod exceptions;
 mod oracle;
 
 use fastrand::Rng;

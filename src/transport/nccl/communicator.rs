@@ -81,9 +81,9 @@ impl Communicator {
         let (nccl, handle, mut config) = (self.nccl, &raw mut *self.handle, Config::NON_BLOCKING);
         self.stream.with_handle(|_| {
             // SAFETY: the GPU's context is current, and the config is copied.
-            let result = unsafe {
+            let result = crate::fenv::isolated(|| unsafe {
                 (nccl.ncclCommInitRankConfig)(handle, size as _, id, me.0 as _, &mut config)
-            };
+            });
             nccl.has_ended("start", result).map(drop)
         })
     }
