@@ -46,7 +46,7 @@ foreach(story indirect oob from_parent last_exchange stopped left)
 endforeach()
 # Alone on its host, the victim has no neighbour to bring the news.
 fault_test(death.fork ON 3 system:001 conda:001 EACH ${death} fork)
-fault_test(death.fork.ucp_only ON 2 ENV UCC_TLS=ucp EACH ${death} fork)
+fault_test(death.fork.ucp_only ON 2 ENV UCC_TLS=^shm EACH ${death} fork)
 foreach(story exec spawn unheard)
   fault_test(death.${story} ON 2 system:01 EACH ${death} ${story})
 endforeach()

@@ -84,7 +84,7 @@ static void settings_that_differ(void)
 {
     static const char *const settings[][3] = {
         {"UCC_TL_UCP_TUNE", "allreduce:@ring", "TUNE"},
-        {"UCC_TLS", "ucp", "TLS"},
+        {"UCC_TLS", "^shm", "TLS"},
         {"UCC_ALLOW_SCATTER", "n", "ALLOW_SCATTER"},
         {"UCC_CHECK_CALLS", "y", "CHECK_CALLS"},
         {"UCC_TL_UCP_RANKS_REORDERING", "n", "RANKS_REORDERING"},

@@ -57,7 +57,7 @@ foreach(mode quiet trace)
   hosts_test(logging AS ${mode} ON system:01 conda:01 ARGS ${mode})
 endforeach()
 foreach(program collectives contexts)
-  hosts_test(${program} AS ucp_only ON system:000 conda:0010 ENV UCC_TLS=ucp)
+  hosts_test(${program} AS ucp_only ON system:000 conda:0010 ENV UCC_TLS=^shm)
 endforeach()
 
 add_program(links ours)

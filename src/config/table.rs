@@ -223,7 +223,8 @@ pub(super) const ROWS: &[Row] = &[
         name: Name::of("CL_BASIC", "TLS"),
         default: "all",
         syntax: TRANSPORTS,
-        help: "The transports that may be used: shm is shared memory and ucp is UCX. Our own \
+        help: "The transports that may be used: shm is shared memory and ucp is UCX. As in \
+               libucc, ucp brings in shared memory; ^shm forces UCX within a host. Our own \
                schedules always serve device memory, and cuda names them alone. cuda brings in \
                shm, and nccl both shm and ucp, for their control messages. \
                Naming any other draws a warning.",
@@ -338,8 +339,8 @@ impl Settings {
                 _ => NcclUse::Never,
             };
             self.nccl = self.nccl.max(nccl);
-            self.use_shm |=
-                selection.includes("shm") || selection.names("cuda") || nccl == NcclUse::Named;
+            let brings_in_shm = ["ucp", "cuda", "nccl"].iter().any(|name| selection.names(name));
+            self.use_shm |= selection.includes("shm") || brings_in_shm;
             self.use_ucx |= selection.includes("ucp") || nccl == NcclUse::Named;
             let known = ["shm", "ucp", "cuda", "nccl", "self"];
             self.warnings.extend(selection.wanted_beyond(&known).map(|name| {

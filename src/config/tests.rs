@@ -96,7 +96,8 @@ fn transports() {
         let config = read(None, environment).unwrap();
         (config.settings.use_shm, config.settings.use_ucx, warnings(&config).len())
     };
-    assert_eq!(allowed(&[("UCC_TLS", "sharp,ucp")]), (false, true, 1));
+    assert_eq!(allowed(&[("UCC_TLS", "sharp,ucp")]), (true, true, 1));
+    assert_eq!(allowed(&[("UCC_TLS", "^shm")]), (false, true, 0));
     assert_eq!(allowed(&[("UCC_TLS", "cuda,ucp")]), (true, true, 0));
     assert_eq!(allowed(&[("UCC_TLS", "nccl")]), (true, true, 0));
     assert_eq!(allowed(&[("UCC_TLS", "^sharp,nccl")]), (true, true, 0));
@@ -169,6 +170,7 @@ fn a_refused_modify_has_the_status_of_libucc_and_changes_nothing() {
 #[test]
 fn only_near_misses_in_the_environment_warn() {
     let names = "UCC_HOME UCC_DIR UCC_ROOT UCC_LIBS UCC_VERSION UCC_TL_NCCL_SYNC UCC_KN_RADIX \
+        UCC_UCX_TLS UCC_UCX_NET_DEVICES UCC_UCX_LOG_LEVEL TORCH_UCC_UCX_TLS \
         TORCH_UCC_BLOCKING_WAIT TORCH_UCC_USE_FUTURE TORCH_UCC_PROFILING_ENABLE \
         TORCH_UCC_SHARED_COMM TORCH_UCC_USE_ALLGATHERV TORCH_UCC_ENABLE_HEALTH_CHECK \
         TORCH_UCC_ENABLE_COMMS_LOGGER UCC_ TORCH_UCC_LOG_LEVLE UCC_tls";

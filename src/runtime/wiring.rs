@@ -33,12 +33,6 @@ pub(super) async fn connect(
     let place_of = |rank| neighbours.binary_search(&rank).ok();
     if !settings.use_shm && size > 1 {
         ensure!(settings.use_ucx, NotFound, "UCC_TLS leaves no transport: add shm or ucp");
-        if me == 0 && neighbours.len() > 1 {
-            log!(
-                Warn,
-                "UCC_TLS leaves out shm, so ranks of one host talk through the network, which is slow: write shm,ucp"
-            );
-        }
         let fabric = Fabric::new(None, open_ucx(oob, settings).await?, sites.iter().map(|_| None));
         return Ok((fabric, number_nodes(sites.iter().map(|site| Some(site.host)))));
     }

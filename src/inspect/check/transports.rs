@@ -12,7 +12,7 @@ pub(super) fn shared_memory(settings: &Settings) -> Finding {
     const SUBJECT: Subject = Subject("shared memory");
     let failure = if settings.use_ucx { Subject::warning } else { Subject::problem };
     if !settings.use_shm {
-        return failure(SUBJECT, "UCC_TLS leaves it out".to_owned(), "Add shm to it, or unset it.");
+        return failure(SUBJECT, "UCC_TLS leaves it out".to_owned(), "Unset UCC_TLS.");
     }
     match Shm::create_segment(2) {
         Ok(_) => SUBJECT.ok("a segment can be made"),
