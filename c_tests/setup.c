@@ -82,11 +82,15 @@ static void settings_are_checked(void)
     CHECK_OK(ucc_context_config_read(world_lib, NULL, &config));
     CHECK_OK(ucc_context_config_modify(config, "tl/ucp", "TUNE", "allreduce:0-4k:@0"));
     CHECK_OK(ucc_context_config_modify(config, "tl/ucp", "NPOLLS", "10"));
+    log_begin();
     CHECK_STATUS(ucc_context_config_modify(config, NULL, "NO_SUCH_NAME", "1"), UCC_ERR_NO_MESSAGE);
     CHECK_STATUS(ucc_context_config_modify(config, NULL, "ESTIMATED_NUM_EPS", "many"),
                  UCC_ERR_INVALID_PARAM);
-    CHECK_STATUS(ucc_context_config_modify(config, "ucp", "TUNE", "0"), UCC_ERR_INVALID_PARAM);
+    CHECK_STATUS(ucc_context_config_modify(config, "no_class", "TUNE", "0"), UCC_ERR_INVALID_PARAM);
     CHECK_STATUS(ucc_context_config_modify(config, "tl/rccl", "TUNE", "0"), UCC_ERR_NOT_FOUND);
+    const char *log = log_end();
+    CHECK_THAT(occurrences(log, "failed to modify") == 2 && strstr(log, "invalid component name"),
+               "the log says:\n%s", log);
     ucc_context_config_release(config);
 }
 
@@ -99,6 +103,7 @@ static void check_printed(const char *prefix, const char *wanted)
     ucc_context_config_print(config, stdout, "title", UCC_CONFIG_PRINT_CONFIG);
     const char *text = log_end();
     CHECK_THAT(strstr(text, wanted), "no %s in:\n%s", wanted, text);
+    CHECK_THAT(strstr(text, "#\n# CL_BASIC\n#\n\nUCC_CL_BASIC_"), "no heading in:\n%s", text);
     ucc_context_config_release(config);
     CHECK_OK(ucc_finalize(lib));
 }

@@ -17,7 +17,7 @@ use std::path::Path;
 /// The settings in force as text, and the warnings about them.
 pub fn settings(help: bool, hidden: bool) -> Result<(String, BTreeSet<String>), Error> {
     let config = Config::read(None, None)?;
-    let detail = Detail { values: true, header: help, help, hidden };
+    let detail = Detail { values: true, header: help, help, hidden, components: false };
     let text = config.display("UCC configuration", detail).to_string();
     Ok((text, config.warnings().cloned().collect()))
 }

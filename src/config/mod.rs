@@ -110,7 +110,7 @@ impl Config {
             ensure!(
                 names::is_known(&name),
                 NoMessage,
-                "there is no setting {name}{}",
+                "failed to modify the configuration: there is no setting {name}{}",
                 names::suggestion(&name, "").unwrap_or_default()
             );
             config.assignments.push(Assignment {
@@ -122,7 +122,8 @@ impl Config {
                 team_sizes: Vec::new(),
             });
         }
-        *self = config.resolved()?;
+        *self =
+            config.resolved().map_err(|why| why.within("failed to modify the configuration"))?;
         Ok(())
     }
 

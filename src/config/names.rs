@@ -79,7 +79,10 @@ pub(super) fn qualify(components: Option<&str>, key: &str) -> Result<Vec<String>
     let qualified = |component: &str| {
         let upper = component.trim().to_ascii_uppercase();
         let Some((class @ ("CL" | "TL"), name)) = upper.split_once('/') else {
-            return Err(error!(InvalidParam, "'{component}' is not tl/<name>, cl/<name> or all"));
+            return Err(error!(
+                InvalidParam,
+                "invalid component name: '{component}' is not tl/<name>, cl/<name> or all"
+            ));
         };
         let wanted = format!("{class}_{name}");
         let exists = all().any(|known| known.component == wanted);

@@ -15,6 +15,8 @@ pub(crate) struct Detail {
     pub help: bool,
     /// Also the settings without effect. Those that have been set are printed anyway.
     pub hidden: bool,
+    /// A heading for each component, which libucc gives a context's settings whatever the bits.
+    pub components: bool,
 }
 
 struct Listing<'a> {
@@ -32,10 +34,17 @@ impl Config {
 impl fmt::Display for Listing<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         if self.detail.header {
-            writeln!(f, "#\n# {}\n#\n", self.title)?;
+            heading(f, self.title)?;
         }
         if self.detail.values {
-            ROWS.iter().try_for_each(|row| self.row(f, row))?;
+            for rows in ROWS.chunk_by(|one, next| one.name.component == next.name.component) {
+                match rows[0].name.component {
+                    _ if !self.detail.components => {}
+                    "" => heading(f, "CORE")?,
+                    component => heading(f, component)?,
+                }
+                rows.iter().try_for_each(|row| self.row(f, row))?;
+            }
             self.inert(f)?;
         }
         Ok(())
@@ -79,6 +88,10 @@ impl Listing<'_> {
         }
         shown.try_for_each(|(name, set)| assignment(f, name, set.map_or("", |it| &it.value)))
     }
+}
+
+fn heading(f: &mut Formatter<'_>, text: &str) -> fmt::Result {
+    writeln!(f, "#\n# {text}\n#\n")
 }
 
 fn assignment(f: &mut Formatter<'_>, name: Name, value: &str) -> fmt::Result {

@@ -292,7 +292,8 @@ fn what_is_printed_reads_back() {
         ("UCC_COLL_TRACE", "info"),
     ];
     let config = read(Some("OMPI"), &environment).unwrap();
-    let everything = Detail { values: true, header: true, help: true, hidden: true };
+    let everything =
+        Detail { values: true, header: true, help: true, hidden: true, components: true };
     let again = TempFile::new(config.display("A title", everything).to_string()).read(&[]).unwrap();
     assert_eq!(again.settings, config.settings);
     assert_eq!(warnings(&again), [""; 0]);

@@ -53,7 +53,7 @@ pub unsafe extern "C" fn ucc_lib_config_print(
 ) {
     // SAFETY: the caller's promises are those that the helpers ask for.
     guard("ucc_lib_config_print", || unsafe {
-        print(lib_config(config)?, stream, title, print_flags.int())
+        print(lib_config(config)?, stream, title, detail(print_flags))
     });
 }
 
@@ -116,7 +116,8 @@ pub unsafe extern "C" fn ucc_context_config_print(
 ) {
     // SAFETY: the caller's promises are those that the helpers ask for.
     guard("ucc_context_config_print", || unsafe {
-        print(context_config(config)?, stream, title, print_flags.int())
+        let detail = Detail { components: true, ..detail(print_flags) };
+        print(context_config(config)?, stream, title, detail)
     });
 }
 
@@ -177,22 +178,26 @@ unsafe fn release(config: *mut Config) {
     }
 }
 
+fn detail(flags: Raw<ucc_config_print_flags_t>) -> Detail {
+    let has = |flag: ucc_config_print_flags_t| flags.int() & flag as c_int != 0;
+    Detail {
+        values: has(UCC_CONFIG_PRINT_CONFIG),
+        header: has(UCC_CONFIG_PRINT_HEADER),
+        help: has(UCC_CONFIG_PRINT_DOC),
+        hidden: has(UCC_CONFIG_PRINT_HIDDEN),
+        components: false,
+    }
+}
+
 /// # Safety
 /// `stream` is NULL or open, and `title` is NULL or ends in a zero byte.
 unsafe fn print(
     config: &Config,
     stream: *mut FILE,
     title: *const c_char,
-    flags: c_int,
+    detail: Detail,
 ) -> Result<()> {
     let stream = non_null(stream, "stream")?.as_ptr();
-    let has = |flag: ucc_config_print_flags_t| flags & flag as c_int != 0;
-    let detail = Detail {
-        values: has(UCC_CONFIG_PRINT_CONFIG),
-        header: has(UCC_CONFIG_PRINT_HEADER),
-        help: has(UCC_CONFIG_PRINT_DOC),
-        hidden: has(UCC_CONFIG_PRINT_HIDDEN),
-    };
     // SAFETY: the title is NULL or terminated.
     let title = unsafe { bytes(title) }.map_or("UCC configuration".into(), String::from_utf8_lossy);
     let listing = config.display(&title, detail).to_string();
