@@ -91,6 +91,7 @@ ranks_test(fast_path RANKS 2 3 ENV UCC_YIELD=n)
 ranks_test(footprint RANKS 128)
 
 ranks_test(summary RANKS 3)
+ranks_test(logging AS streams RANKS 1 ARGS streams)
 foreach(mode quiet debug trace bad-level)
   ranks_test(logging AS ${mode} RANKS 2 LIBUCC 2 ARGS ${mode})
 endforeach()

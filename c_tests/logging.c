@@ -1,6 +1,8 @@
 /* What UCC_LOG_LEVEL and UCC_COLL_TRACE print. A process reads them once, so each run tries the
- * one that its argument names: quiet, debug, trace or bad-level. */
+ * one that its argument names: quiet, debug, trace, bad-level or streams. */
 #include <ctype.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "harness/harness.h"
 
@@ -65,12 +67,62 @@ static void bad_level(void)
     CHECK(strstr(log_end(), "chatty") && status < 0);
 }
 
+/* Draws a warning, an error and, if asked for, a trace and a summary, with this variable set.
+ * Then standard output and error must each hold just those whose initials they are given. */
+static void check_streams(const char *name, const char *value, const char *out, const char *err)
+{
+    static const char *const lines[] = {"WARN ", "ERROR ", "coll_init", "summary of"};
+    static int typos;
+    char typo[32];
+    /* A process gives each warning once. */
+    snprintf(typo, sizeof typo, "UCC_LOG_LEVEL%d", typos++);
+    setenv(typo, "1", true);
+    setenv(name, value, true);
+    int files[2], real[2];
+    for (int i = 0; i < 2; i++) {
+        real[i] = dup(STDOUT_FILENO + i);
+        dup2(files[i] = memfd_create("stream", 0), STDOUT_FILENO + i);
+    }
+    world_open();
+    case_run(world, (struct test_case){BARRIER});
+    ucc_collective_post(NULL);
+    world_close();
+    for (int i = 0; i < 2; i++)
+        dup2(real[i], STDOUT_FILENO + i);
+    unsetenv(name);
+    unsetenv(typo);
+
+    for (int i = 0; i < 2; i++) {
+        char text[16 * KiB] = "";
+        CHECK(pread(files[i], text, sizeof text - 1, 0) >= 0);
+        const char *wanted = i ? err : out;
+        CHECK_THAT(*wanted || !*text, "with %s, descriptor %d has:\n%s", name, i + 1, text);
+        EACH(line, lines)
+            CHECK_THAT(!strstr(text, *line) == !strchr(wanted, **line),
+                       "with %s, descriptor %d has:\n%s", name, i + 1, text);
+    }
+}
+
+static void streams(void)
+{
+    check_streams("UCC_LOG_FILE", "", "", "WE");
+    check_streams("UCC_LOG_LEVEL", "error", "", "E");
+    check_streams("UCC_LOG_LEVEL", "info", "WE", "");
+    check_streams("UCC_COLL_TRACE", "info", "c", "WE");
+    check_streams("UCC_SUMMARY", "y", "s", "WE");
+    setenv("UCC_SUMMARY", "y", true);
+    check_streams("UCC_LOG_FILE", "stdout", "WEs", "");
+    check_streams("UCC_LOG_FILE", "stderr", "", "WEs");
+    check_streams("UCC_LOG_FILE", "/dev/null", "", "");
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
         const char *name;
         void (*run)(void);
-    } modes[] = {{"quiet", quiet}, {"debug", debug}, {"trace", trace}, {"bad-level", bad_level}};
+    } modes[] = {{"quiet", quiet}, {"debug", debug}, {"trace", trace}, {"bad-level", bad_level},
+                 {"streams", streams}};
     unsetenv("UCC_LOG_LEVEL");
     unsetenv("UCC_COLL_TRACE");
     EACH(mode, modes)

@@ -11,14 +11,14 @@
 static char who[128];
 static int my_rank;
 static _Thread_local char activity[256];
-static int log_file = -1, real_stdout = -1;
+static int log_file = -1, real_stdout = -1, real_stderr = STDERR_FILENO;
 
 static void on_signal(int number)
 {
     const char *what = number == SIGTERM ? "stopped in " : "crashed in ";
     char line[sizeof who + sizeof activity + 16];
     char *end = stpcpy(stpcpy(stpcpy(stpcpy(line, what), who), activity), "\n");
-    if (write(STDERR_FILENO, line, end - line) < 0)
+    if (write(real_stderr, line, end - line) < 0)
         _exit(EXIT_FAILURE);
     signal(number, SIG_DFL);
     raise(number);
@@ -70,8 +70,9 @@ void log_begin(void)
 {
     fflush(stdout);
     real_stdout = dup(STDOUT_FILENO);
+    real_stderr = dup(STDERR_FILENO);
     log_file = memfd_create("log", 0);
-    CHECK(dup2(log_file, STDOUT_FILENO) >= 0);
+    CHECK(dup2(log_file, STDOUT_FILENO) >= 0 && dup2(log_file, STDERR_FILENO) >= 0);
 }
 
 const char *log_end(void)
@@ -81,7 +82,10 @@ const char *log_end(void)
     ssize_t length = pread(log_file, text, sizeof text - 1, 0);
     text[length < 0 ? 0 : length] = '\0';
     dup2(real_stdout, STDOUT_FILENO);
+    dup2(real_stderr, STDERR_FILENO);
     close(real_stdout);
+    close(real_stderr);
+    real_stderr = STDERR_FILENO;
     close(log_file);
     log_file = -1;
     return text;

@@ -25,7 +25,7 @@ _Noreturn void fail_at(const char *file, int line, const char *format, ...)
 /* Zeroed memory, or a failed test. */
 void *allocate(size_t count, size_t size);
 
-/* Collects standard output, where the log goes. The text lasts until the next log_end. */
+/* Collects standard output and error, where the log goes. The text lasts until the next log_end. */
 void log_begin(void);
 const char *log_end(void);
 int occurrences(const char *text, const char *part);

@@ -1,4 +1,7 @@
-//! The log: whole lines, to standard output or to `UCC_LOG_FILE`.
+//! The log: whole lines, to `UCC_LOG_FILE` or else to a standard stream.
+//!
+//! What the user asked for, by a level above the default, a trace or a summary, goes to standard
+//! output, as in libucc. Other lines go to standard error, and so stay out of a program's results.
 //!
 //! It is usable from the first call on, at the default level, and a line that cannot be written is
 //! dropped: there is nowhere left to report that.
@@ -49,8 +52,14 @@ impl Level {
 /// Relaxed everywhere: the level publishes no other memory.
 static LEVEL: AtomicU8 = AtomicU8::new(Level::Warn as u8);
 
-/// The log file, or none for standard output.
-static FILE: Mutex<Option<File>> = Mutex::new(None);
+/// What `UCC_LOG_FILE` names.
+enum Destination {
+    Unset,
+    Stream(RawFd),
+    File(File),
+}
+
+static DESTINATION: Mutex<Destination> = Mutex::new(Destination::Unset);
 
 /// `log!(Warn, "rank {rank} is slow")` writes a line if `UCC_LOG_LEVEL` asks for it.
 macro_rules! log {
@@ -73,8 +82,14 @@ pub(crate) fn enabled(level: Level) -> bool {
 #[track_caller]
 pub(crate) fn write(level: Level, message: fmt::Arguments<'_>) {
     let line = line(level, Location::caller(), message);
-    let file = FILE.lock().unwrap_or_else(PoisonError::into_inner);
-    write_all(file.as_ref().map_or(libc::STDOUT_FILENO, File::as_raw_fd), line.as_bytes());
+    let destination = DESTINATION.lock().unwrap_or_else(PoisonError::into_inner);
+    let fd = match &*destination {
+        Destination::Unset if level > Level::Warn || enabled(Level::Diag) => libc::STDOUT_FILENO,
+        Destination::Unset => libc::STDERR_FILENO,
+        Destination::Stream(fd) => *fd,
+        Destination::File(file) => file.as_raw_fd(),
+    };
+    write_all(fd, line.as_bytes());
 }
 
 /// Logs a line, unless this process has done so before.
@@ -95,15 +110,16 @@ pub(super) fn set_level(level: Level) {
     LEVEL.store(level as u8, Ordering::Relaxed);
 }
 
-/// Sends the log to the file that `pattern` names, or to standard output if it is empty.
+/// Sends the log to the file or stream that `pattern` names, unless it is empty.
 pub(super) fn set_file(pattern: &str) -> io::Result<()> {
-    let file = match pattern {
-        "" | "stdout" => None,
-        "stderr" => Some(std::os::fd::AsFd::as_fd(&io::stderr()).try_clone_to_owned()?.into()),
+    let destination = match pattern {
+        "" => Destination::Unset,
+        "stdout" => Destination::Stream(libc::STDOUT_FILENO),
+        "stderr" => Destination::Stream(libc::STDERR_FILENO),
         // Appending lets ranks, and several libraries in one process, share a file.
-        _ => Some(OpenOptions::new().append(true).create(true).open(expand(pattern))?),
+        _ => Destination::File(OpenOptions::new().append(true).create(true).open(expand(pattern))?),
     };
-    *FILE.lock().unwrap_or_else(PoisonError::into_inner) = file;
+    *DESTINATION.lock().unwrap_or_else(PoisonError::into_inner) = destination;
     Ok(())
 }
 

@@ -95,8 +95,9 @@ pub(super) const ROWS: &[Row] = &[
         name: Name::global("LOG_FILE"),
         default: "",
         syntax: "a path, stdout or stderr",
-        help: "The file that the log is appended to; standard output if empty. %h stands for the \
-               host and %p for the process id.",
+        help: "The file that the log is appended to. %h stands for the host and %p for the \
+               process id. If it is empty, a trace, a summary and a log above the level WARN go \
+               to standard output, and otherwise errors and warnings go to standard error.",
         apply: |s, text| value::text(text).map(|it| s.log_file = it),
     },
     Row {
