@@ -3,7 +3,7 @@ cmake_minimum_required(VERSION 3.20)
 project(ucc-rs LANGUAGES C)
 # The version of the API, which is what find_package and pkg-config are asked about. Given to
 # project(), it would become the version of a parent project that has none.
-set(PROJECT_VERSION 1.8.0)
+set(PROJECT_VERSION 1.9.0)
 
 # Inside another project, as with FetchContent, there are no tests and no packages.
 string(COMPARE EQUAL "${PROJECT_SOURCE_DIR}" "${CMAKE_SOURCE_DIR}" top_level)

@@ -5,8 +5,8 @@ static void versions_and_status_strings(void)
 {
     unsigned major, minor, release;
     ucc_get_version(&major, &minor, &release);
-    CHECK(major == 1 && minor == 8 && release == 0);
-    CHECK(strcmp(ucc_get_version_string(), "1.8.0") == 0);
+    CHECK(major == 1 && minor == (against_libucc ? 8 : 9) && release == 0);
+    CHECK(strcmp(ucc_get_version_string(), against_libucc ? "1.8.0" : "1.9.0") == 0);
 
     static const char *const texts[] = {
         "Operation initialized", "Operation in progress", "Success", "Operation is not supported",

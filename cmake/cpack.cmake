@@ -16,7 +16,7 @@ set(CPACK_PACKAGE_FILE_NAME "ucc-rs-${CPACK_PACKAGE_VERSION}-linux-${CMAKE_SYSTE
 set(CPACK_PACKAGE_CONTACT "The ucc-rs authors" CACHE STRING "The maintainer that a .deb names")
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "drop-in libucc.so.1 for collective communication")
 set(CPACK_PACKAGE_DESCRIPTION "\
-Collectives over shared memory, UCX and NCCL, with the API and ABI of UCC 1.8.
+Collectives over shared memory, UCX and NCCL, with the API and ABI of UCC 1.9.
 This package has the libraries, the headers, and the programs ucc_info, ucc_run
 and ucc_perftest.")
 set(CPACK_STRIP_FILES ON)

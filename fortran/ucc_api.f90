@@ -250,13 +250,13 @@ module ucc_api
   integer(c_int64_t), parameter, public :: UCCX_SPLIT_PARAM_FIELD_COSTS = 4
   integer(c_int64_t), parameter, public :: UCCX_SPLIT_PARAM_FIELD_GLOBALS = 8
 
-  character(len=*), parameter, public :: UCC_VERSION_STRING = "1.8.0"
+  character(len=*), parameter, public :: UCC_VERSION_STRING = "1.9.0"
   character(len=*), parameter, public :: UCC_GIT_REVISION = "ucc-rs"
   integer(c_int), parameter, public :: UCC_VERSION_MAJOR_SHIFT = 24
   integer(c_int), parameter, public :: UCC_VERSION_MINOR_SHIFT = 16
   integer(c_int), parameter, public :: UCC_API_MAJOR = 1
-  integer(c_int), parameter, public :: UCC_API_MINOR = 8
-  integer(c_int), parameter, public :: UCC_API_VERSION = 17301504
+  integer(c_int), parameter, public :: UCC_API_MINOR = 9
+  integer(c_int), parameter, public :: UCC_API_VERSION = 17367040
   integer(c_int), parameter, public :: UCC_DT_PREDEFINED_LAST = 18
   integer(ucc_datatype_t), parameter, public :: UCC_DT_INT8 = 0
   integer(ucc_datatype_t), parameter, public :: UCC_DT_INT16 = 8

@@ -1,4 +1,4 @@
-//! Collective communication behind the C API of UCC 1.8.
+//! Collective communication behind the C API of UCC 1.9.
 //!
 //! Modules are listed from the C edge down to the core, and import only from those below them.
 

@@ -37,7 +37,7 @@ fn has_line(text: &str, wanted: &str) -> bool {
 fn version_and_scores_have_the_form_of_libucc() {
     let text = shown(&mut ucc_info("-s -v"));
     let starts = [
-        "# UCC version=1.8.0 revision ",
+        "# UCC version=1.9.0 revision ",
         "# Configured with: ",
         "Default CLs scores: basic=",
         "Default TLs scores: self=",

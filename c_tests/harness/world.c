@@ -114,7 +114,9 @@ ucc_lib_h lib_open(const char *prefix, ucc_thread_mode_t mode)
     ucc_lib_config_h config;
     ucc_lib_h lib;
     CHECK_OK(ucc_lib_config_read(prefix, NULL, &config));
-    CHECK_OK(ucc_init(&params, config, &lib));
+    /* libucc 1.8 would warn of our headers. */
+    CHECK_OK(against_libucc ? ucc_init_version(1, 8, &params, config, &lib)
+                            : ucc_init(&params, config, &lib));
     ucc_lib_config_release(config);
     return lib;
 }

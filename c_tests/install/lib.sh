@@ -52,9 +52,9 @@ run_client() {
 # use_installation PREFIX: runs its programs, and a client that pkg-config links to it.
 use_installation() {
     local flags
-    as_user "$1/bin/ucc_info" -v | grep 'version=1\.8\.0' || fail "ucc_info gives no version"
+    as_user "$1/bin/ucc_info" -v | grep 'version=1\.9\.0' || fail "ucc_info gives no version"
     as_user "$1/bin/ucc_run" -n 2 "$1/bin/ucc_perftest" -c allreduce -n 3 -w 1
-    read -ra flags <<<"$(PKG_CONFIG_PATH=$1/lib/pkgconfig pkg-config --cflags --libs 'ucc = 1.8.0')"
+    read -ra flags <<<"$(PKG_CONFIG_PATH=$1/lib/pkgconfig pkg-config --cflags --libs 'ucc = 1.9.0')"
     "$cc" -std=c11 -Wall -Wextra -Werror "$here/consumer/main.c" "${flags[@]}" -ldl \
         -Wl,-rpath,"$1/lib" -o "$work/by_pkg_config"
     run_client "$1" "$work/by_pkg_config" "$1/lib/libucc.so.1"

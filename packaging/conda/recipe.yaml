@@ -1,9 +1,9 @@
 # For rattler-build. The package has libucc's name and version, so that it satisfies whatever
-# depends on libucc, and the build string tells the two apart: install "ucc=1.8.0=rs_*".
+# depends on libucc, and the build string tells the two apart: install "ucc=1.9.0=rs_*".
 
 package:
   name: ucc
-  version: 1.8.0
+  version: 1.9.0
 
 source:
   path: ../..
@@ -40,7 +40,7 @@ requirements:
     # It is opened at run time, and only for peers on other hosts.
     - ucx >=1.13
   run_exports:
-    - ucc >=1.8.0,<2.0a0
+    - ucc >=1.9.0,<2.0a0
 
 tests:
   - script:

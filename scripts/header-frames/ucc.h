@@ -1,4 +1,4 @@
-// Collective communication: the API of UCC 1.8.
+// Collective communication: the API of UCC 1.9.
 //
 // A program starts the library (ucc_init), creates a context on it (ucc_context_create) and a team
 // on that (ucc_team_create_post). It then runs each collective in four steps: ucc_collective_init,

@@ -1,4 +1,4 @@
-//! The C API of UCC 1.8: its types, constants and functions under their C names.
+//! The C API of UCC 1.9: its types, constants and functions under their C names.
 //!
 //! Each function turns raw arguments into checked Rust values, inside a guard that lets no panic
 //! out. A NULL where a function needs a pointer is an error, not a breach of its safety contract.

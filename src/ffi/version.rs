@@ -27,7 +27,7 @@ pub unsafe extern "C" fn ucc_get_version(
 /// The same version as `ucc_get_version`, as a string that is never freed.
 #[unsafe(no_mangle)]
 pub extern "C" fn ucc_get_version_string() -> *const c_char {
-    c"1.8.0".as_ptr()
+    c"1.9.0".as_ptr()
 }
 
 #[cfg(test)]

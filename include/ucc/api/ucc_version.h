@@ -7,7 +7,7 @@
 #define UCC_VERSION(major, minor) \
     (((major) << UCC_VERSION_MAJOR_SHIFT) | ((minor) << UCC_VERSION_MINOR_SHIFT))
 
-#define UCC_VERSION_STRING "1.8.0"
+#define UCC_VERSION_STRING "1.9.0"
 
 #define UCC_GIT_REVISION "ucc-rs"
 
@@ -21,7 +21,7 @@
 #define UCC_API_MAJOR 1
 
 /// The minor version of the API.
-#define UCC_API_MINOR 8
+#define UCC_API_MINOR 9
 
 /// Both versions in one number, to compare with `UCC_VERSION(major, minor)`.
 #define UCC_API_VERSION ((UCC_API_MAJOR << UCC_VERSION_MAJOR_SHIFT) | (UCC_API_MINOR << UCC_VERSION_MINOR_SHIFT))

@@ -13,7 +13,7 @@ class Ucc(CMakePackage):
     git = Path(__file__).resolve().parents[5].as_uri()
 
     license("BSD-3-Clause")
-    version("1.8.0", branch="main")
+    version("1.9.0", branch="main")
     requires("platform=linux")
 
     variant("ucx", default=True, description="Reach other hosts through UCX")
