@@ -56,16 +56,10 @@ pub(super) fn read(path: &Path) -> io::Result<String> {
     if bytes.len() > MAX_BYTES {
         return Err(io::Error::other("it is longer than 1 MiB"));
     }
-    let utf16 = |units: &[u8], unit: fn([u8; 2]) -> u16| {
-        String::from_utf16_lossy(&Vec::from_iter(units.as_chunks().0.iter().copied().map(unit)))
-    };
-    let text = match &bytes[..] {
-        [0xff, 0xfe, units @ ..] => utf16(units, u16::from_le_bytes),
-        [0xfe, 0xff, units @ ..] => utf16(units, u16::from_be_bytes),
-        // Lossily, as comments may be in any encoding.
-        [0xef, 0xbb, 0xbf, bytes @ ..] | bytes => String::from_utf8_lossy(bytes).into_owned(),
-    };
-    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
+    // A byte-order mark overrides UTF-8. Malformed bytes are replaced, as comments may be in any
+    // encoding, and dropped at the end, where a tool may have added one byte of newline to UTF-16.
+    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+    Ok(text.trim_end_matches(char::REPLACEMENT_CHARACTER).replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 pub(super) fn parse<'a>(text: &'a str, path: &Path) -> Result<Vec<Entry<'a>>> {

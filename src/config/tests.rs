@@ -242,14 +242,18 @@ fn sections_narrow_rules_or_are_skipped() {
 #[test]
 fn a_file_may_be_written_in_many_ways() {
     let plain = "UCC_YIELD=y\nUCC_TL_UCP_TUNE=bcast:@0#reduce:@1\n";
-    let utf16 = format!("\u{feff}{plain}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let utf16 = |bytes: fn(u16) -> [u8; 2]| -> Vec<u8> {
+        format!("\u{feff}{plain}").encode_utf16().flat_map(bytes).collect()
+    };
     for content in [
         plain.into(),
         plain.replace('\n', "\r\n").into(),
         plain.replace('\n', "\r").into(),
         plain.to_lowercase().into(),
         format!("\u{feff}{plain}").into(),
-        utf16,
+        utf16(u16::to_le_bytes),
+        utf16(u16::to_be_bytes),
+        [&utf16(u16::to_le_bytes)[..], b"\n"].concat(),
         [b"# caf\xe9\n", plain.as_bytes()].concat(),
         "export UCC_YIELD='y' # why\n\n; so\nUCC_TL_UCP_TUNE=\"bcast:@0#reduce:@1\"".into(),
         "\t UCC_YIELD = YES ; why\n UCC_TL_UCP_TUNE = bcast : @0 # reduce:@1 # why ".into(),
