@@ -4,7 +4,7 @@ use crate::algos::check::Job;
 use crate::algos::{Block, Kind, Machine, Offer, Shape, choose, offers};
 use crate::config::{self, Settings};
 use crate::error::{Result, ensure, error};
-use crate::runtime::cache_sizes;
+use crate::topo::discover::cache_sizes;
 use crate::topo::{Location, RankMap};
 use std::collections::HashMap;
 

@@ -13,7 +13,7 @@ use crate::engine::{Engine, Members, Peer, Team, WIRE_VERSION};
 use crate::error::{Result, ensure, error};
 use crate::hash::{digest, random};
 use crate::reduce::Cpu;
-use crate::topo::Rank;
+use crate::topo::{Rank, discover};
 use crate::transport::Fabric;
 use crate::transport::shm::Door;
 use std::collections::HashMap;
@@ -88,7 +88,7 @@ impl Domain {
         let transports = (settings.use_shm, settings.use_ucx);
         let nccl = (settings.nccl, settings.nccl_min_length, settings.nccl_shared_gpus);
         let survey = Survey::new(oob.rank(), oob.size(), settings, is_job);
-        let (own_cache, shared_cache) = host::cache_sizes();
+        let (own_cache, shared_cache) = discover::cache_sizes();
         let mine = Card {
             version: WIRE_VERSION.into(),
             settings: digest((

@@ -58,20 +58,3 @@ impl Cpus {
         ranks.chunk_by(Self::eq).any(|sharers| sharers.len() > sharers[0].count as usize)
     }
 }
-
-/// The bytes of the first processor's second-level cache, and of its share of the third level.
-pub(crate) fn cache_sizes() -> (usize, usize) {
-    let read = |index: u32, what: &str| {
-        std::fs::read_to_string(format!("/sys/devices/system/cpu/cpu0/cache/index{index}/{what}"))
-            .ok()
-    };
-    let size =
-        |index| Some(read(index, "size")?.trim().strip_suffix('K')?.parse::<usize>().ok()? << 10);
-    let share = || {
-        let sharers = read(3, "shared_cpu_map")?;
-        let sharers: u32 =
-            sharers.chars().filter_map(|c| c.to_digit(16)).map(u32::count_ones).sum();
-        size(3)?.checked_div(sharers as usize)
-    };
-    (size(2).unwrap_or(512 << 10), share().unwrap_or(2 << 20))
-}

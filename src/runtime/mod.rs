@@ -26,7 +26,6 @@ mod wiring;
 
 pub(crate) use context::Context;
 pub(crate) use ee::Ee;
-pub(crate) use host::cache_sizes;
 pub(crate) use library::{Library, Threads};
 pub(crate) use oob::Oob;
 pub(crate) use request::{Callback, Options, Request, Staging};

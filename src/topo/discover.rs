@@ -1,5 +1,5 @@
 //! Where on its host this process runs: the kernel says on which processors, and hwloc where those
-//! are. Nothing here fails: what cannot be learnt is unknown.
+//! are and what caches they have. Nothing here fails: what cannot be learnt is unknown, or typical.
 
 use super::Location;
 use crate::fenv;
@@ -7,24 +7,46 @@ use hwloc2::{ObjectType, Topology, TopologyFlag, TopologyObject};
 use std::iter::successors;
 use std::sync::OnceLock;
 
-/// The parts of host 0 that hold all the processors that the first thread to ask may use.
-pub(crate) fn this_process() -> Location {
-    static FOUND: OnceLock<Location> = OnceLock::new();
-    *FOUND.get_or_init(|| {
-        let allowed = affinity();
+/// What the first thread to ask learns from one load of hwloc.
+struct Found {
+    location: Location,
+    caches: (usize, usize),
+}
+
+fn found() -> &'static Found {
+    static FOUND: OnceLock<Found> = OnceLock::new();
+    FOUND.get_or_init(|| {
+        let (topology, allowed) = (load(), affinity());
+        let processors = processors(&topology);
         // SAFETY: the call takes no pointer.
         let online = unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) };
         // A rank that may run anywhere is no nearer to one peer than to another.
-        if allowed.len() >= online as usize {
-            return Location::default();
+        let bound_to = if allowed.len() < online as usize { &allowed[..] } else { &[] };
+        let location = locate(&processors, bound_to).reduce(Location::shared_with);
+        let cache = |kind| holder(processors.first()?, kind);
+        let own = cache(ObjectType::L2Cache).and_then(cache_size);
+        let shared = cache(ObjectType::L3Cache)
+            .and_then(|it| cache_size(it)?.checked_div(it.cpuset()?.weight().try_into().ok()?));
+        Found {
+            location: location.unwrap_or_default(),
+            caches: (own.unwrap_or(512 << 10), shared.unwrap_or(2 << 20)),
         }
-        locate(&allowed).into_iter().reduce(Location::shared_with).unwrap_or_default()
     })
+}
+
+/// The parts of host 0 that hold all the processors that the first thread to ask may use.
+pub(crate) fn this_process() -> Location {
+    found().location
+}
+
+/// The bytes of the first processor's second-level cache, and of its share of the third level.
+pub(crate) fn cache_sizes() -> (usize, usize) {
+    found().caches
 }
 
 /// The location of each processor that this thread may use, of which there is at least one.
 pub(crate) fn allowed_processors() -> Vec<Location> {
-    let found = locate(&affinity());
+    let found: Vec<_> = locate(&processors(&load()), &affinity()).collect();
     if found.is_empty() { vec![Location::default()] } else { found }
 }
 
@@ -37,12 +59,13 @@ pub(crate) fn affinity() -> Vec<u32> {
     (0..128 * 64).filter(|cpu| mask[*cpu as usize / 64] >> (cpu % 64) & 1 == 1).collect()
 }
 
-fn locate(cpus: &[u32]) -> Vec<Location> {
-    let topology = load();
-    let known = topology.as_ref().and_then(|it| it.objects_with_type(&ObjectType::PU).ok());
-    let known = known.unwrap_or_default();
+fn processors(topology: &Option<Topology>) -> Vec<&TopologyObject> {
+    topology.as_ref().and_then(|it| it.objects_with_type(&ObjectType::PU).ok()).unwrap_or_default()
+}
+
+fn locate(known: &[&TopologyObject], cpus: &[u32]) -> impl Iterator<Item = Location> {
     let find = |&cpu| known.iter().find(|processor| processor.os_index() == cpu);
-    cpus.iter().map(|cpu| find(cpu).map_or(Location::default(), |it| location(it))).collect()
+    cpus.iter().map(move |cpu| find(cpu).map_or(Location::default(), |it| location(it)))
 }
 
 fn load() -> Option<Topology> {
@@ -59,11 +82,17 @@ fn load() -> Option<Topology> {
     fenv::isolated(|| Topology::with_flags(vec![TopologyFlag::IncludeDisallowed]))
 }
 
+fn holder(processor: &TopologyObject, kind: ObjectType) -> Option<&TopologyObject> {
+    successors(Some(processor), |object| object.parent()).find(|it| it.object_type() == kind)
+}
+
+/// hwloc gives 0 for a size that it does not know.
+fn cache_size(cache: &TopologyObject) -> Option<usize> {
+    cache.cache_attributes()?.size().try_into().ok().filter(|&size| size > 0)
+}
+
 fn location(processor: &TopologyObject) -> Location {
-    let part = |kind| {
-        let mut holders = successors(Some(processor), |object| object.parent());
-        holders.find(|object| object.object_type() == kind)?.logical_index().try_into().ok()
-    };
+    let part = |kind| holder(processor, kind)?.logical_index().try_into().ok();
     Location {
         host: 0,
         package: part(ObjectType::Package),
