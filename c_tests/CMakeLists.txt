@@ -92,6 +92,11 @@ ranks_test(huge RANKS 2)
 ranks_test(fast_path RANKS 2 3 ENV UCC_YIELD=n)
 ranks_test(footprint RANKS 128)
 
+add_program(quota ours)
+add_test(NAME quota COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/quota" "${UCC_RUN}" --timeout 200 -n 2
+  env UCX_NET_DEVICES=lo UCC_CONFIG_FILE= $<TARGET_FILE:quota_ours>)
+set_tests_properties(quota PROPERTIES SKIP_RETURN_CODE 77 LABELS ours TIMEOUT 220)
+
 ranks_test(summary RANKS 3)
 ranks_test(logging AS streams RANKS 1 ARGS streams)
 foreach(mode quiet debug trace bad-level)

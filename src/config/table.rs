@@ -217,7 +217,8 @@ pub(super) const ROWS: &[Row] = &[
         default: "auto",
         syntax: "[auto|y|n]",
         help: "Whether a progress call that finds requests waiting and nothing to do gives up the \
-               core. With auto it does when ranks outnumber their cores.",
+               core. With auto it does when ranks outnumber their cores, or the CPU quota \
+               of a cgroup that they share.",
         apply: |s, text| value::auto_or(text, value::flag).map(|it| s.yield_when_idle = it),
     },
     Row {

@@ -7,7 +7,7 @@ use core::fmt;
 
 /// Ranks compare this at set-up. It changes with the header, the segment layout, any schedule, what
 /// set-up exchanges, and what the digest of the settings covers.
-pub(crate) const WIRE_VERSION: u32 = 3;
+pub(crate) const WIRE_VERSION: u32 = 4;
 
 /// Names one run of one collective, alike on all its ranks.
 ///

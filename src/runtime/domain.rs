@@ -62,19 +62,19 @@ impl Card {
     const WORDS: usize = 15;
 
     fn to_words(self) -> [u64; Self::WORDS] {
-        let cpus = u64::from(self.cpus.set) << 32 | u64::from(self.cpus.count);
+        let Cpus([cpus, quota]) = self.cpus;
         let [a, b, c, d, e, f] = self.host_name.0;
         let Report { location, view } = self.place;
         let Self { version, settings, host, name, cache, nccl, .. } = self;
-        let gpus = u64::from(nccl) | u64::from(self.foreign_gpus) << 1;
-        [version, settings, host, name, cpus, cache, location, view, gpus, a, b, c, d, e, f]
+        let cache = cache << 2 | u64::from(nccl) | u64::from(self.foreign_gpus) << 1;
+        [version, settings, host, name, cpus, cache, location, view, quota, a, b, c, d, e, f]
     }
 
     fn from_words(words: &[u64; Self::WORDS]) -> Self {
-        let [version, settings, host, name, cpus, cache, location, view, gpus, host_name @ ..] =
+        let [version, settings, host, name, cpus, cache, location, view, quota, host_name @ ..] =
             *words;
-        let cpus = Cpus { set: (cpus >> 32) as u32, count: cpus as u32 };
-        let (place, nccl, foreign_gpus) = (Report { location, view }, gpus & 1 != 0, gpus & 2 != 0);
+        let (cpus, place) = (Cpus([cpus, quota]), Report { location, view });
+        let (cache, nccl, foreign_gpus) = (cache >> 2, cache & 1 != 0, cache & 2 != 0);
         let host_name = HostName(host_name);
         Self { version, settings, host, name, cpus, cache, place, nccl, foreign_gpus, host_name }
     }

@@ -2,6 +2,7 @@
 
 use crate::config::log::host_name;
 use crate::hash::digest;
+use crate::topo::Quota;
 use crate::topo::discover::affinity;
 use std::fmt;
 
@@ -34,27 +35,41 @@ impl fmt::Display for HostName {
     }
 }
 
-/// The processors that a rank may run on.
+/// The processors that a rank may run on, and those that its cgroup's quota pays for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Cpus {
-    /// A hash of the set.
-    pub set: u32,
-    pub count: u32,
-}
+pub(super) struct Cpus(pub [Pool; 2]);
+
+/// A hash that is equal for the ranks of a host which share some processors, above their number.
+type Pool = u64;
 
 impl Cpus {
     pub fn of_this_thread() -> Self {
-        let cpus = affinity();
-        Self {
-            set: digest(&cpus) as u32,
-            count: if cpus.is_empty() { u32::MAX } else { cpus.len() as u32 },
-        }
+        let pool = |id: u64, cpus: Option<u64>| {
+            id << 32 | u64::from(cpus.and_then(|it| it.try_into().ok()).unwrap_or(u32::MAX))
+        };
+        let (allowed, quota) = (affinity(), Quota::of_this_process());
+        Self([
+            pool(digest(&allowed), Some(allowed.len() as u64).filter(|&cpus| cpus > 0)),
+            pool(digest(quota.map(|it| it.cgroup)), quota.map(|it| it.cpus)),
+        ])
     }
 
-    /// Whether some set of processors has more ranks than members.
+    /// Whether some pool has more ranks than processors.
     pub fn are_crowded(ranks: impl Iterator<Item = Self>) -> bool {
-        let mut ranks: Vec<Self> = ranks.collect();
-        ranks.sort_unstable();
-        ranks.chunk_by(Self::eq).any(|sharers| sharers.len() > sharers[0].count as usize)
+        let mut pools: Vec<(usize, Pool)> = ranks.flat_map(|it| (0..).zip(it.0)).collect();
+        pools.sort_unstable();
+        pools.chunk_by(PartialEq::eq).any(|sharers| sharers.len() > sharers[0].1 as u32 as usize)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_ranks_that_share_a_quota_count_against_it() {
+        let bound = |core: u64, cgroup: u64| Cpus([core << 32 | 1, cgroup << 32 | 1]);
+        assert!(Cpus::are_crowded([bound(0, 7), bound(1, 7)].into_iter()));
+        assert!(!Cpus::are_crowded([bound(0, 1), bound(1, 0)].into_iter()));
     }
 }

@@ -9,6 +9,8 @@ mod groups;
 mod layout;
 mod location;
 mod order;
+#[cfg(feature = "std")]
+mod quota;
 mod rank;
 mod rank_map;
 #[cfg(test)]
@@ -18,5 +20,7 @@ mod tests;
 pub(crate) use drawing::Drawing;
 pub(crate) use groups::Groups;
 pub(crate) use location::{Level, Location};
+#[cfg(feature = "std")]
+pub(crate) use quota::Quota;
 pub(crate) use rank::{Position, Rank, Run};
 pub(crate) use rank_map::RankMap;
