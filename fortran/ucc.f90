@@ -9,4 +9,5 @@ module ucc
   use ucc_pipeline
   use ucc_typed
   implicit none
+  private :: bcast
 end module

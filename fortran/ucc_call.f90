@@ -92,6 +92,7 @@ contains
     c%arrays(side) = x
     if (.not. x%given) call c%refuse(SIDE_NAME(side) // ' is missing')
     if (x%count < 0) call c%refuse('an assumed-size array has no size: pass a section of it')
+    if (x%polymorphic) call c%refuse(SIDE_NAME(side) // ' is a polymorphic array: pass it inside select type')
     if (.not. all(c%arrays%given)) return
     associate (send => c%arrays(SRC), recv => c%arrays(DST))
       if (send%element_bytes /= recv%element_bytes) call c%refuse('an element of send has ' // &

@@ -10,7 +10,7 @@ module ucc_moving
   use ucc_comm
   implicit none
   private
-  public :: uccx_barrier, uccx_fanin, uccx_fanout, uccx_bcast, uccx_allgather, uccx_allgatherv
+  public :: uccx_barrier, uccx_fanin, uccx_fanout, bcast, uccx_bcast_any, uccx_allgather, uccx_allgatherv
   public :: uccx_gather, uccx_gatherv, uccx_scatter, uccx_scatterv, uccx_alltoall, uccx_alltoallv
 
 contains
@@ -44,16 +44,25 @@ contains
     call c%finish(status)
   end subroutine
 
-  subroutine uccx_bcast(comm, buffer, root, status)
+  ! What the generic uccx_bcast does.
+  subroutine bcast(comm, buffer, root, status)
     class(uccx_comm_t), intent(in) :: comm
-    type(*), intent(inout), contiguous, target :: buffer(..)
+    type(array_t), intent(in) :: buffer
     integer(c_int), intent(in) :: root
     integer(ucc_status_t), intent(out), optional :: status
     type(call_t), target :: c
 
     c = start('uccx_bcast', UCC_COLL_TYPE_BCAST, comm, root)
-    call c%set_whole(SRC, array(buffer))
+    call c%set_whole(SRC, buffer)
     call c%finish(status)
+  end subroutine
+
+  subroutine uccx_bcast_any(comm, buffer, root, status)
+    class(uccx_comm_t), intent(in) :: comm
+    type(*), intent(inout), contiguous, target :: buffer(..)
+    integer(c_int), intent(in) :: root
+    integer(ucc_status_t), intent(out), optional :: status
+    call bcast(comm, array(buffer), root, status)
   end subroutine
 
   subroutine uccx_allgather(comm, send, recv, status)

@@ -2,15 +2,44 @@
 
 ! The reductions, for each type that they take. Generic names let the compiler tell the type:
 ! gfortran gets the address or the length of some `class(*)` arguments wrong.
+!
+! And the broadcast, for each rank of array, so that a scalar can have a specific of its own.
 module ucc_typed
   use, intrinsic :: iso_c_binding
+  use, intrinsic :: iso_fortran_env, only: compiler_version
   use ucc_api
   use ucc_array
   use ucc_comm
+  use ucc_moving, only: bcast
   use ucc_reducing
   implicit none
   private
-  public :: uccx_allreduce, uccx_reduce, uccx_reduce_scatter, uccx_reduce_scatterv
+  public :: uccx_allreduce, uccx_reduce, uccx_reduce_scatter, uccx_reduce_scatterv, uccx_bcast
+
+  ! gfortran needs the specific for a scalar, but version 11 cannot compile those for arrays right.
+  ! The kind of `root` leaves each compiler the set that suits it.
+  logical, parameter :: SPLIT = index(compiler_version(), 'GCC version') == 1 .and. &
+                                index(compiler_version(), 'GCC version 11.') /= 1
+  integer, parameter :: BY_RANK = merge(c_int, c_int8_t, SPLIT), ANY_RANK = merge(c_int8_t, c_int, SPLIT)
+
+  interface uccx_bcast
+    module procedure bcast_any, bcast_0
+    module procedure bcast_1
+    module procedure bcast_2
+    module procedure bcast_3
+    module procedure bcast_4
+    module procedure bcast_5
+    module procedure bcast_6
+    module procedure bcast_7
+    module procedure bcast_8
+    module procedure bcast_9
+    module procedure bcast_10
+    module procedure bcast_11
+    module procedure bcast_12
+    module procedure bcast_13
+    module procedure bcast_14
+    module procedure bcast_15
+  end interface
 
   interface uccx_allreduce
     module procedure allreduce_int8
@@ -61,6 +90,142 @@ module ucc_typed
   end interface
 
 contains
+
+  subroutine bcast_any(comm, buffer, root, status)
+    class(uccx_comm_t), intent(in) :: comm
+    type(*), intent(inout), contiguous, target :: buffer(..)
+    integer(ANY_RANK), intent(in) :: root
+    integer(ucc_status_t), intent(out), optional :: status
+    call bcast(comm, array(buffer), int(root, c_int), status)
+  end subroutine
+
+  subroutine bcast_0(comm, buffer, root, status)
+    class(uccx_comm_t), intent(in) :: comm
+    class(*), intent(inout), target :: buffer
+    integer(BY_RANK), intent(in) :: root
+    integer(ucc_status_t), intent(out), optional :: status
+    call bcast(comm, scalar(buffer), int(root, c_int), status)
+  end subroutine
+
+  subroutine bcast_1(comm, buffer, root, status)
+    class(uccx_comm_t), intent(in) :: comm
+    type(*), intent(inout), contiguous, target :: buffer(:)
+    integer(BY_RANK), intent(in) :: root
+    integer(ucc_status_t), intent(out), optional :: status
+    call bcast(comm, array(buffer), int(root, c_int), status)
+  end subroutine
+
+  subroutine bcast_2(comm, buffer, root, status)
+    class(uccx_comm_t), intent(in) :: comm
+    type(*), intent(inout), contiguous, target :: buffer(:,:)
+    integer(BY_RANK), intent(in) :: root
+    integer(ucc_status_t), intent(out), optional :: status
+    call bcast(comm, array(buffer), int(root, c_int), status)
+  end subroutine
+
+  subroutine bcast_3(comm, buffer, root, status)
+    class(uccx_comm_t), intent(in) :: comm
+    type(*), intent(inout), contiguous, target :: buffer(:,:,:)
+    integer(BY_RANK), intent(in) :: root
+    integer(ucc_status_t), intent(out), optional :: status
+    call bcast(comm, array(buffer), int(root, c_int), status)
+  end subroutine
+
+  subroutine bcast_4(comm, buffer, root, status)
+    class(uccx_comm_t), intent(in) :: comm
+    type(*), intent(inout), contiguous, target :: buffer(:,:,:,:)
+    integer(BY_RANK), intent(in) :: root
+    integer(ucc_status_t), intent(out), optional :: status
+    call bcast(comm, array(buffer), int(root, c_int), status)
+  end subroutine
+
+  subroutine bcast_5(comm, buffer, root, status)
+    class(uccx_comm_t), intent(in) :: comm
+    type(*), intent(inout), contiguous, target :: buffer(:,:,:,:,:)
+    integer(BY_RANK), intent(in) :: root
+    integer(ucc_status_t), intent(out), optional :: status
+    call bcast(comm, array(buffer), int(root, c_int), status)
+  end subroutine
+
+  subroutine bcast_6(comm, buffer, root, status)
+    class(uccx_comm_t), intent(in) :: comm
+    type(*), intent(inout), contiguous, target :: buffer(:,:,:,:,:,:)
+    integer(BY_RANK), intent(in) :: root
+    integer(ucc_status_t), intent(out), optional :: status
+    call bcast(comm, array(buffer), int(root, c_int), status)
+  end subroutine
+
+  subroutine bcast_7(comm, buffer, root, status)
+    class(uccx_comm_t), intent(in) :: comm
+    type(*), intent(inout), contiguous, target :: buffer(:,:,:,:,:,:,:)
+    integer(BY_RANK), intent(in) :: root
+    integer(ucc_status_t), intent(out), optional :: status
+    call bcast(comm, array(buffer), int(root, c_int), status)
+  end subroutine
+
+  subroutine bcast_8(comm, buffer, root, status)
+    class(uccx_comm_t), intent(in) :: comm
+    type(*), intent(inout), contiguous, target :: buffer(:,:,:,:,:,:,:,:)
+    integer(BY_RANK), intent(in) :: root
+    integer(ucc_status_t), intent(out), optional :: status
+    call bcast(comm, array(buffer), int(root, c_int), status)
+  end subroutine
+
+  subroutine bcast_9(comm, buffer, root, status)
+    class(uccx_comm_t), intent(in) :: comm
+    type(*), intent(inout), contiguous, target :: buffer(:,:,:,:,:,:,:,:,:)
+    integer(BY_RANK), intent(in) :: root
+    integer(ucc_status_t), intent(out), optional :: status
+    call bcast(comm, array(buffer), int(root, c_int), status)
+  end subroutine
+
+  subroutine bcast_10(comm, buffer, root, status)
+    class(uccx_comm_t), intent(in) :: comm
+    type(*), intent(inout), contiguous, target :: buffer(:,:,:,:,:,:,:,:,:,:)
+    integer(BY_RANK), intent(in) :: root
+    integer(ucc_status_t), intent(out), optional :: status
+    call bcast(comm, array(buffer), int(root, c_int), status)
+  end subroutine
+
+  subroutine bcast_11(comm, buffer, root, status)
+    class(uccx_comm_t), intent(in) :: comm
+    type(*), intent(inout), contiguous, target :: buffer(:,:,:,:,:,:,:,:,:,:,:)
+    integer(BY_RANK), intent(in) :: root
+    integer(ucc_status_t), intent(out), optional :: status
+    call bcast(comm, array(buffer), int(root, c_int), status)
+  end subroutine
+
+  subroutine bcast_12(comm, buffer, root, status)
+    class(uccx_comm_t), intent(in) :: comm
+    type(*), intent(inout), contiguous, target :: buffer(:,:,:,:,:,:,:,:,:,:,:,:)
+    integer(BY_RANK), intent(in) :: root
+    integer(ucc_status_t), intent(out), optional :: status
+    call bcast(comm, array(buffer), int(root, c_int), status)
+  end subroutine
+
+  subroutine bcast_13(comm, buffer, root, status)
+    class(uccx_comm_t), intent(in) :: comm
+    type(*), intent(inout), contiguous, target :: buffer(:,:,:,:,:,:,:,:,:,:,:,:,:)
+    integer(BY_RANK), intent(in) :: root
+    integer(ucc_status_t), intent(out), optional :: status
+    call bcast(comm, array(buffer), int(root, c_int), status)
+  end subroutine
+
+  subroutine bcast_14(comm, buffer, root, status)
+    class(uccx_comm_t), intent(in) :: comm
+    type(*), intent(inout), contiguous, target :: buffer(:,:,:,:,:,:,:,:,:,:,:,:,:,:)
+    integer(BY_RANK), intent(in) :: root
+    integer(ucc_status_t), intent(out), optional :: status
+    call bcast(comm, array(buffer), int(root, c_int), status)
+  end subroutine
+
+  subroutine bcast_15(comm, buffer, root, status)
+    class(uccx_comm_t), intent(in) :: comm
+    type(*), intent(inout), contiguous, target :: buffer(:,:,:,:,:,:,:,:,:,:,:,:,:,:,:)
+    integer(BY_RANK), intent(in) :: root
+    integer(ucc_status_t), intent(out), optional :: status
+    call bcast(comm, array(buffer), int(root, c_int), status)
+  end subroutine
 
   subroutine allreduce_int8(comm, send, recv, op, status)
     class(uccx_comm_t), intent(in) :: comm

@@ -10,6 +10,9 @@ program arrays
     integer :: id
     character(len=3) :: tag
   end type
+  type, extends(particle_t) :: ion_t
+    integer :: charges(5)
+  end type
   type(uccx_comm_t) :: world
   integer :: me, n, root, i, j
   ! 1 + 2 + ... + n
@@ -30,6 +33,7 @@ program arrays
   end do
   root = n - 1
   call movable_types()
+  call lengths_that_vary()
   call sections()
   call absent_in_the_caller()
   call uccx_barrier(world)
@@ -195,6 +199,8 @@ contains
     own_wide = repeat(char(1000 + me, kind(wide)), 2)
     call uccx_allgather(world, own_wide, wide)
     call check(all(ichar(wide(:)(2:2)) == [(1000 + i, i=0, n - 1)]), 'wide characters')
+    call uccx_bcast(world, own_wide, root)
+    call check(own_wide == wide(root + 1), 'a wide string')
     call uccx_allgather(world, logical(me == root, int8), flags)
     call check(all(flags .eqv. [(i == root, i=0, n - 1)]), 'logicals')
     quad = merge(1 + epsilon(quad), 0.0_real128, me == root)
@@ -203,6 +209,55 @@ contains
     call uccx_allgather(world, particle_t(me, -me, word(3:)), particles)
     call check(all(nint(particles%mass) == -particles%id) .and. all(particles%tag == words(:)(3:)), 'a derived type')
   end subroutine
+
+  ! All of it moves, or nothing does and there is an error.
+  subroutine lengths_that_vary()
+    class(particle_t), allocatable :: one, many(:)
+    class(*), allocatable :: anything, things(:)
+    type(ion_t) :: ion, ions(n)
+    character(len=13) :: line
+    integer :: status
+
+    if (index(compiler_version(), 'GCC version 11.') == 1) then
+      if (me == 0) print *, 'skip polymorphic objects: gfortran 11 hides their length from the module'
+      return
+    end if
+    line = merge('from the root', '.............', me == root)
+    call uccx_bcast(world, line(2:4), root)
+    call check(line == merge('from the root', '.rom.........', me == root), 'a substring in the middle')
+    ion = ion_t(me, me, 'ion', me)
+    allocate (one, source=ion)
+    call uccx_bcast(world, one, root)
+    call check(charge(one) == root, 'a polymorphic object')
+    allocate (anything, source=ion)
+    call uccx_bcast(world, anything, root)
+    call check(charge(anything) == root, 'an unlimited polymorphic object')
+    ions = ion
+    call uccx_allgather(world, one, ions, status)
+    call check(all(ions%charges(5) == merge(root, me, status == UCC_OK)), 'gathering polymorphic objects')
+
+    if (index(compiler_version(), 'GCC version 12.') /= 1) then
+      if (me == 0) print *, 'skip polymorphic arrays: only gfortran 12 lets the module see them'
+      return
+    end if
+    allocate (many(3), source=ion)
+    call uccx_bcast(world, many(2), root)
+    call check(charge(many(2)) == root .and. charge(many(3)) == me, 'an element of a polymorphic array')
+    call uccx_bcast(world, many, root, status)
+    call check(status == UCC_ERR_INVALID_PARAM .and. many(1)%id == me, 'a polymorphic array')
+    allocate (things(n), source=ion)
+    call uccx_alltoall(world, recv=things, status=status)
+    call check(status == UCC_ERR_INVALID_PARAM, 'an unlimited polymorphic array')
+  end subroutine
+
+  integer function charge(x)
+    class(*), intent(in) :: x
+    charge = UNTOUCHED
+    select type (x)
+    type is (ion_t)
+      charge = x%charges(5)
+    end select
+  end function
 
   subroutine sections()
     integer, target :: grid(4, n), wanted(4, n)
@@ -233,9 +288,23 @@ contains
     call check(all(particles%id == [(i, i=0, n - 1)]), 'a pointer to a component')
     call check(all(nint(particles%mass) == 3 .and. particles%tag == 'abc'), 'the other components')
 
+    particles%id = me
+    call uccx_bcast(world, particles%id, root)
+    call check(all(particles%id == root .and. nint(particles%mass) == 3), 'a component, broadcast')
+    grid = me
+    call uccx_bcast(world, grid(2::2, :), root)
+    call check(all(grid(2::2, :) == root .and. grid(1::2, :) == me), 'rows, broadcast')
+    call broadcast_assumed_rank(grid)
+    call check(all(grid == root), 'an array of assumed rank')
+
     words = merge(['abcd', 'efgh'], ['....', '....'], me == root)
     call uccx_bcast(world, words(:)(2:3), root)
     call check(all(words == ['.bc.', '.fg.']) .neqv. me == root, 'substrings of an array')
+  end subroutine
+
+  subroutine broadcast_assumed_rank(x)
+    integer, intent(inout), contiguous :: x(..)
+    call uccx_bcast_any(world, x, root)
   end subroutine
 
   subroutine sum_assumed_shape(x)

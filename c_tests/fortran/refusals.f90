@@ -103,7 +103,7 @@ contains
 
   subroutine broadcast_assumed_size(z)
     integer, intent(inout) :: z(2, *)
-    call uccx_bcast(world, z, 0, status)
+    call uccx_bcast_any(world, z, 0, status)
   end subroutine
 
 end program

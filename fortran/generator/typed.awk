@@ -1,4 +1,5 @@
-# Expands typed.in: the lines between "@each" and "@end" once for each type that can be reduced.
+# Expands typed.in: the lines between "@each" and "@end" once for each type that can be reduced,
+# and those between "@ranks" and "@end" once for each rank of array.
 
 BEGIN {
     reducible("int8", "integer(c_int8_t)", "UCC_DT_INT8")
@@ -18,7 +19,20 @@ function reducible(suffix, in_fortran, in_ucc) {
     datatype[types] = in_ucc
 }
 
-$1 == "@each" { repeating = 1; block = ""; next }
+$1 == "@each" || $1 == "@ranks" { repeating = $1; block = ""; next }
+
+$1 == "@end" && repeating == "@ranks" {
+    repeating = 0
+    colons = ":"
+    for (i = 1; i <= 15; i++) {
+        text = block
+        gsub(/@rank@/, i, text)
+        gsub(/@colons@/, colons, text)
+        printf "%s", text
+        colons = colons ",:"
+    }
+    next
+}
 
 $1 == "@end" {
     repeating = 0
