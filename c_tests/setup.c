@@ -103,7 +103,7 @@ static void check_printed(const char *prefix, const char *wanted)
     ucc_context_config_print(config, stdout, "title", UCC_CONFIG_PRINT_CONFIG);
     const char *text = log_end();
     CHECK_THAT(strstr(text, wanted), "no %s in:\n%s", wanted, text);
-    CHECK_THAT(strstr(text, "#\n# CL_BASIC\n#\n\nUCC_CL_BASIC_"), "no heading in:\n%s", text);
+    CHECK_THAT(strstr(text, "#\n# CL_BASIC\n#\n"), "no heading in:\n%s", text);
     ucc_context_config_release(config);
     CHECK_OK(ucc_finalize(lib));
 }

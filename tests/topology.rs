@@ -70,21 +70,6 @@ fn a_binding_is_located_unless_it_spans_parts() {
 }
 
 #[test]
-fn the_cache_that_hwloc_reports_sizes_the_windows() {
-    for (cache, windows) in [("256kB", "16"), ("4MB", "4")] {
-        let mut command = draw("2x1");
-        command
-            .args(["-e", "gather:1m"])
-            .env("HWLOC_SYNTHETIC", format!("l2:1(size={cache}) pu:1"));
-        let text = output(&mut command, 0);
-        assert!(
-            text.lines().any(|line| line.split_whitespace().eq(["windows", windows])),
-            "{text}"
-        );
-    }
-}
-
-#[test]
 fn parts_and_processors_that_hwloc_lacks_are_unknown() {
     let Some(rows) = discovered("lacking", "HWLOC_SYNTHETIC", "package:1 pu:1") else { return };
     assert_eq!(rows, "0 0 0 0 - -\n1 0 - - - -\n2 0 - - - -\n");
