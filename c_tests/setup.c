@@ -5,8 +5,8 @@ static void versions_and_status_strings(void)
 {
     unsigned major, minor, release;
     ucc_get_version(&major, &minor, &release);
-    CHECK(major == 1 && minor == 8 && release == 0);
-    CHECK(strcmp(ucc_get_version_string(), "1.8.0") == 0);
+    CHECK(major == 1 && minor == (against_libucc ? 8 : 9) && release == 0);
+    CHECK(strcmp(ucc_get_version_string(), against_libucc ? "1.8.0" : "1.9.0") == 0);
 
     static const char *const texts[] = {
         "Operation initialized", "Operation in progress", "Success", "Operation is not supported",
@@ -82,11 +82,15 @@ static void settings_are_checked(void)
     CHECK_OK(ucc_context_config_read(world_lib, NULL, &config));
     CHECK_OK(ucc_context_config_modify(config, "tl/ucp", "TUNE", "allreduce:0-4k:@0"));
     CHECK_OK(ucc_context_config_modify(config, "tl/ucp", "NPOLLS", "10"));
+    log_begin();
     CHECK_STATUS(ucc_context_config_modify(config, NULL, "NO_SUCH_NAME", "1"), UCC_ERR_NO_MESSAGE);
     CHECK_STATUS(ucc_context_config_modify(config, NULL, "ESTIMATED_NUM_EPS", "many"),
                  UCC_ERR_INVALID_PARAM);
-    CHECK_STATUS(ucc_context_config_modify(config, "ucp", "TUNE", "0"), UCC_ERR_INVALID_PARAM);
+    CHECK_STATUS(ucc_context_config_modify(config, "no_class", "TUNE", "0"), UCC_ERR_INVALID_PARAM);
     CHECK_STATUS(ucc_context_config_modify(config, "tl/rccl", "TUNE", "0"), UCC_ERR_NOT_FOUND);
+    const char *log = log_end();
+    CHECK_THAT(occurrences(log, "failed to modify") == 2 && strstr(log, "invalid component name"),
+               "the log says:\n%s", log);
     ucc_context_config_release(config);
 }
 
@@ -99,6 +103,7 @@ static void check_printed(const char *prefix, const char *wanted)
     ucc_context_config_print(config, stdout, "title", UCC_CONFIG_PRINT_CONFIG);
     const char *text = log_end();
     CHECK_THAT(strstr(text, wanted), "no %s in:\n%s", wanted, text);
+    CHECK_THAT(strstr(text, "#\n# CL_BASIC\n#\n"), "no heading in:\n%s", text);
     ucc_context_config_release(config);
     CHECK_OK(ucc_finalize(lib));
 }

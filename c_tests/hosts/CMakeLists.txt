@@ -48,6 +48,8 @@ foreach(program collectives reductions generic requests matching
 endforeach()
 hosts_test(algorithms ON system:0101 conda:00112 ARGS "${PROJECT_BINARY_DIR}/bin/ucc_info")
 hosts_test(exit ON system:0120120120 conda:0000011111 conda:0120120120)
+hosts_test(floating_point ON system:011 conda:010 ARGS ucx)
+hosts_test(small_stack ON system:011 conda:010 ARGS 128)
 hosts_test(bad_input ON system:01 conda:01)
 hosts_test(huge ON conda:01)
 # Beside other busy processes, its gigabytes take many times as long.
@@ -56,7 +58,7 @@ foreach(mode quiet trace)
   hosts_test(logging AS ${mode} ON system:01 conda:01 ARGS ${mode})
 endforeach()
 foreach(program collectives contexts)
-  hosts_test(${program} AS ucp_only ON system:000 conda:0010 ENV UCC_TLS=ucp)
+  hosts_test(${program} AS ucp_only ON system:000 conda:0010 ENV UCC_TLS=^shm)
 endforeach()
 
 add_program(links ours)

@@ -95,8 +95,9 @@ pub(super) const ROWS: &[Row] = &[
         name: Name::global("LOG_FILE"),
         default: "",
         syntax: "a path, stdout or stderr",
-        help: "The file that the log is appended to; standard output if empty. %h stands for the \
-               host and %p for the process id.",
+        help: "The file that the log is appended to. %h stands for the host and %p for the \
+               process id. If it is empty, a trace, a summary and a log above the level WARN go \
+               to standard output, and otherwise errors and warnings go to standard error.",
         apply: |s, text| value::text(text).map(|it| s.log_file = it),
     },
     Row {
@@ -216,14 +217,16 @@ pub(super) const ROWS: &[Row] = &[
         default: "auto",
         syntax: "[auto|y|n]",
         help: "Whether a progress call that finds requests waiting and nothing to do gives up the \
-               core. With auto it does when ranks outnumber their cores.",
+               core. With auto it does when ranks outnumber their cores, or the CPU quota \
+               of a cgroup that they share.",
         apply: |s, text| value::auto_or(text, value::flag).map(|it| s.yield_when_idle = it),
     },
     Row {
         name: Name::of("CL_BASIC", "TLS"),
         default: "all",
         syntax: TRANSPORTS,
-        help: "The transports that may be used: shm is shared memory and ucp is UCX. Our own \
+        help: "The transports that may be used: shm is shared memory and ucp is UCX. As in \
+               libucc, ucp brings in shared memory; ^shm forces UCX within a host. Our own \
                schedules always serve device memory, and cuda names them alone. cuda brings in \
                shm, and nccl both shm and ucp, for their control messages. \
                Naming any other draws a warning.",
@@ -339,8 +342,8 @@ impl Settings {
                 _ => NcclUse::Never,
             };
             self.nccl = self.nccl.max(nccl);
-            self.use_shm |=
-                selection.includes("shm") || selection.names("cuda") || nccl == NcclUse::Named;
+            let brings_in_shm = ["ucp", "cuda", "nccl"].iter().any(|name| selection.names(name));
+            self.use_shm |= selection.includes("shm") || brings_in_shm;
             self.use_ucx |= selection.includes("ucp") || nccl == NcclUse::Named;
             let known = ["shm", "ucp", "cuda", "nccl", "self"];
             self.warnings.extend(selection.wanted_beyond(&known).map(|name| {

@@ -96,7 +96,8 @@ fn transports() {
         let config = read(None, environment).unwrap();
         (config.settings.use_shm, config.settings.use_ucx, warnings(&config).len())
     };
-    assert_eq!(allowed(&[("UCC_TLS", "sharp,ucp")]), (false, true, 1));
+    assert_eq!(allowed(&[("UCC_TLS", "sharp,ucp")]), (true, true, 1));
+    assert_eq!(allowed(&[("UCC_TLS", "^shm")]), (false, true, 0));
     assert_eq!(allowed(&[("UCC_TLS", "cuda,ucp")]), (true, true, 0));
     assert_eq!(allowed(&[("UCC_TLS", "nccl")]), (true, true, 0));
     assert_eq!(allowed(&[("UCC_TLS", "^sharp,nccl")]), (true, true, 0));
@@ -169,6 +170,7 @@ fn a_refused_modify_has_the_status_of_libucc_and_changes_nothing() {
 #[test]
 fn only_near_misses_in_the_environment_warn() {
     let names = "UCC_HOME UCC_DIR UCC_ROOT UCC_LIBS UCC_VERSION UCC_TL_NCCL_SYNC UCC_KN_RADIX \
+        UCC_UCX_TLS UCC_UCX_NET_DEVICES UCC_UCX_LOG_LEVEL TORCH_UCC_UCX_TLS \
         TORCH_UCC_BLOCKING_WAIT TORCH_UCC_USE_FUTURE TORCH_UCC_PROFILING_ENABLE \
         TORCH_UCC_SHARED_COMM TORCH_UCC_USE_ALLGATHERV TORCH_UCC_ENABLE_HEALTH_CHECK \
         TORCH_UCC_ENABLE_COMMS_LOGGER UCC_ TORCH_UCC_LOG_LEVLE UCC_tls";
@@ -240,14 +242,18 @@ fn sections_narrow_rules_or_are_skipped() {
 #[test]
 fn a_file_may_be_written_in_many_ways() {
     let plain = "UCC_YIELD=y\nUCC_TL_UCP_TUNE=bcast:@0#reduce:@1\n";
-    let utf16 = format!("\u{feff}{plain}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let utf16 = |bytes: fn(u16) -> [u8; 2]| -> Vec<u8> {
+        format!("\u{feff}{plain}").encode_utf16().flat_map(bytes).collect()
+    };
     for content in [
         plain.into(),
         plain.replace('\n', "\r\n").into(),
         plain.replace('\n', "\r").into(),
         plain.to_lowercase().into(),
         format!("\u{feff}{plain}").into(),
-        utf16,
+        utf16(u16::to_le_bytes),
+        utf16(u16::to_be_bytes),
+        [&utf16(u16::to_le_bytes)[..], b"\n"].concat(),
         [b"# caf\xe9\n", plain.as_bytes()].concat(),
         "export UCC_YIELD='y' # why\n\n; so\nUCC_TL_UCP_TUNE=\"bcast:@0#reduce:@1\"".into(),
         "\t UCC_YIELD = YES ; why\n UCC_TL_UCP_TUNE = bcast : @0 # reduce:@1 # why ".into(),
@@ -290,7 +296,8 @@ fn what_is_printed_reads_back() {
         ("UCC_COLL_TRACE", "info"),
     ];
     let config = read(Some("OMPI"), &environment).unwrap();
-    let everything = Detail { values: true, header: true, help: true, hidden: true };
+    let everything =
+        Detail { values: true, header: true, help: true, hidden: true, components: true };
     let again = TempFile::new(config.display("A title", everything).to_string()).read(&[]).unwrap();
     assert_eq!(again.settings, config.settings);
     assert_eq!(warnings(&again), [""; 0]);

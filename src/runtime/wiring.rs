@@ -33,18 +33,12 @@ pub(super) async fn connect(
     let place_of = |rank| neighbours.binary_search(&rank).ok();
     if !settings.use_shm && size > 1 {
         ensure!(settings.use_ucx, NotFound, "UCC_TLS leaves no transport: add shm or ucp");
-        if me == 0 && neighbours.len() > 1 {
-            log!(
-                Warn,
-                "UCC_TLS leaves out shm, so ranks of one host talk through the network, which is slow: write shm,ucp"
-            );
-        }
-        let fabric = Router::new(
+        let router = Router::new(
             None,
             open_ucx(oob, settings, neighbours.len()).await?,
             sites.iter().map(|_| None),
         );
-        return Ok((fabric, number_nodes(sites.iter().map(|site| Some(site.host)))));
+        return Ok((router, number_nodes(sites.iter().map(|site| Some(site.host)))));
     }
 
     let sockets = neighbours[1..].iter().map(|&rank| sites[rank].socket);
@@ -105,7 +99,8 @@ fn number_nodes(hosts: impl Iterator<Item = Option<u64>>) -> Box<[u32]> {
 
 /// Exchanges lengths, and then addresses. A rank that has none sends its reason instead.
 async fn open_ucx(oob: &dyn Oob, settings: &Settings, on_host: usize) -> Result<Ucx> {
-    let opened = Ucx::open(Peer(oob.rank()), oob.size(), on_host as u32, settings);
+    let opened =
+        crate::fenv::isolated(|| Ucx::open(Peer(oob.rank()), oob.size(), on_host as u32, settings));
     let (status, mut bytes) = match &opened {
         Ok((_, address)) => (0, address.clone()),
         Err(why) => (why.kind() as i32, why.to_string().into_bytes()),

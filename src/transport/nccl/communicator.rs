@@ -83,9 +83,9 @@ impl NcclComm {
         let id = ncclUniqueId { internal: id.0.map(|byte| byte as _) };
         self.stream.with_handle(|_| {
             // SAFETY: the GPU's context is current, and the config is copied.
-            let result = unsafe {
+            let result = crate::fenv::isolated(|| unsafe {
                 nccl.ncclCommInitRankConfig(handle, size as _, id, me.0 as _, &mut config)
-            };
+            });
             nccl.has_ended("start", result).map(drop)
         })
     }
