@@ -9,7 +9,9 @@ use std::hint::black_box;
 use std::ptr::without_provenance;
 
 /// Room for any target's `fenv_t`.
-type Environment = [u64; 8];
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(crate) struct Environment([u64; 8]);
 
 /// `FE_DFL_ENV`, in glibc and in musl.
 const DEFAULT: *const Environment = without_provenance(usize::MAX);
@@ -20,25 +22,36 @@ unsafe extern "C" {
     fn fesetenv(environment: *const Environment) -> c_int;
 }
 
+impl Environment {
+    /// That of this thread.
+    pub fn current() -> Self {
+        let mut environment = Self([0; 8]);
+        // SAFETY: there is room for the state.
+        unsafe { fegetenv(&mut environment) };
+        environment
+    }
+
+    pub fn install(&self) {
+        // SAFETY: `fegetenv` wrote it.
+        unsafe { fesetenv(self) };
+    }
+}
+
 /// The caller's state, which comes back when this is dropped.
 struct Saved(Environment);
 
 impl Drop for Saved {
     fn drop(&mut self) {
-        // SAFETY: `fegetenv` wrote it.
-        unsafe { fesetenv(&self.0) };
+        self.0.install();
     }
 }
 
 /// Runs `work` in the default state, which the threads that it starts inherit, and forgets the
 /// exceptions that it raises. It must not call the client back.
 pub(crate) fn isolated<T>(work: impl FnOnce() -> T) -> T {
-    let mut saved = Saved([0; 8]);
-    // SAFETY: there is room for the state, and the default one is what Rust's code assumes.
-    unsafe {
-        fegetenv(&mut saved.0);
-        fesetenv(DEFAULT);
-    }
+    let _saved = Saved(Environment::current());
+    // SAFETY: the default state is what Rust's code assumes.
+    unsafe { fesetenv(DEFAULT) };
     // The compiler knows of no such state, and could otherwise move arithmetic past its changes.
     black_box(black_box(work)())
 }

@@ -1,11 +1,13 @@
 # Dead peers, wrong calls, threads, containers, failed set-up and long runs: `ctest -L faults`.
 
 add_library(support OBJECT support.c)
-foreach(program chaos concurrency container death disagreement long_run outstanding unwinding
+foreach(program absence chaos concurrency container death disagreement long_run outstanding unwinding
     waiting)
   add_program(${program} ours)
   target_link_libraries(${program}_ours PRIVATE support)
 endforeach()
+
+target_link_libraries(absence_ours PRIVATE m)
 
 set(here "${CMAKE_CURRENT_SOURCE_DIR}")
 set(hosts "${here}/../hosts")
@@ -54,6 +56,8 @@ fault_test(death.hasty_spawn ON conda:01 EACH ${death} hasty_spawn)
 fault_test(death.namespaces ON 3 system:001 EACH "${here}/confine" namespaces ${death} during)
 fault_test(leftovers ON system:000 conda:0011 AROUND "${here}/leftovers" EACH ${death} everybody)
 
+fault_test(absence ON 2 EACH $<TARGET_FILE:absence_ours>)
+fault_test(absence ON system:01 conda:01 EACH $<TARGET_FILE:absence_ours> hosts)
 fault_test(waiting ON 2 system:01 ENV UCC_STALL_TIME=0.3 EACH $<TARGET_FILE:waiting_ours>)
 fault_test(disagreement ON 2 4 system:01 conda:0011 EACH $<TARGET_FILE:disagreement_ours>)
 fault_test(check_calls ON 5 system:0101 ENV UCC_CHECK_CALLS=y EACH $<TARGET_FILE:disagreement_ours>)

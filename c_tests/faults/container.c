@@ -127,6 +127,39 @@ static void a_forked_child_harms_nothing(void)
     exercise(world);
 }
 
+/* The first call is one that the parent has cached, and the others are its own requests. */
+static void a_forked_child_cannot_use_its_parents_context(void)
+{
+    case_run(world, (struct test_case){ALLREDUCE, 3});
+    struct call *fresh = call_new(world, (struct test_case){ALLREDUCE, 3});
+    struct call *prepared = call_init(call_new(world, (struct test_case){BCAST, 5}));
+    struct call *posted = call_init(call_new(world, (struct test_case){BARRIER}));
+    if (world.rank == 0)
+        call_post(posted);
+    pid_t child = fork();
+    if (child == 0) {
+        ucc_team_params_t params = params_by_map(map_of_all(), world.rank, 9);
+        log_begin();
+        ucc_status_t statuses[] = {
+            ucc_collective_init(&fresh->args, &fresh->request, world.handle),
+            ucc_collective_post(prepared->request),
+            ucc_collective_finalize(prepared->request),
+            ucc_team_create_post(&world.context, 1, &params, &(ucc_team_h){0}),
+            world.rank == 0 ? ucc_context_progress(world.context) : UCC_ERR_INVALID_PARAM,
+        };
+        const char *log = log_end();
+        EACH(status, statuses)
+            CHECK_STATUS(*status, UCC_ERR_INVALID_PARAM);
+        CHECK_LOG(log, "a forked child needs its own");
+        _exit(EXIT_SUCCESS);
+    }
+    CHECK(status_of(child) == EXIT_SUCCESS);
+    meet_dozing(NULL);
+    call_finish(call_post(prepared));
+    call_finish(world.rank == 0 ? posted : call_post(posted));
+    call_free(fresh);
+}
+
 static const size_t inherited_bytes = 256 * KiB;
 static void *inherited;
 
@@ -170,6 +203,7 @@ int main(int argc, char **argv)
         RUN(another_user_cannot_open_the_segment);
         RUN(descriptors_close_on_exec);
         RUN(a_forked_child_harms_nothing);
+        RUN(a_forked_child_cannot_use_its_parents_context);
     }
     return world_close();
 }

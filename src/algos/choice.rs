@@ -47,8 +47,8 @@ pub(crate) fn candidates(
     // One large node is worked by its cells too, unless every block has to reach its rank anyway.
     use Kind::*;
     let has_blocks = !matches!(shape.kind, Allreduce | Barrier | Bcast | Fanin | Fanout | Reduce);
-    let layered =
-        cluster.hosts > 1 || (cluster.cell < cluster.node && !has_blocks && !map.is_crowded());
+    let layered = cluster.hosts > 1
+        || (cluster.cell < cluster.node && !has_blocks && !map.is_oversubscribed());
     algorithms(shape.kind).enumerate().map(move |(number, algorithm)| {
         let segments = match algorithm.cut {
             Cut::Whole => whole,
@@ -63,12 +63,12 @@ pub(crate) fn candidates(
         let nanoseconds = if !layered {
             let cost =
                 algorithm.cost.map(|cost| cost(TeamSize { size: map.size().max(2), packed }));
-            cost.map(|cost| machine.time(cost, unit, count, map.is_crowded()))
+            cost.map(|cost| machine.time(cost, unit, count, map.is_oversubscribed()))
         } else {
             let price = price.filter(|_| unit < machine.long || !algorithm.short);
             price.map(|price| match cluster.hosts {
-                1 => machine.time(price.nodes, unit, count, map.is_crowded()),
-                _ => machine.time_across(price, unit, count, map.is_crowded()),
+                1 => machine.time(price.nodes, unit, count, map.is_oversubscribed()),
+                _ => machine.time_across(price, unit, count, map.is_oversubscribed()),
             })
         };
         let network_steps = price.filter(|_| cluster.hosts > 1).map(|price| price.network.steps);

@@ -15,9 +15,9 @@ pub(crate) struct Machine {
     /// A wait for a peer that has a core of its own.
     pub wait_ns: u32,
     /// A wait for a peer when ranks share cores: a few turns of the scheduler.
-    pub crowded_wait_ns: u32,
-    /// How many ranks are taken to share a core in a crowded team.
-    pub crowding: u32,
+    pub oversubscribed_wait_ns: u32,
+    /// How many ranks are taken to share a core in an oversubscribed team.
+    pub ranks_per_core: u32,
     /// Sending or receiving one message, apart from its bytes.
     pub message_ns: u32,
     /// How fast one core copies or reduces.
@@ -41,8 +41,8 @@ impl Default for Machine {
     fn default() -> Self {
         Self {
             wait_ns: 250,
-            crowded_wait_ns: 30_000,
-            crowding: 4,
+            oversubscribed_wait_ns: 30_000,
+            ranks_per_core: 4,
             message_ns: 40,
             bytes_per_us: 8_000,
 
@@ -75,16 +75,22 @@ impl Machine {
     }
 
     /// Nanoseconds for `segments` segments of `cost`, over a vector or blocks of `bytes` each.
-    pub(super) fn time(&self, cost: Cost, bytes: usize, segments: u32, crowded: bool) -> Fixed {
+    pub(super) fn time(
+        &self,
+        cost: Cost,
+        bytes: usize,
+        segments: u32,
+        oversubscribed: bool,
+    ) -> Fixed {
         let segments = Fixed::from(segments.max(1));
         let later = segments - 1;
         let waits = cost.waits * (1 + later / PIPELINE_DEPTH as u32);
         let messages = segments * cost.messages * self.message_ns;
         let copy = Fixed::new(bytes as u64) / segments * 1000 / self.bytes_per_us;
-        if crowded {
+        if oversubscribed {
             // No core idles, so everyone's work counts and overlap gains nothing.
             let work = messages + segments * cost.mean * copy;
-            waits * self.crowded_wait_ns + work * self.crowding
+            waits * self.oversubscribed_wait_ns + work * self.ranks_per_core
         } else {
             // Behind the first segment, all ranks work at once and the busiest sets the pace.
             waits * self.wait_ns + messages + (cost.path + later * cost.busiest) * copy

@@ -93,13 +93,14 @@ impl Machine {
         price: Price,
         bytes: usize,
         count: u32,
-        crowded: bool,
+        oversubscribed: bool,
     ) -> Fixed {
         let Traffic { steps, messages, senders, path, busiest } = price.network;
         let segments = Fixed::from(count.max(1));
-        let wait =
-            Fixed::from(self.network_wait_ns) + if crowded { self.crowded_wait_ns } else { 0 };
-        let turns = if crowded { senders.min(self.crowding.into()) } else { Fixed::ONE };
+        let wait = Fixed::from(self.network_wait_ns)
+            + if oversubscribed { self.oversubscribed_wait_ns } else { 0 };
+        let turns =
+            if oversubscribed { senders.min(self.ranks_per_core.into()) } else { Fixed::ONE };
         let posting = messages * turns * self.network_message_ns;
         let wire = Fixed::new(bytes as u64) / segments * 1000 / self.network_bytes_per_us;
         // A later segment holds a rank up only for the steps in which that has a message.
@@ -108,7 +109,7 @@ impl Machine {
             + posting
             + path * wire
             + (segments - 1) * (waits * wait + posting).max(busiest * wire);
-        let nodes = self.time(price.nodes, bytes, count, crowded);
+        let nodes = self.time(price.nodes, bytes, count, oversubscribed);
         // The nodes work on one segment while the network moves another.
         nodes.max(network) + nodes.min(network) / segments
     }

@@ -1,6 +1,6 @@
 //! The life of a request: init, post, finalize.
 
-use super::decode::{Decoder, Glance, kind_of, options};
+use super::decode::{Decoder, RawCall, kind_of, options};
 use super::guard::{guard, guard_status, non_null};
 use super::*;
 use crate::algos::Kind;
@@ -44,9 +44,9 @@ unsafe fn init_from_cache(args: &ucc_coll_args_t, team: &Team) -> Option<NonNull
     let (place, kind) = (team.place().ok()?, kind_of(args).ok()?);
     // SAFETY: the caller vouches for the arrays and the buffers.
     unsafe {
-        let glance = Glance::new(args, kind, place);
-        let (print, options) = (glance.fingerprint()?, options(args, kind, place).ok()?);
-        Request::init_from_cache(team.context(), &options, print, |held| glance.arrays_hold(held))
+        let raw_call = RawCall::new(args, kind, place);
+        let (print, options) = (raw_call.fingerprint()?, options(args, kind, place).ok()?);
+        Request::init_from_cache(team.context(), &options, print, |held| raw_call.arrays_hold(held))
     }
 }
 
@@ -71,8 +71,8 @@ unsafe fn init_anew(
     };
     // SAFETY: the caller vouches for the arrays and the buffers, and says that `out` is writable.
     unsafe {
-        let glance = Glance::new(args, kind, place);
-        if let Some(why) = fallback::by_arguments(glance, settings, place, context.cpu) {
+        let raw_call = RawCall::new(args, kind, place);
+        if let Some(why) = fallback::by_arguments(raw_call, settings, place, context.cpu) {
             return decline(why);
         }
         let (options, tracing) = (options(args, kind, place)?, settings.coll_trace >= Level::Info);

@@ -12,21 +12,21 @@
 //! program works on libucc wherever libucc declines on the other ranks, so we decline there too.
 
 use super::abi::*;
-use super::decode::{Decoder, Glance};
+use super::decode::{Decoder, RawCall};
 use super::generic::predefined;
 use crate::algos::{Kind, Shape};
 use crate::config::{Client, Settings};
 use crate::engine::Call;
 use crate::error::{Error, Result, error};
 use crate::reduce::{Cpu, Datatype, Op, Reducer};
-use crate::runtime::{Options, Place, Request, Staging, Team};
+use crate::runtime::{Membership, Options, Request, Staging, Team};
 use std::sync::Arc;
 
 /// Why a call is declined before its arguments are checked.
 pub(super) fn by_arguments(
-    call: Glance<'_>,
+    call: RawCall<'_>,
     settings: &Settings,
-    team: &Place,
+    team: &Membership,
     cpu: Cpu,
 ) -> Option<&'static str> {
     use Kind::*;
@@ -69,7 +69,7 @@ pub(super) fn by_arguments(
 pub(super) fn by_length(
     call: &Decoder<'_>,
     settings: &Settings,
-    team: &Place,
+    team: &Membership,
 ) -> Option<&'static str> {
     if !settings.client.is_mpi() || call.kind.reduces() {
         return None;

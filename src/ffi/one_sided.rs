@@ -10,7 +10,7 @@ use super::mem_map;
 use crate::algos::Block;
 use crate::engine::{AlignedBuffer, Call};
 use crate::error::{Result, ensure, error};
-use crate::runtime::{Context, Place, Staging};
+use crate::runtime::{Context, Membership, Staging};
 use std::ops::Range;
 use std::ptr::{with_exposed_provenance, with_exposed_provenance_mut};
 use std::sync::Arc;
@@ -28,7 +28,7 @@ const HEADER: usize = size_of::<Header>();
 pub(super) unsafe fn segments(
     args: &ucc_coll_args_t,
     context: &Context,
-    team: &Place,
+    team: &Membership,
 ) -> Result<Option<Vec<Range<usize>>>> {
     let flags = UCC_COLL_ARGS_FIELD_FLAGS.is_in(args.mask).then_some(args.flags);
     let has = |flag: ucc_coll_args_flags_t| flags.map(|flags| flag.is_in(flags));

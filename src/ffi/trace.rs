@@ -2,12 +2,12 @@
 
 use super::decode::Decoder;
 use crate::config::log::{self, Level};
-use crate::runtime::{Place, Request, Team};
+use crate::runtime::{Membership, Request, Team};
 
 /// At `info` the team's first rank logs each init, and at `debug` every rank does.
 #[cold]
 pub(super) fn init(level: Level, call: Decoder<'_>, request: &Request, team: &Team) {
-    let Ok(Place { rank, label, .. }) = team.place() else { return };
+    let Ok(Membership { rank, label, .. }) = team.place() else { return };
     if rank.0 != 0 && level < Level::Debug {
         return;
     }

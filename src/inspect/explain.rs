@@ -18,13 +18,14 @@ struct Question {
     kind: Kind,
     /// Of the vector, or of one block.
     bytes: usize,
-    crowded: bool,
+    oversubscribed: bool,
 }
 
 impl Question {
-    /// Reads `COLLECTIVE[:SIZE][:crowded]`.
+    /// Reads `COLLECTIVE[:SIZE][:oversubscribed]`.
     fn parse(text: &str) -> Result<Self> {
-        let (rest, crowded) = text.strip_suffix(":crowded").map_or((text, false), |it| (it, true));
+        let (rest, oversubscribed) =
+            text.strip_suffix(":oversubscribed").map_or((text, false), |it| (it, true));
         let (name, size) = rest.split_once(':').unwrap_or((rest, "8"));
         let kind = Kind::ALL.into_iter().find(|kind| kind.name().eq_ignore_ascii_case(name));
         let kind = kind.ok_or_else(|| {
@@ -32,7 +33,7 @@ impl Question {
         })?;
         let bytes = config::length(size)?;
         let has_data = !matches!(kind, Kind::Barrier | Kind::Fanin | Kind::Fanout);
-        Ok(Self { kind, bytes: if has_data { bytes } else { 0 }, crowded })
+        Ok(Self { kind, bytes: if has_data { bytes } else { 0 }, oversubscribed })
     }
 
     fn has_vector(&self) -> bool {
@@ -102,7 +103,7 @@ pub(super) fn explain(call: &str, locations: &[Location], settings: &Settings) -
     let fits = (question.bytes as u64).saturating_mul(blocks) <= LONGEST_BUFFER;
     ensure!(fits, InvalidParam, "'{call}' needs a buffer of more than 128 TiB");
     let (hosts, sizes) = number_hosts(locations);
-    let map = &RankMap::new(locations, settings.ranks_reordering, question.crowded);
+    let map = &RankMap::new(locations, settings.ranks_reordering, question.oversubscribed);
     // As a context does, if every host of its job is like this one.
     let machine = &Machine::with_cache(cache_sizes().0);
     let (rules, shape) = (&settings.rules, question.shape(0, ranks));

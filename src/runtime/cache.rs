@@ -60,7 +60,7 @@ impl Fingerprint {
 
 /// What a request must remember to be used again.
 #[derive(Default)]
-pub(crate) struct Label {
+pub(crate) struct CacheKey {
     /// With its hash. Absent if the request is not to be kept.
     fingerprint: Option<(Fingerprint, u32)>,
     /// The count and the displacement of each entry of the call's arrays.
@@ -70,7 +70,7 @@ pub(crate) struct Label {
     bases: [usize; 2],
 }
 
-impl Label {
+impl CacheKey {
     /// Has the request kept. Its extents fit `bases`.
     pub fn keep(&mut self, (print, bases): (Fingerprint, [*mut u8; 2])) {
         self.fingerprint = Some((print, print.hash()));
@@ -108,7 +108,7 @@ impl Label {
 
 /// The indices of the cached requests, by their hashes. A place keeps its hash while it is empty.
 #[derive(Default)]
-pub(super) struct RequestCache([[(u32, Option<u32>); WAYS]; 1 << SET_BITS]);
+pub(super) struct RequestCache(Box<[[(u32, Option<u32>); WAYS]; 1 << SET_BITS]>);
 
 impl RequestCache {
     #[inline(always)]

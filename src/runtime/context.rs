@@ -8,16 +8,17 @@ use super::library::{Library, Threads};
 use super::lock::{Guard, Lock, inherited};
 use super::offload::Offload;
 use super::oob::{Alone, Oob, block_on};
-use super::progress_thread::{FloatEnvironment, ProgressThread};
+use super::progress_thread::ProgressThread;
 use super::requests::Requests;
 use super::summary::Summary;
-use super::team::TeamRecord;
+use super::team::TeamEntry;
 use super::watchdog::Watchdog;
 use crate::config::log::{Level, log};
 use crate::config::{Config, Settings};
 use crate::cuda::Gpus;
 use crate::engine::{Call, Occurrences};
 use crate::error::{Result, ensure};
+use crate::fenv::Environment;
 use crate::hash::random;
 use crate::reduce::Cpu;
 use crate::transport::nccl::Finalizers;
@@ -31,7 +32,7 @@ use std::sync::{Arc, OnceLock};
 /// An idle context looks for peers that are short of room once in this many progress calls.
 const IDLE_INTERVAL: u32 = 4096;
 
-/// The domain that the context founded.
+/// The domain that the context created.
 pub(super) const WORLD: usize = 0;
 
 pub(crate) struct Context {
@@ -63,9 +64,9 @@ pub(crate) struct Context {
 
 pub(super) struct State {
     pub domains: Slab<Domain>,
-    pub teams: Slab<TeamRecord>,
+    pub teams: Slab<TeamEntry>,
     /// How often teams of the same members and id have been created.
-    pub foundings: Occurrences,
+    pub creations: Occurrences,
     pub requests: Requests,
     /// Where each call is decoded, so that its arrays are allocated once.
     pub call: Call,
@@ -73,8 +74,8 @@ pub(super) struct State {
     /// Oldest first.
     pub deferred: Vec<Deferred>,
     pub offloads: Vec<Offload>,
-    /// The client's, for the progress thread.
-    pub rounding: FloatEnvironment,
+    /// The client's floating-point state, until the progress thread has taken it on.
+    pub rounding: Option<Environment>,
 }
 
 impl State {
@@ -133,13 +134,13 @@ impl Context {
         let state = State {
             domains,
             teams: Slab::new(),
-            foundings: Occurrences::default(),
+            creations: Occurrences::default(),
             requests: Requests::default(),
             call: Call::default(),
             watchdog: Watchdog::new(settings.stall_after),
             deferred: Vec::new(),
             offloads: Vec::new(),
-            rounding: FloatEnvironment::default(),
+            rounding: None,
         };
         let rank = oob.map_or(0, Oob::rank);
         let summary = (rank < settings.summary_ranks).then(|| Summary::open(rank));
@@ -223,17 +224,17 @@ impl Context {
         }
         let state = &mut *guard;
         state.watch();
-        let (mut moved, mut is_idle, mut crowded) = (false, !state.has_own_work(), false);
-        for (_, Domain { executor, crowded_here, .. }) in &mut state.domains {
+        let (mut moved, mut is_idle, mut oversubscribed) = (false, !state.has_own_work(), false);
+        for (_, Domain { executor, oversubscribed_here, .. }) in &mut state.domains {
             moved |= executor.progress() | executor.has_finished();
             is_idle &= !executor.is_busy();
-            crowded |= *crowded_here;
+            oversubscribed |= *oversubscribed_here;
         }
         if moved || is_idle {
             self.publish(guard);
         } else {
             drop(guard);
-            self.relax(crowded);
+            self.relax(oversubscribed);
         }
         Ok(())
     }
@@ -264,8 +265,9 @@ impl Context {
     /// Has the progress thread run what is under way, whenever the client is away.
     #[cold]
     pub(super) fn run_in_background(&self, state: &mut Guard<'_, State>) {
+        state.rounding = Some(Environment::current());
         match self.thread(state) {
-            Ok(thread) => thread.wake(&mut state.rounding),
+            Ok(thread) => thread.wake(),
             Err(why) => log!(Warn, "peers hear of a failure only while this rank polls: {why}"),
         }
     }

@@ -5,6 +5,7 @@ use crate::hash::digest;
 use crate::topo::Quota;
 use crate::topo::discover::affinity;
 use std::fmt;
+use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 /// Equal for processes that can be expected to share memory: those of one user, kernel and network
 /// namespace.
@@ -17,7 +18,8 @@ pub(super) fn identity() -> u64 {
 }
 
 /// The start of a host's name, padded with zeros.
-#[derive(Clone, Copy, Hash)]
+#[derive(Clone, Copy, Hash, FromBytes, IntoBytes, Immutable)]
+#[repr(transparent)]
 pub(super) struct HostName(pub [u64; 6]);
 
 impl HostName {
@@ -36,7 +38,8 @@ impl fmt::Display for HostName {
 }
 
 /// The processors that a rank may run on, and those that its cgroup's quota pays for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, FromBytes, IntoBytes, Immutable)]
+#[repr(transparent)]
 pub(super) struct Cpus(pub [Pool; 2]);
 
 /// A hash that is equal for the ranks of a host which share some processors, above their number.
@@ -55,7 +58,7 @@ impl Cpus {
     }
 
     /// Whether some pool has more ranks than processors.
-    pub fn are_crowded(ranks: impl Iterator<Item = Self>) -> bool {
+    pub fn are_oversubscribed(ranks: impl Iterator<Item = Self>) -> bool {
         let mut pools: Vec<(usize, Pool)> = ranks.flat_map(|it| (0..).zip(it.0)).collect();
         pools.sort_unstable();
         pools.chunk_by(PartialEq::eq).any(|sharers| sharers.len() > sharers[0].1 as u32 as usize)
@@ -69,7 +72,7 @@ mod tests {
     #[test]
     fn only_ranks_that_share_a_quota_count_against_it() {
         let bound = |core: u64, cgroup: u64| Cpus([core << 32 | 1, cgroup << 32 | 1]);
-        assert!(Cpus::are_crowded([bound(0, 7), bound(1, 7)].into_iter()));
-        assert!(!Cpus::are_crowded([bound(0, 1), bound(1, 0)].into_iter()));
+        assert!(Cpus::are_oversubscribed([bound(0, 7), bound(1, 7)].into_iter()));
+        assert!(!Cpus::are_oversubscribed([bound(0, 1), bound(1, 0)].into_iter()));
     }
 }

@@ -1,35 +1,36 @@
 //! Libraries, contexts, teams and requests: their lifetimes, their set-up and their progress.
 
+mod bootstrap;
 mod cache;
 mod context;
 mod domain;
 mod ee;
 mod ending;
 mod foreign_gpus;
-mod founding;
 mod host;
 pub(crate) mod launch;
 pub mod launch_wire;
 mod library;
+mod locations;
 mod lock;
 mod nccl;
 mod nccl_offload;
 mod offload;
 mod oob;
-mod places;
 mod progress_thread;
 mod request;
 mod requests;
 mod seats;
 mod summary;
 mod team;
+mod team_creation;
 mod watchdog;
 mod wiring;
 
-pub(crate) use cache::{Extents, Fingerprint, Label};
+pub(crate) use cache::{CacheKey, Extents, Fingerprint};
 pub(crate) use context::Context;
 pub(crate) use ee::Ee;
 pub(crate) use library::{Library, Threads};
 pub(crate) use oob::Oob;
 pub(crate) use request::{Callback, Options, Request, Staging};
-pub(crate) use team::{ActiveSet, Place, Team};
+pub(crate) use team::{ActiveSet, Membership, Team};

@@ -4,7 +4,7 @@
 //! on what all its ranks know alike: their set-up, and the call's kind, length and reduction.
 
 use super::context::Context;
-use super::nccl_offload::{Offer, Proposal};
+use super::nccl_offload::{Assignment, Proposal};
 use super::team::Joined;
 use crate::config::log::{self, Level};
 use crate::config::{NcclUse, Settings};
@@ -37,7 +37,7 @@ pub(super) struct Route {
     /// For good. The next vote tells the other ranks.
     pub closed: Cell<bool>,
     /// Whether a call has said yes, and not ended. Only that call may take the communicator.
-    pub claimed: Cell<bool>,
+    pub is_reserved: Cell<bool>,
     pub communicator: RefCell<Option<NcclComm>>,
     pub finalizers: Rc<Finalizers>,
 }
@@ -54,7 +54,7 @@ impl Route {
             min_length: settings.nccl_min_length,
             traces: settings.coll_trace >= if me.0 == 0 { Level::Info } else { Level::Debug },
             closed: Cell::new(false),
-            claimed: Cell::new(false),
+            is_reserved: Cell::new(false),
             communicator: RefCell::new(None),
             finalizers: context.finalizers.clone(),
         }
@@ -103,12 +103,17 @@ pub(super) fn propose(
     }
     let route = team.nccl.clone().unwrap_or_else(|| Rc::new(Route::new(context, team)));
     team.nccl = Some(route.clone());
-    let offer = offer(context, &route, call);
-    Some(Rc::new(Proposal { route, kind: shape.kind, on_device: call.device.is_some(), offer }))
+    let assignment = assignment(context, &route, call);
+    Some(Rc::new(Proposal {
+        route,
+        kind: shape.kind,
+        on_device: call.device.is_some(),
+        assignment,
+    }))
 }
 
 /// `None` unless all that the call touches is on one GPU, and lies as NCCL needs it.
-fn offer(context: &Context, route: &Route, call: &Call) -> Option<Offer> {
+fn assignment(context: &Context, route: &Route, call: &Call) -> Option<Assignment> {
     let overlaps = call.device.as_ref().is_some_and(|it| !it.gathered.is_empty());
     if route.closed.get() || overlaps {
         return None;
@@ -122,5 +127,5 @@ fn offer(context: &Context, route: &Route, call: &Call) -> Option<Offer> {
         context.gpus.context_of_all(work.addresses())?
     };
     let gpu = cuda.primary_uuid().inspect_err(|why| say_once(Level::Info, why)).ok()?;
-    Some(Offer { work, cuda, gpu })
+    Some(Assignment { work, cuda, gpu })
 }

@@ -22,7 +22,7 @@ const BEAT: Duration = Duration::from_millis(100);
 const SET_UP_LIMIT: Duration = Duration::from_secs(300);
 
 /// What a rank would give NCCL to do, and where.
-pub(super) struct Offer {
+pub(super) struct Assignment {
     pub work: NcclWork,
     pub cuda: Rc<cuda::CudaContext>,
     pub gpu: u128,
@@ -33,20 +33,20 @@ pub(super) struct Proposal {
     pub route: Rc<Route>,
     pub kind: Kind,
     pub on_device: bool,
-    pub offer: Option<Offer>,
+    pub assignment: Option<Assignment>,
 }
 
 /// A rank's yes, which keeps its other calls from NCCL.
-struct Claim<'a> {
+struct Reservation<'a> {
     route: &'a Route,
-    offer: &'a Offer,
+    assignment: &'a Assignment,
     nccl: &'static Nccl,
     _lock: GpuLock,
 }
 
-impl Drop for Claim<'_> {
+impl Drop for Reservation<'_> {
     fn drop(&mut self) {
-        self.route.claimed.set(false);
+        self.route.is_reserved.set(false);
     }
 }
 
@@ -54,7 +54,7 @@ impl Proposal {
     pub fn attempt(self: Rc<Self>, agreement: Rc<Agreement>) -> Attempt {
         Box::pin(async move {
             let outcome = match self.vote(&agreement).await? {
-                Some(claim) => claim.exercise(&agreement).await?,
+                Some(reservation) => reservation.serve(&agreement).await?,
                 None => Outcome::Declined,
             };
             self.trace(outcome);
@@ -62,11 +62,11 @@ impl Proposal {
         })
     }
 
-    fn claim(&self) -> Option<Claim<'_>> {
-        let (route, offer) = (&*self.route, self.offer.as_ref()?);
-        let elsewhere = |it: &NcclComm| !Rc::ptr_eq(&it.context, &offer.cuda);
+    fn reservation(&self) -> Option<Reservation<'_>> {
+        let (route, assignment) = (&*self.route, self.assignment.as_ref()?);
+        let elsewhere = |it: &NcclComm| !Rc::ptr_eq(&it.context, &assignment.cuda);
         if route.closed.get()
-            || route.claimed.get()
+            || route.is_reserved.get()
             || route.communicator.borrow().as_ref().is_some_and(elsewhere)
         {
             return None;
@@ -79,30 +79,30 @@ impl Proposal {
             return None;
         }
         let nccl = Nccl::load().inspect_err(|why| route.rule_out(why)).ok()?;
-        let lock = GpuLock::try_lock(offer.gpu)?;
-        route.claimed.set(true);
-        Some(Claim { route, offer, nccl, _lock: lock })
+        let lock = GpuLock::try_lock(assignment.gpu)?;
+        route.is_reserved.set(true);
+        Some(Reservation { route, assignment, nccl, _lock: lock })
     }
 
-    /// Gives this rank's claim if all ranks have one.
-    async fn vote(&self, agreement: &Agreement) -> Result<Option<Claim<'_>>> {
-        let (route, claim) = (&*self.route, self.claim());
-        let work = claim.as_ref().map(|claim| &claim.offer.work);
+    /// Gives this rank's reservation if all ranks have one.
+    async fn vote(&self, agreement: &Agreement) -> Result<Option<Reservation<'_>>> {
+        let (route, reservation) = (&*self.route, self.reservation());
+        let work = reservation.as_ref().map(|reservation| &reservation.assignment.work);
         let (sent, balance) = work.map_or((0, 0), |work| (work.sent(), work.balance()));
-        let mut ballot = [claim.is_none().into(), route.closed.get().into(), sent, balance];
+        let mut ballot = [reservation.is_none().into(), route.closed.get().into(), sent, balance];
         agreement.sum(&mut ballot).await?;
         let [noes, closed, sent, balance] = ballot;
         if closed > 0 {
             route.close(Level::Info, "another rank cannot use it; its log says why");
-            drop(claim);
-            let unused = if route.claimed.get() { None } else { route.communicator.take() };
+            drop(reservation);
+            let unused = if route.is_reserved.get() { None } else { route.communicator.take() };
             if let Some(mut communicator) = unused {
                 until(|| Ok(communicator.abort())).await?;
             }
             return Ok(None);
         }
         let is_long = !self.kind.is_pairwise() || sent / route.size as u64 >= route.min_length as _;
-        Ok(claim.filter(|_| noes == 0 && balance == 0 && is_long))
+        Ok(reservation.filter(|_| noes == 0 && balance == 0 && is_long))
     }
 
     fn trace(&self, outcome: Outcome) {
@@ -116,13 +116,13 @@ impl Proposal {
     }
 }
 
-impl Claim<'_> {
+impl Reservation<'_> {
     /// Runs the call on NCCL. Whatever goes wrong closes the route, and aborts the communicator.
-    async fn exercise(self, agreement: &Agreement) -> Result<Outcome> {
+    async fn serve(self, agreement: &Agreement) -> Result<Outcome> {
         let (route, kept) = (self.route, self.route.communicator.take());
         let is_new = kept.is_none();
         let mut communicator = kept.unwrap_or_else(|| {
-            NcclComm::new(self.nccl, self.offer.cuda.clone(), route.finalizers.clone())
+            NcclComm::new(self.nccl, self.assignment.cuda.clone(), route.finalizers.clone())
         });
         let outcome = self.run(agreement, &mut communicator, is_new).await;
         if outcome == Ok(Outcome::Served) {
@@ -141,7 +141,7 @@ impl Claim<'_> {
         is_new: bool,
     ) -> Result<Outcome> {
         if is_new {
-            if let Err(why) = self.call_the_roll(agreement).await? {
+            if let Err(why) = self.compare_gpus(agreement).await? {
                 self.route.rule_out(why);
                 return Ok(Outcome::Declined);
             }
@@ -152,32 +152,33 @@ impl Claim<'_> {
         }
         // SAFETY: all earlier work has ended on all ranks, and the request runs until this has, or
         // until the abort.
-        let launched = unsafe { comm.launch(&self.offer.work) };
+        let launched = unsafe { comm.launch(&self.assignment.work) };
         await_all(agreement, || launched.clone().and_then(|()| comm.has_ended())).await??;
         Ok(Outcome::Served)
     }
 
     /// Whether NCCL would take these ranks. Here and below, the outer error is the call's own, and
     /// the inner is one that all ranks get.
-    async fn call_the_roll(&self, agreement: &Agreement) -> Result<Result<()>> {
-        let mut roll = vec![[0; 2]; self.route.size as usize];
-        let place = digest((self.offer.gpu, HostName::of_this_host()));
-        roll[self.route.me.index()] = [place, self.nccl.version() as u64];
-        agreement.sum(roll.as_flattened_mut()).await?;
-        roll.sort_unstable();
+    async fn compare_gpus(&self, agreement: &Agreement) -> Result<Result<()>> {
+        let mut gpus = vec![[0; 2]; self.route.size as usize];
+        let place = digest((self.assignment.gpu, HostName::of_this_host()));
+        gpus[self.route.me.index()] = [place, self.nccl.version() as u64];
+        agreement.sum(gpus.as_flattened_mut()).await?;
+        gpus.sort_unstable();
         let check = |pair: &[[u64; 2]]| {
             let ([place, one], [next, other]) = (pair[0], pair[1]);
             ensure!(one == other, NotSupported, "ranks have its versions {one} and {other}");
             ensure!(place != next || self.route.shared_gpus, NotSupported, "ranks share a GPU");
             Ok(())
         };
-        Ok(roll.windows(2).try_for_each(check))
+        Ok(gpus.windows(2).try_for_each(check))
     }
 
     async fn set_up(&self, agreement: &Agreement, comm: &mut NcclComm) -> Result<Result<()>> {
         let Route { me, size, .. } = *self.route;
         let make = |_: &_| self.nccl.new_id();
-        let made = if me.0 == 0 { self.offer.cuda.enter(make) } else { Ok(UniqueId([0; 128])) };
+        let made =
+            if me.0 == 0 { self.assignment.cuda.enter(make) } else { Ok(UniqueId([0; 128])) };
         if let Err(why) = await_all(agreement, || made.clone().map(|_| true)).await? {
             return Ok(Err(why));
         }

@@ -8,6 +8,7 @@
 
 use super::context::{Context, State};
 use crate::error::{Result, error};
+use crate::fenv::Environment;
 use crate::threads::{self, lock_within};
 use rustix::event::{EventfdFlags, PollFd, PollFlags, Timespec, eventfd, poll};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd, RawFd};
@@ -23,16 +24,6 @@ const SHORT_NAP: Duration = Duration::from_millis(1);
 const NAP: Duration = Duration::from_millis(10);
 /// The client may have taken the event that the thread sleeps on.
 const SLEEP: Duration = Duration::from_millis(200);
-
-/// A `fenv_t`: how floating-point numbers are rounded.
-#[derive(Clone, Copy, Default)]
-#[repr(C)]
-pub(super) struct FloatEnvironment([u64; 8]);
-
-unsafe extern "C" {
-    safe fn fegetenv(into: &mut FloatEnvironment) -> i32;
-    fn fesetenv(from: &FloatEnvironment) -> i32;
-}
 
 /// Relaxed throughout: the context's lock and the wake-up order all that matters.
 struct Shared {
@@ -80,9 +71,8 @@ impl ProgressThread {
         Ok(Self { shared, thread: Some(thread) })
     }
 
-    /// Has it run tasks whenever the client is away, until none is left, and round as this thread does.
-    pub fn wake(&self, rounding: &mut FloatEnvironment) {
-        fegetenv(rounding);
+    /// Has it run tasks whenever the client is away, until none is left.
+    pub fn wake(&self) {
         if !self.shared.runs_tasks.swap(true, Relaxed) {
             self.shared.signal();
         }
@@ -149,10 +139,7 @@ impl Shared {
     /// Makes progress. If nothing moved, gives the events to wait for, and for how long.
     fn work(&self, state: &mut State) -> Option<(Vec<RawFd>, Duration)> {
         let runs_tasks = self.runs_tasks.load(Relaxed);
-        if runs_tasks {
-            // SAFETY: `wake` has filled it.
-            unsafe { fesetenv(&state.rounding) };
-        }
+        state.rounding.take().inspect(Environment::install);
         let (mut moved, mut is_waiting) = (false, false);
         for (_, domain) in &mut state.domains {
             moved |= domain.executor.progress_in_background(runs_tasks);

@@ -3,12 +3,12 @@
 //! The status word is the request's state. A client may free the request as soon as it reads a
 //! final status, so storing that is the last thing done with it.
 
-use super::cache::{Fingerprint, Label};
+use super::cache::{CacheKey, Fingerprint};
 use super::context::{Context, State, WORLD};
 use super::domain::Domain;
 use super::lock::Guard;
 use super::nccl;
-use super::requests::{Record, Requests};
+use super::requests::{Prepared, Requests};
 use super::team::{ActiveSet, Team};
 use crate::config::log::Level;
 use crate::engine::Call;
@@ -28,7 +28,7 @@ pub(super) const INITIALIZED: i32 = 2;
 /// the turns of its own, far slower loop.
 const URGENT_POLLS: u32 = 64;
 /// The same where a poll that finds nothing gives up the core.
-const CROWDED_POLLS: u32 = 16;
+const OVERSUBSCRIBED_POLLS: u32 = 16;
 
 /// The bytes of schedule and scratch that a cached request may hold.
 const CACHED_BYTES: usize = 64 << 10;
@@ -74,7 +74,7 @@ impl Request {
     pub unsafe fn init(
         team: &Team,
         options: &Options,
-        decode: impl FnOnce(&mut Call, &mut Label) -> Result<Option<Arc<dyn Staging>>>,
+        decode: impl FnOnce(&mut Call, &mut CacheKey) -> Result<Option<Arc<dyn Staging>>>,
     ) -> Result<NonNull<Self>> {
         let context = team.context();
         let State { domains, teams, requests, call, .. } = &mut *context.state.lock()?;
@@ -102,7 +102,7 @@ impl Request {
             entry.label.clear();
         }
         let Options { persistent, urgent, timeout, callback, .. } = *options;
-        entry.record = Some(Record {
+        entry.record = Some(Prepared {
             domain,
             task,
             team_label,
@@ -159,7 +159,7 @@ impl Request {
     }
 
     #[inline(always)]
-    pub(super) fn may_run(&self, record: &Record) -> Result<()> {
+    pub(super) fn may_run(&self, record: &Prepared) -> Result<()> {
         // Acquire: pairs with the store in `publish`, which may be made without the lock.
         match self.status.load(Acquire) {
             INITIALIZED => {}
@@ -185,15 +185,15 @@ impl Request {
         let record = state.requests.record(self.index)?;
         self.may_run(record)?;
         self.mark_in_progress();
-        let Record { domain, task, urgent, .. } = *record;
+        let Prepared { domain, task, urgent, .. } = *record;
         if record.is_special || record.timeout.is_some() || context.observes {
             state = self.start_with_care(state)?;
         } else {
             state.domains[domain].executor.start(task);
         }
-        let Domain { executor, crowded_here, .. } = &mut state.domains[domain];
-        if urgent && *crowded_here {
-            self.wait_in_crowd(state, domain);
+        let Domain { executor, oversubscribed_here, .. } = &mut state.domains[domain];
+        if urgent && *oversubscribed_here {
+            self.wait_oversubscribed(state, domain);
             return Ok(());
         }
         for _ in 0..if urgent { URGENT_POLLS } else { 0 } {
@@ -209,11 +209,12 @@ impl Request {
     /// Ends an urgent post among more ranks than cores, by progress calls that yield. An MPI's own
     /// loop would yield once more at each turn, and even after the last.
     #[inline(never)]
-    fn wait_in_crowd<'a>(&'a self, mut state: Guard<'a, State>, domain: usize) {
+    fn wait_oversubscribed<'a>(&'a self, mut state: Guard<'a, State>, domain: usize) {
         let context = self.context();
         // A callback may free the request, and must not run inside another.
         let has_callback = state.requests.record(self.index).is_ok_and(|it| it.callback.is_some());
-        let polls = if has_callback || state.requests.in_callback() { 0 } else { CROWDED_POLLS };
+        let polls =
+            if has_callback || state.requests.in_callback() { 0 } else { OVERSUBSCRIBED_POLLS };
         context.after_post(state, domain);
         for _ in (0..polls).take_while(|_| self.outcome().is_none()) {
             _ = context.progress();
@@ -275,7 +276,7 @@ impl Request {
     /// Ends a run at once, and frees the request.
     pub(super) fn cancel(&self) -> Result<()> {
         let mut state = self.context().state.lock()?;
-        let &mut Record { domain, task, .. } = state.requests.record(self.index)?;
+        let &mut Prepared { domain, task, .. } = state.requests.record(self.index)?;
         let executor = &mut state.domains[domain].executor;
         executor.fail(task, error!(NoMessage, "the call was abandoned"));
         state.advance_offloads();
@@ -286,7 +287,7 @@ impl Request {
     /// The name of the algorithm that serves the request.
     pub fn algorithm(&self) -> Result<&'static str> {
         let mut state = self.context().state.lock()?;
-        let &mut Record { domain, task, .. } = state.requests.record(self.index)?;
+        let &mut Prepared { domain, task, .. } = state.requests.record(self.index)?;
         Ok(state.domains[domain].executor.plan_of(task).algorithm().name)
     }
 }

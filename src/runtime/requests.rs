@@ -1,6 +1,6 @@
 //! A context's table of requests. An entry outlives its request, so a stale handle leads to one.
 
-use super::cache::{Label, RequestCache};
+use super::cache::{CacheKey, RequestCache};
 use super::context::{Context, State};
 use super::nccl_offload::Proposal;
 use super::request::{Callback, INITIALIZED, Request, Staging};
@@ -16,7 +16,7 @@ use std::sync::atomic::AtomicI32;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-pub(super) struct Record {
+pub(super) struct Prepared {
     pub domain: usize,
     pub task: TaskId,
     pub team_label: u64,
@@ -40,10 +40,10 @@ pub(super) struct Entry {
     /// `Arc` keeps it in place.
     pub handle: Arc<Request>,
     /// Absent if the entry is free.
-    pub record: Option<Record>,
+    pub record: Option<Prepared>,
     /// Whether the client holds the handle. A cached request has a record, and is not held.
     pub held: bool,
-    pub label: Label,
+    pub label: CacheKey,
 }
 
 #[derive(Default)]
@@ -60,12 +60,12 @@ impl Requests {
         self.callbacks > 0
     }
 
-    pub fn records(&mut self) -> impl Iterator<Item = (u32, &mut Record)> {
+    pub fn records(&mut self) -> impl Iterator<Item = (u32, &mut Prepared)> {
         (0..).zip(&mut self.all).filter_map(|(index, entry)| Some((index, entry.record.as_mut()?)))
     }
 
     #[inline(always)]
-    pub fn record(&mut self, index: u32) -> Result<&mut Record> {
+    pub fn record(&mut self, index: u32) -> Result<&mut Prepared> {
         match &mut self.all[index as usize] {
             Entry { held: true, record: Some(record), .. } => Ok(record),
             _ => Err(error!(InvalidParam, "the request was finalized already")),
@@ -78,7 +78,7 @@ impl Requests {
             let (index, status) = (self.all.len() as u32, AtomicI32::new(INITIALIZED));
             #[expect(clippy::arc_with_non_send_sync, reason = "only used under the client's rules")]
             let handle = Arc::new(Request { status, index, context: context.into() });
-            self.all.push(Entry { handle, record: None, held: false, label: Label::default() });
+            self.all.push(Entry { handle, record: None, held: false, label: CacheKey::default() });
             self.free.push(index);
         }
         self.free[self.free.len() - 1]
@@ -97,7 +97,8 @@ impl Entry {
 
 impl State {
     pub fn free_request(&mut self, index: u32) {
-        if let Some(Record { domain, task, .. }) = self.requests.all[index as usize].record.take() {
+        if let Some(Prepared { domain, task, .. }) = self.requests.all[index as usize].record.take()
+        {
             self.requests.free.push(index);
             self.domains[domain].executor.release(task);
             self.release_domain(domain);

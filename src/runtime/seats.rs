@@ -16,10 +16,10 @@ impl Team {
             NotSupported,
             "no ep_map can name the team's ranks, as their contexts were not created over one OOB"
         );
-        let (team, places) = (&joined.all, &state.domains[WORLD].places);
+        let (team, locations) = (&joined.all, &state.domains[WORLD].locations);
         let seat = |rank: Rank| {
             let peer = team.members.peer(rank);
-            Seat { host: places.host(peer), endpoint: peer.0 }
+            Seat { host: locations.host(peer), endpoint: peer.0 }
         };
         let ring = (0..team.size()).map(|at| seat(team.map.rank(Position(at))));
         Ok((collect(ring)?, seat(team.me)))

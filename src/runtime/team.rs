@@ -18,7 +18,7 @@ use std::task::Poll;
 
 /// This rank's place in a team.
 #[derive(Clone, Copy)]
-pub(crate) struct Place {
+pub(crate) struct Membership {
     pub rank: Rank,
     pub size: u32,
     /// What logs call the team.
@@ -67,22 +67,22 @@ impl ActiveSet {
 }
 
 /// Ends with this rank's place, or with none if it was left out.
-pub(super) type Founding = Pin<Box<dyn Future<Output = Result<Option<Place>>>>>;
+pub(super) type Joining = Pin<Box<dyn Future<Output = Result<Option<Membership>>>>>;
 
 enum Creation {
-    Running(Founding),
+    Running(Joining),
     Ended(Result<()>),
 }
 
 pub(crate) struct Team {
     context: NonNull<Context>,
     pub(super) index: usize,
-    place: OnceLock<Place>,
+    place: OnceLock<Membership>,
     endpoints: OnceLock<Vec<u64>>,
     creation: Lock<Creation>,
 }
 
-pub(super) struct TeamRecord {
+pub(super) struct TeamEntry {
     pub handle: NonNull<Team>,
     pub joined: Option<Joined>,
 }
@@ -102,7 +102,7 @@ fn not_ready() -> Error {
     error!(InvalidParam, "the team is not ready, has failed, or does not include this rank")
 }
 
-impl TeamRecord {
+impl TeamEntry {
     #[inline(always)]
     pub fn joined(&mut self) -> Result<&mut Joined> {
         self.joined.as_mut().ok_or_else(not_ready)
@@ -141,7 +141,7 @@ impl Team {
     /// Starts to create a team. `found` gets its index in the context.
     pub(super) fn begin(
         context: &Context,
-        found: impl FnOnce(usize) -> Founding,
+        join: impl FnOnce(usize) -> Joining,
     ) -> Result<NonNull<Self>> {
         let mut state = context.state.lock()?;
         let entry = state.teams.vacant_entry();
@@ -150,9 +150,9 @@ impl Team {
             index: entry.key(),
             place: OnceLock::new(),
             endpoints: OnceLock::new(),
-            creation: Lock::new(Creation::Running(found(entry.key())), context.threaded),
+            creation: Lock::new(Creation::Running(join(entry.key())), context.threaded),
         })));
-        entry.insert(TeamRecord { handle, joined: None });
+        entry.insert(TeamEntry { handle, joined: None });
         Ok(handle)
     }
 
@@ -166,10 +166,10 @@ impl Team {
         let Some(mut creation) = self.creation.try_lock() else {
             return Ok(self.place.get().is_some());
         };
-        if let Creation::Running(founding) = &mut *creation
-            && let Poll::Ready(place) = poll(founding.as_mut())
+        if let Creation::Running(joining) = &mut *creation
+            && let Poll::Ready(place) = poll(joining.as_mut())
         {
-            let note = |place: Option<Place>| {
+            let note = |place: Option<Membership>| {
                 place.into_iter().for_each(|place| _ = self.place.set(place))
             };
             *creation = Creation::Ended(place.map(note));
@@ -181,7 +181,7 @@ impl Team {
     }
 
     #[inline(always)]
-    pub fn place(&self) -> Result<&Place> {
+    pub fn place(&self) -> Result<&Membership> {
         self.place.get().ok_or_else(not_ready)
     }
 

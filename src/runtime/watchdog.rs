@@ -1,7 +1,7 @@
 //! All that goes by the clock: timeouts, the search for dead peers, and reports of stalls.
 
 use super::context::{Context, State};
-use super::requests::Record;
+use super::requests::Prepared;
 use crate::config::log::log;
 use crate::error::{Error, error};
 use std::time::{Duration, Instant};
@@ -32,7 +32,7 @@ impl Watchdog {
     }
 
     /// Starts the clock of a run that has a timeout, or that a summary will count.
-    pub fn time(&mut self, record: &mut Record, context: &Context) {
+    pub fn time(&mut self, record: &mut Prepared, context: &Context) {
         if record.timeout.is_none() && context.summary.is_none() {
             return;
         }
@@ -41,7 +41,7 @@ impl Watchdog {
     }
 }
 
-impl Record {
+impl Prepared {
     pub fn deadline(&self) -> Option<Instant> {
         self.wait?.since.checked_add(self.timeout?)
     }
@@ -117,11 +117,11 @@ impl State {
     }
 
     /// `failure_of` is given each running request, and whom it waits for.
-    fn fail_requests(&mut self, failure_of: impl Fn(&Record, &str) -> Option<Error>) {
+    fn fail_requests(&mut self, failure_of: impl Fn(&Prepared, &str) -> Option<Error>) {
         for (key, domain) in &mut self.domains {
             let waits = domain.executor.describe_waits();
             let runs =
-                |record: &Record| record.domain == key && domain.executor.is_running(record.task);
+                |record: &Prepared| record.domain == key && domain.executor.is_running(record.task);
             let records = self.requests.records().filter(|(_, record)| runs(record));
             let failed = Vec::from_iter(records.filter_map(|(_, record)| {
                 Some((

@@ -42,10 +42,10 @@ pub(super) async fn connect(
     }
 
     let sockets = neighbours[1..].iter().map(|&rank| sites[rank].socket);
-    let founded = (me == neighbours[0]).then(|| found_segment(sockets, neighbours.len()));
+    let created = (me == neighbours[0]).then(|| create_segment(sockets, neighbours.len()));
     // Once this ends, each segment has been sent to all that it will ever reach.
     allgather(oob, &[0]).await?;
-    let segment = founded.unwrap_or_else(|| Shm::map_segment(socket?.receive()?, neighbours.len()));
+    let segment = created.unwrap_or_else(|| Shm::map_segment(socket?.receive()?, neighbours.len()));
     // Before the next exchange, so that a rank is watched by the time that others count on it.
     let shm = segment.map(|segment| {
         let place = place_of(me).expect("a rank is on its own host");
@@ -71,13 +71,13 @@ pub(super) async fn connect(
     let ucx = (open_ucx(oob, settings, neighbours.len()).await)
         .map_err(|why| why.within(format_args!("UCX is needed to reach rank {stranger}")))?;
     let is_near = |&rank: &usize| shm.is_some() && nodes[rank] == nodes[me];
-    let places: Vec<_> =
+    let locations: Vec<_> =
         (0..size).map(|r| Some(place_of(Some(r).filter(is_near)?)? as u32)).collect();
-    Ok((Router::new(shm, ucx, places.into_iter()), nodes))
+    Ok((Router::new(shm, ucx, locations.into_iter()), nodes))
 }
 
 /// Makes a host's segment and sends it to the others' handle sockets.
-fn found_segment(sockets: impl Iterator<Item = u64>, ranks: usize) -> io::Result<ShmSegment> {
+fn create_segment(sockets: impl Iterator<Item = u64>, ranks: usize) -> io::Result<ShmSegment> {
     let segment = Shm::create_segment(ranks)?;
     for socket in sockets {
         if let Err(why) = HandleSocket::send(socket, segment.as_fd()) {

@@ -13,20 +13,20 @@ use alloc::collections::BTreeMap;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct RankMap {
     size: u32,
-    crowded: bool,
+    oversubscribed: bool,
     order: Order,
     levels: [Groups; 4],
 }
 
 impl RankMap {
-    /// The team whose rank `r` is at `locations[r]`; it has at least one. `crowded` says that ranks
+    /// The team whose rank `r` is at `locations[r]`; it has at least one. `oversubscribed` says that ranks
     /// outnumber their cores.
     ///
     /// With `reorder`, the ranks of each host, and in it of each package, NUMA node and L3 cache,
     /// become neighbours. Groups follow each other by their lowest ranks, so rank 0 is at position
     /// 0, and a team that is already grouped stays in rank order. Without, the ring is in rank
     /// order, and one host may come up in several groups.
-    pub fn new(locations: &[Location], reorder: bool, crowded: bool) -> Self {
+    pub fn new(locations: &[Location], reorder: bool, oversubscribed: bool) -> Self {
         let size = locations.len() as u32;
         let path = |rank: &Rank, level| locations[rank.index()].down_to(level);
         let mut ranks: Box<[Rank]> = (0..size).map(Rank).collect();
@@ -47,12 +47,17 @@ impl RankMap {
             let groups = ranks.chunk_by(|a, b| path(a, level) == path(b, level));
             Groups::new(groups.map(|group| group.len() as u32))
         });
-        Self { size, crowded, order: Order::new(ranks, &levels), levels }
+        Self { size, oversubscribed, order: Order::new(ranks, &levels), levels }
     }
 
     /// A team in rank order, on one node of which nothing more is known.
-    pub fn one_node(size: u32, crowded: bool) -> Self {
-        Self { size, crowded, order: Order::Ranks, levels: Level::ALL.map(|_| Groups::one(size)) }
+    pub fn one_node(size: u32, oversubscribed: bool) -> Self {
+        Self {
+            size,
+            oversubscribed,
+            order: Order::Ranks,
+            levels: Level::ALL.map(|_| Groups::one(size)),
+        }
     }
 
     /// A team on one node that is walked in `order`, which lists each of its ranks once.
@@ -67,8 +72,8 @@ impl RankMap {
     }
 
     /// Whether ranks share cores, so that every wait for a peer costs a turn of the scheduler.
-    pub fn is_crowded(&self) -> bool {
-        self.crowded
+    pub fn is_oversubscribed(&self) -> bool {
+        self.oversubscribed
     }
 
     /// Whether each rank is at the position of its own number.

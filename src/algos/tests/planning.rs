@@ -20,10 +20,11 @@ fn team(ranks: u32) -> RankMap {
 
 #[test]
 fn two_ranks_copy_nothing_needless() {
-    for crowded in [false, true] {
+    for oversubscribed in [false, true] {
         for bytes in (2..32).map(|bits| 1 << bits) {
             let actions = |kind, me| -> Vec<_> {
-                let plan = plan(&[], &RankMap::one_node(2, crowded), me, &plain(kind, bytes));
+                let plan =
+                    plan(&[], &RankMap::one_node(2, oversubscribed), me, &plain(kind, bytes));
                 assert_eq!(plan.first().scratch_len(), 0);
                 plan.first().steps().iter().map(|step| step.action).collect()
             };
@@ -40,7 +41,7 @@ fn two_ranks_copy_nothing_needless() {
 
 #[test]
 fn costs_choose_as_on_shared_memory() {
-    for (kind, ranks, crowded, bytes, expected) in [
+    for (kind, ranks, oversubscribed, bytes, expected) in [
         (Kind::Allreduce, 4, false, 8, "direct"),
         (Kind::Allreduce, 128, false, 8, "doubling"),
         (Kind::Allreduce, 128, true, 8, "direct"),
@@ -55,7 +56,7 @@ fn costs_choose_as_on_shared_memory() {
         (Kind::Gather, 3, false, 4096, "direct"),
         (Kind::Gather, 128, false, 8, "knomial"),
     ] {
-        let plan = plan(&[], &RankMap::one_node(ranks, crowded), 0, &plain(kind, bytes));
+        let plan = plan(&[], &RankMap::one_node(ranks, oversubscribed), 0, &plain(kind, bytes));
         assert_eq!(plan.algorithm().name, expected, "{kind:?}, {ranks} ranks, {bytes} bytes");
     }
 }

@@ -28,10 +28,10 @@ struct TeamSize {
 }
 
 impl TeamSize {
-    fn new(layout: &str, crowded: bool) -> Self {
+    fn new(layout: &str, oversubscribed: bool) -> Self {
         let locations = Location::of_layout(layout).unwrap();
         let hosts = locations.iter().map(|at| at.host).collect();
-        Self { map: RankMap::new(&locations, true, crowded), hosts }
+        Self { map: RankMap::new(&locations, true, oversubscribed), hosts }
     }
 
     fn host_count(&self) -> u32 {
@@ -86,8 +86,8 @@ impl TeamSize {
 
 #[test]
 fn long_messages_move_the_fewest_bytes() {
-    for (layout, crowded) in LAYOUTS.into_iter().flat_map(|it| [(it, false), (it, true)]) {
-        let team = TeamSize::new(layout, crowded);
+    for (layout, oversubscribed) in LAYOUTS.into_iter().flat_map(|it| [(it, false), (it, true)]) {
+        let team = TeamSize::new(layout, oversubscribed);
         for (kind, fewest) in team.fewest() {
             assert_eq!(team.check(kind, MIB).crossed, fewest * MIB, "{kind:?} on {layout}");
         }

@@ -9,7 +9,7 @@ use super::{flags_of, forms};
 use crate::algos::Kind;
 use crate::cuda;
 use crate::ffi::abi::*;
-use crate::runtime::{Fingerprint, Place};
+use crate::runtime::{Fingerprint, Membership};
 
 /// The flags that decoding reads. A timeout and a callback are options, which every init sets.
 const FLAGS: u64 = UCC_COLL_ARGS_FLAG_IN_PLACE.bit()
@@ -21,19 +21,19 @@ static_assertions::const_assert!(FLAGS <= u8::MAX as u64);
 
 /// A call as the client wrote it.
 #[derive(Clone, Copy)]
-pub(in crate::ffi) struct Glance<'a> {
+pub(in crate::ffi) struct RawCall<'a> {
     pub args: &'a ucc_coll_args_t,
     pub kind: Kind,
     forms: [Form; 2],
-    team: &'a Place,
+    team: &'a Membership,
 }
 
-impl<'a> Glance<'a> {
+impl<'a> RawCall<'a> {
     /// # Safety
     ///
     /// As for [`Decoder::new`](super::Decoder::new).
     #[inline(always)]
-    pub unsafe fn new(args: &'a ucc_coll_args_t, kind: Kind, team: &'a Place) -> Self {
+    pub unsafe fn new(args: &'a ucc_coll_args_t, kind: Kind, team: &'a Membership) -> Self {
         let is_root = kind.has_root() && args.root == team.rank.0.into();
         let (src, dst, _) = forms(kind, is_root, UCC_COLL_ARGS_FLAG_IN_PLACE.is_in(flags_of(args)));
         Self { args, kind, forms: [src, dst], team }

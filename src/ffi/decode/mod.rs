@@ -9,7 +9,7 @@ mod memory;
 mod overlap;
 mod side;
 
-pub(super) use fingerprint::Glance;
+pub(super) use fingerprint::RawCall;
 
 use super::abi::*;
 use super::generic::{Access, Generic, predefined};
@@ -20,7 +20,7 @@ use crate::cuda::Gpus;
 use crate::engine::{Call, Reduction};
 use crate::error::{Result, ensure, error};
 use crate::reduce::{Cpu, Op};
-use crate::runtime::{ActiveSet, Callback, Label, Options, Place, Staging};
+use crate::runtime::{ActiveSet, CacheKey, Callback, Membership, Options, Staging};
 use crate::topo::Rank;
 use side::{Arrays, Form, Side};
 use std::fmt;
@@ -97,7 +97,7 @@ impl<'a> Decoder<'a> {
         kind: Kind,
         options: &Options,
         settings: &Settings,
-        team: &Place,
+        team: &Membership,
     ) -> Result<Self> {
         let (mut me, mut root) = (team.rank, Rank(0));
         if kind.has_root() {
@@ -162,8 +162,8 @@ impl<'a> Decoder<'a> {
     pub fn fill(
         &self,
         call: &mut Call,
-        label: &mut Label,
-        team: &Place,
+        label: &mut CacheKey,
+        team: &Membership,
         cpu: Cpu,
         gpus: &Gpus,
         one_sided: Option<Vec<Range<usize>>>,
@@ -206,10 +206,10 @@ impl<'a> Decoder<'a> {
             return Ok(None);
         }
         // SAFETY: `new` was promised the same.
-        let glance = unsafe { Glance::new(self.args, kind, team) };
-        if let Some(print) = glance.fingerprint() {
+        let raw_call = unsafe { RawCall::new(self.args, kind, team) };
+        if let Some(print) = raw_call.fingerprint() {
             label.keep(print);
-            glance.note_arrays(&mut label.arrays);
+            raw_call.note_arrays(&mut label.arrays);
         }
         Ok(None)
     }
@@ -276,7 +276,7 @@ fn flags_of(args: &ucc_coll_args_t) -> u64 {
 }
 
 #[inline(always)]
-pub(super) fn options(args: &ucc_coll_args_t, kind: Kind, team: &Place) -> Result<Options> {
+pub(super) fn options(args: &ucc_coll_args_t, kind: Kind, team: &Membership) -> Result<Options> {
     let flags = flags_of(args);
     let mut options = Options {
         persistent: UCC_COLL_ARGS_FLAG_PERSISTENT.is_in(flags),

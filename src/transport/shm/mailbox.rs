@@ -4,7 +4,7 @@
 //! A cell's first line holds its flag, the header and 24 bytes of payload, so a tiny message costs
 //! one transfer between cores. The sender reads the receiver's count only when it runs out of room.
 
-use super::outbox::{Place, SLOT, Slot};
+use super::outbox::{Page, SLOT, Slot};
 use crate::engine::Header;
 use std::cell::UnsafeCell;
 use std::ptr::NonNull;
@@ -50,7 +50,7 @@ const SOLE: u32 = 1 << 18;
 
 impl Cell {
     /// A slot's place stands where a payload would.
-    fn place(&self) -> *mut Place {
+    fn place(&self) -> *mut Page {
         self.payload.get().cast()
     }
 }
@@ -189,7 +189,7 @@ impl Receiver {
 
     /// The oldest packet, with its payload in the cell or where `address` says that a slot lies.
     #[inline(always)]
-    pub fn peek(&self, address: impl FnOnce(Place) -> *const u8) -> Option<(&Header, *const [u8])> {
+    pub fn peek(&self, address: impl FnOnce(Page) -> *const u8) -> Option<(&Header, *const [u8])> {
         let cell = self.0.next();
         // Acquire: pairs with `Sender::push`.
         let flag = cell.flag.load(Acquire);
@@ -219,7 +219,7 @@ impl Receiver {
 
     /// Discards the packet that was peeked at. `trade` may give another place for that of its slot.
     #[inline(always)]
-    pub fn pop(&mut self, trade: impl FnOnce(Place) -> Place) {
+    pub fn pop(&mut self, trade: impl FnOnce(Page) -> Page) {
         let cell = self.0.next();
         // Relaxed: `peek` has acquired it.
         if cell.flag.load(Relaxed) & SOLE != 0 {
@@ -266,12 +266,12 @@ mod tests {
                 match rng.u8(..4) {
                     0 if sender.room() > 0 && sent < 200 => {
                         let slot =
-                            Slot { number: sent, place: Place(sent.into()), sole: sent % 2 == 1 };
+                            Slot { number: sent, place: Page(sent.into()), sole: sent % 2 == 1 };
                         sender.push(&Header::default(), Contents { slot: Some(slot), len: 1 });
                         sent += 1;
                     }
                     1 if read < sent => {
-                        receiver.pop(|place| Place(place.0 + 1));
+                        receiver.pop(|place| Page(place.0 + 1));
                         read += 1;
                     }
                     2 => {

@@ -105,7 +105,7 @@ impl Neighbour {
 /// Peers are numbered within the node.
 pub(crate) struct Shm {
     neighbours: Box<[Neighbour]>,
-    outbox: Outbox,
+    outbox: Box<Outbox>,
     cma: CmaExporter,
     cpu: Cpu,
     me: usize,
@@ -155,10 +155,10 @@ impl Shm {
         let shm = Self {
             liveness_lock: LivenessLock::acquire(segment.as_fd(), me).ok(),
             neighbours: (0..ranks).map(neighbour).collect(),
-            outbox: Outbox::new(
+            outbox: Box::new(Outbox::new(
                 NonNull::slice_from_raw_parts(segment.at(0), layout.len()),
                 layout.outbox(me),
-            ),
+            )),
             cma: CmaExporter::new(secret, cma_from),
             cpu: Cpu::detect(),
             me,

@@ -19,13 +19,13 @@ const WARM: usize = SLOTS / 8;
 /// The page of the segment at which the memory of a slot begins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(transparent)]
-pub(super) struct Place(pub u32);
+pub(super) struct Page(pub u32);
 
 /// A slot as a packet names it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Slot {
     pub number: u8,
-    pub place: Place,
+    pub place: Page,
     /// Whether it has one reader, who may trade for its place.
     pub sole: bool,
 }
@@ -35,7 +35,7 @@ type Origin = (Generation, *const [u8]);
 
 pub(super) struct Outbox {
     segment: NonNull<[u8]>,
-    places: [Place; SLOTS],
+    places: [Page; SLOTS],
     /// A bit for each slot that has readers, or is warm.
     used: u128,
     /// A stack of free slots whose memory this rank has read.
@@ -51,7 +51,7 @@ impl Outbox {
     pub fn new(segment: NonNull<[u8]>, start: usize) -> Self {
         Self {
             segment,
-            places: std::array::from_fn(|slot| Place(((start + slot * SLOT) / PAGE) as u32)),
+            places: std::array::from_fn(|slot| Page(((start + slot * SLOT) / PAGE) as u32)),
             used: 0,
             warm: [0; WARM],
             warm_len: 0,
@@ -63,7 +63,7 @@ impl Outbox {
 
     /// Where any rank's slot lies. Not even a scribbled place leads outside the segment.
     #[inline(always)]
-    pub fn address(&self, place: Place) -> *mut u8 {
+    pub fn address(&self, place: Page) -> *mut u8 {
         let offset = (place.0 as usize * PAGE).min(self.segment.len() - SLOT);
         self.segment.as_ptr().cast::<u8>().wrapping_add(offset)
     }
@@ -117,7 +117,7 @@ impl Outbox {
     }
 
     /// What to give for the place of a slot that this rank alone has read: another, or that one.
-    pub fn trade(&mut self, read: Place) -> Place {
+    pub fn trade(&mut self, read: Page) -> Page {
         let slot = self.used.trailing_ones() as usize;
         if self.warm_len == WARM || slot == SLOTS {
             return read;

@@ -11,8 +11,9 @@ use crate::topo::{Location, RankMap, discover, dump};
 use std::fs::File;
 use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
+use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-pub(super) struct Places {
+pub(super) struct Locations {
     /// By peer.
     locations: Vec<Location>,
     reorder: bool,
@@ -27,7 +28,8 @@ pub(super) struct Survey<'a> {
 }
 
 /// What a peer tells the others of its [`Survey`].
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
 pub(super) struct Report {
     /// From [`Location::to_word`].
     pub location: u64,
@@ -62,7 +64,7 @@ impl<'a> Survey<'a> {
     }
 
     /// Takes the node and the report of each peer, once they agree.
-    pub fn conclude(self, nodes: &[u32], reports: impl Iterator<Item = Report>) -> Places {
+    pub fn conclude(self, nodes: &[u32], reports: impl Iterator<Item = Report>) -> Locations {
         let discovered =
             reports.zip(nodes).map(|(it, &node)| Location::from_word(node, it.location));
         let locations = self.replayed.ok().flatten().unwrap_or_else(|| discovered.collect());
@@ -71,18 +73,18 @@ impl<'a> Survey<'a> {
         {
             log!(Warn, "UCC_TOPO_DUMP_FILE: cannot write {path}: {why}");
         }
-        Places { locations, reorder: self.reorder }
+        Locations { locations, reorder: self.reorder }
     }
 }
 
-impl Places {
+impl Locations {
     pub fn host(&self, peer: Peer) -> u32 {
         self.locations[peer.0 as usize].host
     }
 
-    pub fn map(&self, members: &Members, crowded: bool) -> RankMap {
+    pub fn map(&self, members: &Members, oversubscribed: bool) -> RankMap {
         let own: Vec<_> = members.iter().map(|peer| self.locations[peer.0 as usize]).collect();
-        RankMap::new(&own, self.reorder, crowded)
+        RankMap::new(&own, self.reorder, oversubscribed)
     }
 }
 
@@ -102,8 +104,8 @@ mod tests {
     fn a_sub_team_is_ordered_by_where_its_own_members_run() {
         let members = [7, 0, 5, 2].map(Peer).into_iter().collect();
         let ring = |reorder| {
-            let places = Places { locations: Location::of_layout("2x4").unwrap(), reorder };
-            let map = places.map(&members, false);
+            let places = Locations { locations: Location::of_layout("2x4").unwrap(), reorder };
+            let map = locations.map(&members, false);
             [0, 1, 2, 3].map(|at| map.rank(Position(at)))
         };
         assert_eq!(ring(true), [0, 2, 1, 3].map(Rank));

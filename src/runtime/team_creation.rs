@@ -6,7 +6,7 @@ use super::context::{Context, State, WORLD};
 use super::domain::Domain;
 use super::oob::{Oob, allgather, until};
 use super::request::{Options, Request};
-use super::team::{Joined, Place, Team};
+use super::team::{Joined, Membership, Team};
 use crate::algos::{Kind, Shape};
 use crate::config::log::log;
 use crate::engine::{Call, Members, Peer};
@@ -25,8 +25,8 @@ impl State {
         id: Option<u64>,
         me: Rank,
         members: Members,
-    ) -> Place {
-        let place = Place {
+    ) -> Membership {
+        let place = Membership {
             key,
             rank: me,
             size: members.len(),
@@ -96,7 +96,7 @@ impl Team {
             "ep {me} is not where the map puts this context's rank {own}"
         );
         let name = mix(members.digest(), id.map_or(0, |id| mix(1, id)));
-        let key = context.state.lock()?.foundings.next(name);
+        let key = context.state.lock()?.creations.next(name);
         let context = unbound(context);
         let team = Self::begin(context, |index| {
             Box::pin(async move {
@@ -156,15 +156,21 @@ impl Team {
 }
 
 /// One exchange if the members share the domain of their contexts; otherwise they found their own.
-async fn meet(context: &Context, index: usize, oob: &dyn Oob, id: Option<u64>) -> Result<Place> {
+async fn meet(
+    context: &Context,
+    index: usize,
+    oob: &dyn Oob,
+    id: Option<u64>,
+) -> Result<Membership> {
     let (world, peer) = {
         let state = context.state.lock()?;
         (state.domains[WORLD].id, state.domains[WORLD].me)
     };
-    let cards = allgather(oob, &[world, peer.0.into(), random()]).await?;
-    let cards: &[[u64; 3]] = cards.as_chunks().0;
-    let (key, me, peers) = (cards[0][2], Rank(oob.rank()), cards.iter().map(|card| card[1]));
-    if cards.iter().all(|card| card[0] == world) && repeated(peers.clone()).is_none() {
+    let records = allgather(oob, &[world, peer.0.into(), random()]).await?;
+    let records: &[[u64; 3]] = records.as_chunks().0;
+    let (key, me, peers) =
+        (records[0][2], Rank(oob.rank()), records.iter().map(|record| record[1]));
+    if records.iter().all(|record| record[0] == world) && repeated(peers.clone()).is_none() {
         let members = peers.map(|peer| Peer(peer as u32)).collect();
         return Ok(context.state.lock()?.join(index, WORLD, key, id, me, members));
     }

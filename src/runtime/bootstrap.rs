@@ -1,0 +1,79 @@
+//! What each rank tells all others in the first exchange of a domain's set-up.
+
+use super::host::{self, Cpus, HostName};
+use super::locations::Report;
+use super::oob::{Oob, allgather};
+use crate::config::Settings;
+use crate::engine::WIRE_VERSION;
+use crate::error::{Result, ensure, error};
+use crate::hash::{digest, random};
+use crate::topo::{Rank, discover};
+use zerocopy::{FromBytes, Immutable, IntoBytes};
+
+/// The length never changes, so that any two releases get far enough to compare versions.
+#[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
+pub(super) struct BootstrapRecord {
+    version: u64,
+    /// A hash of the settings that must be equal.
+    settings: u64,
+    pub host: u64,
+    /// The name of its handle socket: random, above its rank.
+    pub name: u64,
+    pub cpus: Cpus,
+    /// The bytes of its second-level cache.
+    pub cache: u32,
+    /// Whether it would vote on NCCL, and whether it has loaded ROCm or Level Zero.
+    pub nccl: u16,
+    pub foreign_gpus: u16,
+    pub location: Report,
+    pub host_name: HostName,
+}
+
+type Words = [u64; 15];
+const SAME_LENGTH: &str = "a record is 15 words";
+
+impl BootstrapRecord {
+    pub fn new(rank: u32, settings: &Settings, location: Report) -> Self {
+        let transports = (settings.use_shm, settings.use_ucx);
+        let nccl = (settings.nccl, settings.nccl_min_length, settings.nccl_shared_gpus);
+        let calls = (&settings.rules, settings.fallback_policy(), settings.check_calls);
+        Self {
+            version: WIRE_VERSION.into(),
+            settings: digest((calls, transports, nccl)),
+            host: host::identity(),
+            name: random() / Rank::LIMIT * Rank::LIMIT + u64::from(rank),
+            cpus: Cpus::of_this_thread(),
+            cache: discover::cache_sizes().0.try_into().unwrap_or(u32::MAX),
+            nccl: super::nccl::is_candidate(settings).into(),
+            foreign_gpus: super::foreign_gpus::are_loaded().into(),
+            location,
+            host_name: HostName::of_this_host(),
+        }
+    }
+
+    /// Gives the records of all ranks, if they can work together.
+    pub async fn exchange(self, oob: &dyn Oob) -> Result<Vec<Self>> {
+        let mine = Words::read_from_bytes(self.as_bytes()).expect(SAME_LENGTH);
+        let words = allgather(oob, &mine).await?;
+        let record = |words: &Words| Self::read_from_bytes(words.as_bytes()).expect(SAME_LENGTH);
+        let all: Vec<Self> = words.as_chunks().0.iter().map(record).collect();
+
+        if let Some(rank) = all.iter().position(|other| other.version != self.version) {
+            return Err(error!(InvalidParam, "rank {rank} runs another version of the library"));
+        }
+        let in_order = (0..).zip(&all).all(|(rank, other)| other.name % Rank::LIMIT == rank);
+        ensure!(
+            in_order && all[oob.rank() as usize].name == self.name,
+            InvalidParam,
+            "the OOB's results are not in rank order"
+        );
+        if let Some(rank) = all.iter().position(|other| other.settings != self.settings) {
+            return Err(error!(
+                InvalidParam,
+                "rank {rank} has other settings for TLS, TUNE, TL_NCCL, ALLOW_SCATTER, MPICH_COLLECTIVES, CHECK_ASYMMETRIC_DT or CHECK_CALLS"
+            ));
+        }
+        Ok(all)
+    }
+}
