@@ -26,5 +26,5 @@ pub(crate) use cost::{Machine, PIPELINE_DEPTH};
 pub(crate) use plan::{Plan, Planner};
 pub(crate) use registry::{Algorithm, algorithms};
 pub(crate) use rule::Rule;
-pub(crate) use schedule::{Action, Buffer, Operand, Schedule, Span, Step};
+pub(crate) use schedule::{Action, Buffer, Operand, Schedule, Sharing, Span, Step};
 pub(crate) use shape::{Block, Kind, Shape};

@@ -93,8 +93,15 @@ pub(crate) struct Step {
     pub begins_round: bool,
     /// Waits for the step before it, which is how reductions into one span keep their order.
     pub chained: bool,
-    /// A send whose data a neighbouring send carries too, so a transport may stage it once.
-    pub shared: bool,
+    pub sharing: Sharing,
+}
+
+/// A send's place among neighbouring sends of the same data, which a transport may stage once.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Sharing {
+    None,
+    First,
+    Later,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -198,14 +205,16 @@ impl Schedule {
     fn push(&mut self, action: Action) -> &mut Self {
         let joint = core::mem::replace(&mut self.next, Joint::Beside);
         let (begins_round, chained) = (joint == Joint::NewRound, joint == Joint::After);
-        let mut shared = false;
+        let mut sharing = Sharing::None;
         if let (Joint::Beside, Action::Send { data, .. }) = (joint, action)
-            && let Some(last) = self.steps.last_mut()
+            && let Some(last) = self.steps.last_mut().filter(|last| !last.chained)
             && matches!(last.action, Action::Send { data: same, .. } if same == data)
         {
-            (last.shared, shared) = (true, true);
+            last.sharing =
+                if last.sharing == Sharing::None { Sharing::First } else { last.sharing };
+            sharing = Sharing::Later;
         }
-        self.steps.push(Step { action, ordinal: 0, begins_round, chained, shared });
+        self.steps.push(Step { action, ordinal: 0, begins_round, chained, sharing });
         self
     }
 

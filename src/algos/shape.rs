@@ -61,6 +61,20 @@ impl Kind {
         self.is_among([Self::Alltoallv, Self::Gatherv, Self::Scatterv])
     }
 
+    /// Calls `work` with this kind as a constant, so that each kind gets code of its own.
+    #[inline(always)]
+    pub fn specialize<T>(self, work: impl Fn(Self) -> T) -> T {
+        macro_rules! by_number {
+            ($($number:literal)*) => {
+                match self as usize {
+                    $($number => work(const { Self::ALL[$number] }),)*
+                    _ => unreachable!("there are 16"),
+                }
+            };
+        }
+        by_number!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15)
+    }
+
     /// One test of a bit, where a match would branch.
     #[inline(always)]
     fn is_among<const N: usize>(self, kinds: [Self; N]) -> bool {

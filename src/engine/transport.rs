@@ -44,6 +44,14 @@ pub(crate) struct Packet {
     pub payload: *const [u8],
 }
 
+impl Packet {
+    /// Whether it is just the eager packet that `header` describes, with all that is still due.
+    #[inline(always)]
+    pub(super) fn is_all_of(&self, header: &Header) -> bool {
+        self.header == *header && self.payload.len() == header.rest as usize
+    }
+}
+
 /// The memory of a transfer.
 #[derive(Clone)]
 pub(crate) struct Buffer {

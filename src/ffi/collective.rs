@@ -44,9 +44,17 @@ unsafe fn init_from_cache(args: &ucc_coll_args_t, team: &Team) -> Option<NonNull
     let (place, kind) = (team.place().ok()?, kind_of(args).ok()?);
     // SAFETY: the caller vouches for the arrays and the buffers.
     unsafe {
-        let raw_call = RawCall::new(args, kind, place);
-        let (print, options) = (raw_call.fingerprint()?, options(args, kind, place).ok()?);
-        Request::init_from_cache(team.context(), &options, print, |held| raw_call.arrays_hold(held))
+        let print = kind.specialize(
+            #[inline(always)]
+            |kind| RawCall::new(args, kind, place).fingerprint(),
+        )?;
+        let arrays_hold = |held: &_| RawCall::new(args, kind, place).arrays_hold(held);
+        Request::init_from_cache(
+            team.context(),
+            &options(args, kind, place).ok()?,
+            print,
+            arrays_hold,
+        )
     }
 }
 

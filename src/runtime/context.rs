@@ -209,8 +209,12 @@ impl Context {
     /// Fails only in a forked child.
     #[inline]
     pub fn progress(&self) -> Result<()> {
-        let Some(mut guard) = self.state.try_lock().or_else(|| self.wait_for_lock()) else {
-            return if self.is_inherited() { Err(inherited()) } else { Ok(()) };
+        let mut guard = match self.state.try_lock() {
+            Some(guard) => guard,
+            None => match self.wait_for_lock()? {
+                Some(guard) => guard,
+                None => return Ok(()),
+            },
         };
         if !self.is_busy() {
             guard.domains.iter_mut().for_each(|(_, domain)| domain.executor.poll_all());
@@ -241,12 +245,15 @@ impl Context {
 
     /// The progress thread soon gives the lock back. Another of the client's makes progress for us.
     #[cold]
-    fn wait_for_lock(&self) -> Option<Guard<'_, State>> {
-        if self.threaded {
-            // It may need this core to go on.
-            self.relax(true);
+    fn wait_for_lock(&self) -> Result<Option<Guard<'_, State>>> {
+        if self.is_inherited() {
+            return Err(inherited());
+        } else if !self.threaded {
+            return Ok(self.state.lock().ok());
         }
-        if self.threaded { None } else { self.state.lock().ok() }
+        // It may need this core to go on.
+        self.relax(true);
+        Ok(None)
     }
 
     fn relax(&self, core_is_wanted: bool) {

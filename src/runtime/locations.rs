@@ -104,7 +104,7 @@ mod tests {
     fn a_sub_team_is_ordered_by_where_its_own_members_run() {
         let members = [7, 0, 5, 2].map(Peer).into_iter().collect();
         let ring = |reorder| {
-            let places = Locations { locations: Location::of_layout("2x4").unwrap(), reorder };
+            let locations = Locations { locations: Location::of_layout("2x4").unwrap(), reorder };
             let map = locations.map(&members, false);
             [0, 1, 2, 3].map(|at| map.rank(Position(at)))
         };

@@ -77,7 +77,8 @@ impl Tape {
             _ => Action::Finish { data: r.span() },
         };
         let (begins_round, chained) = (head & BEGINS_ROUND != 0, head & CHAINED != 0);
-        let step = Step { action, ordinal, begins_round, chained, shared: false };
+        let step =
+            Step { action, ordinal, begins_round, chained, sharing: crate::algos::Sharing::None };
         (step, (self.bytes.len() - r.0.len()) as u32)
     }
 

@@ -1,4 +1,4 @@
-//! The executor: starts the steps of each round, and the next round when they have ended.
+//! The executor: prepares tasks, starts them, acts on their events, and ends those that fail.
 //!
 //! Work is driven by events. Progress looks only at the peers that a step is waiting for, so its cost
 //! depends neither on the size of the job nor on the number of outstanding tasks.
@@ -6,6 +6,7 @@
 mod call;
 mod device_step;
 mod diagnosis;
+mod runner;
 mod segment;
 mod staging;
 mod task;
@@ -18,22 +19,23 @@ pub(crate) use team::{Members, Occurrences, Team};
 
 use super::device::DeviceEvent;
 use super::p2p::{Abort, Event, P2p, Status};
-use super::transport::{Generation, Peer, Transport};
+use super::transport::{Peer, Transport};
 use super::wire::CallId;
-use crate::algos::{Kind, PIPELINE_DEPTH, Plan, Planner, Shape};
+use crate::algos::{Kind, Plan, Planner, Shape};
 use crate::error::{Error, ErrorKind, Result, ensure};
 use crate::reduce::{Cpu, Datatype, Op};
 use alloc::boxed::Box;
-use alloc::collections::{BTreeMap, VecDeque};
+use alloc::collections::BTreeMap;
 use alloc::format;
 use alloc::rc::Rc;
 use alloc::string::String;
 use alloc::vec::Vec;
 use core::mem::{replace, take};
-use device_step::{DeviceStep, DeviceWaits};
+use device_step::DeviceStep;
 use diagnosis::{Diagnosis, Failure};
+use runner::Runner;
 use segment::Segment;
-use task::{AGREEMENTS, CHECK, Owner, State, StepId, Task, Tasks};
+use task::{AGREEMENTS, Owner, State, StepId, Task, Tasks};
 use team::Sequence;
 
 /// The turns that peers get in one progress call, if every turn moves something.
@@ -45,16 +47,11 @@ const INVESTIGATED: u32 = 512;
 
 pub(crate) struct Executor<T> {
     /// First, so that the network lets go of the tasks' memory before that is dropped.
-    pub(super) p2p: P2p<T>,
+    pub(super) runner: Runner<T>,
     planner: Planner,
     tasks: Tasks,
-    /// The owner and the result of each run that has ended, oldest first.
-    finished: VecDeque<(u32, Result<()>)>,
-    device_waits: DeviceWaits,
     /// With the event after each one's last work on a device.
     draining: Vec<(TaskId, Option<DeviceEvent>)>,
-    /// Changes whenever the bytes at an address may have.
-    generation: Generation,
     until_poll_all: u32,
     next_investigated: u32,
     /// Results of this many bytes would only flush the cache, and bypass it.
@@ -70,13 +67,10 @@ pub(crate) struct Executor<T> {
 impl<T: Transport> Executor<T> {
     pub fn new(transport: T, peers: u32, planner: Planner, cpu: Cpu) -> Self {
         Self {
-            p2p: P2p::new(transport, peers, cpu),
+            runner: Runner::new(P2p::new(transport, peers, cpu)),
             planner,
             tasks: Tasks::default(),
-            finished: VecDeque::new(),
-            device_waits: VecDeque::new(),
             draining: Vec::new(),
-            generation: Generation::MIN,
             until_poll_all: POLL_ALL_INTERVAL,
             next_investigated: 0,
             non_temporal_from: usize::MAX,
@@ -170,7 +164,8 @@ impl<T: Transport> Executor<T> {
     pub fn start(&mut self, id: TaskId) {
         let task = &mut self.tasks[id];
         task.call = task.team.next_call(&mut task.sequence);
-        self.start_reserved(id);
+        let started = self.runner.start(task, id);
+        self.go_on_from(id, started);
     }
 
     /// Gives an idle task's next run its place among the team's calls, without starting it.
@@ -179,27 +174,19 @@ impl<T: Transport> Executor<T> {
         (task.call, task.state) = (task.team.next_call(&mut task.sequence), State::Reserved);
     }
 
-    #[inline(always)]
     pub fn start_reserved(&mut self, id: TaskId) {
-        let is_usual = self.tasks[id].check.is_none() && !self.p2p.failures.any;
-        if let Err(error) = if is_usual { self.open_slots(id) } else { self.start_with_care(id) } {
-            self.fail(id, error);
-        }
-        self.handle_events();
+        let started = self.runner.start(&mut self.tasks[id], id);
+        self.go_on_from(id, started);
     }
 
-    #[inline(never)]
-    fn start_with_care(&mut self, id: TaskId) -> Result<()> {
-        let (task, failures) = (&mut self.tasks[id], &self.p2p.failures);
-        task.state = State::Checking;
-        ensure!(!failures.is_abandoned(task.call), Io, "an early message of this call was lost");
-        let was_aborted = |call| !failures.aborts(call).is_empty();
-        self.p2p.has_news |= was_aborted(task.call) || was_aborted(task.team.all_calls());
-        if task.check.is_none() {
-            return self.open_slots(id);
+    #[inline(always)]
+    fn go_on_from(&mut self, id: TaskId, started: Result<()>) {
+        if let Err(error) = started {
+            self.fail(id, error);
         }
-        (task.slots[0].segment, task.slots[0].next_round) = (CHECK, 0);
-        self.run(id, 0)
+        if !self.runner.p2p.events.is_empty() {
+            self.turn(false);
+        }
     }
 
     /// Leaves a reserved run to its owner, until that [ends it](Self::end_offload).
@@ -212,7 +199,7 @@ impl<T: Transport> Executor<T> {
         self.fail_each(served.clone().err().map(|error| (id, error)));
         match self.failure_of(id) {
             None if served == Ok(false) => self.start_reserved(id),
-            failure => self.finish(id, failure.map_or(Ok(()), Err)),
+            failure => self.runner.finish(&mut self.tasks[id], failure.map_or(Ok(()), Err)),
         }
     }
 
@@ -232,7 +219,7 @@ impl<T: Transport> Executor<T> {
         let shape =
             Shape { kind: Kind::Allreduce, in_place: true, element: 8, bytes, ..Shape::default() };
         let mut call = Call { shape, dst: words.cast(), may_offload: true, ..Call::default() };
-        call.reduce_with(self.p2p.cpu, Datatype::Uint64, Op::Sum)?;
+        call.reduce_with(self.runner.p2p.cpu, Datatype::Uint64, Op::Sum)?;
         let mut task = self.plan(&team, &mut call)?;
         ensure!(task.plan.segments() == 1, NoResource, "{bytes} bytes do not fit an agreement");
         (task.call, task.signature) = (self.tasks[of].call, self.tasks[of].signature);
@@ -240,110 +227,6 @@ impl<T: Transport> Executor<T> {
         let id = self.tasks.insert(task);
         self.start_reserved(id);
         Ok(id)
-    }
-
-    // Running
-
-    /// Sets the slots to work on the segments.
-    #[inline(always)]
-    fn open_slots(&mut self, id: TaskId) -> Result<()> {
-        let task = &mut self.tasks[id];
-        let busy_slots = task.plan.segments().clamp(1, PIPELINE_DEPTH as u32);
-        task.state = State::Running { next_segment: 0, busy_slots };
-        // A slot that never has to wait takes all the segments, and leaves none to the next.
-        for slot in 0..busy_slots {
-            if self.next_segment(id, slot)? {
-                self.run(id, slot)?;
-            }
-        }
-        Ok(())
-    }
-
-    /// Moves a slot on from a segment that has ended, and says whether it has another.
-    #[inline(always)]
-    fn next_segment(&mut self, id: TaskId, slot: u32) -> Result<bool> {
-        let task = &mut self.tasks[id];
-        if task.open_next(slot) {
-            return Ok(true);
-        }
-        match &mut task.state {
-            State::Running { busy_slots: 1, .. } => self.finish(id, Ok(())),
-            State::Running { busy_slots, .. } => *busy_slots -= 1,
-            _ => self.pass_check(id)?,
-        }
-        Ok(false)
-    }
-
-    #[cold]
-    fn pass_check(&mut self, id: TaskId) -> Result<()> {
-        self.open_slots(id)
-    }
-
-    /// Runs the rounds and segments of a slot until a step has to wait, or none is left.
-    fn run(&mut self, task: TaskId, slot: u32) -> Result<()> {
-        loop {
-            let (mut index, mut pending) = (self.tasks[task].slot(slot).next_round, 0);
-            let segment = Segment::of(&mut self.tasks[task], slot);
-            // Whether the chain that the next step may belong to has had to wait.
-            let mut is_held = false;
-            for step in &segment.steps[index as usize..] {
-                if step.begins_round {
-                    if pending > 0 {
-                        break;
-                    }
-                    self.generation = self.generation.saturating_add(1);
-                }
-                if !(step.chained && is_held) {
-                    let id = StepId { task, slot, index };
-                    let (p2p, waits) = (&mut self.p2p, &mut self.device_waits);
-                    is_held =
-                        start_step(&segment, id, p2p, waits, self.generation)? != Status::Done;
-                    pending += u32::from(is_held);
-                }
-                index += 1;
-            }
-            if pending > 0 {
-                let slot = self.tasks[task].slot(slot);
-                (slot.next_round, slot.pending) = (index, pending);
-                return Ok(());
-            }
-            if !self.next_segment(task, slot)? {
-                return Ok(());
-            }
-        }
-    }
-
-    /// Goes on from a step that was waiting and has now ended.
-    #[inline(always)]
-    fn resume(&mut self, mut id: StepId) -> Result<()> {
-        let segment = Segment::of(&mut self.tasks[id.task], id.slot);
-        let steps = segment.steps.len() as u32;
-        while segment.steps.get(id.index as usize + 1).is_some_and(|next| next.chained) {
-            id.index += 1;
-            self.generation = self.generation.saturating_add(1);
-            let (p2p, waits) = (&mut self.p2p, &mut self.device_waits);
-            if start_chained(&segment, id, p2p, waits, self.generation)? == Status::Pending {
-                return Ok(());
-            }
-        }
-        let slot = self.tasks[id.task].slot(id.slot);
-        slot.pending -= 1;
-        if slot.pending > 0 || (slot.next_round == steps && !self.next_segment(id.task, id.slot)?) {
-            return Ok(());
-        }
-        self.run(id.task, id.slot)
-    }
-
-    #[inline(always)]
-    fn finish(&mut self, id: TaskId, result: Result<()>) {
-        let task = &mut self.tasks[id];
-        task.state = match task.owner {
-            Owner::Caller(owner) => {
-                self.finished.push_back((owner, result));
-                State::Idle
-            }
-            Owner::Task(_) => State::Ended(result),
-        };
     }
 
     // Progress
@@ -357,7 +240,7 @@ impl<T: Transport> Executor<T> {
         } else if self.is_waiting() && !self.has_finished() {
             self.go_on();
         }
-        if self.until_poll_all == 0 || self.p2p.has_news {
+        if self.until_poll_all == 0 || self.runner.p2p.has_news {
             self.poll_all();
         }
         moved
@@ -374,10 +257,9 @@ impl<T: Transport> Executor<T> {
     }
 
     fn turn(&mut self, may_spin: bool) -> bool {
-        let mut moved = self.p2p.progress(may_spin);
-        if !self.device_waits.is_empty() || !self.draining.is_empty() {
-            moved |= !self.device_waits.is_empty() && self.poll_devices();
-            self.poll_draining();
+        let mut moved = self.runner.p2p.progress(may_spin);
+        if !self.runner.device_waits.is_empty() || !self.draining.is_empty() {
+            moved |= self.poll_devices();
         }
         self.handle_events();
         moved
@@ -385,40 +267,33 @@ impl<T: Transport> Executor<T> {
 
     #[inline(always)]
     fn handle_events(&mut self) {
-        while let Some(event) = self.p2p.events.pop_front() {
-            match event {
-                Event::Done(token) => self.step_done(token.into()),
-                event => self.handle_rare(event),
+        while let Some(event) = self.runner.p2p.events.pop() {
+            let Event::Done(token) = event else {
+                self.handle_rare(event);
+                continue;
+            };
+            let id = StepId::from(token);
+            let task = &mut self.tasks[id.task];
+            if task.device.is_some() {
+                self.continue_on_device(id, |mut step| step.after(Status::Done));
+            } else if task.is_running()
+                && let Err(error) = self.runner.resume(task, id)
+            {
+                self.fail(id.task, error);
             }
-        }
-    }
-
-    #[inline(always)]
-    fn step_done(&mut self, id: StepId) {
-        let task = &self.tasks[id.task];
-        if task.device.is_some() {
-            self.continue_on_device(id, |step| {
-                step.map_or(Ok(Status::Done), |mut it| it.after(Status::Done))
-            });
-        } else if task.is_running()
-            && let Err(error) = self.resume(id)
-        {
-            self.fail(id.task, error);
         }
     }
 
     #[cold]
+    #[inline(never)]
     fn handle_rare(&mut self, event: Event) {
-        const STAGED: &str = "only a step on a device has such an event";
         match event {
-            Event::Done(token) => self.step_done(token.into()),
+            Event::Done(_) => unreachable!("that is not rare"),
             Event::Rts(token, handle) => {
-                self.continue_on_device(token.into(), |step| {
-                    step.expect(STAGED).use_handle(*handle)
-                });
+                self.continue_on_device(token.into(), |step| step.use_handle(*handle));
             }
             Event::Cts(token) => {
-                self.continue_on_device(token.into(), |step| step.expect(STAGED).download(true));
+                self.continue_on_device(token.into(), |mut step| step.download(true))
             }
             Event::Mismatch(both) => {
                 let (ours, theirs) = *both;
@@ -426,56 +301,59 @@ impl<T: Transport> Executor<T> {
                 self.fail(id, diagnosis::mismatch(&self.tasks[id], ours, theirs));
             }
             Event::Lost(call, error) => {
-                let mut running = self.tasks.iter().filter(|(_, task)| task.is_running());
-                let lost = running.find(|(_, task)| task.call == call).map(|(id, _)| (id, error));
-                drop(running);
-                self.fail_each(lost);
+                let lost =
+                    self.tasks.iter().find(|(_, task)| task.is_running() && task.call == call);
+                self.fail_each(lost.map(|(id, _)| (id, error)));
             }
         }
     }
 
-    /// Acts on a step of a task with device buffers, unless that has failed meanwhile.
+    /// Acts on a step of a task with device buffers, unless that has failed meanwhile. A step that
+    /// touches only host memory has ended.
     #[cold]
+    #[inline(never)]
     fn continue_on_device(
         &mut self,
         id: StepId,
-        act: impl FnOnce(Option<DeviceStep<'_, T>>) -> Result<Status>,
+        act: impl FnOnce(DeviceStep<'_, T>) -> Result<Status>,
     ) {
-        if !self.tasks[id.task].is_running() {
+        let task = &mut self.tasks[id.task];
+        if !task.is_running() {
             return;
         }
-        let segment = Segment::of(&mut self.tasks[id.task], id.slot);
-        let status = act(DeviceStep::new(&segment, id, &mut self.p2p, &mut self.device_waits));
-        let go_on = |status| if status == Status::Done { self.resume(id) } else { Ok(()) };
-        if let Err(error) = status.and_then(go_on) {
-            self.fail(id.task, error);
-        }
+        let result = match self.runner.on_device(&Segment::of(task, id.slot), id, act) {
+            None | Some(Ok(Status::Done)) => self.runner.resume(task, id),
+            Some(status) => status.map(drop),
+        };
+        self.fail_each(result.err().map(|error| (id.task, error)));
     }
 
-    /// Goes on from the events that have passed, and says whether there were any.
+    /// Goes on from the device events that have passed, and says whether there were any.
     #[cold]
     fn poll_devices(&mut self) -> bool {
+        let mut moved = false;
         // Steps that go on here may record more events, which wait for the next turn.
-        for done in 0..self.device_waits.len() {
-            let Some(&(id, event, then)) = self.device_waits.front() else { break };
+        for _ in 0..self.runner.device_waits.len() {
+            let Some(&(id, event, then)) = self.runner.device_waits.front() else { break };
             let passed = self.tasks[id.task].has_passed(event);
             if passed == Ok(false) {
-                return done > 0;
+                break;
             }
-            self.device_waits.pop_front();
-            let resume = |step: DeviceStep<'_, T>| passed.and_then(|_| step.resume(then));
-            self.continue_on_device(id, |step| step.map_or(Ok(Status::Done), resume));
+            self.runner.device_waits.pop_front();
+            self.continue_on_device(id, |step| passed.and_then(|_| step.resume(then)));
+            moved = true;
         }
-        true
+        self.poll_draining();
+        moved
     }
 
     /// Reads the peers that want it although no step waits for them, and acts on all aborts.
     #[cold]
     pub fn poll_all(&mut self) {
-        self.p2p.poll_doorbells();
+        self.runner.p2p.poll_doorbells();
         self.handle_events();
-        (self.until_poll_all, self.p2p.has_news) = (POLL_ALL_INTERVAL, false);
-        if self.p2p.failures.any {
+        (self.until_poll_all, self.runner.p2p.has_news) = (POLL_ALL_INTERVAL, false);
+        if self.runner.p2p.failures.any {
             self.end_failed(self.diagnosis().hopeless());
         }
     }
@@ -483,10 +361,10 @@ impl<T: Transport> Executor<T> {
     /// After a long wait: finds the peers that are gone, and those that made another call.
     #[cold]
     pub fn investigate(&mut self) {
-        self.p2p.probe_peers();
-        for _ in 0..self.p2p.peers().min(INVESTIGATED) {
-            self.p2p.read_all(Peer(self.next_investigated));
-            self.next_investigated = (self.next_investigated + 1) % self.p2p.peers();
+        self.runner.p2p.probe_peers();
+        for _ in 0..self.runner.p2p.peers().min(INVESTIGATED) {
+            self.runner.p2p.read_all(Peer(self.next_investigated));
+            self.next_investigated = (self.next_investigated + 1) % self.runner.p2p.peers();
         }
         self.handle_events();
         self.end_failed(self.diagnosis().contradicted());
@@ -497,7 +375,7 @@ impl<T: Transport> Executor<T> {
     /// or if a task needs a device or the client's code.
     pub fn progress_in_background(&mut self, tasks_too: bool) -> bool {
         let is_plain = |(_, task): (_, &Task)| task.is_plain() || matches!(task.state, State::Idle);
-        let moved = self.p2p.progress_transport();
+        let moved = self.runner.p2p.progress_network();
         if !tasks_too || !self.tasks.iter().all(is_plain) {
             return moved;
         }
@@ -528,7 +406,7 @@ impl<T: Transport> Executor<T> {
     fn end_failed(&mut self, failed: Vec<Failure>) {
         let (mut aborts, mut any) = (Vec::new(), false);
         for Failure { task: id, error, dead } in failed {
-            let (task, failures) = (&mut self.tasks[id], &mut self.p2p.failures);
+            let (task, failures) = (&mut self.tasks[id], &mut self.runner.p2p.failures);
             if !task.can_fail() {
                 continue;
             }
@@ -560,9 +438,9 @@ impl<T: Transport> Executor<T> {
             task.state = State::Draining(error);
         }
         if any {
-            self.device_waits.retain(|(id, ..)| self.tasks[id.task].is_running());
-            self.p2p.purge();
-            aborts.into_iter().for_each(|(peer, abort)| self.p2p.send_abort(peer, abort));
+            self.runner.device_waits.retain(|(id, ..)| self.tasks[id.task].is_running());
+            self.runner.p2p.purge();
+            aborts.into_iter().for_each(|(peer, abort)| self.runner.p2p.send_abort(peer, abort));
             self.poll_draining();
         }
     }
@@ -573,10 +451,10 @@ impl<T: Transport> Executor<T> {
         for (id, event) in take(&mut self.draining) {
             let task = &mut self.tasks[id];
             let is_on_device = event.is_some_and(|event| task.has_passed(event) == Ok(false));
-            if is_on_device || self.p2p.holds_buffers(task.call) {
+            if is_on_device || self.runner.p2p.holds_buffers(task.call) {
                 self.draining.push((id, event));
             } else if let State::Draining(error) = replace(&mut task.state, State::Idle) {
-                self.finish(id, Err(error));
+                self.runner.finish(task, Err(error));
             }
         }
     }
@@ -592,23 +470,25 @@ impl<T: Transport> Executor<T> {
     /// Whether anything waits for a peer or a device.
     #[inline(always)]
     pub fn is_waiting(&self) -> bool {
-        self.p2p.is_busy() || !self.device_waits.is_empty() || !self.draining.is_empty()
+        self.runner.p2p.is_busy()
+            || !self.runner.device_waits.is_empty()
+            || !self.draining.is_empty()
     }
 
     /// Whether an abort has found no room, so that a peer depends on this rank's progress.
     pub fn owes_aborts(&self) -> bool {
-        self.p2p.owes_aborts()
+        self.runner.p2p.owes_aborts()
     }
 
     #[inline(always)]
     pub fn has_finished(&self) -> bool {
-        !self.finished.is_empty()
+        !self.runner.finished.is_empty()
     }
 
     /// The owner and the result of a run that has ended, oldest first.
     #[inline(always)]
     pub fn take_finished(&mut self) -> Option<(u32, Result<()>)> {
-        self.finished.pop_front()
+        self.runner.finished.pop_front()
     }
 
     /// The result of an [agreement](Self::start_agreement) that has ended.
@@ -654,7 +534,7 @@ impl<T: Transport> Executor<T> {
     }
 
     fn diagnosis(&self) -> Diagnosis<'_, T> {
-        Diagnosis { tasks: &self.tasks, p2p: &self.p2p, hosts: &self.hosts }
+        Diagnosis { tasks: &self.tasks, p2p: &self.runner.p2p, hosts: &self.hosts }
     }
 
     pub fn team_of(&self, id: TaskId) -> &Team {
@@ -666,38 +546,10 @@ impl<T: Transport> Executor<T> {
     }
 
     pub fn router(&self) -> &T {
-        &self.p2p.transport
+        &self.runner.p2p.transport
     }
 
     pub fn transport(&mut self) -> &mut T {
-        &mut self.p2p.transport
+        &mut self.runner.p2p.transport
     }
-}
-
-#[inline(always)]
-fn start_step<T: Transport>(
-    segment: &Segment<'_>,
-    id: StepId,
-    p2p: &mut P2p<T>,
-    waits: &mut DeviceWaits,
-    generation: Generation,
-) -> Result<Status> {
-    if segment.task.device.is_some()
-        && let Some(step) = DeviceStep::new(segment, id, p2p, waits)
-    {
-        return step.start();
-    }
-    segment.start(p2p, id, &segment.steps[id.index as usize], generation)
-}
-
-/// Out of line, so that the usual way to resume stays short.
-#[inline(never)]
-fn start_chained<T: Transport>(
-    segment: &Segment<'_>,
-    id: StepId,
-    p2p: &mut P2p<T>,
-    waits: &mut DeviceWaits,
-    generation: Generation,
-) -> Result<Status> {
-    start_step(segment, id, p2p, waits, generation)
 }

@@ -1,8 +1,8 @@
 //! One segment of a running task: where its spans lie, and what its steps do to host memory.
 
 use super::call::Reduction;
-use super::task::{AGREEMENTS, CHECK, StepId, Task};
-use crate::algos::{Action, Buffer, Kind, Operand, PIPELINE_DEPTH, Span, Step};
+use super::task::{AGREEMENTS, StepId, Task};
+use crate::algos::{Action, Buffer, Kind, Operand, Sharing, Span, Step};
 use crate::engine::p2p::{Message, P2p, Sink, SinkOp, Status};
 use crate::engine::transport::{Generation, Transport};
 use crate::engine::wire::Header;
@@ -24,14 +24,9 @@ impl<'a> Segment<'a> {
     #[inline(always)]
     pub fn of(task: &'a mut Task, slot: u32) -> Self {
         let scratch = task.slot(slot).scratch.as_ptr();
-        let slot = &task.slots[slot as usize % PIPELINE_DEPTH];
-        let schedule = match (slot.segment, &task.check) {
-            (0, _) => task.plan.first(),
-            (CHECK, Some(check)) => check.first(),
-            _ => &slot.schedule,
-        };
+        let number = task.first_segment + task.slot(slot).segment;
         let bases = [task.src, task.dst, scratch].map(|base| base.expose_provenance());
-        Self { task, number: task.first_segment + slot.segment, steps: schedule.steps(), bases }
+        Self { task, number, steps: task.steps(slot), bases }
     }
 
     #[inline(always)]
@@ -61,14 +56,14 @@ impl<'a> Segment<'a> {
         blocks.get(other.index()).map_or(shape.bytes, |block| block.len)
     }
 
-    /// Starts a step on host memory. Sends of one `generation` may share a copy of their data.
+    /// Starts a step on host memory. Sends that share their data get a new `generation` together.
     #[inline(always)]
     pub fn start<T: Transport>(
         &self,
         p2p: &mut P2p<T>,
         id: StepId,
         step: &Step,
-        generation: Generation,
+        generation: &mut Generation,
     ) -> Result<Status> {
         let sink = |into, op| Sink {
             into: self.address(into),
@@ -82,13 +77,12 @@ impl<'a> Segment<'a> {
                 Action::Send { to, data } => {
                     let (message, data) =
                         (self.message(id, step, to, data.len), self.address(data));
+                    if step.sharing == Sharing::First {
+                        *generation = generation.saturating_add(1);
+                    }
+                    let generation = (step.sharing != Sharing::None).then_some(*generation);
                     let is_reduced = !matches!(self.task.reduction, Reduction::None);
-                    return Ok(p2p.send(
-                        message,
-                        data,
-                        step.shared.then_some(generation),
-                        is_reduced,
-                    ));
+                    return Ok(p2p.send(message, data, generation, is_reduced));
                 }
                 Action::Recv { from, into } => (from, into, SinkOp::Copy),
                 Action::RecvReduce { from, with, into } => (from, into, self.reduction(with)),

@@ -3,7 +3,7 @@
 use super::call::{Call, Reduction};
 use super::staging::DeviceBuffers;
 use super::team::{Sequence, Team};
-use crate::algos::{Action, Kind, PIPELINE_DEPTH, Plan, Schedule, Shape};
+use crate::algos::{Action, Kind, PIPELINE_DEPTH, Plan, Schedule, Shape, Step};
 use crate::engine::aligned::AlignedBuffer;
 use crate::engine::device::DeviceEvent;
 use crate::engine::p2p::Token;
@@ -94,6 +94,13 @@ pub(super) struct PipelineSlot {
     pub scratch: AlignedBuffer,
 }
 
+impl PipelineSlot {
+    #[inline(always)]
+    pub fn open(&mut self, segment: u32) {
+        (self.segment, self.next_round) = (segment, 0);
+    }
+}
+
 pub(super) struct Task {
     pub state: State,
     pub team: Rc<Team>,
@@ -168,21 +175,26 @@ impl Task {
         &mut self.slots[slot as usize % PIPELINE_DEPTH]
     }
 
-    /// Gives a slot the next segment, if one is left.
+    /// The steps of the segment that a slot is running.
     #[inline(always)]
-    pub fn open_next(&mut self, slot: u32) -> bool {
-        let State::Running { next_segment, .. } = &mut self.state else { return false };
-        if *next_segment == self.plan.segments() {
-            return false;
+    pub fn steps(&self, slot: u32) -> &[Step] {
+        let slot = &self.slots[slot as usize % PIPELINE_DEPTH];
+        match (slot.segment, &self.check) {
+            (0, _) => self.plan.first().steps(),
+            (CHECK, Some(check)) => check.first().steps(),
+            _ => slot.schedule.steps(),
         }
+    }
+
+    /// Puts a segment in a slot, with its schedule.
+    #[inline(never)]
+    pub fn open(&mut self, slot: u32, segment: u32) {
         let slot = &mut self.slots[slot as usize % PIPELINE_DEPTH];
-        (slot.segment, slot.next_round) = (*next_segment, 0);
-        *next_segment += 1;
-        if slot.segment > 0 {
-            self.plan.write(&self.team.map, self.team.me, slot.segment, &mut slot.schedule);
+        slot.open(segment);
+        if segment > 0 {
+            self.plan.write(&self.team.map, self.team.me, segment, &mut slot.schedule);
             assert!(slot.schedule.scratch_len() <= slot.scratch.capacity());
         }
-        true
     }
 
     /// The peers that it exchanges messages with; no segment has more than the first.

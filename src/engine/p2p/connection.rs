@@ -78,7 +78,7 @@ impl Connection {
         &mut self,
         transport: &mut impl Transport,
         to: Peer,
-        events: &mut VecDeque<Event>,
+        events: &mut Vec<Event>,
     ) -> bool {
         let mut moved = false;
         while let Some(next) = self.queue.front_mut() {

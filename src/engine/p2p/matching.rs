@@ -8,6 +8,7 @@ use crate::engine::transport::{Packet, Peer};
 use crate::engine::wire::{CallId, Header};
 use crate::error::{Result, ensure};
 use crate::hash::{GOLDEN, mix};
+use crate::reduce::Cpu;
 use hashbrown::HashTable;
 use hashbrown::hash_table::Entry;
 
@@ -77,6 +78,19 @@ impl PostedQueue {
             let found = self.more.find_entry(Self::hash(header), |it| it.is(header, is_send));
             Some(found.ok()?.remove().0)
         })
+    }
+
+    /// Serves the first receive, if the packet is its whole message, and gives its token.
+    #[inline(always)]
+    pub fn complete_first(&mut self, cpu: Cpu, packet: &Packet) -> Option<Token> {
+        let Some(Posted { header, token, role: Role::Recv(sink) }) = &self.first else {
+            return None;
+        };
+        let token = packet.is_all_of(header).then_some(*token)?;
+        // SAFETY: the payload is the transport's, and the sink has room for the message.
+        unsafe { sink.consume(cpu, packet.payload) };
+        self.first = None;
+        Some(token)
     }
 
     pub fn retain(&mut self, keep: impl Fn(CallId) -> bool) {

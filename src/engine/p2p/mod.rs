@@ -32,7 +32,7 @@ use super::wire::{CallId, Epoch, Handle, Header, PacketKind};
 use crate::error::{Error, error};
 use crate::reduce::Cpu;
 use alloc::boxed::Box;
-use alloc::collections::{BTreeMap, VecDeque};
+use alloc::collections::BTreeMap;
 use alloc::vec::Vec;
 use connection::{Connections, Outgoing, Payload, bytes};
 use core::ptr::{slice_from_raw_parts, slice_from_raw_parts_mut};
@@ -95,7 +95,7 @@ pub(super) struct P2p<T> {
     pub failures: Failures,
     /// An abort has come since this was last cleared.
     pub has_news: bool,
-    pub events: VecDeque<Event>,
+    pub events: Vec<Event>,
     completions: Vec<Completion>,
     rung: Vec<Peer>,
 }
@@ -112,7 +112,7 @@ impl<T: Transport> P2p<T> {
             pool: BufferPool::default(),
             failures: Failures::default(),
             has_news: false,
-            events: VecDeque::with_capacity(16),
+            events: Vec::with_capacity(16),
             completions: Vec::new(),
             rung: Vec::with_capacity(16),
         }
@@ -178,7 +178,7 @@ impl<T: Transport> P2p<T> {
         if !self.connections.get(peer).credit.try_spend(header.rest) {
             // A rank that only sends has had no reason to read its credit updates.
             self.transport.progress([peer].into_iter(), &mut self.completions);
-            self.read(peer, true);
+            self.read_all(peer);
             if !self.connections.get(peer).credit.try_spend(header.rest) {
                 return self.send_rts(message, Handle::None, Some(data));
             }
@@ -259,14 +259,13 @@ impl<T: Transport> P2p<T> {
     #[inline(always)]
     pub unsafe fn recv(&mut self, message: Message, sink: Sink) -> Status {
         let Message { peer, header, .. } = message;
-        if let Some(Packet { header: head, payload }) = self.transport.peek(peer)
-            && head == header
-            && payload.len() == header.rest as usize
+        if let Some(packet) = self.transport.peek(peer)
+            && packet.is_all_of(&header)
         {
             // SAFETY: the caller's promise, and the payload is the transport's.
-            unsafe { sink.consume(self.cpu, payload) };
+            unsafe { sink.consume(self.cpu, packet.payload) };
             self.transport.pop(peer);
-            self.release_credit(peer, payload.len(), header.rest);
+            self.release_credit(peer, header.rest as usize, header.rest);
             return Status::Done;
         }
         if !self.unexpected.is_empty() {
@@ -297,7 +296,7 @@ impl<T: Transport> P2p<T> {
         let (header, len, rest) = (&packet.header, packet.payload.len(), message.header.rest);
         if header.signature != message.header.signature || header.rest != rest {
             self.drop_packet(message.peer, packet);
-            self.events.push_back(Event::Mismatch(Box::new((message, *header))));
+            self.events.push(Event::Mismatch(Box::new((message, *header))));
             return Status::Pending;
         }
         if !header.has_data() {
@@ -333,7 +332,7 @@ impl<T: Transport> P2p<T> {
         };
         match handle {
             _ if matches!(sink.op, SinkOp::Stage) && device_can(&mut self.transport) => {
-                self.events.push_back(Event::Rts(message.token, Box::new(handle)));
+                self.events.push(Event::Rts(message.token, Box::new(handle)));
                 return Status::Pending;
             }
             Handle::Network(transfer) => return self.recv_transfer(message, sink, transfer),
@@ -453,9 +452,11 @@ impl<T: Transport> P2p<T> {
     /// If it `may_spin`, and waits for one peer's packets alone, it watches for them a moment.
     #[inline(always)]
     pub fn progress(&mut self, may_spin: bool) -> bool {
-        let moving = self.transfers.values().map(|transfer| transfer.message.peer);
-        let wanted = self.connections.active.iter().copied().chain(moving);
-        let (mut moved, mut place) = (self.transport.progress(wanted, &mut self.completions), 0);
+        let (wanted, mut place) = (self.connections.active.iter().copied(), 0);
+        let mut moved = match self.transfers.is_empty() {
+            true => self.transport.progress(wanted, &mut self.completions),
+            false => self.progress_transport(),
+        };
         while let Some(&peer) = self.connections.active.get(place) {
             let is_alone = self.connections.active.len() == 1;
             let connection = self.connections.get(peer);
@@ -464,7 +465,7 @@ impl<T: Transport> P2p<T> {
             } else if may_spin && is_alone {
                 self.transport.spin(peer);
             }
-            moved |= self.read(peer, false);
+            moved |= self.serve(peer);
             place += usize::from(!self.connections.deactivate_if_idle(place));
         }
         if !self.completions.is_empty() {
@@ -474,19 +475,24 @@ impl<T: Transport> P2p<T> {
         moved
     }
 
-    /// Reads a burst of a peer's packets, and says whether there were any. Unless `all` are wanted,
-    /// it stops at an event, and when nothing is posted.
+    /// Reads a burst of packets for what is posted, up to an event, and says whether there were any.
     #[inline(always)]
-    fn read(&mut self, from: Peer, all: bool) -> bool {
+    fn serve(&mut self, from: Peer) -> bool {
         let events = self.events.len();
         for taken in 0..BURST {
-            if !all && (self.events.len() > events || self.connections.get(from).posted.is_empty())
-            {
-                return taken > 0;
+            let posted = &mut self.connections.get(from).posted;
+            let packet = if posted.is_empty() { None } else { self.transport.peek(from) };
+            let Some(packet) = packet else { return taken > 0 };
+            if let Some(token) = posted.complete_first(self.cpu, &packet) {
+                self.transport.pop(from);
+                self.release_credit(from, packet.payload.len(), packet.header.rest);
+                self.events.push(Event::Done(token));
+                break;
             }
-            let Some(packet) = self.transport.peek(from) else { return taken > 0 };
-            self.dispatch(from, &packet);
-            self.transport.pop(from);
+            self.dispatch(from, &{ packet });
+            if self.events.len() > events {
+                break;
+            }
         }
         true
     }
@@ -494,25 +500,28 @@ impl<T: Transport> P2p<T> {
     /// Reads all that a peer has sent, which flow control keeps finite.
     #[inline(never)]
     pub fn read_all(&mut self, from: Peer) {
-        while self.read(from, true) {}
+        while let Some(packet) = self.transport.peek(from) {
+            self.dispatch(from, &packet);
+        }
     }
 
+    /// Acts on the packet that was just peeked at, and pops it.
+    #[inline(never)]
     fn dispatch(&mut self, from: Peer, packet: &Packet) {
-        let header = &packet.header;
-        if !header.has_data() && !header.is(PacketKind::Rts) {
-            return self.dispatch_control(from, header);
+        let theirs = &packet.header;
+        if !theirs.has_data() && !theirs.is(PacketKind::Rts) {
+            self.dispatch_control(from, theirs);
+        } else if self.is_void(from, theirs) {
+            self.drop_packet(from, packet);
+        } else if let Some(Posted { header, token, role: Role::Recv(sink) }) =
+            self.connections.get(from).posted.remove(theirs, false)
+        {
+            let status = self.deliver(Message { peer: from, header, token }, sink, packet);
+            self.events.extend((status == Status::Done).then_some(Event::Done(token)));
+        } else {
+            self.keep(from, packet);
         }
-        match self.connections.get(from).posted.remove(header, false) {
-            Some(Posted { header, token, role: Role::Recv(sink) })
-                if !self.is_void(from, &packet.header) =>
-            {
-                if self.deliver(Message { peer: from, header, token }, sink, packet) == Status::Done
-                {
-                    self.events.push_back(Event::Done(token));
-                }
-            }
-            posted => self.keep(from, packet, posted),
-        }
+        self.transport.pop(from);
     }
 
     /// Whether this is the RTS of a transfer, and has been overtaken by its abort.
@@ -523,12 +532,9 @@ impl<T: Transport> P2p<T> {
 
     /// Puts a packet in the unexpected queue, unless its call has been given up.
     #[cold]
-    fn keep(&mut self, from: Peer, packet: &Packet, still_posted: Option<Posted>) {
+    fn keep(&mut self, from: Peer, packet: &Packet) {
         let header = &packet.header;
-        if let Some(posted) = still_posted {
-            self.connections.activate(from).posted.insert(posted);
-        }
-        if self.is_void(from, header) || self.failures.is_abandoned(header.call) {
+        if self.failures.is_abandoned(header.call) {
             return self.drop_packet(from, packet);
         }
         // SAFETY: the payload is readable until it is popped, after this returns.
@@ -573,7 +579,7 @@ impl<T: Transport> P2p<T> {
                     (_, Role::Send(Some(data))) => unsafe {
                         self.send_data(Message { peer: from, header, token }, data)
                     },
-                    _ => return self.events.push_back(Event::Cts(token)),
+                    _ => return self.events.push(Event::Cts(token)),
                 };
                 self.events.extend((status == Status::Done).then_some(Event::Done(token)));
             }
@@ -610,7 +616,7 @@ impl<T: Transport> P2p<T> {
                         // SAFETY: the buffer holds the message, and the sink has room for it.
                         unsafe { sink.consume(self.cpu, data) };
                     }
-                    self.events.push_back(Event::Done(token));
+                    self.events.push(Event::Done(token));
                 }
                 Err(error) => self.lose(header.call, error),
             }
@@ -626,8 +632,16 @@ impl<T: Transport> P2p<T> {
         }
     }
 
-    /// Lets the transport work, and touches nothing else. It says whether anything moved.
-    pub fn progress_transport(&mut self) -> bool {
+    /// Lets the transport work for the peers in use, and touches nothing else. It says whether anything moved.
+    #[inline(never)]
+    fn progress_transport(&mut self) -> bool {
+        let moving = self.transfers.values().map(|transfer| transfer.message.peer);
+        let wanted = moving.chain(self.connections.active.iter().copied());
+        self.transport.progress(wanted, &mut self.completions)
+    }
+
+    /// The same for all peers.
+    pub fn progress_network(&mut self) -> bool {
         self.transport.progress((0..self.peers()).map(Peer), &mut self.completions)
     }
 
@@ -645,7 +659,7 @@ impl<T: Transport> P2p<T> {
     #[cold]
     fn lose(&mut self, call: CallId, error: Error) {
         self.failures.abandon(call);
-        self.events.push_back(Event::Lost(call, error));
+        self.events.push(Event::Lost(call, error));
     }
 
     /// Ends the operations of all calls that have been [abandoned](Failures::abandon), with no event.

@@ -59,7 +59,7 @@ fn some_world(rng: &mut Rng, segment: usize) -> (World, Vec<u32>) {
     let process = |peer| {
         let mut executor = executor(Port::new(&network, Peer(peer)), machine, rules.to_vec());
         executor.checks_calls = checks_calls;
-        executor.p2p.set_budget(Budget { first_window, reserve });
+        executor.runner.p2p.set_budget(Budget { first_window, reserve });
         let mut process = Process::new(executor);
         process.gpu = has_gpus.then(|| network.borrow().gpus[peer as usize].clone());
         process
@@ -270,7 +270,11 @@ impl Case {
             }
         }
         for process in self.world.processes.iter().filter(|_| self.fault == Fault::None) {
-            assert_eq!(process.executor.p2p.unexpected().count(), 0, "messages were left over");
+            assert_eq!(
+                process.executor.runner.p2p.unexpected().count(),
+                0,
+                "messages were left over"
+            );
         }
     }
 }

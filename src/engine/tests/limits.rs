@@ -30,7 +30,7 @@ fn world_of(ranks: u32, calls: usize, kind: Kind, count: usize) -> World {
 
 /// The bytes of the eager messages that a process holds.
 fn unexpected(process: &Process) -> u32 {
-    let eager = process.executor.p2p.unexpected().filter(|(_, header)| header.has_data());
+    let eager = process.executor.runner.p2p.unexpected().filter(|(_, header)| header.has_data());
     eager.map(|(_, header)| header.rest + OVERHEAD).sum()
 }
 
@@ -88,7 +88,7 @@ fn assert_takes_fast_path(world: &mut World, call: usize) {
     world.processes[0].start(call);
     let executor = &world.processes[0].executor;
     assert!(executor.has_finished() && !executor.is_waiting());
-    assert_eq!(executor.p2p.unexpected().count(), 0);
+    assert_eq!(executor.runner.p2p.unexpected().count(), 0);
     (0..2).for_each(|peer| world.progress(peer));
     assert!(world.parts(call).all(|(_, request)| request.results == [Ok(())]));
 }
@@ -115,7 +115,7 @@ fn a_rank_that_is_far_behind_hears_of_every_failure() {
     const CALLS: usize = 70_000;
     let mut world = world_of(2, CALLS, Kind::Gather, 1);
     // Without credit, the other rank's send waits for the root.
-    world.processes[1].executor.p2p.set_budget(Budget { first_window: 0, reserve: 0 });
+    world.processes[1].executor.runner.p2p.set_budget(Budget { first_window: 0, reserve: 0 });
     for call in 0..CALLS {
         world.processes[0].start(call);
         world.processes[0].fail(call, error!(TimedOut, "planted"));

@@ -47,19 +47,6 @@ pub(super) struct Decoder<'a> {
 /// The forms of the source and the destination, and whether the call is really in place.
 #[inline(always)]
 fn forms(kind: Kind, is_root: bool, in_place: bool) -> (Form, Form, bool) {
-    /// A look-up spares every init the branches.
-    static TABLE: [(Form, Form, bool); 4 * Kind::ALL.len()] = {
-        let (mut table, mut at) = ([(Form::Absent, Form::Absent, false); _], 0);
-        while at < table.len() {
-            table[at] = work_out_forms(Kind::ALL[at / 4], at & 2 != 0, at & 1 != 0);
-            at += 1;
-        }
-        table
-    };
-    TABLE[4 * kind as usize + 2 * usize::from(is_root) + usize::from(in_place)]
-}
-
-const fn work_out_forms(kind: Kind, is_root: bool, in_place: bool) -> (Form, Form, bool) {
     use {Form::*, Kind::*};
     let (src, dst) = match kind {
         Barrier | Fanin | Fanout => return (Absent, Absent, false),

@@ -82,6 +82,17 @@ impl Ring {
         self.lap = laps.wrapping_add(1) << LAP_SHIFT;
     }
 
+    /// As [`Self::go_to`] the next position.
+    #[inline(always)]
+    fn advance(&mut self) {
+        self.position = self.position.wrapping_add(1);
+        if self.position & (self.cells - 1) == 0 {
+            return self.go_to(self.position);
+        }
+        // SAFETY: that was not the last cell.
+        self.next = unsafe { self.next.add(1) };
+    }
+
     fn counters(&self) -> &Counters {
         // SAFETY: the mailbox outlives its ends, and counters are atomic.
         unsafe { self.counters.as_ref() }
@@ -161,7 +172,7 @@ impl Sender {
         }
         // Release: pairs with `Receiver::peek`, and publishes the header and the payload.
         cell.flag.store(flag, Release);
-        self.ring.go_to(self.ring.position.wrapping_add(1));
+        self.ring.advance();
     }
 
     /// Asks the receiver to read all that was sent, whether or not it waits for any of it. Says
@@ -226,7 +237,7 @@ impl Receiver {
             // SAFETY: the cell is ours until the store below.
             unsafe { cell.place().write(trade(cell.place().read())) };
         }
-        self.0.go_to(self.0.position.wrapping_add(1));
+        self.0.advance();
         // Release: pairs with `Sender::refresh`.
         self.0.counters().taken.0.store(self.0.position, Release);
     }

@@ -1,0 +1,181 @@
+//! Walks a task's schedule: starts the steps of each round, and the next round when they have ended.
+
+use super::device_step::{DeviceStep, DeviceWaits};
+use super::segment::Segment;
+use super::task::{CHECK, Owner, State, StepId, Task, TaskId};
+use crate::algos::{PIPELINE_DEPTH, Step};
+use crate::engine::p2p::{P2p, Status};
+use crate::engine::transport::{Generation, Transport};
+use crate::error::{Result, ensure};
+use alloc::collections::VecDeque;
+
+/// What all tasks share. An error of any call here is one that the task must be failed with.
+pub(in crate::engine) struct Runner<T> {
+    pub p2p: P2p<T>,
+    pub(super) device_waits: DeviceWaits,
+    /// The owner and the result of each run that has ended, oldest first.
+    pub(super) finished: VecDeque<(u32, Result<()>)>,
+    /// That of the last sends which share their data.
+    generation: Generation,
+}
+
+impl<T: Transport> Runner<T> {
+    pub(super) fn new(p2p: P2p<T>) -> Self {
+        let (device_waits, finished) = Default::default();
+        Self { p2p, device_waits, finished, generation: Generation::MIN }
+    }
+
+    /// Starts a run that has its name.
+    #[inline(always)]
+    pub(super) fn start(&mut self, task: &mut Task, id: TaskId) -> Result<()> {
+        if task.check.is_some() || self.p2p.failures.any || task.plan.segments() != 1 {
+            return self.start_with_care(task, id);
+        }
+        task.state = State::Running { next_segment: 1, busy_slots: 1 };
+        task.slots[0].open(0);
+        self.run(task, id, 0)
+    }
+
+    #[inline(never)]
+    fn start_with_care(&mut self, task: &mut Task, id: TaskId) -> Result<()> {
+        task.state = State::Checking;
+        let failures = &self.p2p.failures;
+        if failures.any {
+            ensure!(
+                !failures.is_abandoned(task.call),
+                NoMemory,
+                "an early message could not be kept"
+            );
+            let was_aborted = |call| !failures.aborts(call).is_empty();
+            self.p2p.has_news |= was_aborted(task.call) || was_aborted(task.team.all_calls());
+        }
+        if task.check.is_none() {
+            return self.open_slots(task, id);
+        }
+        task.slots[0].open(CHECK);
+        self.run(task, id, 0)
+    }
+
+    /// Sets the slots to work on the segments.
+    #[inline(never)]
+    fn open_slots(&mut self, task: &mut Task, id: TaskId) -> Result<()> {
+        let busy_slots = task.plan.segments().clamp(1, PIPELINE_DEPTH as u32);
+        task.state = State::Running { next_segment: 0, busy_slots };
+        // A slot that never has to wait takes all the segments, and leaves none to the next.
+        for slot in 0..busy_slots {
+            if self.next_segment(task, id, slot)? {
+                self.run(task, id, slot)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives a slot the next segment, and says whether there was one.
+    #[inline(always)]
+    fn next_segment(&mut self, task: &mut Task, id: TaskId, slot: u32) -> Result<bool> {
+        match &mut task.state {
+            State::Running { next_segment, .. } if *next_segment < task.plan.segments() => {
+                let segment = core::mem::replace(next_segment, *next_segment + 1);
+                task.open(slot, segment);
+                return Ok(true);
+            }
+            State::Running { busy_slots: 1, .. } => self.finish(task, Ok(())),
+            State::Running { busy_slots, .. } => *busy_slots -= 1,
+            _ => self.open_slots(task, id)?,
+        }
+        Ok(false)
+    }
+
+    /// Runs the rounds and segments of a slot until a step has to wait, or none is left.
+    fn run(&mut self, task: &mut Task, id: TaskId, slot: u32) -> Result<()> {
+        loop {
+            let (mut index, mut pending) = (task.slot(slot).next_round, 0);
+            let segment = Segment::of(task, slot);
+            // Whether the chain that the next step may belong to has had to wait.
+            let mut is_held = false;
+            while let Some(step) = segment.steps.get(index as usize) {
+                if step.begins_round && pending > 0 {
+                    break;
+                }
+                if !(step.chained && is_held) {
+                    let id = StepId { task: id, slot, index };
+                    is_held = self.start_step(&segment, id, step)? == Status::Pending;
+                    pending += u32::from(is_held);
+                }
+                index += 1;
+            }
+            if pending > 0 {
+                let slot = task.slot(slot);
+                (slot.next_round, slot.pending) = (index, pending);
+                return Ok(());
+            }
+            if !self.next_segment(task, id, slot)? {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Goes on from a step that was waiting and has now ended.
+    #[inline(always)]
+    pub(super) fn resume(&mut self, task: &mut Task, id: StepId) -> Result<()> {
+        let steps = task.steps(id.slot);
+        let (len, next) = (steps.len() as u32, steps.get(id.index as usize + 1));
+        if next.is_some_and(|step| step.chained) && self.run_chain(task, id)? == Status::Pending {
+            return Ok(());
+        }
+        let slot = task.slot(id.slot);
+        slot.pending -= 1;
+        if slot.pending > 0
+            || (slot.next_round == len && !self.next_segment(task, id.task, id.slot)?)
+        {
+            return Ok(());
+        }
+        self.run(task, id.task, id.slot)
+    }
+
+    /// Runs the steps that are chained to one that has ended.
+    #[inline(never)]
+    fn run_chain(&mut self, task: &mut Task, mut id: StepId) -> Result<Status> {
+        let segment = Segment::of(task, id.slot);
+        for step in segment.steps[id.index as usize + 1..].iter().take_while(|step| step.chained) {
+            id.index += 1;
+            if self.start_step(&segment, id, step)? == Status::Pending {
+                return Ok(Status::Pending);
+            }
+        }
+        Ok(Status::Done)
+    }
+
+    #[inline(always)]
+    fn start_step(&mut self, segment: &Segment<'_>, id: StepId, step: &Step) -> Result<Status> {
+        if segment.task.device.is_some()
+            && let Some(status) = self.on_device(segment, id, |step| step.start())
+        {
+            return status;
+        }
+        segment.start(&mut self.p2p, id, step, &mut self.generation)
+    }
+
+    /// Acts on a step of a task with device buffers. `None` if the step touches only host memory.
+    #[cold]
+    #[inline(never)]
+    pub(super) fn on_device(
+        &mut self,
+        segment: &Segment<'_>,
+        id: StepId,
+        act: impl FnOnce(DeviceStep<'_, T>) -> Result<Status>,
+    ) -> Option<Result<Status>> {
+        DeviceStep::new(segment, id, &mut self.p2p, &mut self.device_waits).map(act)
+    }
+
+    #[inline(always)]
+    pub(super) fn finish(&mut self, task: &mut Task, result: Result<()>) {
+        task.state = match task.owner {
+            Owner::Caller(owner) => {
+                self.finished.push_back((owner, result));
+                State::Idle
+            }
+            Owner::Task(_) => State::Ended(result),
+        };
+    }
+}
