@@ -14,14 +14,13 @@ static long transfers(void)
     return UCX(emu_ucx_count)(EMU_UCX_SENDS) + UCX(emu_ucx_count)(EMU_UCX_RECEIVES);
 }
 
-static void close_and_check(struct team team)
+static void meet_and_close(struct team team)
 {
     meet_dozing(team.context);
     close_fresh_team(team);
-    CHECK(UCX(emu_ucx_count)(EMU_UCX_LIVE_REGIONS) == 0);
 }
 
-static void long_messages_go_straight_from_memory_that_is_registered_once(void)
+static void long_messages_go_straight_from_buffer_to_buffer(void)
 {
     struct team team = fresh_team();
     case_run(team, (struct test_case){ALLTOALL, SHORT});
@@ -29,12 +28,15 @@ static void long_messages_go_straight_from_memory_that_is_registered_once(void)
     for (int i = 0; i < 20; i++)
         case_run(team, (struct test_case){ALLTOALL, 10000, .seed = i});
     CHECK(UCX(emu_ucx_count)(EMU_UCX_SENDS) == 20 && UCX(emu_ucx_count)(EMU_UCX_RECEIVES) == 20);
-    CHECK(UCX(emu_ucx_count)(EMU_UCX_LIVE_REGIONS) <= 4);
+    struct call *call = call_start(team, (struct test_case){BCAST, 10000});
+    call_wait(call);
+    CHECK(UCX(emu_ucx_count)(EMU_UCX_LAST_ADDRESS) == (long)call->args.src.info.buffer);
+    call_finish(call);
     exercise(team);
     case_run(team, (struct test_case){ALLREDUCE, LONG, .how = MISALIGNED});
     case_run(team, (struct test_case){ALLREDUCE, LONG, ELEMENT(FLOAT128)});
     case_run(team, (struct test_case){ALLTOALL, LONG, .how = IN_PLACE});
-    close_and_check(team);
+    meet_and_close(team);
 }
 
 static void check_staged(void)
@@ -42,9 +44,9 @@ static void check_staged(void)
     struct team team = fresh_team();
     long before = transfers();
     case_run(team, (struct test_case){ALLREDUCE, 4 * LONG});
-    case_run(team, (struct test_case){ALLTOALL, LONG});
+    case_run(team, (struct test_case){ALLTOALL, 20 * LONG});
     CHECK(transfers() == before);
-    close_and_check(team);
+    meet_and_close(team);
 }
 
 static void a_peer_whose_ucx_serves_no_cuda_is_staged(void)
@@ -55,11 +57,20 @@ static void a_peer_whose_ucx_serves_no_cuda_is_staged(void)
     unsetenv("EMU_UCX_NO_CUDA");
 }
 
-static void a_peer_in_host_memory_is_staged(void)
+static void a_peer_may_use_host_memory(void)
 {
     if (world.rank == 1)
         memory_choose(HOST_MEMORY, HOST_MEMORY);
+    struct team team = fresh_team();
+    for (size_t count = LONG; count <= 20 * LONG; count *= 20) {
+        case_run(team, (struct test_case){ALLREDUCE, count});
+        case_run(team, (struct test_case){ALLTOALL, count});
+    }
+    meet_and_close(team);
+    if (world.rank == 1)
+        setenv("EMU_UCX_NO_CUDA", "", 1);
     check_staged();
+    unsetenv("EMU_UCX_NO_CUDA");
     memory_choose(DEVICE_MEMORY, DEVICE_MEMORY);
 }
 
@@ -81,55 +92,51 @@ static void the_setting_forbids_or_demands_it(void)
     world_lib = usual;
 }
 
-/* Rank 1 makes no call from when it has asked for the data until rank 0 has ended. */
-static void the_janitor_receives_for_an_absent_rank(void)
+/* Rank 1 makes no call from its post until rank 0 has ended. */
+static void the_progress_thread_receives_for_an_absent_rank(void)
 {
     struct team team = fresh_team();
     case_run(team, (struct test_case){ALLREDUCE, SHORT});
     struct call *call = call_init(call_new(team, (struct test_case){BCAST, 10000}));
     long before = transfers();
-    if (world.rank == 0)
-        doze_for(call_post(call)->team.context, 0.05);
-    world_meet();
     if (world.rank == 1)
-        for (call_post(call); UCX(emu_ucx_count)(EMU_UCX_LIVE_REGIONS) == 0;)
-            turn(team.context);
+        call_post(call);
     world_meet();
     if (world.rank == 0)
-        call_wait(call);
+        call_wait(call_post(call));
     world_meet();
     CHECK(transfers() == before + 1);
     call_finish(call);
-    close_and_check(team);
+    meet_and_close(team);
 }
 
-static void a_refused_send_fails_only_its_call(void)
+static void a_send_that_is_refused_once_is_tried_again(void)
+{
+    struct team team = fresh_team();
+    long before = transfers();
+    UCX(emu_ucx_mishap)(world.rank == 0 ? EMU_UCX_REFUSE_ONE_SEND : 0);
+    case_run(team, (struct test_case){BCAST, 10000});
+    CHECK(transfers() == before + (world.rank == 0 ? 2 : 1));
+    meet_and_close(team);
+}
+
+static void fail_by(int mishap)
 {
     struct team team = fresh_team();
     struct call *call = call_new(team, from_rank_0);
-    UCX(emu_ucx_mishap)(world.rank == 0 ? EMU_UCX_REFUSE_SEND : 0);
+    UCX(emu_ucx_mishap)(world.rank == 0 ? mishap : 0);
     log_begin();
     ucc_status_t status = doze_until_ended(call_post(call_init(call)));
     log_end();
+    UCX(emu_ucx_mishap)(0);
     CHECK_STATUS(status, UCC_ERR_IO_ERROR);
     call_discard(call);
     case_run(team, from_rank_0);
-    close_and_check(team);
+    meet_and_close(team);
 }
 
-static void a_send_without_rendezvous_fails_at_its_receiver(void)
-{
-    struct team team = fresh_team();
-    struct call *call = call_new(team, (struct test_case){BCAST, 10000});
-    UCX(emu_ucx_mishap)(world.rank == 0 ? EMU_UCX_SEND_EAGERLY : 0);
-    log_begin();
-    ucc_status_t status = doze_until_ended(call_post(call_init(call)));
-    log_end();
-    CHECK(status == UCC_ERR_IO_ERROR || (status == UCC_OK && world.rank == 0));
-    call_discard(call);
-    case_run(team, from_rank_0);
-    close_and_check(team);
-}
+static void a_refused_send_fails_only_its_call(void) { fail_by(EMU_UCX_REFUSE_SENDS); }
+static void a_send_without_rendezvous_fails_only_its_call(void) { fail_by(EMU_UCX_SEND_EAGERLY); }
 
 /* The sleeper stops with a transfer under way. The other rank's buffer is its own again at the
  * timeout: it is overwritten, and must neither change nor be read when the transfer goes on. */
@@ -158,7 +165,7 @@ static void time_out_on(int sleeper)
     case_run(team, (struct test_case){ALLREDUCE, LONG});
     call_check_buffers(call);
     call_free(call);
-    close_and_check(team);
+    meet_and_close(team);
 }
 
 static void a_timeout_does_not_wait_for_a_stopped_sender(void) { time_out_on(0); }
@@ -185,13 +192,14 @@ int main(void)
     world_open();
     CHECK(world.size == 2);
     memory_choose(DEVICE_MEMORY, DEVICE_MEMORY);
-    RUN(long_messages_go_straight_from_memory_that_is_registered_once);
+    RUN(long_messages_go_straight_from_buffer_to_buffer);
     RUN(a_peer_whose_ucx_serves_no_cuda_is_staged);
-    RUN(a_peer_in_host_memory_is_staged);
+    RUN(a_peer_may_use_host_memory);
     RUN(the_setting_forbids_or_demands_it);
-    RUN(the_janitor_receives_for_an_absent_rank);
+    RUN(the_progress_thread_receives_for_an_absent_rank);
+    RUN(a_send_that_is_refused_once_is_tried_again);
     RUN(a_refused_send_fails_only_its_call);
-    RUN(a_send_without_rendezvous_fails_at_its_receiver);
+    RUN(a_send_without_rendezvous_fails_only_its_call);
     RUN(a_timeout_does_not_wait_for_a_stopped_sender);
     RUN(a_timeout_does_not_wait_for_a_stopped_receiver);
     /* RUN would meet the dead rank afterwards. */

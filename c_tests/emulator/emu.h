@@ -56,11 +56,11 @@ typedef enum {
 typedef enum {
     EMU_UCX_SENDS,
     EMU_UCX_RECEIVES,
-    EMU_UCX_LIVE_REGIONS,
+    EMU_UCX_LAST_ADDRESS,
     EMU_UCX_COUNTERS
 } emu_ucx_counter_t;
 
-enum { EMU_UCX_REFUSE_SEND = -1, EMU_UCX_SEND_EAGERLY = -2 };
+enum { EMU_UCX_REFUSE_ONE_SEND = -1, EMU_UCX_REFUSE_SENDS = -2, EMU_UCX_SEND_EAGERLY = -3 };
 
 #pragma GCC visibility push(default)
 
@@ -78,7 +78,7 @@ void emu_nccl_fail(emu_nccl_failure_t failure, long nth);
 
 /* In libucp.so.0. */
 long emu_ucx_count(emu_ucx_counter_t counter);
-/* Befalls the next transfer: a signal that is raised once it has started, or one of the above. */
+/* A signal that is raised once the next transfer has started, or one of the above. 0 ends it. */
 void emu_ucx_mishap(int mishap);
 
 #pragma GCC visibility pop

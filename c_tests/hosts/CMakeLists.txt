@@ -66,6 +66,10 @@ foreach(ucx system conda missing)
   hosts_test(links ON ${ucx}:0011 ARGS ${${ucx}_version})
 endforeach()
 
+add_program(outages ours)
+target_link_libraries(outages_ours PRIVATE support)
+hosts_test(outages ON system:01 conda:01)
+
 if(SYSTEM_UCX_FOUND)
   add_program(second_worker ours)
   target_include_directories(second_worker_ours SYSTEM PRIVATE ${SYSTEM_UCX_INCLUDE_DIRS})

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <malloc.h>
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -47,11 +48,8 @@ static struct team pair(ucc_context_h context, int first, int second)
     return team_open(context, params_by_map(map, world.rank == second, 2));
 }
 
-static void ucx_is_loaded_late_and_leaves_the_process_alone(void)
+static void ucx_is_loaded_late_and_takes_no_signal(void)
 {
-    unsigned char munmap_code[16];
-    void *munmap_address = dlsym(RTLD_NEXT, "munmap");
-    memcpy(munmap_code, munmap_address, sizeof munmap_code);
     struct sigaction before[SIGSYS], after;
     for (int number = 1; number < SIGSYS; number++)
         sigaction(number, NULL, &before[number]);
@@ -64,8 +62,8 @@ static void ucx_is_loaded_late_and_leaves_the_process_alone(void)
     const char *(*version)(void) = dlsym(loaded_ucx(), "ucp_get_version_string");
     CHECK_THAT(strstr(version(), ucx_version) == version(), "this is UCX %s", version());
 
-    CHECK(memcmp(munmap_code, munmap_address, sizeof munmap_code) == 0);
-    CHECK(!getenv("UCX_MEM_EVENTS"));
+    stack_t stack;
+    CHECK(sigaltstack(NULL, &stack) == 0 && stack.ss_flags & SS_DISABLE);
     for (int number = 1; number < SIGSYS; number++) {
         sigaction(number, NULL, &after);
         CHECK_THAT(after.sa_handler == before[number].sa_handler, "signal %d was taken", number);
@@ -79,6 +77,27 @@ static void ucx_is_loaded_late_and_leaves_the_process_alone(void)
     kill(getpid(), SIGUSR1);
     CHECK(sigwaitinfo(&user, NULL) == SIGUSR1);
     close_world(team);
+}
+
+static void count_event(int type, void *event, void *count)
+{
+    (void)type, (void)event;
+    ++*(int *)count;
+}
+
+/* As an MPI needs them for its cache of registrations. */
+static void a_later_user_of_ucx_gets_memory_events(void)
+{
+    enum { UCM_EVENT_VM_UNMAPPED = 1 << 17 };
+    static int events;
+    close_world(fresh_world());
+    signed char (*set)(int, int, void *, void *) = dlsym(loaded_ucx(), "ucm_set_event_handler");
+    void (*unset)(int, void *, void *) = dlsym(loaded_ucx(), "ucm_unset_event_handler");
+    CHECK(set(UCM_EVENT_VM_UNMAPPED, 0, count_event, &events) == 0);
+    events = 0;
+    CHECK(munmap(mmap(NULL, MiB, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), MiB) == 0);
+    unset(UCM_EVENT_VM_UNMAPPED, count_event, &events);
+    CHECK(events > 0);
 }
 
 static size_t bytes_sent_by_host(void)
@@ -148,6 +167,19 @@ static void a_failure_on_one_rank_is_explained_on_all(void)
                "the log was:\n%s", log);
 }
 
+static void variables_for_ucc_override_those_for_ucx(void)
+{
+    setenv("UCC_UCX_TLS", "cuda_copy", 1);
+    log_of_failed_context("all", UCC_ERR_NO_RESOURCE);
+    setenv("UCX_TLS", "cuda_copy", 1);
+    setenv("UCC_UCX_TLS", "tcp", 1);
+    struct team team = fresh_world();
+    case_run(team, (struct test_case){ALLREDUCE, 100});
+    close_world(team);
+    unsetenv("UCX_TLS");
+    unsetenv("UCC_UCX_TLS");
+}
+
 static size_t heap_in_use(void)
 {
     struct mallinfo2 heap = mallinfo2();
@@ -184,7 +216,7 @@ static void a_root_may_finish_and_close_unheard(void)
     log_begin();
     for (int rank = 0; rank <= 2; rank += 2) {
         if (world.rank == rank) {
-            case_run(team, (struct test_case){BCAST, 3 * MiB, ELEMENT(UINT8)});
+            case_run(team, (struct test_case){BCAST, 16 * KiB, ELEMENT(UINT8)});
             team_close(team);
         }
         if ((world.rank == 2) == (rank == 2))
@@ -279,10 +311,12 @@ int main(int argc, char **argv)
     if (strcmp(ucx_version, "none") == 0) {
         RUN(without_ucx_every_rank_says_so);
     } else {
-        RUN(ucx_is_loaded_late_and_leaves_the_process_alone);
+        RUN(ucx_is_loaded_late_and_takes_no_signal);
+        RUN(a_later_user_of_ucx_gets_memory_events);
         RUN(only_remote_peers_use_the_network_and_waste_little);
         RUN(a_rank_that_cannot_attach_goes_through_ucx);
         RUN(a_failure_on_one_rank_is_explained_on_all);
+        RUN(variables_for_ucc_override_those_for_ucx);
         RUN(an_absent_receiver_holds_little);
         RUN(a_root_may_finish_and_close_unheard);
         RUN(a_last_word_arrives_unattended);

@@ -18,11 +18,6 @@ static atomic_long counts[EMU_UCX_COUNTERS];
 static atomic_int next_mishap;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct region {
-    ucp_mem_h handle;
-    const char *at;
-    size_t bytes;
-} regions[MOST];
 /* The requests for device memory that have not been freed. */
 static struct request {
     void *handle;
@@ -67,12 +62,14 @@ static void *driver_symbol(const char *name)
     }
 FORWARD(ucp_init_version) FORWARD(ucp_cleanup) FORWARD(ucp_get_version_string)
 FORWARD(ucp_config_read) FORWARD(ucp_config_modify) FORWARD(ucp_config_release)
-FORWARD(ucp_worker_create) FORWARD(ucp_worker_destroy) FORWARD(ucp_worker_signal)
+FORWARD(ucp_dt_create_generic) FORWARD(ucp_dt_destroy)
+FORWARD(ucp_worker_create) FORWARD(ucp_worker_destroy)
 FORWARD(ucp_worker_get_address) FORWARD(ucp_worker_release_address) FORWARD(ucp_worker_get_efd)
 FORWARD(ucp_worker_set_am_recv_handler) FORWARD(ucp_am_data_release)
-FORWARD(ucp_ep_create) FORWARD(ucp_ep_flush_nbx) FORWARD(ucp_ep_close_nbx)
-FORWARD(ucp_tag_send_nbx) FORWARD(ucp_tag_probe_nb) FORWARD(ucp_tag_msg_recv_nbx)
-FORWARD(ucp_request_check_status) FORWARD(ucs_status_string)
+FORWARD(ucp_ep_create) FORWARD(ucp_ep_query) FORWARD(ucp_ep_evaluate_perf)
+FORWARD(ucp_ep_flush_nbx) FORWARD(ucp_ep_close_nbx) FORWARD(ucp_request_check_status)
+FORWARD(ucs_status_string) FORWARD(ucs_log_push_handler) FORWARD(ucs_log_pop_handler)
+FORWARD(ucm_set_event_handler) FORWARD(ucm_unset_event_handler)
 
 long emu_ucx_count(emu_ucx_counter_t counter) { return counts[counter]; }
 void emu_ucx_mishap(int mishap) { next_mishap = mishap; }
@@ -89,15 +86,6 @@ static void *view(const void *pointer, size_t bytes)
     return DRIVER(emu_device_view)(pointer, bytes, "UCX");
 }
 
-/* NULL finds a free entry. The caller holds the lock. */
-static struct region *region_of(ucp_mem_h handle)
-{
-    struct region *region = regions;
-    while (region->handle != handle)
-        require(++region < regions + MOST, "a memory handle is unknown, or there are too many");
-    return region;
-}
-
 ucs_status_t ucp_context_query(ucp_context_h context, ucp_context_attr_t *facts)
 {
     ucs_status_t status = REAL(ucp_context_query)(context, facts);
@@ -106,45 +94,19 @@ ucs_status_t ucp_context_query(ucp_context_h context, ucp_context_attr_t *facts)
     return status;
 }
 
-ucs_status_t ucp_mem_map(ucp_context_h context, const ucp_mem_map_params_t *given,
-                         ucp_mem_h *handle)
+static int is_for_host(const ucp_request_param_t *given)
 {
-    require(given->field_mask & UCP_MEM_MAP_PARAM_FIELD_MEMORY_TYPE &&
-                given->memory_type == UCS_MEMORY_TYPE_CUDA, "a region lacks its memory type");
-    ucp_mem_map_params_t params = *given;
-    params.address = view(given->address, given->length);
-    params.memory_type = UCS_MEMORY_TYPE_HOST;
-    ucs_status_t status = REAL(ucp_mem_map)(context, &params, handle);
-    require(status == UCS_OK, "the real UCX registers no memory");
-    pthread_mutex_lock(&lock);
-    *region_of(NULL) = (struct region){*handle, given->address, given->length};
-    pthread_mutex_unlock(&lock);
-    counts[EMU_UCX_LIVE_REGIONS]++;
-    return status;
+    require(given->op_attr_mask & UCP_OP_ATTR_FIELD_MEMORY_TYPE, "a message lacks its memory type");
+    return given->memory_type == UCS_MEMORY_TYPE_HOST;
 }
 
-ucs_status_t ucp_mem_unmap(ucp_context_h context, ucp_mem_h handle)
+static ucp_request_param_t as_host(const ucp_request_param_t *given, const void *at)
 {
-    pthread_mutex_lock(&lock);
-    region_of(handle)->handle = NULL;
-    pthread_mutex_unlock(&lock);
-    counts[EMU_UCX_LIVE_REGIONS]--;
-    return REAL(ucp_mem_unmap)(context, handle);
-}
-
-static ucp_request_param_t as_host(const ucp_request_param_t *given, const char *at, size_t bytes)
-{
-    require(given->op_attr_mask & UCP_OP_ATTR_FIELD_MEMORY_TYPE &&
-                given->memory_type == UCS_MEMORY_TYPE_CUDA, "a transfer lacks its memory type");
-    require(given->op_attr_mask & UCP_OP_ATTR_FIELD_MEMH && given->memh,
-            "a transfer has no region");
-    pthread_mutex_lock(&lock);
-    struct region region = *region_of(given->memh);
-    pthread_mutex_unlock(&lock);
-    require(region.at <= at && at + bytes <= region.at + region.bytes,
-            "a transfer leaves its region");
+    require(given->memory_type == UCS_MEMORY_TYPE_CUDA && !getenv("EMU_UCX_NO_CUDA"),
+            "this type of memory is not served");
+    counts[EMU_UCX_LAST_ADDRESS] = (long)at;
     return (ucp_request_param_t){.op_attr_mask = given->op_attr_mask, .flags = given->flags,
-                                 .memory_type = UCS_MEMORY_TYPE_HOST, .memh = given->memh};
+                                 .memory_type = UCS_MEMORY_TYPE_HOST};
 }
 
 static ucs_status_ptr_t started(ucs_status_ptr_t request, emu_ucx_counter_t counter)
@@ -156,17 +118,19 @@ static ucs_status_ptr_t started(ucs_status_ptr_t request, emu_ucx_counter_t coun
         requests[requests_len++] = (struct request){request, last_worker};
         pthread_mutex_unlock(&lock);
     }
-    int signal = atomic_exchange(&next_mishap, 0);
-    if (signal > 0)
-        raise(signal);
+    if (next_mishap > 0)
+        raise(atomic_exchange(&next_mishap, 0));
     return request;
 }
 
 ucs_status_ptr_t ucp_am_send_nbx(ucp_ep_h ep, unsigned id, const void *header, size_t header_bytes,
                                  const void *data, size_t bytes, const ucp_request_param_t *given)
 {
-    ucp_request_param_t params = as_host(given, data, bytes);
-    if (next_mishap == EMU_UCX_REFUSE_SEND)
+    if (is_for_host(given))
+        return REAL(ucp_am_send_nbx)(ep, id, header, header_bytes, data, bytes, given);
+    ucp_request_param_t params = as_host(given, data);
+    if (next_mishap == EMU_UCX_REFUSE_SENDS ||
+        atomic_compare_exchange_strong(&next_mishap, &(int){EMU_UCX_REFUSE_ONE_SEND}, 0))
         return started(UCS_STATUS_PTR(UCS_ERR_IO_ERROR), EMU_UCX_SENDS);
     if (next_mishap == EMU_UCX_SEND_EAGERLY)
         params.flags = UCP_AM_SEND_FLAG_EAGER;
@@ -178,7 +142,9 @@ ucs_status_ptr_t ucp_am_send_nbx(ucp_ep_h ep, unsigned id, const void *header, s
 ucs_status_ptr_t ucp_am_recv_data_nbx(ucp_worker_h worker, void *message, void *into, size_t bytes,
                                       const ucp_request_param_t *given)
 {
-    ucp_request_param_t params = as_host(given, into, bytes);
+    if (is_for_host(given))
+        return REAL(ucp_am_recv_data_nbx)(worker, message, into, bytes, given);
+    ucp_request_param_t params = as_host(given, into);
     into = view(into, bytes);
     return started(REAL(ucp_am_recv_data_nbx)(worker, message, into, bytes, &params),
                    EMU_UCX_RECEIVES);

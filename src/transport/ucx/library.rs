@@ -1,72 +1,61 @@
 //! Opens `libucp.so.0`, once and for good. A copy that the process has loaded already is shared.
 
-use super::sys::{Ucp, ucs_status_t};
+use super::sys::*;
+use crate::dylib;
 use crate::error::{Result, error};
-use std::ffi::{CStr, c_char};
-use std::sync::atomic::AtomicPtr;
-use std::sync::atomic::Ordering::SeqCst;
+use std::ffi::{CStr, OsStr, OsString, c_char, c_int, c_uint, c_void};
+use std::os::unix::ffi::OsStrExt;
+use std::ptr::{null, null_mut};
 use std::sync::{Mutex, OnceLock};
-
-/// Left to its defaults, UCX takes over signals and patches `munmap` as it is loaded.
-const MANNERS: [&CStr; 3] = [c"UCX_HANDLE_ERRORS=none", c"UCX_DEBUG_SIGNO=0", c"UCX_MEM_EVENTS=no"];
-
-unsafe extern "C" {
-    static environ: AtomicPtr<*const c_char>;
-}
 
 pub(super) fn load() -> Result<&'static Ucp> {
     static UCP: OnceLock<Result<Ucp>> = OnceLock::new();
     let ucp = UCP.get_or_init(|| {
-        // SAFETY: `environ` is such an array. The bindings are those of UCX 1.13, whose ABI every
-        // later `libucp.so.0` keeps.
-        unsafe { with_defaults(&environ, &MANNERS, || Ucp::new("libucp.so.0")) }
+        let name = renamed_copy().unwrap_or("libucp.so.0".into());
+        keeping_signal_handlers(|| dylib::load(name))
+            // SAFETY: the bindings are those of UCX 1.13, whose ABI every later version keeps.
+            .and_then(|library| unsafe { Ucp::from_library(library) })
             .map_err(|why| error!(NotFound, "cannot load UCX 1.13 or later: {why}"))
     });
     ucp.as_ref().map_err(Clone::clone)
 }
 
-/// Runs `action` with the `NAME=value` entries that the environment lacks added to it.
-///
-/// UCX reads these as it is loaded, before its API could set them. `setenv` may free the array that
-/// another thread is reading; this swaps in copies, and frees none.
-///
-/// # Safety
-///
-/// `environment` is always null or leads to a null-terminated array of strings.
-unsafe fn with_defaults<T>(
-    environment: &AtomicPtr<*const c_char>,
-    defaults: &[&'static CStr],
-    action: impl FnOnce() -> T,
-) -> T {
-    /// So that leak checkers see that they are kept on purpose.
-    static COPIES: Mutex<Vec<AtomicPtr<*const c_char>>> = Mutex::new(Vec::new());
-    let edit = |change: &dyn Fn(&mut Vec<*const c_char>)| {
-        // SeqCst: the other users are plain C, with no ordering to pair with.
-        _ = environment.fetch_update(SeqCst, SeqCst, |array| {
-            // SAFETY: the array is read no further than its end.
-            let entry = |at| (!array.is_null()).then(|| unsafe { *array.add(at) });
-            let mut entries = (0..).map_while(entry).take_while(|it| !it.is_null()).collect();
-            change(&mut entries);
-            entries.push(std::ptr::null());
-            let copy = entries.leak().as_mut_ptr();
-            _ = COPIES.lock().map(|mut copies| copies.push(copy.into()));
-            Some(copy)
-        });
-    };
-    // SAFETY: every entry is a string.
-    let name = |entry| unsafe { CStr::from_ptr(entry) }.to_bytes().split(|&it| it == b'=').next();
-    let defaults = || defaults.iter().map(|entry| entry.as_ptr());
-    edit(&|entries| {
-        for default in defaults() {
-            if entries.iter().all(|&entry| name(entry) != name(default)) {
-                entries.push(default);
+/// A loaded UCX with a name such as `libucp-1a2b3c4d.so.0`, as a Python wheel brings along.
+fn renamed_copy() -> Option<OsString> {
+    unsafe extern "C" fn visit(it: *mut libc::dl_phdr_info, _: usize, found: *mut c_void) -> c_int {
+        // SAFETY: the loader names every object, and `found` is the variable below.
+        let (path, found) = unsafe { (CStr::from_ptr((*it).dlpi_name), &mut *found.cast()) };
+        let file = path.to_bytes().rsplit(|&byte| byte == b'/').next().unwrap_or_default();
+        *found = file.starts_with(b"libucp-").then(|| OsStr::from_bytes(path.to_bytes()).into());
+        Option::<OsString>::is_some(found).into()
+    }
+    let mut found: Option<OsString> = None;
+    // SAFETY: the callback is given what it expects.
+    unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut found).cast()) };
+    found
+}
+
+/// As it is loaded, UCX takes the signals of faults and SIGHUP, and sets an alternate stack.
+fn keeping_signal_handlers<T>(load: impl FnOnce() -> T) -> T {
+    // SAFETY: zeros are valid for both structs, and what is set is what was there before.
+    unsafe {
+        let action_of = |signal| {
+            let mut action: libc::sigaction = std::mem::zeroed();
+            libc::sigaction(signal, null(), &mut action);
+            action
+        };
+        let actions = Vec::from_iter((1..libc::SIGRTMIN()).map(|it| (it, action_of(it))));
+        let mut stack = std::mem::zeroed();
+        libc::sigaltstack(null(), &mut stack);
+        let loaded = load();
+        for (signal, action) in actions {
+            if action_of(signal).sa_sigaction != action.sa_sigaction {
+                libc::sigaction(signal, &action, null_mut());
             }
         }
-    });
-    let result = action();
-    // Not the old array: another thread may have set a variable meanwhile.
-    edit(&|entries| entries.retain(|&entry| defaults().all(|default| default != entry)));
-    result
+        libc::sigaltstack(&stack, null_mut());
+        loaded
+    }
 }
 
 impl Ucp {
@@ -84,28 +73,45 @@ impl Ucp {
         let why = unsafe { CStr::from_ptr(self.ucs_status_string(status)) }.to_string_lossy();
         Err(error!(NoResource, "UCX {} cannot {what}: {why}", self.version()))
     }
-}
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn defaults_come_and_go_and_what_others_set_stays() {
-        let mut array = [c"A=1".as_ptr(), c"BB=2".as_ptr(), std::ptr::null()];
-        let environment = AtomicPtr::new(array.as_mut_ptr());
-        // SAFETY: each array ends in a null, and the entry that is replaced lies before it.
+    /// Whether UCX learns when memory is unmapped, without which it caches no registration.
+    pub(super) fn has_memory_events(&self) -> bool {
+        extern "C" fn ignore(_: ucm_event_type_t, _: *mut ucm_event_t, _: *mut c_void) {}
+        let (event, handler) = (UCM_EVENT_VM_UNMAPPED as c_int, Some(ignore as _));
+        // SAFETY: the handler does nothing.
         unsafe {
-            let read = || {
-                let entries = (0..).map(|at| *environment.load(SeqCst).add(at));
-                Vec::from_iter(entries.take_while(|it| !it.is_null()).map(|it| CStr::from_ptr(it)))
-            };
-            with_defaults(&environment, &[c"A=default", c"B=default"], || {
-                assert_eq!(read(), [c"A=1", c"BB=2", c"B=default"]);
-                // As `setenv` does for a name that exists.
-                *environment.load(SeqCst).add(1) = c"BB=3".as_ptr();
-            });
-            assert_eq!(read(), [c"A=1", c"BB=3"]);
+            let status = self.ucm_set_event_handler(event, 0, handler, null_mut());
+            self.ucm_unset_event_handler(event, handler, null_mut());
+            status == UCS_OK
         }
+    }
+
+    /// Hides UCX's warning about settings for transports that it has not opened. Which those are
+    /// cannot be known before the settings are made.
+    pub(super) fn ignoring_unused_settings<T>(&self, action: impl FnOnce() -> T) -> T {
+        unsafe extern "C" fn filter(
+            _file: *const c_char,
+            _line: c_uint,
+            _function: *const c_char,
+            _: ucs_log_level_t,
+            _: *const ucs_log_component_config_t,
+            format: *const c_char,
+            _: *mut __va_list_tag,
+        ) -> ucs_log_func_rc_t {
+            // SAFETY: a message's format is a string.
+            match unsafe { CStr::from_ptr(format) }.to_bytes().starts_with(b"invalid configuration")
+            {
+                true => UCS_LOG_FUNC_RC_STOP,
+                false => UCS_LOG_FUNC_RC_CONTINUE,
+            }
+        }
+        static HANDLERS: Mutex<()> = Mutex::new(());
+        let _ours = HANDLERS.lock();
+        // SAFETY: the handler only reads its arguments.
+        unsafe { self.ucs_log_push_handler(Some(filter)) };
+        let result = action();
+        // SAFETY: it is the handler that was pushed last.
+        unsafe { self.ucs_log_pop_handler() };
+        result
     }
 }

@@ -5,15 +5,62 @@
 
 pub const UCP_API_MAJOR: u32 = 1;
 pub const UCP_API_MINOR: u32 = 13;
-pub const UCS_MEMORY_TYPE_HOST: ucs_memory_type = 0;
-pub const UCS_MEMORY_TYPE_CUDA: ucs_memory_type = 1;
-pub const UCS_MEMORY_TYPE_CUDA_MANAGED: ucs_memory_type = 2;
-pub const UCS_MEMORY_TYPE_ROCM: ucs_memory_type = 3;
-pub const UCS_MEMORY_TYPE_ROCM_MANAGED: ucs_memory_type = 4;
-pub const UCS_MEMORY_TYPE_LAST: ucs_memory_type = 5;
-pub const UCS_MEMORY_TYPE_UNKNOWN: ucs_memory_type = 5;
-pub type ucs_memory_type = ::std::os::raw::c_uint;
-pub use self::ucs_memory_type as ucs_memory_type_t;
+pub type __uint32_t = ::std::os::raw::c_uint;
+pub type __uint64_t = ::std::os::raw::c_ulong;
+pub type __off_t = ::std::os::raw::c_long;
+pub type __socklen_t = ::std::os::raw::c_uint;
+pub type off_t = __off_t;
+pub type socklen_t = __socklen_t;
+#[repr(C)]
+#[repr(align(2))]
+#[derive(Default, Copy, Clone)]
+pub struct sockaddr {
+    pub _bindgen_opaque_blob: [u16; 8usize],
+}
+#[repr(C)]
+#[repr(align(8))]
+#[derive(Default, Copy, Clone)]
+pub struct sockaddr_storage {
+    pub _bindgen_opaque_blob: [u64; 16usize],
+}
+pub const UCS_LOG_LEVEL_FATAL: ucs_log_level_t = 0;
+pub const UCS_LOG_LEVEL_ERROR: ucs_log_level_t = 1;
+pub const UCS_LOG_LEVEL_WARN: ucs_log_level_t = 2;
+pub const UCS_LOG_LEVEL_DIAG: ucs_log_level_t = 3;
+pub const UCS_LOG_LEVEL_INFO: ucs_log_level_t = 4;
+pub const UCS_LOG_LEVEL_DEBUG: ucs_log_level_t = 5;
+pub const UCS_LOG_LEVEL_TRACE: ucs_log_level_t = 6;
+pub const UCS_LOG_LEVEL_TRACE_REQ: ucs_log_level_t = 7;
+pub const UCS_LOG_LEVEL_TRACE_DATA: ucs_log_level_t = 8;
+pub const UCS_LOG_LEVEL_TRACE_ASYNC: ucs_log_level_t = 9;
+pub const UCS_LOG_LEVEL_TRACE_FUNC: ucs_log_level_t = 10;
+pub const UCS_LOG_LEVEL_TRACE_POLL: ucs_log_level_t = 11;
+pub const UCS_LOG_LEVEL_LAST: ucs_log_level_t = 12;
+pub const UCS_LOG_LEVEL_PRINT: ucs_log_level_t = 13;
+pub type ucs_log_level_t = ::std::os::raw::c_uint;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct ucs_sock_addr {
+    pub addr: *const sockaddr,
+    pub addrlen: socklen_t,
+}
+impl Default for ucs_sock_addr {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+pub type ucs_sock_addr_t = ucs_sock_addr;
+#[repr(C)]
+#[repr(align(8))]
+#[derive(Default, Copy, Clone)]
+pub struct ucs_log_component_config {
+    pub _bindgen_opaque_blob: [u64; 4usize],
+}
+pub type ucs_log_component_config_t = ucs_log_component_config;
 pub const UCS_OK: ucs_status_t = 0;
 pub const UCS_INPROGRESS: ucs_status_t = 1;
 pub const UCS_ERR_NO_MESSAGE: ucs_status_t = -1;
@@ -49,23 +96,65 @@ pub const UCS_ERR_LAST_ENDPOINT_FAILURE: ucs_status_t = -89;
 pub const UCS_ERR_LAST: ucs_status_t = -100;
 pub type ucs_status_t = ::std::os::raw::c_schar;
 pub type ucs_status_ptr_t = *mut ::std::os::raw::c_void;
-pub type __uint32_t = ::std::os::raw::c_uint;
-pub type __uint64_t = ::std::os::raw::c_ulong;
-pub type __socklen_t = ::std::os::raw::c_uint;
-pub type socklen_t = __socklen_t;
+pub type va_list = __builtin_va_list;
+pub const UCS_LOG_FUNC_RC_STOP: ucs_log_func_rc_t = 0;
+pub const UCS_LOG_FUNC_RC_CONTINUE: ucs_log_func_rc_t = 1;
+pub type ucs_log_func_rc_t = ::std::os::raw::c_uint;
+pub type ucs_log_func_t = ::std::option::Option<
+    unsafe extern "C" fn(
+        file: *const ::std::os::raw::c_char,
+        line: ::std::os::raw::c_uint,
+        function: *const ::std::os::raw::c_char,
+        level: ucs_log_level_t,
+        comp_conf: *const ucs_log_component_config_t,
+        message: *const ::std::os::raw::c_char,
+        ap: *mut __va_list_tag,
+    ) -> ucs_log_func_rc_t,
+>;
+pub const UCS_MEMORY_TYPE_HOST: ucs_memory_type = 0;
+pub const UCS_MEMORY_TYPE_CUDA: ucs_memory_type = 1;
+pub const UCS_MEMORY_TYPE_CUDA_MANAGED: ucs_memory_type = 2;
+pub const UCS_MEMORY_TYPE_ROCM: ucs_memory_type = 3;
+pub const UCS_MEMORY_TYPE_ROCM_MANAGED: ucs_memory_type = 4;
+pub const UCS_MEMORY_TYPE_LAST: ucs_memory_type = 5;
+pub const UCS_MEMORY_TYPE_UNKNOWN: ucs_memory_type = 5;
+pub type ucs_memory_type = ::std::os::raw::c_uint;
+pub use self::ucs_memory_type as ucs_memory_type_t;
+pub const UCM_EVENT_NONE: ucm_event_type = 0;
+pub const UCM_EVENT_MMAP: ucm_event_type = 1;
+pub const UCM_EVENT_MUNMAP: ucm_event_type = 2;
+pub const UCM_EVENT_MREMAP: ucm_event_type = 4;
+pub const UCM_EVENT_SHMAT: ucm_event_type = 8;
+pub const UCM_EVENT_SHMDT: ucm_event_type = 16;
+pub const UCM_EVENT_SBRK: ucm_event_type = 32;
+pub const UCM_EVENT_MADVISE: ucm_event_type = 64;
+pub const UCM_EVENT_BRK: ucm_event_type = 128;
+pub const UCM_EVENT_VM_MAPPED: ucm_event_type = 65536;
+pub const UCM_EVENT_VM_UNMAPPED: ucm_event_type = 131072;
+pub const UCM_EVENT_MEM_TYPE_ALLOC: ucm_event_type = 1048576;
+pub const UCM_EVENT_MEM_TYPE_FREE: ucm_event_type = 2097152;
+pub const UCM_EVENT_FLAG_NO_INSTALL: ucm_event_type = 16777216;
+pub const UCM_EVENT_FLAG_EXISTING_ALLOC: ucm_event_type = 33554432;
+pub type ucm_event_type = ::std::os::raw::c_uint;
+pub use self::ucm_event_type as ucm_event_type_t;
 #[repr(C)]
-#[repr(align(2))]
-#[derive(Default, Copy, Clone)]
-pub struct sockaddr {
-    pub _bindgen_opaque_blob: [u16; 8usize],
+#[repr(align(8))]
+#[derive(Copy, Clone)]
+pub union ucm_event {
+    pub _bindgen_opaque_blob: [u64; 6usize],
 }
 #[repr(C)]
 #[derive(Copy, Clone)]
-pub struct ucs_sock_addr {
-    pub addr: *const sockaddr,
-    pub addrlen: socklen_t,
+pub struct ucm_event__bindgen_ty_1 {
+    pub result: *mut ::std::os::raw::c_void,
+    pub address: *mut ::std::os::raw::c_void,
+    pub size: usize,
+    pub prot: ::std::os::raw::c_int,
+    pub flags: ::std::os::raw::c_int,
+    pub fd: ::std::os::raw::c_int,
+    pub offset: off_t,
 }
-impl Default for ucs_sock_addr {
+impl Default for ucm_event__bindgen_ty_1 {
     fn default() -> Self {
         let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
         unsafe {
@@ -74,7 +163,167 @@ impl Default for ucs_sock_addr {
         }
     }
 }
-pub type ucs_sock_addr_t = ucs_sock_addr;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct ucm_event__bindgen_ty_2 {
+    pub result: ::std::os::raw::c_int,
+    pub address: *mut ::std::os::raw::c_void,
+    pub size: usize,
+}
+impl Default for ucm_event__bindgen_ty_2 {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct ucm_event__bindgen_ty_3 {
+    pub result: *mut ::std::os::raw::c_void,
+    pub address: *mut ::std::os::raw::c_void,
+    pub old_size: usize,
+    pub new_size: usize,
+    pub flags: ::std::os::raw::c_int,
+}
+impl Default for ucm_event__bindgen_ty_3 {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct ucm_event__bindgen_ty_4 {
+    pub result: *mut ::std::os::raw::c_void,
+    pub shmid: ::std::os::raw::c_int,
+    pub shmaddr: *const ::std::os::raw::c_void,
+    pub shmflg: ::std::os::raw::c_int,
+}
+impl Default for ucm_event__bindgen_ty_4 {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct ucm_event__bindgen_ty_5 {
+    pub result: ::std::os::raw::c_int,
+    pub shmaddr: *const ::std::os::raw::c_void,
+}
+impl Default for ucm_event__bindgen_ty_5 {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct ucm_event__bindgen_ty_6 {
+    pub result: *mut ::std::os::raw::c_void,
+    pub increment: isize,
+}
+impl Default for ucm_event__bindgen_ty_6 {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct ucm_event__bindgen_ty_7 {
+    pub result: ::std::os::raw::c_int,
+    pub addr: *mut ::std::os::raw::c_void,
+    pub length: usize,
+    pub advice: ::std::os::raw::c_int,
+}
+impl Default for ucm_event__bindgen_ty_7 {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct ucm_event__bindgen_ty_8 {
+    pub result: ::std::os::raw::c_int,
+    pub addr: *mut ::std::os::raw::c_void,
+}
+impl Default for ucm_event__bindgen_ty_8 {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct ucm_event__bindgen_ty_9 {
+    pub address: *mut ::std::os::raw::c_void,
+    pub size: usize,
+}
+impl Default for ucm_event__bindgen_ty_9 {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct ucm_event__bindgen_ty_10 {
+    pub address: *mut ::std::os::raw::c_void,
+    pub size: usize,
+    pub mem_type: ucs_memory_type_t,
+}
+impl Default for ucm_event__bindgen_ty_10 {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+impl Default for ucm_event {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+pub type ucm_event_t = ucm_event;
+pub type ucm_event_callback_t = ::std::option::Option<
+    unsafe extern "C" fn(
+        event_type: ucm_event_type_t,
+        event: *mut ucm_event_t,
+        arg: *mut ::std::os::raw::c_void,
+    ),
+>;
 pub type ucp_tag_recv_info_t = ucp_tag_recv_info;
 pub type ucp_am_recv_param_t = ucp_am_recv_param;
 #[repr(C)]
@@ -123,12 +372,6 @@ pub struct ucp_worker {
 }
 pub type ucp_worker_h = *mut ucp_worker;
 pub type ucp_tag_t = u64;
-#[repr(C)]
-#[derive(Copy, Clone)]
-pub struct ucp_recv_desc {
-    _unused: [u8; 0],
-}
-pub type ucp_tag_message_h = *mut ucp_recv_desc;
 pub type ucp_datatype_t = u64;
 pub type ucp_request_init_callback_t =
     ::std::option::Option<unsafe extern "C" fn(request: *mut ::std::os::raw::c_void)>;
@@ -271,17 +514,18 @@ pub const UCP_EP_PARAM_FIELD_LOCAL_SOCK_ADDR: ucp_ep_params_field = 256;
 pub type ucp_ep_params_field = ::std::os::raw::c_uint;
 pub const UCP_EP_CLOSE_FLAG_FORCE: ucp_ep_close_flags_t = 1;
 pub type ucp_ep_close_flags_t = ::std::os::raw::c_uint;
-pub const UCP_MEM_MAP_PARAM_FIELD_ADDRESS: ucp_mem_map_params_field = 1;
-pub const UCP_MEM_MAP_PARAM_FIELD_LENGTH: ucp_mem_map_params_field = 2;
-pub const UCP_MEM_MAP_PARAM_FIELD_FLAGS: ucp_mem_map_params_field = 4;
-pub const UCP_MEM_MAP_PARAM_FIELD_PROT: ucp_mem_map_params_field = 8;
-pub const UCP_MEM_MAP_PARAM_FIELD_MEMORY_TYPE: ucp_mem_map_params_field = 16;
-pub type ucp_mem_map_params_field = ::std::os::raw::c_uint;
+pub const UCP_EP_PERF_PARAM_FIELD_MESSAGE_SIZE: ucp_ep_perf_param_field = 1;
+pub type ucp_ep_perf_param_field = ::std::os::raw::c_uint;
+pub const UCP_EP_PERF_ATTR_FIELD_ESTIMATED_TIME: ucp_ep_perf_attr_field = 1;
+pub type ucp_ep_perf_attr_field = ::std::os::raw::c_uint;
 pub const UCP_ATTR_FIELD_REQUEST_SIZE: ucp_context_attr_field = 1;
 pub const UCP_ATTR_FIELD_THREAD_MODE: ucp_context_attr_field = 2;
 pub const UCP_ATTR_FIELD_MEMORY_TYPES: ucp_context_attr_field = 4;
 pub const UCP_ATTR_FIELD_NAME: ucp_context_attr_field = 8;
 pub type ucp_context_attr_field = ::std::os::raw::c_uint;
+pub const UCP_AM_FLAG_WHOLE_MSG: ucp_am_cb_flags = 1;
+pub const UCP_AM_FLAG_PERSISTENT_DATA: ucp_am_cb_flags = 2;
+pub type ucp_am_cb_flags = ::std::os::raw::c_uint;
 pub const UCP_AM_SEND_FLAG_REPLY: ucp_send_am_flags = 1;
 pub const UCP_AM_SEND_FLAG_EAGER: ucp_send_am_flags = 2;
 pub const UCP_AM_SEND_FLAG_RNDV: ucp_send_am_flags = 4;
@@ -310,6 +554,44 @@ pub const UCP_AM_HANDLER_PARAM_FIELD_FLAGS: ucp_am_handler_param_field = 2;
 pub const UCP_AM_HANDLER_PARAM_FIELD_CB: ucp_am_handler_param_field = 4;
 pub const UCP_AM_HANDLER_PARAM_FIELD_ARG: ucp_am_handler_param_field = 8;
 pub type ucp_am_handler_param_field = ::std::os::raw::c_uint;
+#[repr(C)]
+#[derive(Default, Copy, Clone)]
+pub struct ucp_generic_dt_ops {
+    pub start_pack: ::std::option::Option<
+        unsafe extern "C" fn(
+            context: *mut ::std::os::raw::c_void,
+            buffer: *const ::std::os::raw::c_void,
+            count: usize,
+        ) -> *mut ::std::os::raw::c_void,
+    >,
+    pub start_unpack: ::std::option::Option<
+        unsafe extern "C" fn(
+            context: *mut ::std::os::raw::c_void,
+            buffer: *mut ::std::os::raw::c_void,
+            count: usize,
+        ) -> *mut ::std::os::raw::c_void,
+    >,
+    pub packed_size:
+        ::std::option::Option<unsafe extern "C" fn(state: *mut ::std::os::raw::c_void) -> usize>,
+    pub pack: ::std::option::Option<
+        unsafe extern "C" fn(
+            state: *mut ::std::os::raw::c_void,
+            offset: usize,
+            dest: *mut ::std::os::raw::c_void,
+            max_length: usize,
+        ) -> usize,
+    >,
+    pub unpack: ::std::option::Option<
+        unsafe extern "C" fn(
+            state: *mut ::std::os::raw::c_void,
+            offset: usize,
+            src: *const ::std::os::raw::c_void,
+            length: usize,
+        ) -> ucs_status_t,
+    >,
+    pub finish: ::std::option::Option<unsafe extern "C" fn(state: *mut ::std::os::raw::c_void)>,
+}
+pub type ucp_generic_dt_ops_t = ucp_generic_dt_ops;
 #[repr(C)]
 #[derive(Copy, Clone)]
 pub struct ucp_params {
@@ -378,25 +660,17 @@ impl Default for ucp_worker_params {
 }
 pub type ucp_worker_params_t = ucp_worker_params;
 #[repr(C)]
-#[derive(Copy, Clone)]
-pub struct ucp_mem_map_params {
+#[derive(Default, Copy, Clone)]
+pub struct ucp_ep_evaluate_perf_param_t {
     pub field_mask: u64,
-    pub address: *mut ::std::os::raw::c_void,
-    pub length: usize,
-    pub flags: ::std::os::raw::c_uint,
-    pub prot: ::std::os::raw::c_uint,
-    pub memory_type: ucs_memory_type_t,
+    pub message_size: usize,
 }
-impl Default for ucp_mem_map_params {
-    fn default() -> Self {
-        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
-        unsafe {
-            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
-            s.assume_init()
-        }
-    }
+#[repr(C)]
+#[derive(Default, Copy, Clone)]
+pub struct ucp_ep_evaluate_perf_attr_t {
+    pub field_mask: u64,
+    pub estimated_time: f64,
 }
-pub type ucp_mem_map_params_t = ucp_mem_map_params;
 #[repr(C)]
 #[derive(Default, Copy, Clone)]
 pub struct ucp_tag_recv_info {
@@ -492,11 +766,51 @@ impl Default for ucp_am_recv_param {
         }
     }
 }
+#[repr(C)]
+#[derive(Default, Copy, Clone)]
+pub struct ucp_ep_attr {
+    pub field_mask: u64,
+    pub name: [::std::os::raw::c_char; 32usize],
+    pub local_sockaddr: sockaddr_storage,
+    pub remote_sockaddr: sockaddr_storage,
+}
+pub type ucp_ep_attr_t = ucp_ep_attr;
+pub type __builtin_va_list = [__va_list_tag; 1usize];
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct __va_list_tag {
+    pub gp_offset: ::std::os::raw::c_uint,
+    pub fp_offset: ::std::os::raw::c_uint,
+    pub overflow_arg_area: *mut ::std::os::raw::c_void,
+    pub reg_save_area: *mut ::std::os::raw::c_void,
+}
+impl Default for __va_list_tag {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
 extern crate libloading;
 pub struct Ucp {
     __library: ::libloading::Library,
     pub ucs_status_string:
         unsafe extern "C" fn(status: ucs_status_t) -> *const ::std::os::raw::c_char,
+    pub ucs_log_push_handler: unsafe extern "C" fn(handler: ucs_log_func_t),
+    pub ucs_log_pop_handler: unsafe extern "C" fn(),
+    pub ucm_set_event_handler: unsafe extern "C" fn(
+        events: ::std::os::raw::c_int,
+        priority: ::std::os::raw::c_int,
+        cb: ucm_event_callback_t,
+        arg: *mut ::std::os::raw::c_void,
+    ) -> ucs_status_t,
+    pub ucm_unset_event_handler: unsafe extern "C" fn(
+        events: ::std::os::raw::c_int,
+        cb: ucm_event_callback_t,
+        arg: *mut ::std::os::raw::c_void,
+    ),
     pub ucp_config_read: unsafe extern "C" fn(
         env_prefix: *const ::std::os::raw::c_char,
         filename: *const ::std::os::raw::c_char,
@@ -538,7 +852,6 @@ pub struct Ucp {
     pub ucp_worker_get_efd:
         unsafe extern "C" fn(worker: ucp_worker_h, fd: *mut ::std::os::raw::c_int) -> ucs_status_t,
     pub ucp_worker_arm: unsafe extern "C" fn(worker: ucp_worker_h) -> ucs_status_t,
-    pub ucp_worker_signal: unsafe extern "C" fn(worker: ucp_worker_h) -> ucs_status_t,
     pub ucp_ep_create: unsafe extern "C" fn(
         worker: ucp_worker_h,
         params: *const ucp_ep_params_t,
@@ -548,13 +861,11 @@ pub struct Ucp {
         unsafe extern "C" fn(ep: ucp_ep_h, param: *const ucp_request_param_t) -> ucs_status_ptr_t,
     pub ucp_ep_flush_nbx:
         unsafe extern "C" fn(ep: ucp_ep_h, param: *const ucp_request_param_t) -> ucs_status_ptr_t,
-    pub ucp_mem_map: unsafe extern "C" fn(
-        context: ucp_context_h,
-        params: *const ucp_mem_map_params_t,
-        memh_p: *mut ucp_mem_h,
+    pub ucp_ep_evaluate_perf: unsafe extern "C" fn(
+        ep: ucp_ep_h,
+        param: *const ucp_ep_evaluate_perf_param_t,
+        attr: *mut ucp_ep_evaluate_perf_attr_t,
     ) -> ucs_status_t,
-    pub ucp_mem_unmap:
-        unsafe extern "C" fn(context: ucp_context_h, memh: ucp_mem_h) -> ucs_status_t,
     pub ucp_worker_set_am_recv_handler: unsafe extern "C" fn(
         worker: ucp_worker_h,
         param: *const ucp_am_handler_param_t,
@@ -577,30 +888,16 @@ pub struct Ucp {
     ) -> ucs_status_ptr_t,
     pub ucp_am_data_release:
         unsafe extern "C" fn(worker: ucp_worker_h, data: *mut ::std::os::raw::c_void),
-    pub ucp_tag_send_nbx: unsafe extern "C" fn(
-        ep: ucp_ep_h,
-        buffer: *const ::std::os::raw::c_void,
-        count: usize,
-        tag: ucp_tag_t,
-        param: *const ucp_request_param_t,
-    ) -> ucs_status_ptr_t,
-    pub ucp_tag_probe_nb: unsafe extern "C" fn(
-        worker: ucp_worker_h,
-        tag: ucp_tag_t,
-        tag_mask: ucp_tag_t,
-        remove: ::std::os::raw::c_int,
-        info: *mut ucp_tag_recv_info_t,
-    ) -> ucp_tag_message_h,
-    pub ucp_tag_msg_recv_nbx: unsafe extern "C" fn(
-        worker: ucp_worker_h,
-        buffer: *mut ::std::os::raw::c_void,
-        count: usize,
-        message: ucp_tag_message_h,
-        param: *const ucp_request_param_t,
-    ) -> ucs_status_ptr_t,
     pub ucp_request_check_status:
         unsafe extern "C" fn(request: *mut ::std::os::raw::c_void) -> ucs_status_t,
     pub ucp_request_free: unsafe extern "C" fn(request: *mut ::std::os::raw::c_void),
+    pub ucp_dt_create_generic: unsafe extern "C" fn(
+        ops: *const ucp_generic_dt_ops_t,
+        context: *mut ::std::os::raw::c_void,
+        datatype_p: *mut ucp_datatype_t,
+    ) -> ucs_status_t,
+    pub ucp_dt_destroy: unsafe extern "C" fn(datatype: ucp_datatype_t),
+    pub ucp_ep_query: unsafe extern "C" fn(ep: ucp_ep_h, attr: *mut ucp_ep_attr_t) -> ucs_status_t,
 }
 impl Ucp {
     pub unsafe fn new<P>(path: P) -> Result<Self, ::libloading::Error>
@@ -616,6 +913,11 @@ impl Ucp {
     {
         let __library = library.into();
         let ucs_status_string = __library.get(b"ucs_status_string\0").map(|sym| *sym)?;
+        let ucs_log_push_handler = __library.get(b"ucs_log_push_handler\0").map(|sym| *sym)?;
+        let ucs_log_pop_handler = __library.get(b"ucs_log_pop_handler\0").map(|sym| *sym)?;
+        let ucm_set_event_handler = __library.get(b"ucm_set_event_handler\0").map(|sym| *sym)?;
+        let ucm_unset_event_handler =
+            __library.get(b"ucm_unset_event_handler\0").map(|sym| *sym)?;
         let ucp_config_read = __library.get(b"ucp_config_read\0").map(|sym| *sym)?;
         let ucp_config_release = __library.get(b"ucp_config_release\0").map(|sym| *sym)?;
         let ucp_config_modify = __library.get(b"ucp_config_modify\0").map(|sym| *sym)?;
@@ -631,26 +933,28 @@ impl Ucp {
         let ucp_worker_progress = __library.get(b"ucp_worker_progress\0").map(|sym| *sym)?;
         let ucp_worker_get_efd = __library.get(b"ucp_worker_get_efd\0").map(|sym| *sym)?;
         let ucp_worker_arm = __library.get(b"ucp_worker_arm\0").map(|sym| *sym)?;
-        let ucp_worker_signal = __library.get(b"ucp_worker_signal\0").map(|sym| *sym)?;
         let ucp_ep_create = __library.get(b"ucp_ep_create\0").map(|sym| *sym)?;
         let ucp_ep_close_nbx = __library.get(b"ucp_ep_close_nbx\0").map(|sym| *sym)?;
         let ucp_ep_flush_nbx = __library.get(b"ucp_ep_flush_nbx\0").map(|sym| *sym)?;
-        let ucp_mem_map = __library.get(b"ucp_mem_map\0").map(|sym| *sym)?;
-        let ucp_mem_unmap = __library.get(b"ucp_mem_unmap\0").map(|sym| *sym)?;
+        let ucp_ep_evaluate_perf = __library.get(b"ucp_ep_evaluate_perf\0").map(|sym| *sym)?;
         let ucp_worker_set_am_recv_handler =
             __library.get(b"ucp_worker_set_am_recv_handler\0").map(|sym| *sym)?;
         let ucp_am_send_nbx = __library.get(b"ucp_am_send_nbx\0").map(|sym| *sym)?;
         let ucp_am_recv_data_nbx = __library.get(b"ucp_am_recv_data_nbx\0").map(|sym| *sym)?;
         let ucp_am_data_release = __library.get(b"ucp_am_data_release\0").map(|sym| *sym)?;
-        let ucp_tag_send_nbx = __library.get(b"ucp_tag_send_nbx\0").map(|sym| *sym)?;
-        let ucp_tag_probe_nb = __library.get(b"ucp_tag_probe_nb\0").map(|sym| *sym)?;
-        let ucp_tag_msg_recv_nbx = __library.get(b"ucp_tag_msg_recv_nbx\0").map(|sym| *sym)?;
         let ucp_request_check_status =
             __library.get(b"ucp_request_check_status\0").map(|sym| *sym)?;
         let ucp_request_free = __library.get(b"ucp_request_free\0").map(|sym| *sym)?;
+        let ucp_dt_create_generic = __library.get(b"ucp_dt_create_generic\0").map(|sym| *sym)?;
+        let ucp_dt_destroy = __library.get(b"ucp_dt_destroy\0").map(|sym| *sym)?;
+        let ucp_ep_query = __library.get(b"ucp_ep_query\0").map(|sym| *sym)?;
         Ok(Ucp {
             __library,
             ucs_status_string,
+            ucs_log_push_handler,
+            ucs_log_pop_handler,
+            ucm_set_event_handler,
+            ucm_unset_event_handler,
             ucp_config_read,
             ucp_config_release,
             ucp_config_modify,
@@ -665,25 +969,46 @@ impl Ucp {
             ucp_worker_progress,
             ucp_worker_get_efd,
             ucp_worker_arm,
-            ucp_worker_signal,
             ucp_ep_create,
             ucp_ep_close_nbx,
             ucp_ep_flush_nbx,
-            ucp_mem_map,
-            ucp_mem_unmap,
+            ucp_ep_evaluate_perf,
             ucp_worker_set_am_recv_handler,
             ucp_am_send_nbx,
             ucp_am_recv_data_nbx,
             ucp_am_data_release,
-            ucp_tag_send_nbx,
-            ucp_tag_probe_nb,
-            ucp_tag_msg_recv_nbx,
             ucp_request_check_status,
             ucp_request_free,
+            ucp_dt_create_generic,
+            ucp_dt_destroy,
+            ucp_ep_query,
         })
     }
     pub unsafe fn ucs_status_string(&self, status: ucs_status_t) -> *const ::std::os::raw::c_char {
         (self.ucs_status_string)(status)
+    }
+    pub unsafe fn ucs_log_push_handler(&self, handler: ucs_log_func_t) -> () {
+        (self.ucs_log_push_handler)(handler)
+    }
+    pub unsafe fn ucs_log_pop_handler(&self) -> () {
+        (self.ucs_log_pop_handler)()
+    }
+    pub unsafe fn ucm_set_event_handler(
+        &self,
+        events: ::std::os::raw::c_int,
+        priority: ::std::os::raw::c_int,
+        cb: ucm_event_callback_t,
+        arg: *mut ::std::os::raw::c_void,
+    ) -> ucs_status_t {
+        (self.ucm_set_event_handler)(events, priority, cb, arg)
+    }
+    pub unsafe fn ucm_unset_event_handler(
+        &self,
+        events: ::std::os::raw::c_int,
+        cb: ucm_event_callback_t,
+        arg: *mut ::std::os::raw::c_void,
+    ) -> () {
+        (self.ucm_unset_event_handler)(events, cb, arg)
     }
     pub unsafe fn ucp_config_read(
         &self,
@@ -766,9 +1091,6 @@ impl Ucp {
     pub unsafe fn ucp_worker_arm(&self, worker: ucp_worker_h) -> ucs_status_t {
         (self.ucp_worker_arm)(worker)
     }
-    pub unsafe fn ucp_worker_signal(&self, worker: ucp_worker_h) -> ucs_status_t {
-        (self.ucp_worker_signal)(worker)
-    }
     pub unsafe fn ucp_ep_create(
         &self,
         worker: ucp_worker_h,
@@ -791,16 +1113,13 @@ impl Ucp {
     ) -> ucs_status_ptr_t {
         (self.ucp_ep_flush_nbx)(ep, param)
     }
-    pub unsafe fn ucp_mem_map(
+    pub unsafe fn ucp_ep_evaluate_perf(
         &self,
-        context: ucp_context_h,
-        params: *const ucp_mem_map_params_t,
-        memh_p: *mut ucp_mem_h,
+        ep: ucp_ep_h,
+        param: *const ucp_ep_evaluate_perf_param_t,
+        attr: *mut ucp_ep_evaluate_perf_attr_t,
     ) -> ucs_status_t {
-        (self.ucp_mem_map)(context, params, memh_p)
-    }
-    pub unsafe fn ucp_mem_unmap(&self, context: ucp_context_h, memh: ucp_mem_h) -> ucs_status_t {
-        (self.ucp_mem_unmap)(context, memh)
+        (self.ucp_ep_evaluate_perf)(ep, param, attr)
     }
     pub unsafe fn ucp_worker_set_am_recv_handler(
         &self,
@@ -838,36 +1157,6 @@ impl Ucp {
     ) -> () {
         (self.ucp_am_data_release)(worker, data)
     }
-    pub unsafe fn ucp_tag_send_nbx(
-        &self,
-        ep: ucp_ep_h,
-        buffer: *const ::std::os::raw::c_void,
-        count: usize,
-        tag: ucp_tag_t,
-        param: *const ucp_request_param_t,
-    ) -> ucs_status_ptr_t {
-        (self.ucp_tag_send_nbx)(ep, buffer, count, tag, param)
-    }
-    pub unsafe fn ucp_tag_probe_nb(
-        &self,
-        worker: ucp_worker_h,
-        tag: ucp_tag_t,
-        tag_mask: ucp_tag_t,
-        remove: ::std::os::raw::c_int,
-        info: *mut ucp_tag_recv_info_t,
-    ) -> ucp_tag_message_h {
-        (self.ucp_tag_probe_nb)(worker, tag, tag_mask, remove, info)
-    }
-    pub unsafe fn ucp_tag_msg_recv_nbx(
-        &self,
-        worker: ucp_worker_h,
-        buffer: *mut ::std::os::raw::c_void,
-        count: usize,
-        message: ucp_tag_message_h,
-        param: *const ucp_request_param_t,
-    ) -> ucs_status_ptr_t {
-        (self.ucp_tag_msg_recv_nbx)(worker, buffer, count, message, param)
-    }
     pub unsafe fn ucp_request_check_status(
         &self,
         request: *mut ::std::os::raw::c_void,
@@ -876,5 +1165,19 @@ impl Ucp {
     }
     pub unsafe fn ucp_request_free(&self, request: *mut ::std::os::raw::c_void) -> () {
         (self.ucp_request_free)(request)
+    }
+    pub unsafe fn ucp_dt_create_generic(
+        &self,
+        ops: *const ucp_generic_dt_ops_t,
+        context: *mut ::std::os::raw::c_void,
+        datatype_p: *mut ucp_datatype_t,
+    ) -> ucs_status_t {
+        (self.ucp_dt_create_generic)(ops, context, datatype_p)
+    }
+    pub unsafe fn ucp_dt_destroy(&self, datatype: ucp_datatype_t) -> () {
+        (self.ucp_dt_destroy)(datatype)
+    }
+    pub unsafe fn ucp_ep_query(&self, ep: ucp_ep_h, attr: *mut ucp_ep_attr_t) -> ucs_status_t {
+        (self.ucp_ep_query)(ep, attr)
     }
 }

@@ -1,127 +1,116 @@
-//! A UCX context with its one worker, and their endpoints and transfers, as Rust values.
+//! A UCX context with its one worker.
 //!
-//! One thread at a time may use them, and endpoints and transfers are dropped before their worker.
+//! One thread at a time may use it. Its endpoints, requests and descriptors are dropped before it.
 
 use super::library;
+use super::message::Datatype;
 use super::sys::*;
-use crate::error::{Result, ensure, error};
-use std::cell::Cell;
+use crate::config::Settings;
+use crate::error::{Result, error};
 use std::ffi::{CStr, CString, c_void};
 use std::os::fd::RawFd;
 use std::ptr::{null, null_mut};
-use std::rc::Rc;
 
-pub(super) struct Worker {
-    pub ucp: &'static Ucp,
-    pub context: ucp_context_h,
-    pub handle: ucp_worker_h,
-    /// `None` if it is not to be given any.
-    pub serves_cuda: Option<bool>,
-    /// Registered memory.
-    pub regions: Vec<ucp_mem_h>,
-    /// Readable when an armed worker wants progress.
-    pub events: RawFd,
+/// A variable of UCX's, such as `TLS`. As in libucc, `UCC_UCX_TLS` overrides `UCX_TLS`.
+fn variable(name: &str) -> Option<String> {
+    ["UCC_UCX_", "UCX_"].iter().find_map(|prefix| std::env::var(format!("{prefix}{name}")).ok())
 }
 
-/// A message that has begun to arrive, and must be received.
-pub(super) struct Arrival {
-    message: ucp_tag_message_h,
-    pub tag: u64,
-    pub len: usize,
+/// The value of `NET_DEVICES` that is in force.
+pub(super) fn net_devices(settings: &Settings) -> String {
+    let ours = Some(&settings.net_devices).filter(|it| !it.is_empty() && *it != "all");
+    ours.cloned().or_else(|| variable("NET_DEVICES")).unwrap_or("all".into())
 }
 
-/// Sizes UCX's tables and chooses its devices.
-fn create_context(ucp: &Ucp, peers: u32, devices: &str, features: u32) -> Result<ucp_context_h> {
-    let devices = CString::new(devices).map_err(|_| error!(InvalidParam, "NUL in NET_DEVICES"))?;
-    let mut changes: Vec<(&CStr, &CStr)> = Vec::new();
-    if !devices.is_empty() && *devices != *c"all" {
-        changes.push((c"NET_DEVICES", &devices));
+/// The settings that we make unless the user has: the transport's prefix, the name and the value.
+const DEFAULTS: [(&str, &str, &CStr); 4] = [
+    // Otherwise a post waits in `connect`.
+    ("TCP_", "CONN_NB", c"y"),
+    // No zero-copy sends: closing an endpoint amid one crashes UCX once the peer closes too.
+    ("TCP_", "MAX_IOV", c"0"),
+    // As long as UCX's segments for receiving, so that copied sends take no more system calls.
+    ("TCP_", "TX_SEG_SIZE", c"64k"),
+    // A year. Software acknowledges datagrams, so a stopped rank would be given up.
+    ("", "UD_TIMEOUT", c"525600m"),
+];
+
+fn changes() -> Vec<(String, &'static CStr)> {
+    let mut changes = Vec::new();
+    for (prefix, name, value) in DEFAULTS {
+        // UCX 1.13 takes a transport's settings only without its prefix, and 1.22 only with it.
+        let names = [format!("{prefix}{name}"), name.into()];
+        if names.iter().all(|name| variable(name).is_none()) {
+            changes.extend(names.map(|name| (name, value)));
+        }
     }
-    // Devices within the host cannot report a peer's death. Without them, UCX fails now if it has no
-    // network, and not at the first send.
-    if std::env::var_os("UCX_TLS").is_none() {
-        changes.extend([(c"SHM_DEVICES", c""), (c"SELF_DEVICES", c"")]);
+    // Devices within the host cannot report a peer's death, and would be taken for the link.
+    if variable("TLS").is_none() {
+        changes.extend(["SHM_DEVICES", "SELF_DEVICES"].map(|name| (name.into(), c"")));
     }
-    // Packets are short and their receiver has promised room, so a handshake only costs time.
-    // The threshold lies above them all. It is finite, as device memory needs the rendezvous.
-    if std::env::var_os("UCX_RNDV_THRESH").is_none() {
-        changes.push((c"RNDV_THRESH", c"1m"));
-    }
-    let params = ucp_params_t {
-        field_mask: (UCP_PARAM_FIELD_FEATURES | UCP_PARAM_FIELD_ESTIMATED_NUM_EPS).into(),
-        features: (UCP_FEATURE_TAG | UCP_FEATURE_WAKEUP | features).into(),
-        estimated_num_eps: peers as usize,
-        ..Default::default()
-    };
+    changes
+}
+
+fn create_context(ucp: &Ucp, params: &ucp_params_t, settings: &Settings) -> Result<ucp_context_h> {
+    let devices = CString::new(net_devices(settings))
+        .map_err(|_| error!(InvalidParam, "NUL in NET_DEVICES"))?;
     let (mut config, mut context) = (null_mut(), null_mut());
     // SAFETY: every pointer is valid during its call, and the config is released once.
     unsafe {
-        ucp.check("read its settings", ucp.ucp_config_read(null(), null(), &mut config))?;
-        let changed = changes.iter().try_for_each(|(name, value)| {
-            let status = ucp.ucp_config_modify(config, name.as_ptr(), value.as_ptr());
-            ucp.check(&format!("set {name:?} to {value:?}"), status)
-        });
+        ucp.check("read its settings", ucp.ucp_config_read(c"UCC".as_ptr(), null(), &mut config))?;
+        for (name, value) in changes() {
+            let name = CString::new(name).expect("our names have no NUL");
+            // A version that lacks a setting, or the transport that it is for, may refuse it.
+            ucp.ucp_config_modify(config, name.as_ptr(), value.as_ptr());
+        }
+        let status = match *devices == *c"all" {
+            true => UCS_OK,
+            false => ucp.ucp_config_modify(config, c"NET_DEVICES".as_ptr(), devices.as_ptr()),
+        };
+        let changed = ucp.check(&format!("use the devices {devices:?}"), status);
         let started = changed.and_then(|()| {
             let (major, minor) = (UCP_API_MAJOR, UCP_API_MINOR);
-            ucp.check("start", ucp.ucp_init_version(major, minor, &params, config, &mut context))
+            ucp.check("start", ucp.ucp_init_version(major, minor, params, config, &mut context))
         });
         ucp.ucp_config_release(config);
         started.map(|()| context)
     }
 }
 
-fn serves_cuda(ucp: &Ucp, context: ucp_context_h) -> bool {
-    let field_mask = UCP_ATTR_FIELD_MEMORY_TYPES.into();
-    let mut facts = ucp_context_attr_t { field_mask, ..Default::default() };
-    // SAFETY: the context is live, and `facts` is writable.
-    let status = unsafe { ucp.ucp_context_query(context, &mut facts) };
-    status == UCS_OK && facts.memory_types & 1 << UCS_MEMORY_TYPE_CUDA != 0
-}
-
-/// Spares UCX the look-up of where a buffer lies.
-fn host_memory() -> ucp_request_param_t {
-    ucp_request_param_t {
-        op_attr_mask: UCP_OP_ATTR_FIELD_MEMORY_TYPE,
-        memory_type: UCS_MEMORY_TYPE_HOST,
-        ..Default::default()
-    }
+pub(super) struct Worker {
+    pub ucp: &'static Ucp,
+    pub handle: ucp_worker_h,
+    context: ucp_context_h,
+    pub datatype: Datatype,
 }
 
 impl Worker {
-    pub fn new(peers: u32, devices: &str, cuda: Option<bool>) -> Result<Self> {
+    pub fn new(peers: u32, ranks_on_host: u32, settings: &Settings) -> Result<Self> {
         let ucp = library::load()?;
-        let may_use_cuda = cuda != Some(false);
-        let context =
-            create_context(ucp, peers, devices, if may_use_cuda { UCP_FEATURE_AM } else { 0 })?;
-        let serves_cuda = may_use_cuda.then(|| serves_cuda(ucp, context));
-        let mut worker =
-            Self { ucp, context, handle: null_mut(), events: -1, serves_cuda, regions: Vec::new() };
-        ensure!(
-            cuda != Some(true) || serves_cuda == Some(true),
-            NotSupported,
-            "UCC_CUDA_DIRECT is y, but UCX {} serves no CUDA memory",
-            ucp.version()
-        );
+        let datatype = Datatype::new(ucp)?;
+        let fields = UCP_PARAM_FIELD_FEATURES
+            | UCP_PARAM_FIELD_ESTIMATED_NUM_EPS
+            | UCP_PARAM_FIELD_ESTIMATED_NUM_PPN;
+        let params = ucp_params_t {
+            field_mask: fields.into(),
+            // Only together with tags does WAKEUP rule out the devices that lack it.
+            features: (UCP_FEATURE_AM | UCP_FEATURE_WAKEUP).into(),
+            estimated_num_eps: peers as usize,
+            estimated_num_ppn: ranks_on_host as usize,
+            ..Default::default()
+        };
+        let context = create_context(ucp, &params, settings)?;
+        let mut worker = Self { ucp, handle: null_mut(), context, datatype };
         let params = ucp_worker_params_t {
             field_mask: (UCP_WORKER_PARAM_FIELD_THREAD_MODE | UCP_WORKER_PARAM_FIELD_FLAGS).into(),
             thread_mode: UCS_THREAD_MODE_SERIALIZED,
-            // Nothing can end the receive of a message whose sender died half way.
+            // Sends to a peer that has died may never end.
             flags: UCP_WORKER_FLAG_IGNORE_REQUEST_LEAK.into(),
             ..Default::default()
         };
-        // SAFETY: the context is live, and the results are writable.
-        unsafe {
-            ucp.check(
-                "make a worker",
-                ucp.ucp_worker_create(context, &params, &mut worker.handle),
-            )?;
-            ucp.check("signal events", ucp.ucp_worker_get_efd(worker.handle, &mut worker.events))?;
-        }
+        // SAFETY: the context is live, and the handle is writable.
+        let create = || unsafe { ucp.ucp_worker_create(context, &params, &mut worker.handle) };
+        ucp.check("make a worker", ucp.ignoring_unused_settings(create))?;
         Ok(worker)
-    }
-
-    pub fn version(&self) -> String {
-        self.ucp.version()
     }
 
     pub fn address(&self) -> Result<Vec<u8>> {
@@ -136,71 +125,55 @@ impl Worker {
         }
     }
 
+    pub fn serves_cuda(&self) -> bool {
+        let field_mask = UCP_ATTR_FIELD_MEMORY_TYPES.into();
+        let mut facts = ucp_context_attr_t { field_mask, ..Default::default() };
+        // SAFETY: the context is live, and `facts` is writable.
+        let status = unsafe { self.ucp.ucp_context_query(self.context, &mut facts) };
+        status == UCS_OK && facts.memory_types & 1 << UCS_MEMORY_TYPE_CUDA != 0
+    }
+
+    pub fn caches_registrations(&self) -> bool {
+        let is_off = |value: String| matches!(&*value.to_lowercase(), "n" | "no" | "off" | "0");
+        !variable("RCACHE_ENABLE").is_some_and(is_off) && self.ucp.has_memory_events()
+    }
+
+    /// # Safety
+    ///
+    /// `cb` may be called with `arg` in any later call to [`Self::progress`].
+    pub unsafe fn listen(
+        &self,
+        id: u32,
+        cb: ucp_am_recv_callback_t,
+        arg: *mut c_void,
+    ) -> Result<()> {
+        let fields = UCP_AM_HANDLER_PARAM_FIELD_ID
+            | UCP_AM_HANDLER_PARAM_FIELD_FLAGS
+            | UCP_AM_HANDLER_PARAM_FIELD_CB
+            | UCP_AM_HANDLER_PARAM_FIELD_ARG;
+        let (field_mask, flags) = (fields.into(), UCP_AM_FLAG_WHOLE_MSG);
+        let params = ucp_am_handler_param_t { field_mask, id, flags, cb, arg };
+        // SAFETY: the worker is live, and the caller vouches for the callback.
+        let status = unsafe { self.ucp.ucp_worker_set_am_recv_handler(self.handle, &params) };
+        self.ucp.check("take active messages", status)
+    }
+
     /// Says whether anything happened.
+    #[inline]
     pub fn progress(&self) -> bool {
         // SAFETY: the worker is live, and our callbacks do not come back here.
         unsafe { self.ucp.ucp_worker_progress(self.handle) != 0 }
     }
 
-    /// Asks for [`Self::events`] to signal the next event. It is false if one has come already.
-    pub fn arm(&self) -> Result<bool> {
-        // SAFETY: the worker is live.
-        match unsafe { self.ucp.ucp_worker_arm(self.handle) } {
-            UCS_ERR_BUSY => Ok(false),
-            status => self.ucp.check("signal events", status).map(|()| true),
-        }
-    }
-
-    /// Makes an event.
-    pub fn signal(&self) {
-        // SAFETY: the worker is live.
-        unsafe { self.ucp.ucp_worker_signal(self.handle) };
-    }
-
-    /// # Safety
-    ///
-    /// `address` begins with what [`Self::address`] gave on some worker.
-    pub unsafe fn connect(&self, address: &[u64]) -> Result<Endpoint> {
-        unsafe extern "C" fn on_failure(failed: *mut c_void, _: ucp_ep_h, _: ucs_status_t) {
-            // SAFETY: the flag lives until its endpoint is closed, which silences this callback.
-            unsafe { &*failed.cast::<Cell<bool>>() }.set(true);
-        }
-        let failed = Rc::new(Cell::new(false));
-        let fields = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS
-            | UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE
-            | UCP_EP_PARAM_FIELD_ERR_HANDLER;
-        let params = ucp_ep_params_t {
-            field_mask: fields.into(),
-            address: address.as_ptr().cast(),
-            err_mode: UCP_ERR_HANDLING_MODE_PEER,
-            err_handler: ucp_err_handler { cb: Some(on_failure), arg: failed.as_ptr().cast() },
-            ..Default::default()
+    /// A descriptor that the next event makes readable, unless one has come already.
+    pub fn arm(&self) -> Option<RawFd> {
+        let (ucp, mut events) = (self.ucp, -1);
+        // SAFETY: the worker is live, and `events` is writable.
+        let is_armed = unsafe {
+            ucp.ucp_worker_get_efd(self.handle, &mut events) == UCS_OK
+                && ucp.ucp_worker_arm(self.handle) == UCS_OK
         };
-        let (ucp, mut handle) = (self.ucp, null_mut());
-        // SAFETY: the worker is live, and the caller vouches for the address.
-        ucp.check("connect", unsafe { ucp.ucp_ep_create(self.handle, &params, &mut handle) })?;
-        Ok(Endpoint { ucp, handle, failed })
-    }
-
-    /// The oldest message from anyone.
-    pub fn next_arrival(&self) -> Option<Arrival> {
-        let mut info = ucp_tag_recv_info::default();
-        // SAFETY: the worker is live, and `info` is writable.
-        let message = unsafe { self.ucp.ucp_tag_probe_nb(self.handle, 0, 0, 1, &mut info) };
-        (!message.is_null()).then_some(Arrival { message, tag: info.sender_tag, len: info.length })
-    }
-
-    /// Receives a message, or discards it if `into` is too short.
-    ///
-    /// # Safety
-    ///
-    /// `into` stays writable until the transfer has ended or the worker is gone.
-    pub unsafe fn receive(&self, arrival: Arrival, into: *mut [u8]) -> Transfer {
-        let (ucp, start, message) = (self.ucp, into.cast(), arrival.message);
-        // SAFETY: the message is this worker's and is used once; the caller vouches for `into`.
-        Transfer::new(ucp, unsafe {
-            ucp.ucp_tag_msg_recv_nbx(self.handle, start, into.len(), message, &host_memory())
-        })
+        is_armed.then_some(events)
     }
 }
 
@@ -211,94 +184,7 @@ impl Drop for Worker {
             if !self.handle.is_null() {
                 self.ucp.ucp_worker_destroy(self.handle);
             }
-            for &region in &self.regions {
-                self.ucp.ucp_mem_unmap(self.context, region);
-            }
             self.ucp.ucp_cleanup(self.context);
-        }
-    }
-}
-
-pub(super) struct Endpoint {
-    ucp: &'static Ucp,
-    pub handle: ucp_ep_h,
-    /// Shared with UCX's callback.
-    failed: Rc<Cell<bool>>,
-}
-
-impl Endpoint {
-    pub fn has_failed(&self) -> bool {
-        self.failed.get()
-    }
-
-    /// # Safety
-    ///
-    /// `data` stays readable until the transfer has ended or the worker is gone.
-    pub unsafe fn send(&self, tag: u64, data: *const [u8]) -> Transfer {
-        // SAFETY: the endpoint is open, and the caller vouches for `data`.
-        Transfer::new(self.ucp, unsafe {
-            self.ucp.ucp_tag_send_nbx(self.handle, data.cast(), data.len(), tag, &host_memory())
-        })
-    }
-
-    /// Ends when the peer has all that was sent.
-    pub fn flush(&self) -> Transfer {
-        let params = ucp_request_param_t::default();
-        // SAFETY: the endpoint is open.
-        Transfer::new(self.ucp, unsafe { self.ucp.ucp_ep_flush_nbx(self.handle, &params) })
-    }
-
-    /// Cancels what is still being sent. It does not wait for the peer.
-    pub fn close(self) -> Transfer {
-        let params = ucp_request_param_t {
-            op_attr_mask: UCP_OP_ATTR_FIELD_FLAGS,
-            flags: UCP_EP_CLOSE_FLAG_FORCE,
-            ..Default::default()
-        };
-        // SAFETY: the endpoint is open, and is not used again.
-        Transfer::new(self.ucp, unsafe { self.ucp.ucp_ep_close_nbx(self.handle, &params) })
-    }
-}
-
-/// A send, receive, flush or close. Dropping it does not stop it.
-pub(super) struct Transfer {
-    ucp: &'static Ucp,
-    /// A request, or a status in the guise of a pointer.
-    request: ucs_status_ptr_t,
-}
-
-impl Transfer {
-    pub fn new(ucp: &'static Ucp, request: ucs_status_ptr_t) -> Self {
-        Self { ucp, request }
-    }
-
-    pub fn failed(ucp: &'static Ucp, status: ucs_status_t) -> Self {
-        Self::new(ucp, std::ptr::without_provenance_mut(status as usize))
-    }
-
-    fn status_at_once(&self) -> Option<ucs_status_t> {
-        let status = ucs_status_t::try_from(self.request.addr().cast_signed()).ok();
-        status.filter(|status| (UCS_ERR_LAST..=UCS_OK).contains(status))
-    }
-
-    pub fn status(&self) -> ucs_status_t {
-        // SAFETY: what is not a status is a request, which is ours until `drop`.
-        let check = || unsafe { self.ucp.ucp_request_check_status(self.request) };
-        self.status_at_once().unwrap_or_else(check)
-    }
-
-    /// Whether it succeeded, once it has ended.
-    pub fn outcome(&self) -> Option<bool> {
-        let status = self.status();
-        (status != UCS_INPROGRESS).then_some(status == UCS_OK)
-    }
-}
-
-impl Drop for Transfer {
-    fn drop(&mut self) {
-        if self.status_at_once().is_none() {
-            // SAFETY: the request is ours, and is not used again.
-            unsafe { self.ucp.ucp_request_free(self.request) };
         }
     }
 }

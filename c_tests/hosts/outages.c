@@ -1,0 +1,166 @@
+/* A peer that has stopped, and a link that drops everything. Run with two ranks, placed 01. */
+#include <signal.h>
+#include <stdatomic.h>
+#include <sys/socket.h>
+
+#include "../faults/support.h"
+
+static struct team team_in(ucc_context_h context, uint64_t id)
+{
+    return team_open(context, params_by_map(map_of_all(), world.rank, id));
+}
+
+static struct team fresh_world(void)
+{
+    return team_in(context_open(world_lib, &world_oob, NULL), 1);
+}
+
+static void close_world(struct team team)
+{
+    team_close(team);
+    CHECK_OK(ucc_context_destroy(team.context));
+}
+
+/* Once it is positive, the process stops when UCX has moved so many bytes through its sockets. */
+static atomic_long bytes_until_stop;
+
+static ssize_t counted(ssize_t bytes)
+{
+    if (bytes > 0 && bytes_until_stop > 0 && (bytes_until_stop -= bytes) <= 0)
+        kill(getpid(), SIGSTOP);
+    return bytes;
+}
+
+ssize_t send(int socket, const void *data, size_t bytes, int flags)
+{
+    return counted(sendto(socket, data, bytes, flags, NULL, 0));
+}
+
+ssize_t recv(int socket, void *data, size_t bytes, int flags)
+{
+    return counted(recvfrom(socket, data, bytes, flags, NULL, NULL));
+}
+
+static bool is_stopped(pid_t pid)
+{
+    char path[32], state = 0;
+    snprintf(path, sizeof path, "/proc/%d/stat", pid);
+    FILE *file = fopen(path, "r");
+    CHECK(file && fscanf(file, "%*d %*s %c", &state) == 1);
+    fclose(file);
+    return state == 'T';
+}
+
+/* The sleeper stops amid two teams' long broadcasts, and the other rank gives one of them up. That
+ * buffer is its own again: it is overwritten, and must neither change nor be read afterwards. */
+static void time_out_on(int sleeper)
+{
+    struct team one = fresh_world(), other = team_in(one.context, 2);
+    pid_t pid = getpid(), pids[2];
+    world_allgather(&pid, pids, sizeof pid);
+    /* The second round needs the endpoints that the first has left. */
+    for (int round = 0; round < 2; round++) {
+        struct test_case broadcast = {BCAST, 8 * MiB, .seed = 1 + round};
+        struct call *doomed = call_new(one, broadcast);
+        broadcast.seed += 2;
+        struct call *spared = call_new(other, broadcast);
+        if (world.rank != sleeper)
+            call_set_timeout(doomed, 1.5);
+        call_init(doomed);
+        call_init(spared);
+        log_begin();
+        world_meet();
+        bytes_until_stop = world.rank == sleeper ? 300 * KiB : 0;
+        call_post(doomed);
+        call_post(spared);
+        CHECK_STATUS(doze_until_ended(doomed), UCC_ERR_TIMED_OUT);
+        if (world.rank != sleeper) {
+            CHECK_STATUS(ucc_collective_test(spared->request), UCC_INPROGRESS);
+            call_refill(doomed, 9);
+            CHECK(is_stopped(pids[sleeper]));
+            kill(pids[sleeper], SIGCONT);
+        } else {
+            call_accept(doomed);
+        }
+        call_finish(spared);
+        case_run(one, (struct test_case){ALLREDUCE, MiB});
+        log_end();
+        call_check_buffers(doomed);
+        call_free(doomed);
+    }
+    team_close(other);
+    close_world(one);
+}
+
+static void a_timeout_on_a_stopped_sender_spares_another_team(void) { time_out_on(0); }
+static void a_timeout_on_a_stopped_receiver_spares_another_team(void) { time_out_on(1); }
+
+/* Each host sends the other's packets to a card that does not exist, or stops doing so. */
+static void set_link(bool is_up)
+{
+    char line[100];
+    snprintf(line, sizeof line, "ip neighbour %s 192.0.2.%d dev net0 %s", is_up ? "del" : "replace",
+             2 - world.rank, is_up ? "" : "lladdr 02:00:00:00:00:01 nud permanent");
+    CHECK(system(line) == 0);
+}
+
+/* A post or a poll that waited in `connect` would do so for minutes. */
+static void a_cut_link_at_first_contact_blocks_no_call(void)
+{
+    struct team team = fresh_world();
+    set_link(false);
+    world_meet();
+    log_begin();
+    alarm(30);
+    for (size_t count = 1; count <= MiB; count *= MiB) {
+        struct call *call = call_new(team, (struct test_case){ALLTOALL, count});
+        call_set_timeout(call, 0.3);
+        CHECK_STATUS(doze_until_ended(call_post(call_init(call))), UCC_ERR_TIMED_OUT);
+        call_discard(call);
+    }
+    alarm(0);
+    world_meet();
+    set_link(true);
+    case_run(team, (struct test_case){ALLTOALL, MiB});
+    log_end();
+    close_world(team);
+}
+
+/* The root's broadcast ends, and it destroys its context, while the link is out. */
+static void a_finished_send_is_delivered_after_a_long_outage(void)
+{
+    struct team team = fresh_world();
+    case_run(team, (struct test_case){BARRIER});
+    world_meet();
+    if (world.rank == 0)
+        set_link(false);
+    world_meet();
+    if (world.rank == 0) {
+        case_run(team, (struct test_case){BCAST, 8});
+        if (fork() == 0) {
+            sleep_for(7);
+            set_link(true);
+            _exit(EXIT_SUCCESS);
+        }
+    } else {
+        struct call *call = call_start(team, (struct test_case){BCAST, 8});
+        CHECK_OK(doze_until_ended(call));
+        call_finish(call);
+    }
+    double start = clock_now();
+    close_world(team);
+    CHECK(world.rank == 1 || clock_now() > start + 6);
+}
+
+int main(void)
+{
+    world_join();
+    CHECK(world.size == 2);
+    world_lib = lib_open(NULL, UCC_THREAD_SINGLE);
+    RUN(a_timeout_on_a_stopped_sender_spares_another_team);
+    RUN(a_timeout_on_a_stopped_receiver_spares_another_team);
+    RUN(a_cut_link_at_first_contact_blocks_no_call);
+    RUN(a_finished_send_is_delivered_after_a_long_outage);
+    CHECK_OK(ucc_finalize(world_lib));
+    return EXIT_SUCCESS;
+}

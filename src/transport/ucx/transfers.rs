@@ -1,0 +1,186 @@
+//! Long messages, from buffer to buffer by UCX's rendezvous, on a second endpoint to each peer.
+//!
+//! UCX lets go of a buffer whose peer has stopped only when its endpoint is closed by force. That
+//! *reset* ends all transfers of the pair, so the sender posts the others again on the next
+//! *incarnation* of the endpoint, under their old numbers. UCX may call a send done whose data a
+//! reset then drops, so a send completes only with the receiver's FIN.
+//!
+//! ```text
+//!  sender                                              receiver
+//!    | RTS 7, RTS 8 ------------ incarnation 0 -----------> | (stopped)
+//!    | cancel 7; after GRACE, close incarnation 0           |
+//!    | 7 completes                                          |
+//!    | RESET 1 ------------ endpoint for packets ---------> | after GRACE, close it too
+//!    | RTS 8 ------------------- incarnation 1 -----------> | 8 starts again; the engine cancels 7
+//!    | 8 completes <------- endpoint for packets ---- FIN 8 | 8 completes
+//! ```
+//!
+//! A receiver resets in the same way, and so does a rank whose request has failed.
+
+use super::channel::Channel;
+use super::endpoint::Endpoint;
+use super::inbox::{Event, Inbox};
+use super::outbox::Outbox;
+use super::transfer::{GRACE, Key, Transfer};
+use super::wire::{Control, Rts};
+use crate::engine::{Buffer, Completion, Device, Handle, Header, Peer, TransferId};
+use crate::error::error;
+use std::any::Any;
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::rc::Rc;
+use std::time::Instant;
+
+/// A peer that claims to be more resets ahead is talking nonsense.
+const MOST_RESETS_AHEAD: u64 = 1 << 16;
+
+#[derive(Default)]
+pub(super) struct Transfers {
+    posted: BTreeMap<Key, Transfer>,
+    channels: BTreeMap<Peer, Channel>,
+    /// Endpoints that the peer has closed, and when to follow. UCX 1.13 crashes that peer if it
+    /// learns of our close just as its TCP socket has room again, so the socket is drained first.
+    retired: Vec<(Instant, Endpoint)>,
+    /// That of some posted transfer. UCX's progress works in whichever context is current.
+    device: Option<Rc<dyn Device>>,
+    pub completions: Vec<Completion>,
+}
+
+impl Transfers {
+    #[inline]
+    pub fn is_idle(&self) -> bool {
+        self.posted.is_empty() && self.retired.is_empty()
+    }
+
+    /// Whether there is nothing to do until UCX has an event.
+    pub fn are_waiting(&self) -> bool {
+        self.completions.is_empty()
+            && self.retired.is_empty()
+            && self.posted.values().all(Transfer::is_waiting)
+    }
+
+    /// For any call that may make UCX work on posted buffers.
+    #[inline]
+    pub fn make_current(&self) -> Option<Box<dyn Any>> {
+        self.device.as_ref()?.make_current()
+    }
+
+    /// # Safety
+    ///
+    /// The buffer stays readable until the completion, or until the worker is gone.
+    pub unsafe fn post_send(
+        &mut self,
+        outbox: &mut Outbox,
+        peer: Peer,
+        header: Header,
+        data: Buffer,
+        id: TransferId,
+    ) {
+        let channel = self.channels.entry(peer).or_default();
+        let key = Key { peer, is_send: true, number: channel.next_send };
+        channel.next_send += 1;
+        let rts = Rts { number: key.number, incarnation: 0, from: outbox.me.0, header };
+        // SAFETY: the caller's promise.
+        self.post(outbox, key, unsafe { Transfer::new(id, key, Some(rts), data) });
+    }
+
+    /// False if no such message of that length is waiting.
+    ///
+    /// # Safety
+    ///
+    /// The buffer stays writable until the completion, or until the worker is gone.
+    pub unsafe fn post_recv(
+        &mut self,
+        outbox: &mut Outbox,
+        peer: Peer,
+        number: u64,
+        into: Buffer,
+        id: TransferId,
+    ) -> bool {
+        let key = Key { peer, is_send: false, number };
+        let len = self.channels.get(&peer).and_then(|channel| channel.len_of(number));
+        let is_waiting = len == Some(into.len) && !self.posted.contains_key(&key);
+        if is_waiting {
+            // SAFETY: the caller's promise, and the length has been checked.
+            self.post(outbox, key, unsafe { Transfer::new(id, key, None, into) });
+        }
+        is_waiting
+    }
+
+    fn post(&mut self, outbox: &mut Outbox, key: Key, mut transfer: Transfer) {
+        self.device = self.device.take().or_else(|| transfer.buffer.device.clone());
+        transfer.try_start(self.channels.entry(key.peer).or_default(), outbox);
+        self.posted.insert(key, transfer);
+    }
+
+    pub fn discard(&mut self, outbox: &mut Outbox, from: Peer, number: u64) {
+        if self.channels.get_mut(&from).is_some_and(|channel| channel.finish(number)) {
+            outbox.send_control(from, Control::FIN, number);
+        }
+    }
+
+    pub fn cancel(&mut self, is_meant: impl Fn(TransferId) -> bool) {
+        for transfer in self.posted.values_mut().filter(|it| is_meant(it.id)) {
+            transfer.outcome.get_or_insert_with(|| Err(error!(Io, "the transfer was cancelled")));
+        }
+    }
+
+    /// Acts on what the inbox has received, and advances all posted transfers.
+    pub fn progress(&mut self, outbox: &mut Outbox, inbox: &RefCell<Inbox>) {
+        let next_event = || inbox.borrow_mut().events.pop_front();
+        while let Some(event) = next_event() {
+            self.on_event(event, outbox, inbox);
+        }
+        let Self { posted, channels, retired, device, completions } = self;
+        retired.retain(|&(until, _)| Instant::now() < until);
+        *device = None;
+        posted.retain(|&Key { peer, is_send, number }, transfer| {
+            let channel = channels.entry(peer).or_default();
+            let Some(result) = transfer.advance(channel, outbox) else {
+                *device = device.take().or_else(|| transfer.buffer.device.clone());
+                return true;
+            };
+            // After a failure the engine's abort ends the send, which a FIN would call a success.
+            if !is_send && channel.finish(number) && result.is_ok() {
+                outbox.send_control(peer, Control::FIN, number);
+            }
+            completions.push(Completion { id: transfer.id, result });
+            false
+        });
+    }
+
+    fn on_event(&mut self, event: Event, outbox: &mut Outbox, inbox: &RefCell<Inbox>) {
+        let (peer, incarnation) = match event {
+            Event::Control(Control { from, kind: Control::RESET, value }) => (Peer(from), value),
+            Event::Control(Control { from, .. }) => (Peer(from), 0),
+            Event::Rts(Rts { from, incarnation, .. }, ..) => (Peer(from), incarnation),
+        };
+        if !outbox.peers().contains(&peer.0) {
+            return;
+        }
+        let channel = self.channels.entry(peer).or_default();
+        while (1..MOST_RESETS_AHEAD).contains(&incarnation.wrapping_sub(channel.incarnation)) {
+            self.retired.push((Instant::now() + GRACE, channel.reset(outbox, peer)));
+        }
+        match event {
+            Event::Control(Control { kind: Control::FIN, value: number, .. }) => {
+                if let Some(transfer) = self.posted.get_mut(&Key { peer, is_send: true, number }) {
+                    transfer.outcome.get_or_insert(Ok(()));
+                }
+            }
+            Event::Control(_) => {}
+            Event::Rts(Rts { number, header, .. }, len, offer) => {
+                if incarnation == channel.incarnation && channel.on_rts(number, len, offer) {
+                    inbox.borrow_mut().announce(peer, header, &Handle::Network(number).encode());
+                }
+            }
+        }
+    }
+
+    /// Closes all endpoints. The transfers complete as UCX lets go.
+    pub fn close(&mut self) {
+        self.cancel(|_| true);
+        self.channels.clear();
+        self.retired.clear();
+    }
+}

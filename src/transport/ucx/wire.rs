@@ -1,0 +1,48 @@
+//! The three active messages. A peer's number names their sender, as UCX does not.
+
+use crate::engine::Header;
+use zerocopy::{FromBytes, Immutable, IntoBytes};
+
+/// The data is a payload and then a [`Trailer`], so the payload is as aligned as UCX's buffer.
+pub(super) const PACKET: u32 = 0;
+/// The data is a [`Control`].
+pub(super) const CONTROL: u32 = 1;
+/// A rendezvous, whose header is an [`Rts`].
+pub(super) const TRANSFER: u32 = 2;
+
+#[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
+pub(super) struct Trailer {
+    pub header: Header,
+    pub from: u32,
+    /// UCX promises no order.
+    pub sequence: u32,
+}
+
+#[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
+pub(super) struct Control {
+    pub from: u32,
+    pub kind: u32,
+    pub value: u64,
+}
+
+impl Control {
+    /// The receiver is done with the transfer whose number is the value.
+    pub const FIN: u32 = 0;
+    /// The sender has closed all endpoints for transfers before that of this incarnation.
+    pub const RESET: u32 = 1;
+    /// It only gives the network a chance to report a failure.
+    pub const PING: u32 = 2;
+}
+
+#[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
+pub(super) struct Rts {
+    /// Counts the transfers from this sender to this receiver.
+    pub number: u64,
+    /// Counts the resets of the pair.
+    pub incarnation: u64,
+    pub from: u32,
+    pub header: Header,
+}
