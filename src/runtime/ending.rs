@@ -11,20 +11,6 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Release;
 
 impl Context {
-    /// Publishes what a post on `domain` has ended, and unlocks.
-    ///
-    /// Inside a callback that is left to the call which runs it, so that callbacks that post do not
-    /// nest without bound.
-    #[inline(always)]
-    pub(super) fn after_post<'a>(&'a self, state: Guard<'a, State>, domain: usize) {
-        let executor = &state.domains[domain].executor;
-        if executor.has_finished() && !state.requests.in_callback() {
-            self.publish(state);
-        } else if executor.is_busy() {
-            self.set_busy(true);
-        }
-    }
-
     /// Publishes the runs that have ended, and unlocks.
     #[inline(always)]
     pub(super) fn publish<'a>(&'a self, mut state: Guard<'a, State>) {

@@ -19,6 +19,8 @@ extern "C" fn count_fork() {
 // `holder` if it wrote it, `is_shared` is set before a second thread starts, and the counts are hints.
 pub(super) struct Lock<T> {
     is_shared: AtomicBool,
+    /// The mutex's guard, kept here so that ours is one word. Only the holder touches it.
+    held: UnsafeCell<Option<MutexGuard<'static, ()>>>,
     mutex: Mutex<()>,
     /// Zero when free.
     holder: AtomicUsize,
@@ -30,7 +32,6 @@ pub(super) struct Lock<T> {
 
 pub(super) struct Guard<'a, T> {
     lock: &'a Lock<T>,
-    held: Option<MutexGuard<'a, ()>>,
 }
 
 impl<T> Lock<T> {
@@ -39,9 +40,9 @@ impl<T> Lock<T> {
         static HOOK: Once = Once::new();
         // SAFETY: the handler is async-signal-safe, and is removed when this library is unloaded.
         HOOK.call_once(|| _ = unsafe { libc::pthread_atfork(None, None, Some(count_fork)) });
-        let (mutex, holder, waiters, visits) = Default::default();
+        let (held, mutex, holder, waiters, visits) = Default::default();
         let (is_shared, forks, value) = (is_shared.into(), FORKS.load(Relaxed), value.into());
-        Self { is_shared, mutex, holder, waiters, visits, forks, value }
+        Self { is_shared, held, mutex, holder, waiters, visits, forks, value }
     }
 
     /// Whether this is a forked child's copy, which can never be locked.
@@ -63,15 +64,19 @@ impl<T> Lock<T> {
             self.visits.store(self.visits().wrapping_add(1), Relaxed);
             return self.try_lock_unseen();
         }
-        (self.holder.load(Relaxed) == 0 && !self.is_inherited()).then(|| self.guard(1, None))
+        (self.holder.load(Relaxed) == 0 && !self.is_inherited()).then(|| {
+            self.holder.store(1, Relaxed);
+            Guard { lock: self }
+        })
     }
 
     /// As [`Self::try_lock`] on a shared lock, but it is no [visit](Self::visits).
+    #[inline(never)]
     pub fn try_lock_unseen(&self) -> Option<Guard<'_, T>> {
         if self.waiters.load(Relaxed) > 0 || self.is_inherited() {
             return None;
         }
-        try_lock(&self.mutex).map(|held| self.guard(thread_id(), Some(held)))
+        try_lock(&self.mutex).map(|held| self.keep(held)).map(|()| Guard { lock: self })
     }
 
     /// Changes whenever a thread asks for a shared lock.
@@ -94,13 +99,20 @@ impl<T> Lock<T> {
         self.waiters.fetch_add(1, Relaxed);
         let held = self.mutex.lock().unwrap_or_else(PoisonError::into_inner);
         self.waiters.fetch_sub(1, Relaxed);
-        Ok(self.guard(thread_id(), Some(held)))
+        self.keep(held);
+        Ok(Guard { lock: self })
     }
 
-    #[inline(always)]
-    fn guard<'a>(&'a self, holder: usize, held: Option<MutexGuard<'a, ()>>) -> Guard<'a, T> {
-        self.holder.store(holder, Relaxed);
-        Guard { lock: self, held }
+    fn keep(&self, held: MutexGuard<'_, ()>) {
+        self.holder.store(thread_id(), Relaxed);
+        // SAFETY: this thread holds the mutex, and our guard, which borrows it, takes this out again.
+        unsafe { self.held.get().cast::<Option<MutexGuard<'_, ()>>>().write(Some(held)) };
+    }
+
+    #[inline(never)]
+    fn unlock(&self) {
+        // SAFETY: this thread holds the mutex until what it takes out is dropped.
+        drop(unsafe { self.held.get().replace(None) });
     }
 }
 
@@ -108,9 +120,9 @@ impl<T> Guard<'_, T> {
     /// Makes the lock fit for a second thread, from now on.
     pub fn share(&mut self) {
         let lock = self.lock;
-        self.held.get_or_insert_with(|| lock.mutex.lock().unwrap_or_else(PoisonError::into_inner));
-        lock.holder.store(thread_id(), Relaxed);
-        lock.is_shared.store(true, Relaxed);
+        if !lock.is_shared.swap(true, Relaxed) {
+            lock.keep(lock.mutex.lock().unwrap_or_else(PoisonError::into_inner));
+        }
     }
 }
 
@@ -146,5 +158,8 @@ impl<T> Drop for Guard<'_, T> {
     #[inline(always)]
     fn drop(&mut self) {
         self.lock.holder.store(0, Relaxed);
+        if self.lock.is_shared.load(Relaxed) {
+            self.lock.unlock();
+        }
     }
 }

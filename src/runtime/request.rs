@@ -186,36 +186,42 @@ impl Request {
         self.may_run(record)?;
         self.mark_in_progress();
         let Prepared { domain, task, urgent, .. } = *record;
-        if record.is_special || record.timeout.is_some() || context.observes {
+        let is_usual = !record.is_special && record.timeout.is_none() && !context.observes;
+        if !is_usual {
             state = self.start_with_care(state)?;
-        } else {
-            state.domains[domain].executor.start(task);
         }
+        let in_callback = state.requests.in_callback();
         let Domain { executor, oversubscribed_here, .. } = &mut state.domains[domain];
-        if urgent && *oversubscribed_here {
-            self.wait_oversubscribed(state, domain);
-            return Ok(());
+        if is_usual {
+            executor.start(task);
         }
-        for _ in 0..if urgent { URGENT_POLLS } else { 0 } {
+        for _ in 0..if urgent && !*oversubscribed_here { URGENT_POLLS } else { 0 } {
             if executor.has_finished() {
                 break;
             }
             executor.progress();
         }
-        context.after_post(state, domain);
+        // Inside a callback, publishing is left to the call which runs that, so that callbacks that
+        // post do not nest without bound.
+        if executor.has_finished() && !in_callback {
+            context.publish(state);
+        } else if urgent && *oversubscribed_here && !in_callback {
+            self.wait_oversubscribed(state);
+        } else {
+            context.set_busy(true);
+        }
         Ok(())
     }
 
     /// Ends an urgent post among more ranks than cores, by progress calls that yield. An MPI's own
     /// loop would yield once more at each turn, and even after the last.
     #[inline(never)]
-    fn wait_oversubscribed<'a>(&'a self, mut state: Guard<'a, State>, domain: usize) {
+    fn wait_oversubscribed(&self, mut state: Guard<'_, State>) {
         let context = self.context();
-        // A callback may free the request, and must not run inside another.
+        // A callback may free the request.
         let has_callback = state.requests.record(self.index).is_ok_and(|it| it.callback.is_some());
-        let polls =
-            if has_callback || state.requests.in_callback() { 0 } else { OVERSUBSCRIBED_POLLS };
-        context.after_post(state, domain);
+        let polls = if has_callback { 0 } else { OVERSUBSCRIBED_POLLS };
+        context.unlock(state);
         for _ in (0..polls).take_while(|_| self.outcome().is_none()) {
             _ = context.progress();
         }
@@ -239,10 +245,10 @@ impl Request {
         watchdog.time(record, context);
         domains[record.domain].executor.reserve(record.task);
         if record.overlaps && !record.urgent {
+            context.set_busy(true);
             context.run_in_background(&mut state);
         }
         state.start_reserved(self.index, input);
-        context.set_busy(true);
         Ok(state)
     }
 

@@ -30,7 +30,7 @@ use alloc::format;
 use alloc::rc::Rc;
 use alloc::string::String;
 use alloc::vec::Vec;
-use core::mem::{replace, take};
+use core::mem::take;
 use device_step::DeviceStep;
 use diagnosis::{Diagnosis, Failure};
 use runner::Runner;
@@ -114,6 +114,7 @@ impl<T: Transport> Executor<T> {
         let result_len = task::result_len(&call.shape, team);
         let task = Task {
             state: State::Idle,
+            error: None,
             team: team.clone(),
             signature: task::signature_of(call, &plan),
             non_temporal: plan.segments() > 1 && result_len >= self.non_temporal_from,
@@ -191,15 +192,15 @@ impl<T: Transport> Executor<T> {
 
     /// Leaves a reserved run to its owner, until that [ends it](Self::end_offload).
     pub fn offload(&mut self, id: TaskId) {
-        self.tasks[id].state = State::Offloaded { failure: None };
+        self.tasks[id].state = State::Offloaded;
     }
 
     /// Ends an offloaded run if it was `served` or has failed, and otherwise starts its schedule.
     pub fn end_offload(&mut self, id: TaskId, served: Result<bool>) {
         self.fail_each(served.clone().err().map(|error| (id, error)));
-        match self.failure_of(id) {
+        match self.tasks[id].error {
             None if served == Ok(false) => self.start_reserved(id),
-            failure => self.runner.finish(&mut self.tasks[id], failure.map_or(Ok(()), Err)),
+            _ => self.runner.finish(&mut self.tasks[id]),
         }
     }
 
@@ -374,7 +375,7 @@ impl<T: Transport> Executor<T> {
     /// Progress for a thread that is not the client's. Only the transport moves unless `tasks_too`,
     /// or if a task needs a device or the client's code.
     pub fn progress_in_background(&mut self, tasks_too: bool) -> bool {
-        let is_plain = |(_, task): (_, &Task)| task.is_plain() || matches!(task.state, State::Idle);
+        let is_plain = |(_, task): (_, &Task)| task.is_plain() || task.state == State::Idle;
         let moved = self.runner.p2p.progress_network();
         if !tasks_too || !self.tasks.iter().all(is_plain) {
             return moved;
@@ -429,13 +430,12 @@ impl<T: Transport> Executor<T> {
             };
             aborts.extend(told.into_iter().map(|peer| (peer, abort.to_header(call))));
             any = true;
-            if let State::Offloaded { failure } = &mut task.state {
-                *failure = Some(error);
-                continue;
+            task.error = Some(error);
+            if task.state != State::Offloaded {
+                let buffers = task.device.as_ref().filter(|_| task.is_running());
+                self.draining.push((id, buffers.map(|buffers| buffers.device.record())));
+                task.state = State::Draining;
             }
-            let buffers = task.device.as_ref().filter(|_| task.is_running());
-            self.draining.push((id, buffers.map(|buffers| buffers.device.record())));
-            task.state = State::Draining(error);
         }
         if any {
             self.runner.device_waits.retain(|(id, ..)| self.tasks[id.task].is_running());
@@ -453,8 +453,8 @@ impl<T: Transport> Executor<T> {
             let is_on_device = event.is_some_and(|event| task.has_passed(event) == Ok(false));
             if is_on_device || self.runner.p2p.holds_buffers(task.call) {
                 self.draining.push((id, event));
-            } else if let State::Draining(error) = replace(&mut task.state, State::Idle) {
-                self.runner.finish(task, Err(error));
+            } else {
+                self.runner.finish(task);
             }
         }
     }
@@ -493,21 +493,18 @@ impl<T: Transport> Executor<T> {
 
     /// The result of an [agreement](Self::start_agreement) that has ended.
     pub fn result_of(&self, id: TaskId) -> Option<Result<()>> {
-        if let State::Ended(result) = &self.tasks[id].state { Some(result.clone()) } else { None }
+        let Task { state, error, .. } = &self.tasks[id];
+        (*state == State::Idle).then(|| error.clone().map_or(Ok(()), Err))
     }
 
     /// Why an offloaded run has failed, if it has.
     pub fn failure_of(&self, id: TaskId) -> Option<Error> {
-        if let State::Offloaded { failure } = &self.tasks[id].state {
-            failure.clone()
-        } else {
-            None
-        }
+        self.tasks[id].error.clone()
     }
 
     /// Whether a run has started, and has neither ended nor failed.
     pub fn is_running(&self, id: TaskId) -> bool {
-        self.tasks[id].can_fail() && !matches!(self.tasks[id].state, State::Reserved)
+        self.tasks[id].can_fail() && self.tasks[id].state != State::Reserved
     }
 
     /// The bytes of heap that a task holds.

@@ -79,7 +79,7 @@ impl<T: Transport> Runner<T> {
                 task.open(slot, segment);
                 return Ok(true);
             }
-            State::Running { busy_slots: 1, .. } => self.finish(task, Ok(())),
+            State::Running { busy_slots: 1, .. } => self.finish(task),
             State::Running { busy_slots, .. } => *busy_slots -= 1,
             _ => self.open_slots(task, id)?,
         }
@@ -87,32 +87,35 @@ impl<T: Transport> Runner<T> {
     }
 
     /// Runs the rounds and segments of a slot until a step has to wait, or none is left.
+    #[inline(always)]
     fn run(&mut self, task: &mut Task, id: TaskId, slot: u32) -> Result<()> {
-        loop {
-            let (mut index, mut pending) = (task.slot(slot).next_round, 0);
-            let segment = Segment::of(task, slot);
-            // Whether the chain that the next step may belong to has had to wait.
-            let mut is_held = false;
-            while let Some(step) = segment.steps.get(index as usize) {
-                if step.begins_round && pending > 0 {
-                    break;
-                }
-                if !(step.chained && is_held) {
-                    let id = StepId { task: id, slot, index };
-                    is_held = self.start_step(&segment, id, step)? == Status::Pending;
-                    pending += u32::from(is_held);
-                }
-                index += 1;
+        while self.run_rounds(task, id, slot)? == Status::Done
+            && self.next_segment(task, id, slot)?
+        {}
+        Ok(())
+    }
+
+    /// Runs the rounds of a slot's segment until a step has to wait.
+    #[inline(never)]
+    fn run_rounds(&mut self, task: &mut Task, id: TaskId, slot: u32) -> Result<Status> {
+        let (mut index, mut pending) = (task.slot(slot).next_round, 0);
+        let segment = Segment::of(task, slot);
+        // Whether the chain that the next step may belong to has had to wait.
+        let mut is_held = false;
+        for step in &segment.steps[index as usize..] {
+            if step.begins_round && pending > 0 {
+                break;
             }
-            if pending > 0 {
-                let slot = task.slot(slot);
-                (slot.next_round, slot.pending) = (index, pending);
-                return Ok(());
+            if !(step.chained && is_held) {
+                let id = StepId { task: id, slot, index };
+                is_held = self.start_step(&segment, id, step)? == Status::Pending;
+                pending += u32::from(is_held);
             }
-            if !self.next_segment(task, id, slot)? {
-                return Ok(());
-            }
+            index += 1;
         }
+        let slot = task.slot(slot);
+        (slot.next_round, slot.pending) = (index, pending);
+        Ok(if pending > 0 { Status::Pending } else { Status::Done })
     }
 
     /// Goes on from a step that was waiting and has now ended.
@@ -169,13 +172,10 @@ impl<T: Transport> Runner<T> {
     }
 
     #[inline(always)]
-    pub(super) fn finish(&mut self, task: &mut Task, result: Result<()>) {
-        task.state = match task.owner {
-            Owner::Caller(owner) => {
-                self.finished.push_back((owner, result));
-                State::Idle
-            }
-            Owner::Task(_) => State::Ended(result),
-        };
+    pub(super) fn finish(&mut self, task: &mut Task) {
+        task.state = State::Idle;
+        if let Owner::Caller(owner) = task.owner {
+            self.finished.push_back((owner, task.error.take().map_or(Ok(()), Err)));
+        }
     }
 }

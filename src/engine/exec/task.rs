@@ -52,15 +52,13 @@ impl From<Token> for StepId {
 ///                    |                      |            |         ^
 ///                    +-------- fail --------+------------+--> Draining
 /// ```
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum State {
     Idle,
     /// It has its place among the team's calls, and waits for its owner to start it.
     Reserved,
     /// Its owner is having it served by other means, and must end that even after a failure.
-    Offloaded {
-        failure: Option<Error>,
-    },
+    Offloaded,
     /// It is in a barrier whose messages bear its signature. Most tasks skip this.
     Checking,
     Running {
@@ -68,9 +66,7 @@ pub(super) enum State {
         busy_slots: u32,
     },
     /// It has failed, and waits for the network and the device to let go of its buffers.
-    Draining(Error),
-    /// As `Idle`, for an agreement, which keeps its result.
-    Ended(Result<()>),
+    Draining,
 }
 
 #[derive(Clone, Copy)]
@@ -103,6 +99,8 @@ impl PipelineSlot {
 
 pub(super) struct Task {
     pub state: State,
+    /// Why the run has failed, until its owner is told.
+    pub error: Option<Error>,
     pub team: Rc<Team>,
     pub plan: Plan,
     /// The barrier of [`State::Checking`].
@@ -156,8 +154,7 @@ impl Task {
     }
 
     pub fn can_fail(&self) -> bool {
-        self.is_running()
-            || matches!(self.state, State::Reserved | State::Offloaded { failure: None })
+        self.state != State::Idle && self.error.is_none()
     }
 
     /// Whether it involves neither a device nor the client's code.
@@ -236,7 +233,7 @@ impl Tasks {
 
     pub fn remove(&mut self, id: TaskId) {
         let mut task = self.all[id.0 as usize].take().expect(LIVE);
-        debug_assert!(matches!(task.state, State::Idle | State::Ended(_)));
+        debug_assert!(task.state == State::Idle);
         self.vacant.push(id);
         (task.reduction, task.device) = (Reduction::None, None);
         if self.freed.len() == Self::KEPT {

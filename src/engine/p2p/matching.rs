@@ -60,15 +60,16 @@ impl PostedQueue {
 
     #[inline(always)]
     pub fn insert(&mut self, posted: Posted) {
-        match self.first {
-            None => self.first = Some(posted),
-            Some(_) => self.insert_more(posted),
+        if self.first.is_some() {
+            self.make_room();
         }
+        self.first = Some(posted);
     }
 
     #[inline(never)]
-    fn insert_more(&mut self, posted: Posted) {
-        self.more.insert_unique(Self::hash(&posted.header), posted, |it| Self::hash(&it.header));
+    fn make_room(&mut self) {
+        let hash = |posted: &Posted| Self::hash(&posted.header);
+        self.first.take().map(|first| self.more.insert_unique(hash(&first), first, hash));
     }
 
     /// The send or the receive of the message that a header speaks of.

@@ -55,6 +55,15 @@ pub(super) struct Message {
     pub token: Token,
 }
 
+impl Message {
+    /// A copy for a rare path, so that the usual one can keep the original in registers.
+    #[inline(always)]
+    fn spilled(self) -> Self {
+        let Header { call, signature, segment, rest, .. } = self.header;
+        Self { header: Header::new(call, signature, segment, self.header.ordinal(), rest), ..self }
+    }
+}
+
 /// Whether an operation ended as soon as it was started. If not, an [`Event`] follows.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Status {
@@ -138,6 +147,7 @@ impl<T: Transport> P2p<T> {
         let connection = self.connections.get(peer);
         let is_plain = (header.rest as usize) < T::ALWAYS_EAGER && connection.queue.is_empty();
         if !is_plain || !connection.credit.try_spend(header.rest) {
+            let message = message.spilled();
             // SAFETY: the caller's promise.
             return unsafe { self.choose_and_send(message, data, generation, is_reduced) };
         }
@@ -269,7 +279,7 @@ impl<T: Transport> P2p<T> {
             return Status::Done;
         }
         if !self.unexpected.is_empty() {
-            return self.recv_unexpected(message, sink);
+            return self.recv_unexpected(message.spilled(), sink);
         }
         self.post(message, Role::Recv(sink))
     }

@@ -72,13 +72,16 @@ impl StoreChooser {
 #[inline(always)]
 pub(super) fn prefetch_for_write(start: *const u8, len: usize) {
     let (mut line, end) = (start.addr() & !63, start.addr() + len);
-    while line < end.max(start.addr() + 1) {
+    loop {
         #[cfg(target_arch = "x86_64")]
         // SAFETY: a prefetch has no effect on the program, and older processors ignore this one.
         unsafe {
             std::arch::asm!("prefetchw [{}]", in(reg) line, options(nostack, preserves_flags));
         }
         line += 64;
+        if line >= end {
+            return;
+        }
     }
 }
 
