@@ -46,7 +46,7 @@ impl Cpu {
     /// # Safety
     /// `from` is readable and `into` writable for `len` bytes, and they do not overlap. If `len` is
     /// 0, either may be null.
-    #[inline]
+    #[inline(always)]
     pub(crate) unsafe fn copy(self, into: *mut u8, from: *const u8, len: usize) {
         // SAFETY: the caller's promise, and each arm's pieces are no longer than `len`.
         unsafe {

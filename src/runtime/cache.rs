@@ -95,14 +95,12 @@ impl CacheKey {
         arrays_hold: impl FnOnce(&[(u64, i64)]) -> bool,
     ) -> bool {
         let [src, dst] = bases.map(<*mut u8>::addr);
-
         let suits = self.fingerprint.as_ref().is_some_and(|(own, _)| own.is(print))
-            && (self.arrays.is_empty() || arrays_hold(&self.arrays))
-            && ((src == self.bases[0] && dst == self.bases[1]) || self.extents.fit(bases));
-        if suits {
-            self.bases = [src, dst];
+            && (self.arrays.is_empty() || arrays_hold(&self.arrays));
+        if !suits || (src == self.bases[0] && dst == self.bases[1]) {
+            return suits;
         }
-        suits
+        self.extents.fit(bases).then(|| self.bases = [src, dst]).is_some()
     }
 }
 

@@ -5,28 +5,32 @@ use crate::threads::try_lock;
 use std::cell::UnsafeCell;
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
+use std::sync::atomic::{AtomicU32, AtomicUsize};
 use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 
-/// How many forks lie between the process that made the first lock and this one.
-static FORKS: AtomicU32 = AtomicU32::new(0);
+/// One more than the forks that lie between the process that made the first lock and this one.
+static PROCESS: AtomicU32 = AtomicU32::new(1);
+
+/// The states of a lock but one: while it is free and has one thread, its state is its process.
+const TAKEN: u32 = 0;
+const SHARED: u32 = u32::MAX;
 
 extern "C" fn count_fork() {
-    FORKS.fetch_add(1, Relaxed);
+    PROCESS.fetch_add(1, Relaxed);
 }
 
 // Relaxed throughout: the mutex orders all that matters. A thread can only read its own id from
-// `holder` if it wrote it, `is_shared` is set before a second thread starts, and the counts are hints.
+// `holder` if it wrote it, it is `SHARED` before a second thread starts, and the counts are hints.
 pub(super) struct Lock<T> {
-    is_shared: AtomicBool,
+    state: AtomicU32,
     /// The mutex's guard, kept here so that ours is one word. Only the holder touches it.
     held: UnsafeCell<Option<MutexGuard<'static, ()>>>,
     mutex: Mutex<()>,
-    /// Zero when free.
+    /// Of the mutex, or zero.
     holder: AtomicUsize,
     waiters: AtomicU32,
     visits: AtomicU32,
-    forks: u32,
+    process: u32,
     value: UnsafeCell<T>,
 }
 
@@ -41,14 +45,15 @@ impl<T> Lock<T> {
         // SAFETY: the handler is async-signal-safe, and is removed when this library is unloaded.
         HOOK.call_once(|| _ = unsafe { libc::pthread_atfork(None, None, Some(count_fork)) });
         let (held, mutex, holder, waiters, visits) = Default::default();
-        let (is_shared, forks, value) = (is_shared.into(), FORKS.load(Relaxed), value.into());
-        Self { is_shared, held, mutex, holder, waiters, visits, forks, value }
+        let process = PROCESS.load(Relaxed);
+        let state = AtomicU32::new(if is_shared { SHARED } else { process });
+        Self { state, held, mutex, holder, waiters, visits, process, value: value.into() }
     }
 
     /// Whether this is a forked child's copy, which can never be locked.
     #[inline(always)]
     pub fn is_inherited(&self) -> bool {
-        self.forks != FORKS.load(Relaxed)
+        self.process != PROCESS.load(Relaxed)
     }
 
     /// Fails if this thread holds the lock already.
@@ -60,18 +65,21 @@ impl<T> Lock<T> {
     /// Gives way to waiting threads, which a thread that polls in a loop would otherwise starve.
     #[inline(always)]
     pub fn try_lock(&self) -> Option<Guard<'_, T>> {
-        if self.is_shared.load(Relaxed) {
-            self.visits.store(self.visits().wrapping_add(1), Relaxed);
-            return self.try_lock_unseen();
+        if self.state.load(Relaxed) != PROCESS.load(Relaxed) {
+            return self.visit();
         }
-        (self.holder.load(Relaxed) == 0 && !self.is_inherited()).then(|| {
-            self.holder.store(1, Relaxed);
-            Guard { lock: self }
-        })
+        self.state.store(TAKEN, Relaxed);
+        Some(Guard { lock: self })
+    }
+
+    #[inline(never)]
+    fn visit(&self) -> Option<Guard<'_, T>> {
+        self.visits.store(self.visits().wrapping_add(1), Relaxed);
+        (self.state.load(Relaxed) == SHARED).then(|| self.try_lock_unseen())?
     }
 
     /// As [`Self::try_lock`] on a shared lock, but it is no [visit](Self::visits).
-    #[inline(never)]
+    #[inline]
     pub fn try_lock_unseen(&self) -> Option<Guard<'_, T>> {
         if self.waiters.load(Relaxed) > 0 || self.is_inherited() {
             return None;
@@ -89,7 +97,7 @@ impl<T> Lock<T> {
         if self.is_inherited() {
             return Err(inherited());
         }
-        if !self.is_shared.load(Relaxed) || self.holder.load(Relaxed) == thread_id() {
+        if self.state.load(Relaxed) != SHARED || self.holder.load(Relaxed) == thread_id() {
             return Err(error!(
                 InvalidParam,
                 "the context is in use: a reduction callback may not call into it, and overlapping \
@@ -111,6 +119,7 @@ impl<T> Lock<T> {
 
     #[inline(never)]
     fn unlock(&self) {
+        self.holder.store(0, Relaxed);
         // SAFETY: this thread holds the mutex until what it takes out is dropped.
         drop(unsafe { self.held.get().replace(None) });
     }
@@ -120,7 +129,7 @@ impl<T> Guard<'_, T> {
     /// Makes the lock fit for a second thread, from now on.
     pub fn share(&mut self) {
         let lock = self.lock;
-        if !lock.is_shared.swap(true, Relaxed) {
+        if lock.state.swap(SHARED, Relaxed) != SHARED {
             lock.keep(lock.mutex.lock().unwrap_or_else(PoisonError::into_inner));
         }
     }
@@ -157,9 +166,9 @@ impl<T> DerefMut for Guard<'_, T> {
 impl<T> Drop for Guard<'_, T> {
     #[inline(always)]
     fn drop(&mut self) {
-        self.lock.holder.store(0, Relaxed);
-        if self.lock.is_shared.load(Relaxed) {
-            self.lock.unlock();
+        match self.lock.state.load(Relaxed) {
+            TAKEN => self.lock.state.store(self.lock.process, Relaxed),
+            _ => self.lock.unlock(),
         }
     }
 }

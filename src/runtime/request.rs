@@ -254,9 +254,9 @@ impl Request {
 
     #[inline(always)]
     pub fn finalize(&self) -> Result<()> {
-        let context = self.context();
+        let (context, index) = (self.context(), self.index);
         let state = &mut *context.state.lock()?;
-        state.requests.record(self.index)?;
+        state.requests.record(index)?;
         // Acquire: pairs with the store in `publish`.
         ensure!(
             self.status.load(Acquire) != IN_PROGRESS,
@@ -264,14 +264,14 @@ impl Request {
             "the request is in progress"
         );
         if context.settings.coll_trace >= Level::Debug {
-            state.trace("coll_finalize", self.index);
+            state.trace("coll_finalize", index);
         }
         let Requests { all, cache, .. } = &mut state.requests;
-        let entry = &mut all[self.index as usize];
+        let entry = &mut all[index as usize];
         entry.held = false;
         let spent = match entry.label.hash() {
-            Some(hash) => cache.put(hash, self.index),
-            None => Some(self.index),
+            Some(hash) => cache.put(hash, index),
+            None => Some(index),
         };
         if let Some(index) = spent {
             state.free_request(index);
