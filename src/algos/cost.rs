@@ -22,7 +22,6 @@ pub(crate) struct Machine {
     pub message_ns: u32,
     /// How fast one core copies or reduces.
     pub bytes_per_us: u32,
-
     /// The bytes of a segment: of each block, or of each rank's part of a split vector.
     pub segment: usize,
     /// A wait for a message from another host, apart from its bytes.
@@ -31,8 +30,11 @@ pub(crate) struct Machine {
     pub network_message_ns: u32,
     /// The rate of a host's link, in each direction.
     pub network_bytes_per_us: u32,
-    /// The bytes of a message on a rail: few enough that segments soon fill a chain of hosts.
-    pub rail_segment: usize,
+    /// The bytes of a message of a long call on the network: enough to hide its handshake, and the
+    /// most that is of any use.
+    pub network_segments: [usize; 2],
+    /// Whether the ranks of one host talk through the network too.
+    pub is_all_network: bool,
     /// From this length of a vector or block on, only the fewest bytes may cross the network.
     pub long: usize,
 }
@@ -45,12 +47,12 @@ impl Default for Machine {
             ranks_per_core: 4,
             message_ns: 40,
             bytes_per_us: 8_000,
-
             segment: 128 << 10,
             network_wait_ns: 10_000,
             network_message_ns: 2_000,
             network_bytes_per_us: 1_250,
-            rail_segment: 32 << 10,
+            network_segments: [128 << 10, 4 << 20],
+            is_all_network: false,
             long: 256 << 10,
         }
     }
@@ -66,12 +68,33 @@ impl Machine {
 
     /// For hosts that are joined by such a link.
     pub fn with_network(self, latency_ns: u32, overhead_ns: u32, bytes_per_us: u32) -> Self {
+        let in_flight = u64::from(latency_ns) * u64::from(bytes_per_us) / 1000;
+        let shortest = 1 << (32 * in_flight).clamp(32 << 10, 1 << 20).ilog2();
         Self {
             network_wait_ns: latency_ns,
             network_message_ns: overhead_ns,
             network_bytes_per_us: bytes_per_us.max(1),
+            network_segments: [shortest, self.network_segments[1]],
             ..self
         }
+    }
+
+    /// For ranks that have only the network.
+    pub fn without_shared_memory(self) -> Self {
+        let [shortest, longest] = self.network_segments;
+        Self {
+            wait_ns: self.wait_ns.max(self.network_wait_ns),
+            message_ns: self.message_ns.max(self.network_message_ns),
+            network_segments: [shortest.max(self.segment), longest],
+            is_all_network: true,
+            ..self
+        }
+    }
+
+    /// With segments so short that a test's small calls have many.
+    #[cfg(test)]
+    pub fn with_segments(segment: usize) -> Self {
+        Self { segment, network_segments: [segment / 2, segment], ..Self::default() }
     }
 
     /// Nanoseconds for `segments` segments of `cost`, over a vector or blocks of `bytes` each.

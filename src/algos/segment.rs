@@ -46,12 +46,30 @@ pub(super) struct Segments {
     pub overflows: bool,
 }
 
+/// Within a node it should stay in the cache, and so should one that is reduced. Otherwise it is long,
+/// but leaves each stage that passes it on 8 segments to overlap with the next.
+fn longest_message(machine: &Machine, map: &RankMap, shape: &Shape) -> usize {
+    let Cluster { hosts, node, rails, .. } = cluster(map);
+    let [shortest, longest] = machine.network_segments;
+    let stages = if hosts > 1 { hosts - 1 + u32::from(node > 1) } else { node - 1 };
+    let passed_on = match shape.kind {
+        _ if hosts == 1 && !machine.is_all_network => return machine.segment,
+        kind if kind.reduces() => return shortest,
+        Kind::Bcast if hosts > 1 => shape.bytes / rails as usize,
+        Kind::Bcast | Kind::Allgather => shape.bytes,
+        Kind::Allgatherv => shape.bytes / map.size() as usize,
+        _ => return longest,
+    };
+    let length = passed_on.checked_div(8 * stages.saturating_sub(1) as usize);
+    length.map_or(longest, |length| 1 << length.max(1).ilog2()).clamp(shortest, longest)
+}
+
 impl Segments {
     pub fn new(machine: &Machine, map: &RankMap, shape: &Shape, cut: Cut) -> Self {
         let (ranks, element) = (map.size() as usize, shape.element.max(1));
-        let whole = machine.segment.min(TEAM_BYTES);
+        let whole = longest_message(machine, map, shape).min(TEAM_BYTES);
         let one_of = |all: usize, most: usize| most.min((TEAM_BYTES / all).max(MIN_BLOCK_BYTES));
-        let on_rails = |parts| one_of(parts, whole.min(machine.rail_segment)) * parts;
+        let on_rails = |parts| one_of(parts, whole) * parts;
         let vector = matches!(shape.kind, Kind::Allreduce | Kind::Bcast | Kind::Reduce);
         let bytes = match cut {
             Cut::Whole if vector => whole,

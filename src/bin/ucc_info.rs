@@ -19,7 +19,7 @@ Give at least one option. They combine, as in -caf.
   -A  The algorithms that a TUNE setting can name
   -t here|FILE|LAYOUT
       A topology and its ring: this machine's, a dump's, or one such as 2x4:cyclic
-  -e COLLECTIVE[:SIZE][:oversubscribed]
+  -e COLLECTIVE[:SIZE][:crowded]
       Instead of that drawing, a call's algorithm there and what crosses the network.
       SIZE, such as 8 or 1m, is that of the vector or of one block
   --check [PROGRAM]

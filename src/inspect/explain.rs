@@ -22,10 +22,10 @@ struct Question {
 }
 
 impl Question {
-    /// Reads `COLLECTIVE[:SIZE][:oversubscribed]`.
+    /// Reads `COLLECTIVE[:SIZE][:crowded]`.
     fn parse(text: &str) -> Result<Self> {
         let (rest, oversubscribed) =
-            text.strip_suffix(":oversubscribed").map_or((text, false), |it| (it, true));
+            text.strip_suffix(":crowded").map_or((text, false), |it| (it, true));
         let (name, size) = rest.split_once(':').unwrap_or((rest, "8"));
         let kind = Kind::ALL.into_iter().find(|kind| kind.name().eq_ignore_ascii_case(name));
         let kind = kind.ok_or_else(|| {

@@ -62,6 +62,9 @@ impl Domain {
         {
             machine = machine.with_network(latency_ns, overhead_ns, bytes_per_us);
         }
+        if !settings.use_shm {
+            machine = machine.without_shared_memory();
+        }
         let planner = Planner { machine, rules: settings.rules.clone() };
         let mut executor = Executor::new(router, oob.size(), planner, Cpu::detect());
         let (own_cache, shared_cache) = discover::cache_sizes();

@@ -70,7 +70,7 @@ fn prove_on(
         Rank(if kind.has_root() { [0, ranks - 1, rng.u32(..ranks)][rng.usize(..3)] } else { 0 });
     let finish = kind.reduces() && rng.bool();
     let call = Call { kind, ranks, root, in_place, finish, element, count };
-    let machine = Machine { segment, ..Machine::default() };
+    let machine = Machine::with_segments(segment);
     match check_call(&machine, &[force(algorithm.name)], map, &call.shapes(rng)) {
         Ok((chosen, report)) => {
             assert!(core::ptr::eq(chosen, algorithm), "{call:?}");

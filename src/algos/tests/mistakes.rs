@@ -23,7 +23,7 @@ impl Subject {
     fn verdict(&self, mut plant: impl FnMut(&mut Draft)) -> Option<Mistake> {
         let Self(shape, algorithm) = self;
         let map = RankMap::one_node(3, false);
-        let machine = Machine { segment: 32, ..Machine::default() };
+        let machine = Machine::with_segments(32);
         let planner = Planner { machine, rules: vec![force(algorithm)] };
         let plans = [0, 1, 2].map(|me| planner.plan(&map, Rank(me), shape, None));
         let write = |me: Rank, segment, out: &mut Schedule| {

@@ -198,7 +198,7 @@ fn a_plan_takes_over_the_memory_of_a_spent_one() {
 #[cfg(target_pointer_width = "64")]
 fn segments_grow_to_reach_the_end_of_the_longest_buffers() {
     const LONGEST: usize = 1 << 47;
-    let machine = Machine { segment: 1 << 10, ..Machine::default() };
+    let machine = Machine::with_segments(1 << 10);
     let lopsided = vec![Block { offset: 0, len: 5000 }, Block { offset: 0, len: LONGEST }];
     let scatterv = Shape { src_blocks: lopsided, ..plain(Kind::Scatterv, 5000) };
     // The root, and the rank that it sends to, which in a scatterv knows only its own length.

@@ -51,8 +51,7 @@ fn some_world(rng: &mut Rng, segment: usize) -> (World, Vec<u32>) {
     let force =
         |kind: Kind| Rule::force(kind.bit(), &rng.usize(..=algorithms(kind).count()).to_string());
     let rules = Kind::ALL.map(force);
-    let machine =
-        Machine { segment, rail_segment: segment / 2, long: 2 * segment, ..Machine::default() };
+    let machine = Machine { long: 2 * segment, ..Machine::with_segments(segment) };
     let (network, checks_calls) = (Network::new(rng.u64(..), conditions, &hosts), rng.u8(..3) == 0);
     let (first_window, reserve) = (pick(rng, &[0, 300, 2000, 1 << 20]), pick(rng, &[0, 5000]));
     let has_gpus = rng.u8(..3) == 0;
