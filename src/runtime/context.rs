@@ -228,16 +228,17 @@ impl Context {
         }
         let state = &mut *guard;
         state.watch();
-        let (mut moved, mut is_idle, mut oversubscribed) = (false, !state.has_own_work(), false);
-        for (_, Domain { executor, oversubscribed_here, .. }) in &mut state.domains {
+        let mut moved = false;
+        for (_, Domain { executor, .. }) in &mut state.domains {
             moved |= executor.progress() | executor.has_finished();
-            is_idle &= !executor.is_busy();
-            oversubscribed |= *oversubscribed_here;
         }
-        if moved || is_idle {
+        if moved {
             self.publish(guard);
-        } else {
-            drop(guard);
+            return Ok(());
+        }
+        let oversubscribed = state.domains.iter().any(|(_, domain)| domain.oversubscribed_here);
+        self.unlock(guard);
+        if self.is_busy() {
             self.relax(oversubscribed);
         }
         Ok(())

@@ -171,7 +171,7 @@ impl<T: Transport> Runner<T> {
         DeviceStep::new(segment, id, &mut self.p2p, &mut self.device_waits).map(act)
     }
 
-    #[inline(always)]
+    #[inline(never)]
     pub(super) fn finish(&mut self, task: &mut Task) {
         task.state = State::Idle;
         if let Owner::Caller(owner) = task.owner {

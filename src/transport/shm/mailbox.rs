@@ -151,6 +151,14 @@ impl Sender {
         }
     }
 
+    /// As [`Self::refresh`], if no packet since has had a slot.
+    pub fn refresh_room(&mut self) {
+        // Acquire: as there.
+        let taken = self.ring.counters().taken.0.load(Acquire).wrapping_sub(self.taken);
+        self.taken =
+            self.taken.wrapping_add(taken.min(self.ring.position.wrapping_sub(self.taken)));
+    }
+
     /// Where the next packet's payload goes, if it goes in its cell.
     pub fn payload(&self) -> *mut u8 {
         self.ring.next().payload.get().cast()

@@ -95,6 +95,9 @@ impl Neighbour {
     }
 
     fn refresh(&mut self, outbox: &mut Outbox) {
+        if self.slots == 0 {
+            return self.sender.refresh_room();
+        }
         self.sender.refresh(|slot| {
             self.slots -= 1;
             outbox.release(slot);
