@@ -266,7 +266,7 @@ impl Context {
     /// Starts the progress thread if a domain uses the network.
     pub(super) fn serve_network(&self, state: &mut Guard<'_, State>) -> Result<()> {
         let has_network =
-            state.domains.iter_mut().any(|(_, it)| it.executor.transport().ucx().is_some());
+            state.domains.iter_mut().any(|(_, it)| it.executor.transport_mut().ucx().is_some());
         if has_network { self.thread(state).map(drop) } else { Ok(()) }
     }
 

@@ -90,7 +90,7 @@ impl Domain {
     /// The transports between this rank and the others of `members`, as libucc's logs name them.
     pub fn transports(&self, members: &Members) -> &'static str {
         let others = members.iter().filter(|&peer| peer != self.me);
-        let mut remote = others.map(|peer| self.executor.router().is_remote(peer));
+        let mut remote = others.map(|peer| self.executor.transport().is_remote(peer));
         match (remote.clone().any(|remote| !remote), remote.any(|remote| remote)) {
             (_, false) => "TL_SHM",
             (false, true) => "TL_UCP",
@@ -102,7 +102,7 @@ impl Domain {
     pub fn is_worth_overlapping(&mut self, task: TaskId) -> bool {
         const FROM: usize = 128 << 10;
         let Self { executor, .. } = self;
-        executor.transport().ucx().is_some() && {
+        executor.transport_mut().ucx().is_some() && {
             let (team, shape) = (executor.team_of(task), executor.plan_of(task).shape());
             team.map.groups(Level::Host).count() > 1
                 && shape.longer_side(team.me, team.size()) >= FROM

@@ -149,7 +149,8 @@ impl Shared {
             return None;
         }
         self.runs_tasks.store(is_waiting, Relaxed);
-        let networks = state.domains.iter_mut().filter_map(|(_, it)| it.executor.transport().ucx());
+        let networks =
+            state.domains.iter_mut().filter_map(|(_, it)| it.executor.transport_mut().ucx());
         let events: Option<Vec<RawFd>> = networks.map(|ucx| ucx.arm()).collect();
         // Shared memory has no events.
         let timeout = if is_waiting { SHORT_NAP } else { events.as_ref().map_or(NAP, |_| SLEEP) };
@@ -176,7 +177,7 @@ extern "C" fn flush_at_exit() {
         shared.stops.store(true, Relaxed);
         if let Some(mut state) = lock_within(PATIENCE_MS, || shared.context().state.try_lock()) {
             let networks =
-                state.domains.iter_mut().filter_map(|(_, it)| it.executor.transport().ucx());
+                state.domains.iter_mut().filter_map(|(_, it)| it.executor.transport_mut().ucx());
             networks.for_each(|ucx| ucx.flush());
         }
     }

@@ -181,9 +181,7 @@ impl<'a, T: Transport> DeviceStep<'a, T> {
                 let into =
                     into.inspect_err(|_| self.p2p.transport.discard(message.peer, transfer))?;
                 // SAFETY: the span is valid, and a bounce buffer held, while the task runs or drains.
-                return Ok(unsafe {
-                    self.p2p.post_recv(message, transfer, self.buffer(into), None)
-                });
+                return Ok(unsafe { self.p2p.post_recv(message, transfer, self.buffer(into)) });
             }
             Handle::Ipc(epoch, handle) => {
                 if let Some(lease) = staging.device().attach(&handle, span.len) {

@@ -1,10 +1,10 @@
-//! Why waiting tasks will never end, and whom they wait for, in words. Nothing here changes anything.
+//! Why waiting tasks will never end, whom they wait for, and who must hear of a failure.
 
 use super::task::{Owner, StepId, Task, TaskId, Tasks};
-use crate::engine::p2p::{Abort, Message, P2p};
+use crate::engine::p2p::{Abort, Failures, Message, P2p};
 use crate::engine::transport::{Peer, Transport};
 use crate::engine::wire::{Header, Signature};
-use crate::error::{Error, error};
+use crate::error::{Error, ErrorKind, error};
 use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::format;
 use alloc::rc::Rc;
@@ -48,6 +48,32 @@ pub(super) fn mismatch(
         InvalidParam,
         "ranks disagree on the counts: {rank} sent {sent} bytes where {due} were due"
     )
+}
+
+/// Notes that a run has failed, and gives the aborts to send.
+///
+/// They go to its partners. When ranks disagree, they go to the whole team, for their schedules say
+/// nothing of who waits for whom. When a dead peer is to blame, the whole team is told to expect
+/// nothing more: this rank's client may never start the calls that others are in already.
+pub(super) fn give_up(
+    task: &Task,
+    failures: &mut Failures,
+    status: ErrorKind,
+    dead: Option<Peer>,
+) -> impl Iterator<Item = (Peer, Header)> {
+    failures.abandon(task.call);
+    let was_told = failures.take_aborts(task.call).iter().any(Abort::is_disagreement);
+    let (team, by) = (&task.team, task.team.members.peer(task.team.me));
+    let abort = Abort { by, status, signature: task.signature, dead };
+    let concerns_all = task.may_offload || (abort.is_disagreement() && !was_told);
+    let others = team.members.iter().filter(|&peer| peer != by && Some(peer) != dead);
+    let (call, told) = match dead {
+        Some(_) if failures.abandon(team.all_calls()) => (team.all_calls(), others.collect()),
+        Some(_) => (task.call, Vec::new()),
+        None if concerns_all => (task.call, others.collect()),
+        None => (task.call, task.partners()),
+    };
+    told.into_iter().map(move |peer| (peer, abort.to_header(call)))
 }
 
 impl<T: Transport> Diagnosis<'_, T> {

@@ -18,11 +18,10 @@ pub(crate) use task::TaskId;
 pub(crate) use team::{Members, Occurrences, Team};
 
 use super::device::DeviceEvent;
-use super::p2p::{Abort, Event, P2p, Status};
+use super::p2p::{Event, P2p, Status};
 use super::transport::{Peer, Transport};
-use super::wire::CallId;
 use crate::algos::{Kind, Plan, Planner, Shape};
-use crate::error::{Error, ErrorKind, Result, ensure};
+use crate::error::{Error, Result, ensure};
 use crate::reduce::{Cpu, Datatype, Op};
 use alloc::boxed::Box;
 use alloc::collections::BTreeMap;
@@ -36,7 +35,6 @@ use diagnosis::{Diagnosis, Failure};
 use runner::Runner;
 use segment::Segment;
 use task::{AGREEMENTS, Owner, State, StepId, Task, Tasks};
-use team::Sequence;
 
 /// The turns that peers get in one progress call, if every turn moves something.
 const TURNS: u32 = 64;
@@ -94,51 +92,15 @@ impl<T: Transport> Executor<T> {
         call: &mut Call,
         owner: u32,
     ) -> Result<TaskId> {
-        let mut task = self.plan(team, call)?;
+        let mut task = self.tasks.plan(&self.planner, team, call)?;
+        task.non_temporal = task.plan.segments() > 1
+            && task::result_len(&call.shape, team) >= self.non_temporal_from;
         if self.checks_calls {
             let barrier = Shape { element: 1, ..Shape::default() };
             task.check = Some(Box::new(self.planner.plan(&team.map, team.me, &barrier, None)));
         }
         (task.sequence, task.owner) = (team.sequence(call.tag), Owner::Caller(owner));
         Ok(self.tasks.insert(task))
-    }
-
-    fn plan(&mut self, team: &Rc<Team>, call: &mut Call) -> Result<Box<Task>> {
-        call.shape.reduces_apart = matches!(call.reduction, Reduction::Custom(_));
-        let mut freed = self.tasks.freed.pop();
-        let spent = freed.as_mut().map(|task| &mut task.plan);
-        let plan = self.planner.plan(&team.map, team.me, &call.shape, spent);
-        let mut slots = freed.as_mut().map(|task| take(&mut task.slots)).unwrap_or_default();
-        let mut used = slots.iter_mut().take(plan.segments() as usize);
-        used.try_for_each(|slot| slot.scratch.fit(plan.first().scratch_len()))?;
-        let result_len = task::result_len(&call.shape, team);
-        let task = Task {
-            state: State::Idle,
-            error: None,
-            team: team.clone(),
-            signature: task::signature_of(call, &plan),
-            non_temporal: plan.segments() > 1 && result_len >= self.non_temporal_from,
-            is_pairwise: call.shape.kind.is_pairwise(),
-            may_offload: call.may_offload,
-            plan,
-            check: None,
-            src: call.src,
-            dst: call.dst,
-            reduction: take(&mut call.reduction),
-            device: call.device.take(),
-            sequence: Sequence::Ordered { next: CallId::default() },
-            call: CallId::default(),
-            first_segment: 0,
-            owner: Owner::Caller(0),
-            slots,
-        };
-        Ok(match freed {
-            Some(mut freed) => {
-                *freed = task;
-                freed
-            }
-            None => Box::new(task),
-        })
     }
 
     /// Makes an idle task with no tag the team's next call, on other buffers.
@@ -221,7 +183,7 @@ impl<T: Transport> Executor<T> {
             Shape { kind: Kind::Allreduce, in_place: true, element: 8, bytes, ..Shape::default() };
         let mut call = Call { shape, dst: words.cast(), may_offload: true, ..Call::default() };
         call.reduce_with(self.runner.p2p.cpu, Datatype::Uint64, Op::Sum)?;
-        let mut task = self.plan(&team, &mut call)?;
+        let mut task = self.tasks.plan(&self.planner, &team, &mut call)?;
         ensure!(task.plan.segments() == 1, NoResource, "{bytes} bytes do not fit an agreement");
         (task.call, task.signature) = (self.tasks[of].call, self.tasks[of].signature);
         (task.first_segment, task.owner) = (AGREEMENTS + turn % 2, Owner::Task(of));
@@ -376,7 +338,7 @@ impl<T: Transport> Executor<T> {
     /// or if a task needs a device or the client's code.
     pub fn progress_in_background(&mut self, tasks_too: bool) -> bool {
         let is_plain = |(_, task): (_, &Task)| task.is_plain() || task.state == State::Idle;
-        let moved = self.runner.p2p.progress_network();
+        let moved = self.runner.p2p.progress_transport();
         if !tasks_too || !self.tasks.iter().all(is_plain) {
             return moved;
         }
@@ -400,35 +362,20 @@ impl<T: Transport> Executor<T> {
         self.end_failed(failed.into_iter().map(failure).collect());
     }
 
-    /// A failed task leaves no step behind, and its partners are told to give up that call. When
-    /// ranks disagree, the whole team is, for their schedules say nothing of who waits for whom. When
-    /// a dead peer is to blame, the whole team is told to expect nothing more: this rank's client may
-    /// never start the calls that others are in already.
+    /// A failed task leaves no step behind, and those who might wait for it are told.
     fn end_failed(&mut self, failed: Vec<Failure>) {
         let (mut aborts, mut any) = (Vec::new(), false);
         for Failure { task: id, error, dead } in failed {
-            let (task, failures) = (&mut self.tasks[id], &mut self.runner.p2p.failures);
+            let task = &mut self.tasks[id];
             if !task.can_fail() {
                 continue;
             }
-            failures.abandon(task.call);
-            let was_told = failures.take_aborts(task.call).iter().any(Abort::is_disagreement);
-            let (team, by) = (&task.team, task.team.members.peer(task.team.me));
-            let abort = Abort { by, status: error.kind(), signature: task.signature, dead };
-            let others = team.members.iter().filter(|&peer| peer != by && Some(peer) != dead);
-            let (call, told) = match dead {
-                Some(_) if failures.abandon(team.all_calls()) => {
-                    (team.all_calls(), others.collect())
-                }
-                Some(_) => (task.call, Vec::new()),
-                None if task.may_offload
-                    || (error.kind() == ErrorKind::InvalidParam && !was_told) =>
-                {
-                    (task.call, others.collect())
-                }
-                None => (task.call, task.partners()),
-            };
-            aborts.extend(told.into_iter().map(|peer| (peer, abort.to_header(call))));
+            aborts.extend(diagnosis::give_up(
+                task,
+                &mut self.runner.p2p.failures,
+                error.kind(),
+                dead,
+            ));
             any = true;
             task.error = Some(error);
             if task.state != State::Offloaded {
@@ -542,11 +489,11 @@ impl<T: Transport> Executor<T> {
         &self.tasks[id].plan
     }
 
-    pub fn router(&self) -> &T {
+    pub fn transport(&self) -> &T {
         &self.runner.p2p.transport
     }
 
-    pub fn transport(&mut self) -> &mut T {
+    pub fn transport_mut(&mut self) -> &mut T {
         &mut self.runner.p2p.transport
     }
 }

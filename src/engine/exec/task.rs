@@ -3,7 +3,7 @@
 use super::call::{Call, Reduction};
 use super::staging::DeviceBuffers;
 use super::team::{Sequence, Team};
-use crate::algos::{Action, Kind, PIPELINE_DEPTH, Plan, Schedule, Shape, Step};
+use crate::algos::{Action, Kind, PIPELINE_DEPTH, Plan, Planner, Schedule, Shape, Step};
 use crate::engine::aligned::AlignedBuffer;
 use crate::engine::device::DeviceEvent;
 use crate::engine::p2p::Token;
@@ -13,6 +13,7 @@ use crate::error::{Error, Result};
 use alloc::boxed::Box;
 use alloc::rc::Rc;
 use alloc::vec::Vec;
+use core::mem::take;
 
 /// The segment number of the barrier in which ranks compare their calls.
 pub(super) const CHECK: u32 = u32::MAX;
@@ -126,7 +127,7 @@ pub(super) struct Task {
 }
 
 /// What all ranks must agree on, for a call that has been planned.
-pub(super) fn signature_of(call: &Call, plan: &Plan) -> Signature {
+fn signature_of(call: &Call, plan: &Plan) -> Signature {
     let Shape { kind, root, bytes, .. } = call.shape;
     let reduction = match call.reduction {
         Reduction::Builtin(_, datatype, op) => Some((datatype, op)),
@@ -216,11 +217,54 @@ pub(super) struct Tasks {
     all: Vec<Option<Box<Task>>>,
     vacant: Vec<TaskId>,
     #[expect(clippy::vec_box, reason = "the boxes are reused too")]
-    pub freed: Vec<Box<Task>>,
+    freed: Vec<Box<Task>>,
 }
 
 impl Tasks {
     const KEPT: usize = 8;
+
+    /// Plans a call, and takes its reduction and its device. The task has no owner or sequence yet.
+    pub fn plan(
+        &mut self,
+        planner: &Planner,
+        team: &Rc<Team>,
+        call: &mut Call,
+    ) -> Result<Box<Task>> {
+        call.shape.reduces_apart = matches!(call.reduction, Reduction::Custom(_));
+        let mut freed = self.freed.pop();
+        let spent = freed.as_mut().map(|task| &mut task.plan);
+        let plan = planner.plan(&team.map, team.me, &call.shape, spent);
+        let mut slots = freed.as_mut().map(|task| take(&mut task.slots)).unwrap_or_default();
+        let mut used = slots.iter_mut().take(plan.segments() as usize);
+        used.try_for_each(|slot| slot.scratch.fit(plan.first().scratch_len()))?;
+        let task = Task {
+            state: State::Idle,
+            error: None,
+            team: team.clone(),
+            signature: signature_of(call, &plan),
+            non_temporal: false,
+            is_pairwise: call.shape.kind.is_pairwise(),
+            may_offload: call.may_offload,
+            plan,
+            check: None,
+            src: call.src,
+            dst: call.dst,
+            reduction: take(&mut call.reduction),
+            device: call.device.take(),
+            sequence: Sequence::Ordered { next: CallId::default() },
+            call: CallId::default(),
+            first_segment: 0,
+            owner: Owner::Caller(0),
+            slots,
+        };
+        Ok(match freed {
+            Some(mut freed) => {
+                *freed = task;
+                freed
+            }
+            None => Box::new(task),
+        })
+    }
 
     pub fn insert(&mut self, task: Box<Task>) -> TaskId {
         let id = self.vacant.pop().unwrap_or_else(|| {

@@ -56,14 +56,15 @@ impl Failures {
     /// Says whether that is news.
     pub fn abandon(&mut self, call: CallId) -> bool {
         self.any = true;
-        if !self.abandoned.insert(call.0) {
-            return false;
-        }
-        if self.oldest_first.len() == MEMORY {
-            self.oldest_first.pop_front().map(|oldest| self.abandoned.remove(&oldest.0));
-        }
-        self.oldest_first.push_back(call);
-        true
+        let is_news = self.abandoned.insert(call.0);
+        self.oldest_first.extend(is_news.then_some(call));
+        is_news
+    }
+
+    /// Comes only after all abandoned calls have been purged.
+    pub(super) fn forget_oldest(&mut self) {
+        let excess = self.oldest_first.len().saturating_sub(MEMORY);
+        self.oldest_first.drain(..excess).for_each(|call| _ = self.abandoned.remove(&call.0));
     }
 
     pub fn aborts(&self, call: CallId) -> &[Abort] {

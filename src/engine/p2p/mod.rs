@@ -1,6 +1,6 @@
 //! Point-to-point messages, each named by its peer, call, segment and ordinal.
 //!
-//! A message is eager if it has [credit](credit) and its transport knows no better way. Otherwise
+//! A message is eager if it has [`credit`] and its transport knows no better way. Otherwise
 //! it waits with its sender, and the [`Handle`] of its RTS says how the rendezvous goes on:
 //!
 //! ```text
@@ -20,24 +20,23 @@ pub(super) mod credit;
 mod failures;
 mod matching;
 mod sink;
+mod transfers;
 
 pub(super) use failures::{Abort, Failures};
 pub(super) use sink::{Sink, SinkOp};
 
-use super::aligned::{AlignedBuffer, BufferPool};
-use super::transport::{
-    Buffer, Completion, FRAGMENT_ALIGN, Generation, Packet, Peer, TransferId, Transport, Usage,
-};
+use super::aligned::BufferPool;
+use super::transport::{Buffer, FRAGMENT_ALIGN, Generation, Packet, Peer, Transport, Usage};
 use super::wire::{CallId, Epoch, Handle, Header, PacketKind};
 use crate::error::{Error, error};
 use crate::reduce::Cpu;
 use alloc::boxed::Box;
-use alloc::collections::BTreeMap;
 use alloc::vec::Vec;
 use connection::{Connections, Outgoing, Payload, bytes};
 use core::ptr::{slice_from_raw_parts, slice_from_raw_parts_mut};
 use credit::Budget;
 use matching::{Posted, Role, Unexpected, UnexpectedQueue};
+use transfers::{Direction, Transfer, Transfers};
 
 /// The packets taken from one peer before the others get their turn.
 const BURST: usize = 64;
@@ -83,29 +82,18 @@ pub(super) enum Event {
     Lost(CallId, Error),
 }
 
-/// A message that the network is moving.
-struct Transfer {
-    message: Message,
-    is_send: bool,
-    /// Where it lands, if it has yet to be reduced.
-    bounce: Option<(AlignedBuffer, Sink)>,
-    is_cancelled: bool,
-}
-
 pub(super) struct P2p<T> {
     /// First, so that it lets go of the bounce buffers before they are dropped.
     pub transport: T,
     pub cpu: Cpu,
     connections: Connections,
     unexpected: UnexpectedQueue,
-    transfers: BTreeMap<TransferId, Transfer>,
-    last_transfer: TransferId,
+    transfers: Transfers,
     pool: BufferPool,
     pub failures: Failures,
     /// An abort has come since this was last cleared.
     pub has_news: bool,
     pub events: Vec<Event>,
-    completions: Vec<Completion>,
     rung: Vec<Peer>,
 }
 
@@ -116,13 +104,11 @@ impl<T: Transport> P2p<T> {
             cpu,
             connections: Connections::new(peers, Budget::new(peers)),
             unexpected: UnexpectedQueue::default(),
-            transfers: BTreeMap::new(),
-            last_transfer: TransferId(0),
+            transfers: Transfers::default(),
             pool: BufferPool::default(),
             failures: Failures::default(),
             has_news: false,
             events: Vec::with_capacity(16),
-            completions: Vec::new(),
             rung: Vec::with_capacity(16),
         }
     }
@@ -187,7 +173,7 @@ impl<T: Transport> P2p<T> {
         }
         if !self.connections.get(peer).credit.try_spend(header.rest) {
             // A rank that only sends has had no reason to read its credit updates.
-            self.transport.progress([peer].into_iter(), &mut self.completions);
+            self.transport.progress([peer].into_iter(), &mut self.transfers.completions);
             self.read_all(peer);
             if !self.connections.get(peer).credit.try_spend(header.rest) {
                 return self.send_rts(message, Handle::None, Some(data));
@@ -205,11 +191,9 @@ impl<T: Transport> P2p<T> {
         data: Option<*const u8>,
     ) -> Status {
         self.post(message, Role::Send(data));
-        let (header, payload) = (message.header.with(PacketKind::Rts), handle.encode());
-        self.enqueue(
-            message.peer,
-            Outgoing { header, payload: Payload::Control(payload), completes: None },
-        )
+        let (header, payload) =
+            (message.header.with(PacketKind::Rts), Payload::Control(handle.encode()));
+        self.enqueue(message.peer, Outgoing { header, payload, completes: None })
     }
 
     /// Answers a CTS.
@@ -228,11 +212,10 @@ impl<T: Transport> P2p<T> {
     ///
     /// As for [`Self::send`].
     pub unsafe fn post_send(&mut self, message: Message, data: Buffer) -> Status {
-        let (id, rts) = (self.next_transfer(), message.header.with(PacketKind::Rts));
+        let (id, rts) = (self.transfers.next_id(), message.header.with(PacketKind::Rts));
         // SAFETY: the caller's promise.
         unsafe { self.transport.post_send(message.peer, &rts, data, id) };
-        self.transfers
-            .insert(id, Transfer { message, is_send: true, bounce: None, is_cancelled: false });
+        self.transfers.insert(id, message, Direction::Send);
         Status::Pending
     }
 
@@ -314,8 +297,7 @@ impl<T: Transport> P2p<T> {
             return self.answer_rts(message, sink, Handle::decode(unsafe { &*packet.payload }));
         }
         if len != rest as usize && (len > rest as usize || !len.is_multiple_of(FRAGMENT_ALIGN)) {
-            self.lose(header.call, error!(Io, "a fragment does not fit its message"));
-            return Status::Pending;
+            return self.lose(header.call, error!(Io, "a fragment does not fit its message"));
         }
         // SAFETY: the payload is the transport's or ours, and the sink has room for `rest` bytes.
         unsafe { sink.consume(self.cpu, packet.payload) };
@@ -346,7 +328,7 @@ impl<T: Transport> P2p<T> {
                 return Status::Pending;
             }
             Handle::Network(transfer) => return self.recv_transfer(message, sink, transfer),
-            Handle::Cma(epoch, cma) if !sink.reduces() && !matches!(sink.op, SinkOp::Discard) => {
+            Handle::Cma(epoch, cma) if sink.copies() => {
                 // SAFETY: the sink has room for the message.
                 let was_read = unsafe {
                     self.transport.read(peer, &cma, slice_from_raw_parts_mut(sink.into, len))
@@ -393,21 +375,17 @@ impl<T: Transport> P2p<T> {
 
     fn recv_transfer(&mut self, message: Message, sink: Sink, transfer: u64) -> Status {
         let len = message.header.rest as usize;
-        let mut bounce = match sink.op {
-            SinkOp::Copy | SinkOp::Stage => None,
-            _ => match self.pool.take(len) {
-                Ok(buffer) => Some((buffer, sink)),
-                Err(error) => {
-                    self.transport.discard(message.peer, transfer);
-                    self.lose(message.header.call, error);
-                    return Status::Pending;
-                }
-            },
+        let (into, direction) = match (!sink.copies()).then(|| self.pool.take(len)) {
+            None => (sink.into, Direction::Recv),
+            Some(Ok(mut buffer)) => (buffer.as_ptr(), Direction::Bounce(buffer, sink)),
+            Some(Err(error)) => {
+                self.transport.discard(message.peer, transfer);
+                return self.lose(message.header.call, error);
+            }
         };
-        let into = bounce.as_mut().map_or(sink.into, |(buffer, _)| buffer.as_ptr());
         let into = Buffer { address: into.expose_provenance(), len, device: None };
         // SAFETY: the sink has room for the message, and the transfer keeps its bounce buffer.
-        unsafe { self.post_recv(message, transfer, into, bounce) }
+        unsafe { self.start_recv(message, transfer, into, direction) }
     }
 
     /// Has the network move the message of a [`Handle::Network`].
@@ -415,27 +393,25 @@ impl<T: Transport> P2p<T> {
     /// # Safety
     ///
     /// As for [`Self::send`].
-    pub unsafe fn post_recv(
+    pub unsafe fn post_recv(&mut self, message: Message, transfer: u64, into: Buffer) -> Status {
+        // SAFETY: the caller's promise.
+        unsafe { self.start_recv(message, transfer, into, Direction::Recv) }
+    }
+
+    unsafe fn start_recv(
         &mut self,
         message: Message,
         transfer: u64,
         into: Buffer,
-        bounce: Option<(AlignedBuffer, Sink)>,
+        how: Direction,
     ) -> Status {
-        let id = self.next_transfer();
+        let id = self.transfers.next_id();
         // SAFETY: the caller's promise.
-        if unsafe { self.transport.post_recv(message.peer, transfer, into, id) } {
-            self.transfers
-                .insert(id, Transfer { message, is_send: false, bounce, is_cancelled: false });
-        } else {
-            self.lose(message.header.call, error!(Io, "a transfer was withdrawn"));
+        if !unsafe { self.transport.post_recv(message.peer, transfer, into, id) } {
+            return self.lose(message.header.call, error!(Io, "a transfer was withdrawn"));
         }
+        self.transfers.insert(id, message, how);
         Status::Pending
-    }
-
-    fn next_transfer(&mut self) -> TransferId {
-        self.last_transfer.0 += 1;
-        self.last_transfer
     }
 
     #[inline(always)]
@@ -464,7 +440,7 @@ impl<T: Transport> P2p<T> {
     pub fn progress(&mut self, may_spin: bool) -> bool {
         let (wanted, mut place) = (self.connections.active.iter().copied(), 0);
         let mut moved = match self.transfers.is_empty() {
-            true => self.transport.progress(wanted, &mut self.completions),
+            true => self.transport.progress(wanted, &mut self.transfers.completions),
             false => self.progress_transport(),
         };
         while let Some(&peer) = self.connections.active.get(place) {
@@ -478,7 +454,7 @@ impl<T: Transport> P2p<T> {
             moved |= self.serve(peer);
             place += usize::from(!self.connections.deactivate_if_idle(place));
         }
-        if !self.completions.is_empty() {
+        if !self.transfers.completions.is_empty() {
             self.end_transfers();
             moved = true;
         }
@@ -601,36 +577,38 @@ impl<T: Transport> P2p<T> {
                     self.drop_unexpected(rts);
                 }
             }
-            _ => self.lose(call, error!(Io, "peer {from} sent a packet of an unknown kind")),
+            _ => _ = self.lose(call, error!(Io, "peer {from} sent a packet of an unknown kind")),
         }
     }
 
     #[inline(never)]
     fn end_transfers(&mut self) {
-        while let Some(Completion { id, result }) = self.completions.pop() {
-            let Some(mut transfer) = self.transfers.remove(&id) else { continue };
-            let Message { peer, header, token } = transfer.message;
-            if result.is_err() || !transfer.is_send {
+        while let Some((transfer, result)) = self.transfers.take_completed() {
+            let Transfer { message, mut direction, is_cancelled } = transfer;
+            let (call, is_recv) = (message.header.call, !matches!(direction, Direction::Send));
+            if is_recv {
                 // A sender that has taken its buffer back has said so before.
                 self.poll_doorbells();
             }
             match result {
-                _ if transfer.is_cancelled => {}
+                _ if is_cancelled => {}
                 // It waits like any receive, and so ends with its peer's reason.
-                _ if !transfer.is_send && self.failures.has_aborted(peer, header.call) => {
-                    self.post(transfer.message, Role::Recv(Sink::DISCARD));
+                _ if is_recv && self.failures.has_aborted(message.peer, call) => {
+                    self.post(message, Role::Recv(Sink::DISCARD));
                 }
                 Ok(()) => {
-                    if let Some((buffer, sink)) = &mut transfer.bounce {
-                        let data = slice_from_raw_parts(buffer.as_ptr(), header.rest as usize);
+                    if let Direction::Bounce(buffer, sink) = &mut direction {
+                        let data = slice_from_raw_parts(buffer.as_ptr(), message.header.rest as _);
                         // SAFETY: the buffer holds the message, and the sink has room for it.
                         unsafe { sink.consume(self.cpu, data) };
                     }
-                    self.events.push(Event::Done(token));
+                    self.events.push(Event::Done(message.token));
                 }
-                Err(error) => self.lose(header.call, error),
+                Err(error) => _ = self.lose(call, error),
             }
-            transfer.bounce.into_iter().for_each(|(buffer, _)| self.pool.put(buffer));
+            if let Direction::Bounce(buffer, _) = direction {
+                self.pool.put(buffer);
+            }
         }
     }
 
@@ -642,17 +620,10 @@ impl<T: Transport> P2p<T> {
         }
     }
 
-    /// Lets the transport work for the peers in use, and touches nothing else. It says whether anything moved.
+    /// Lets the transport work for all peers, touches nothing else, and says whether anything moved.
     #[inline(never)]
-    fn progress_transport(&mut self) -> bool {
-        let moving = self.transfers.values().map(|transfer| transfer.message.peer);
-        let wanted = moving.chain(self.connections.active.iter().copied());
-        self.transport.progress(wanted, &mut self.completions)
-    }
-
-    /// The same for all peers.
-    pub fn progress_network(&mut self) -> bool {
-        self.transport.progress((0..self.peers()).map(Peer), &mut self.completions)
+    pub fn progress_transport(&mut self) -> bool {
+        self.transport.progress((0..self.peers()).map(Peer), &mut self.transfers.completions)
     }
 
     #[inline(always)]
@@ -667,9 +638,10 @@ impl<T: Transport> P2p<T> {
     // Failure
 
     #[cold]
-    fn lose(&mut self, call: CallId, error: Error) {
+    fn lose(&mut self, call: CallId, error: Error) -> Status {
         self.failures.abandon(call);
         self.events.push(Event::Lost(call, error));
+        Status::Pending
     }
 
     /// Ends the operations of all calls that have been [abandoned](Failures::abandon), with no event.
@@ -679,20 +651,16 @@ impl<T: Transport> P2p<T> {
             self.connections.get(self.connections.active[place]).purge(has_failed);
         }
         self.transport.revoke();
-        for (&id, transfer) in &mut self.transfers {
-            if has_failed(transfer.message.header.call) && !transfer.is_cancelled {
-                transfer.is_cancelled = true;
-                self.transport.cancel(id);
-            }
-        }
+        self.transfers.cancel(&mut self.transport, has_failed);
         for message in Vec::from_iter(self.unexpected.extract(has_failed)) {
             self.drop_unexpected(message);
         }
+        self.failures.forget_oldest();
     }
 
     /// Whether the network may still touch the memory of a call that was purged.
     pub fn holds_buffers(&self, call: CallId) -> bool {
-        self.transfers.values().any(|transfer| { transfer.message.header.call } == call)
+        self.transfers.iter().any(|transfer| { transfer.message.header.call } == call)
     }
 
     /// It passes the queue, as it may be this rank's last word.
@@ -716,7 +684,7 @@ impl<T: Transport> P2p<T> {
     /// Asks whether the peers that are waited for still live.
     pub fn probe_peers(&mut self) {
         let mut peers = self.connections.active.clone();
-        peers.extend(self.transfers.values().map(|transfer| transfer.message.peer));
+        peers.extend(self.transfers.iter().map(|transfer| transfer.message.peer));
         peers.sort_unstable();
         peers.dedup();
         for peer in peers {
@@ -736,7 +704,7 @@ impl<T: Transport> P2p<T> {
     /// The operations that have not ended, each with the peer that it waits for.
     pub fn waiting(&self) -> impl Iterator<Item = (Token, Peer)> {
         let connections = self.connections.iter_active();
-        let moving = self.transfers.values().filter(|transfer| !transfer.is_cancelled);
+        let moving = self.transfers.iter().filter(|transfer| !transfer.is_cancelled);
         (connections.flat_map(|(peer, it)| it.waiting().map(move |token| (token, peer))))
             .chain(moving.map(|transfer| (transfer.message.token, transfer.message.peer)))
     }

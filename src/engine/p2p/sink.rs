@@ -66,7 +66,8 @@ impl Sink {
         }
     }
 
-    pub fn reduces(&self) -> bool {
-        matches!(self.op, SinkOp::Reduce { .. })
+    /// Whether the message may as well be written to `into` by others.
+    pub fn copies(&self) -> bool {
+        matches!(self.op, SinkOp::Copy | SinkOp::Stage)
     }
 }

@@ -111,6 +111,17 @@ fn a_short_call_takes_the_fast_path_also_after_a_failure() {
 }
 
 #[test]
+fn more_failures_at_once_than_are_remembered_leave_no_step_behind() {
+    const CALLS: usize = 70_000;
+    let mut world = world_of(2, CALLS, Kind::Gather, 1);
+    (0..CALLS).for_each(|call| world.processes[0].start(call));
+    let executor = &mut world.processes[0].executor;
+    let tasks = executor.describe_waits().into_keys();
+    executor.fail_each(tasks.map(|task| (task, error!(TimedOut, "planted"))));
+    assert_eq!(executor.runner.p2p.waiting().count(), 0);
+}
+
+#[test]
 fn a_rank_that_is_far_behind_hears_of_every_failure() {
     const CALLS: usize = 70_000;
     let mut world = world_of(2, CALLS, Kind::Gather, 1);
