@@ -54,7 +54,8 @@ static struct usage usage_so_far(void)
 static struct usage usage_of_broadcasts(void)
 {
     struct usage before = usage_so_far();
-    struct call *call = call_init(call_new(world, (struct test_case){BCAST, LONG, .how = PERSISTENT}));
+    struct test_case broadcast = {BCAST, LONG, .how = PERSISTENT};
+    struct call *call = call_init(call_new(world, broadcast));
     for (int i = 0; i < BROADCASTS; i++) {
         call_refill(call, i);
         call_wait(call_post(call));
