@@ -34,10 +34,11 @@ static void expect_failure(struct call *call)
     call_discard(call);
 }
 
-/* The victim has sent its first packets, and has many more to send and to take. */
+/* The victim has sent its first packets, and has many more to send and to take. The latency hint
+ * keeps its progress thread from doing that. */
 static void during(void)
 {
-    struct call *call = call_new(world, (struct test_case){ALLREDUCE, 2000001});
+    struct call *call = call_new(world, (struct test_case){ALLREDUCE, 2000001, .how = LIKE_MPI});
     if (world.rank == victim) {
         call_post(call_init(call));
         meet_dozing(NULL);

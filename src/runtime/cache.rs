@@ -106,11 +106,13 @@ impl CacheKey {
 
 /// The indices of the cached requests, by their hashes. A place keeps its hash while it is empty.
 #[derive(Default)]
-pub(super) struct RequestCache(Box<[[(u32, Option<u32>); WAYS]; 1 << SET_BITS]>);
+pub(super) struct RequestCache(Box<[Set; 1 << SET_BITS]>);
+
+type Set = [(u32, Option<u32>); WAYS];
 
 impl RequestCache {
     #[inline(always)]
-    fn set_of(&mut self, hash: u32) -> &mut [(u32, Option<u32>); WAYS] {
+    fn set_of(&mut self, hash: u32) -> &mut Set {
         &mut self.0[(hash >> (u32::BITS - SET_BITS)) as usize]
     }
 

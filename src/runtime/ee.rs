@@ -123,7 +123,10 @@ impl Context {
         mut state: Guard<'a, State>,
     ) -> Option<Guard<'a, State>> {
         while let Some((Deferred { index, .. }, mut input)) = state.take_due() {
-            let record = state.requests.record(index).expect("a request in progress is held");
+            let State { requests, watchdog, .. } = &mut *state;
+            let record = requests.record(index).expect("a request in progress is held");
+            // The watchdog has passed over its deadline, if that came while it waited.
+            watchdog.arm(record);
             if let Some(staging) = record.staging.clone().filter(|_| input.is_ok()) {
                 drop(state);
                 input = staging.before();

@@ -62,7 +62,7 @@ impl Context {
             state.log_failure(index, error);
             self.abort_if_asked();
             // A finished rank owes nothing, and its client may never poll again.
-            if state.domains.iter().any(|(_, domain)| domain.executor.owes_aborts()) {
+            if state.owes_aborts() {
                 self.run_in_background(state);
             }
         }
@@ -112,6 +112,10 @@ impl State {
     #[inline(always)]
     pub fn take_ending(&mut self) -> Option<(u32, Result<()>)> {
         self.domains.iter_mut().find_map(|(_, domain)| domain.executor.take_finished())
+    }
+
+    pub fn owes_aborts(&self) -> bool {
+        self.domains.iter().any(|(_, domain)| domain.executor.owes_aborts())
     }
 
     pub fn log_failure(&self, index: u32, error: &Error) {

@@ -37,6 +37,10 @@ impl Watchdog {
             return;
         }
         record.wait = Some(Wait { since: Instant::now(), reported: false });
+        self.arm(record);
+    }
+
+    pub fn arm(&mut self, record: &Prepared) {
         self.next_deadline = self.next_deadline.into_iter().chain(record.deadline()).min();
     }
 }
@@ -95,7 +99,7 @@ impl State {
                 }
             }
         }
-        if any_slow {
+        if any_slow || self.owes_aborts() {
             self.domains.iter_mut().for_each(|(_, domain)| domain.executor.investigate());
         }
         for (key, domain) in self.domains.iter().filter(|_| !stalled.is_empty()) {

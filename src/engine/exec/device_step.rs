@@ -175,7 +175,10 @@ impl<'a, T: Transport> DeviceStep<'a, T> {
         match handle {
             Handle::Network(transfer) => {
                 let into = match self.action {
-                    Action::Recv { .. } => staging.locate(span),
+                    // The network does not wait for the copy of a source that lies there too.
+                    Action::Recv { .. } if staging.buffers.gathered.is_empty() => {
+                        staging.locate(span)
+                    }
                     _ => self.stage_in(Memory::Device),
                 };
                 let into =

@@ -67,13 +67,13 @@ pub(super) fn give_up(
     let abort = Abort { by, status, signature: task.signature, dead };
     let concerns_all = task.may_offload || (abort.is_disagreement() && !was_told);
     let others = team.members.iter().filter(|&peer| peer != by && Some(peer) != dead);
-    let (call, told) = match dead {
-        Some(_) if failures.abandon(team.all_calls()) => (team.all_calls(), others.collect()),
-        Some(_) => (task.call, Vec::new()),
-        None if concerns_all => (task.call, others.collect()),
-        None => (task.call, task.partners()),
-    };
-    told.into_iter().map(move |peer| (peer, abort.to_header(call)))
+    let tells_team = dead.is_some() && failures.abandon(team.all_calls());
+    let of_team = Vec::from_iter(others.clone().filter(|_| tells_team));
+    // Partners hear of the call itself in any case, as that voids its rendezvous.
+    let of_call = if concerns_all && dead.is_none() { others.collect() } else { task.partners() };
+    let to =
+        |peers: Vec<Peer>, call| peers.into_iter().map(move |peer| (peer, abort.to_header(call)));
+    to(of_team, team.all_calls()).chain(to(of_call, task.call))
 }
 
 impl<T: Transport> Diagnosis<'_, T> {

@@ -81,7 +81,7 @@ impl Failures {
 
     pub(super) fn note(&mut self, call: CallId, abort: Abort) {
         self.any = true;
-        // An abort for a whole team also ends calls that this rank has yet to start.
+        // One for a whole team also ends calls that this rank has yet to start.
         if abort.dead.is_some() || !self.is_abandoned(call) {
             self.aborts.entry(call.0).or_default().push(abort);
         }

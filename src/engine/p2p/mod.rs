@@ -160,9 +160,8 @@ impl<T: Transport> P2p<T> {
         let (len, usage) = (header.rest as usize, Usage { is_reduced, is_on_device: false });
         if len >= T::ALWAYS_EAGER {
             // SAFETY: the caller's promise.
-            if let Some(handle) =
-                self.transport.export(peer, unsafe { bytes(data, len as _) }, usage)
-            {
+            let all = unsafe { bytes(data, header.rest) };
+            if let Some(handle) = self.transport.export(peer, all, usage) {
                 return self.send_rts(message, handle, Some(data));
             }
             if self.transport.prefers_transfer(peer, len, usage) {
@@ -503,11 +502,15 @@ impl<T: Transport> P2p<T> {
             self.connections.get(from).posted.remove(theirs, false)
         {
             let status = self.deliver(Message { peer: from, header, token }, sink, packet);
-            self.events.extend((status == Status::Done).then_some(Event::Done(token)));
+            self.report(token, status);
         } else {
             self.keep(from, packet);
         }
         self.transport.pop(from);
+    }
+
+    fn report(&mut self, token: Token, status: Status) {
+        self.events.extend((status == Status::Done).then_some(Event::Done(token)));
     }
 
     /// Whether this is the RTS of a transfer, and has been overtaken by its abort.
@@ -567,7 +570,7 @@ impl<T: Transport> P2p<T> {
                     },
                     _ => return self.events.push(Event::Cts(token)),
                 };
-                self.events.extend((status == Status::Done).then_some(Event::Done(token)));
+                self.report(token, status);
             }
             Some(PacketKind::Abort) => {
                 self.failures.note(call, Abort::from_header(from, theirs, self.peers()));
@@ -583,13 +586,11 @@ impl<T: Transport> P2p<T> {
 
     #[inline(never)]
     fn end_transfers(&mut self) {
+        // A sender that has taken its buffer back has said so before.
+        self.poll_doorbells();
         while let Some((transfer, result)) = self.transfers.take_completed() {
             let Transfer { message, mut direction, is_cancelled } = transfer;
             let (call, is_recv) = (message.header.call, !matches!(direction, Direction::Send));
-            if is_recv {
-                // A sender that has taken its buffer back has said so before.
-                self.poll_doorbells();
-            }
             match result {
                 _ if is_cancelled => {}
                 // It waits like any receive, and so ends with its peer's reason.
@@ -602,7 +603,9 @@ impl<T: Transport> P2p<T> {
                         // SAFETY: the buffer holds the message, and the sink has room for it.
                         unsafe { sink.consume(self.cpu, data) };
                     }
-                    self.events.push(Event::Done(message.token));
+                    // The transport may owe the sender its word on that.
+                    let status = self.end_when_flushed(message);
+                    self.report(message.token, status);
                 }
                 Err(error) => _ = self.lose(call, error),
             }
