@@ -33,7 +33,7 @@ function(direct_test program ucx placement memory)
     add_test(NAME ${name} COMMAND sh -c "echo 'skipped: no ${ucx} UCX was found'; exit 77")
   endif()
   set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 LABELS cuda TIMEOUT 220
-    FAIL_REGULAR_EXPRESSION "have not confirmed")
+    FAIL_REGULAR_EXPRESSION "has not confirmed")
 endfunction()
 
 set(required UCC_CUDA_DIRECT=y EMU_CUDA_DELAY_US=0)

@@ -37,7 +37,7 @@ function(hosts_test program)
       add_test(NAME ${name} COMMAND sh -c "echo 'skipped: no ${ucx} UCX was found'; exit 77")
     endif()
     set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 LABELS hosts TIMEOUT 220
-      FAIL_REGULAR_EXPRESSION "UCX +(WARN|ERROR);have not confirmed")
+      FAIL_REGULAR_EXPRESSION "UCX +(WARN|ERROR);has not confirmed")
   endforeach()
 endfunction()
 
