@@ -97,12 +97,12 @@ fn number_nodes(hosts: impl Iterator<Item = Option<u64>>) -> Box<[u32]> {
     hosts.enumerate().map(number).collect()
 }
 
-/// Exchanges lengths, and then addresses. A rank that has none sends its reason instead.
-async fn open_ucx(oob: &dyn Oob, settings: &Settings, on_host: usize) -> Result<Ucx> {
+/// Exchanges lengths, and then bootstrap records. A rank that has none sends its reason instead.
+async fn open_ucx(oob: &dyn Oob, settings: &Settings, on_host: usize) -> Result<Box<Ucx>> {
     let opened =
         crate::fenv::isolated(|| Ucx::open(Peer(oob.rank()), oob.size(), on_host as u32, settings));
     let (status, mut bytes) = match &opened {
-        Ok((_, address)) => (0, address.clone()),
+        Ok((_, record)) => (0, record.clone()),
         Err(why) => (why.kind() as i32, why.to_string().into_bytes()),
     };
     let outcomes = allgather(oob, &[status as u64, bytes.len() as u64]).await?;
@@ -119,7 +119,7 @@ async fn open_ucx(oob: &dyn Oob, settings: &Settings, on_host: usize) -> Result<
         let (kind, why) = (ErrorKind::from_code(status as i32), String::from_utf8_lossy(&text));
         return Err(Error::new(kind, format_args!("on rank {rank}: {why}")));
     }
-    // SAFETY: every rank has opened UCX, and sent its address padded to `words`.
+    // SAFETY: every rank has opened UCX, and sent its record padded to `words`.
     unsafe { ucx.introduce(all) };
     Ok(ucx)
 }

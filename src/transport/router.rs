@@ -14,7 +14,7 @@ pub(crate) struct Router {
 }
 
 struct Network {
-    ucx: Ucx,
+    ucx: Box<Ucx>,
     /// Each peer's rank on this node, or [`REMOTE`].
     local_ranks: Box<[Peer]>,
     /// The peers of this node, in that order.
@@ -46,7 +46,11 @@ impl Router {
     }
 
     /// `local_ranks` says where each peer is in the segment of `shm`, if it is attached to that.
-    pub fn new(shm: Option<Shm>, ucx: Ucx, local_ranks: impl Iterator<Item = Option<u32>>) -> Self {
+    pub fn new(
+        shm: Option<Shm>,
+        ucx: Box<Ucx>,
+        local_ranks: impl Iterator<Item = Option<u32>>,
+    ) -> Self {
         let local_ranks: Box<[Peer]> = local_ranks.map(|rank| rank.map_or(REMOTE, Peer)).collect();
         let mut neighbours = vec![REMOTE; shm.as_ref().map_or(0, Shm::ranks)];
         for (peer, local) in (0..).zip(&local_ranks).filter(|(_, local)| **local != REMOTE) {
@@ -60,7 +64,7 @@ impl Router {
     }
 
     pub fn ucx(&mut self) -> Option<&mut Ucx> {
-        self.network.as_mut().map(|network| &mut network.ucx)
+        self.network.as_mut().map(|network| &mut *network.ucx)
     }
 }
 

@@ -43,12 +43,8 @@ impl Endpoint {
         };
         let (ucp, mut handle) = (worker.ucp, null_mut());
         // SAFETY: the worker is live, and the caller vouches for the address.
-        if let failure @ ..UCS_OK =
-            unsafe { ucp.ucp_ep_create(worker.handle, &params, &mut handle) }
-        {
-            status.set(failure);
-            handle = null_mut();
-        }
+        status.set(unsafe { ucp.ucp_ep_create(worker.handle, &params, &mut handle) });
+        let handle = if status.get() == UCS_OK { handle } else { null_mut() };
         Self { ucp, handle, status }
     }
 

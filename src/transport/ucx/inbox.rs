@@ -7,7 +7,7 @@ use super::endpoint::Descriptor;
 use super::sys::*;
 use super::wire::{self, Control, Rts, Trailer};
 use super::worker::Worker;
-use crate::engine::{AlignedBuffer, Header, Packet, PacketKind, Peer};
+use crate::engine::{Header, Packet, PacketKind, Peer};
 use crate::error::Result;
 use std::cell::RefCell;
 use std::collections::{BTreeMap, VecDeque};
@@ -16,21 +16,29 @@ use std::ptr::{NonNull, slice_from_raw_parts};
 use std::rc::Rc;
 use zerocopy::FromBytes;
 
-/// A shorter payload is copied, as it would tie up a whole receive buffer of UCX's.
-const KEEP_FROM: usize = 1024;
-/// The most receive buffers that are kept: a fraction of a card's receive queue.
+/// The most receive buffers of UCX's that are kept: a fraction of a card's receive queue.
 const MOST_KEPT: usize = 512;
-/// Copies lie in buffers of 2ⁿ bytes. This many of each size are cached.
-const CACHED_COPIES: usize = 16;
+/// The most buffers for short payloads that are cached.
+const MOST_CACHED: usize = 64;
 
 enum Storage {
-    Copy(AlignedBuffer),
+    Copy(Vec<u8>),
     Kept(#[expect(dead_code, reason = "held until it is dropped")] Descriptor),
 }
 
 struct Arrival {
     packet: Packet,
     storage: Storage,
+}
+
+impl Arrival {
+    #[inline]
+    fn copied(header: Header, payload: &[u8], mut buffer: Vec<u8>) -> Self {
+        buffer.clear();
+        buffer.extend_from_slice(payload);
+        let payload = slice_from_raw_parts(buffer.as_ptr(), buffer.len());
+        Self { packet: Packet { header, payload }, storage: Storage::Copy(buffer) }
+    }
 }
 
 #[derive(Default)]
@@ -41,25 +49,24 @@ struct Queue {
     /// Those that have overtaken it.
     early: BTreeMap<u32, Arrival>,
     has_rung: bool,
-    /// A packet was lost for want of memory, so none after it can be delivered.
-    has_gap: bool,
 }
 
 pub(super) enum Event {
+    FirstPacket(Peer),
     Control(Control),
     /// With the message's length.
     Rts(Rts, usize, Offer),
 }
 
 pub(super) struct Inbox {
-    ucp: &'static Ucp,
-    worker: ucp_worker_h,
+    /// The worker whose callbacks fill it.
+    source: Option<(&'static Ucp, ucp_worker_h)>,
     /// Made on first use.
     queues: Vec<Option<Box<Queue>>>,
     doorbells: Vec<Peer>,
     pub events: VecDeque<Event>,
     kept: usize,
-    cached: [Vec<AlignedBuffer>; usize::BITS as usize],
+    cached: Vec<Vec<u8>>,
 }
 
 /// The callback for the active message `ID`.
@@ -74,59 +81,61 @@ unsafe extern "C" fn on_message<const ID: u32>(
     // SAFETY: the inbox lives as long as the worker makes progress, and UCX vouches for the rest.
     let (mut inbox, flags) =
         unsafe { ((*inbox.cast::<RefCell<Inbox>>()).borrow_mut(), (*params).recv_attr as u32) };
-    let Some(data) = NonNull::new(data) else { return UCS_OK };
+    let (Some(data), Some((ucp, worker))) = (NonNull::new(data), inbox.source) else {
+        return UCS_OK;
+    };
     let is_rendezvous = flags & UCP_AM_RECV_ATTR_FLAG_RNDV != 0;
     // SAFETY: the data of an eager message is readable during the callback.
     let bytes = || unsafe { std::slice::from_raw_parts(data.as_ptr().cast::<u8>(), len) };
+    let mut status = UCS_OK;
+    let keep = || {
+        status = UCS_INPROGRESS;
+        // SAFETY: this is called only where the flags allow it, and the inbox stores the result.
+        unsafe { Descriptor::keep(ucp, worker, data) }
+    };
     match ID {
-        wire::TRANSFER if header_len == size_of::<Rts>() => {
-            // SAFETY: the header is that long, any bytes are an RTS, and a rendezvous may be kept.
-            let (rts, offer) = unsafe {
-                let keep = || Offer::Rendezvous(Descriptor::keep(inbox.ucp, inbox.worker, data));
-                (header.cast::<Rts>().read_unaligned(), is_rendezvous.then(keep))
-            };
-            inbox.events.push_back(Event::Rts(rts, len, offer.unwrap_or(Offer::Eager)));
-            if is_rendezvous { UCS_INPROGRESS } else { UCS_OK }
+        wire::SHORT_PACKET | wire::PACKET if !is_rendezvous => {
+            // A short payload is copied, as it would tie up a whole receive buffer.
+            let is_kept = ID == wire::PACKET && flags & UCP_AM_RECV_ATTR_FLAG_DATA != 0;
+            inbox.on_packet(bytes(), is_kept.then_some(keep));
         }
         wire::CONTROL if !is_rendezvous => {
             inbox.events.extend(Control::read_from_bytes(bytes()).map(Event::Control));
-            UCS_OK
         }
-        wire::PACKET if !is_rendezvous => {
-            let may_keep = flags & UCP_AM_RECV_ATTR_FLAG_DATA != 0;
-            // SAFETY: that flag allows it, and the status is passed on.
-            unsafe { inbox.on_packet(bytes(), may_keep.then_some(data)) }.unwrap_or(UCS_OK)
+        wire::TRANSFER if header_len == size_of::<Rts>() => {
+            // SAFETY: the header is that long, and any bytes are an RTS.
+            let rts = unsafe { header.cast::<Rts>().read_unaligned() };
+            let offer = is_rendezvous.then(keep).map_or(Offer::Eager, Offer::Rendezvous);
+            inbox.events.push_back(Event::Rts(rts, len, offer));
         }
-        _ => UCS_OK,
+        _ => {}
     }
-}
-
-fn size_class(len: usize) -> usize {
-    (len.max(64) - 1).ilog2() as usize + 1
+    status
 }
 
 impl Inbox {
+    pub fn new(peers: u32) -> Self {
+        let (source, doorbells, events, kept, cached) = Default::default();
+        let queues = (0..peers).map(|_| None).collect();
+        Self { source, queues, doorbells, events, kept, cached }
+    }
+
     /// # Safety
     ///
-    /// It is dropped before the worker, and the worker makes no progress afterwards.
-    pub unsafe fn new(worker: &Worker, peers: u32) -> Result<Rc<RefCell<Self>>> {
-        let inbox = Rc::new(RefCell::new(Self {
-            ucp: worker.ucp,
-            worker: worker.handle,
-            queues: (0..peers).map(|_| None).collect(),
-            doorbells: Vec::new(),
-            events: VecDeque::new(),
-            kept: 0,
-            cached: std::array::from_fn(|_| Vec::new()),
-        }));
-        let arg = Rc::as_ptr(&inbox).cast_mut().cast();
+    /// The inbox is dropped before the worker, and the worker makes no progress afterwards.
+    pub unsafe fn listen(inbox: &Rc<RefCell<Self>>, worker: &Worker) -> Result<()> {
+        inbox.borrow_mut().source = Some((worker.ucp, worker.handle));
+        let arg = Rc::as_ptr(inbox).cast_mut().cast();
+        let handlers: [(_, _, ucp_am_recv_callback_t); _] = [
+            (wire::SHORT_PACKET, 0, Some(on_message::<{ wire::SHORT_PACKET }>)),
+            (wire::PACKET, UCP_AM_FLAG_PERSISTENT_DATA, Some(on_message::<{ wire::PACKET }>)),
+            (wire::CONTROL, 0, Some(on_message::<{ wire::CONTROL }>)),
+            (wire::TRANSFER, 0, Some(on_message::<{ wire::TRANSFER }>)),
+        ];
         // SAFETY: the caller's promise.
-        unsafe {
-            worker.listen(wire::PACKET, Some(on_message::<{ wire::PACKET }>), arg)?;
-            worker.listen(wire::CONTROL, Some(on_message::<{ wire::CONTROL }>), arg)?;
-            worker.listen(wire::TRANSFER, Some(on_message::<{ wire::TRANSFER }>), arg)?;
-        }
-        Ok(inbox)
+        handlers
+            .into_iter()
+            .try_for_each(|(id, flags, cb)| unsafe { worker.listen(id, flags, cb, arg) })
     }
 
     #[inline]
@@ -134,40 +143,34 @@ impl Inbox {
         self.queues[peer.index()].get_or_insert_default()
     }
 
-    /// Gives the status for UCX, or `None` if the packet is dropped.
-    ///
-    /// # Safety
-    ///
-    /// `descriptor` may be [kept](Descriptor::keep), and holds `bytes`.
+    /// `keep` gives the descriptor that holds `bytes`, if it may be kept. `None` drops the packet.
     #[inline]
-    unsafe fn on_packet(
-        &mut self,
-        bytes: &[u8],
-        descriptor: Option<NonNull<c_void>>,
-    ) -> Option<ucs_status_t> {
+    fn on_packet(&mut self, bytes: &[u8], keep: Option<impl FnOnce() -> Descriptor>) -> Option<()> {
         let (payload, Trailer { header, from, sequence }) =
             Trailer::read_from_suffix(bytes).ok()?;
-        let expected = self.queues.get_mut(from as usize)?.get_or_insert_default().expected;
-        let from = Peer(from);
-        if sequence != expected {
-            let is_old = sequence.wrapping_sub(expected).cast_signed() < 0;
-            if is_old || self.queue(from).early.contains_key(&sequence) {
-                return None;
-            }
+        let (queue, from) =
+            (self.queues.get_mut(from as usize)?.get_or_insert_default(), Peer(from));
+        let lead = sequence.wrapping_sub(queue.expected).cast_signed();
+        if lead < 0 || (lead > 0 && queue.early.contains_key(&sequence)) {
+            return None;
         }
-        let (arrival, status) = match descriptor {
-            Some(data) if payload.len() >= KEEP_FROM && self.kept < MOST_KEPT => {
+        // A copy of a longer payload spares UCX's buffers, but only if there is memory for it.
+        let mut copy = Vec::new();
+        let arrival = match keep {
+            Some(keep)
+                if self.kept < MOST_KEPT || copy.try_reserve_exact(payload.len()).is_err() =>
+            {
                 self.kept += 1;
-                // SAFETY: the caller's promise. It is dropped by a later `pop`.
-                let kept = unsafe { Descriptor::keep(self.ucp, self.worker, data) };
-                let packet = Packet { header, payload };
-                (Arrival { packet, storage: Storage::Kept(kept) }, UCS_INPROGRESS)
+                Arrival { packet: Packet { header, payload }, storage: Storage::Kept(keep()) }
             }
-            _ => (self.copy(from, header, payload)?, UCS_OK),
+            Some(_) => Arrival::copied(header, payload, copy),
+            None => Arrival::copied(header, payload, self.cached.pop().unwrap_or(copy)),
         };
-        if sequence != expected {
+        if lead > 0 {
             self.queue(from).early.insert(sequence, arrival);
-            return Some(status);
+            return Some(());
+        } else if sequence == 0 {
+            self.events.push_back(Event::FirstPacket(from));
         }
         let mut next = Some(arrival);
         while let Some(arrival) = next {
@@ -179,28 +182,13 @@ impl Inbox {
             queue.expected = queue.expected.wrapping_add(1);
             next = if queue.early.is_empty() { None } else { queue.early.remove(&queue.expected) };
         }
-        Some(status)
-    }
-
-    #[inline]
-    fn copy(&mut self, from: Peer, header: Header, payload: &[u8]) -> Option<Arrival> {
-        let class = size_class(payload.len());
-        let mut buffer = self.cached[class].pop().unwrap_or_default();
-        if buffer.fit(1 << class).is_err() {
-            self.queue(from).has_gap = true;
-            return None;
-        }
-        let start = buffer.as_ptr();
-        // SAFETY: the buffer is ours alone, and fits the payload.
-        unsafe { start.copy_from_nonoverlapping(payload.as_ptr(), payload.len()) };
-        let packet = Packet { header, payload: slice_from_raw_parts(start, payload.len()) };
-        Some(Arrival { packet, storage: Storage::Copy(buffer) })
+        Some(())
     }
 
     /// Adds a packet that has no place in the peer's order, and rings its doorbell.
     pub fn announce(&mut self, from: Peer, header: Header, payload: &[u8]) {
-        let arrival = self.copy(from, header, payload);
-        self.queue(from).ready.extend(arrival);
+        let arrival = Arrival::copied(header, payload, self.cached.pop().unwrap_or_default());
+        self.queue(from).ready.push_back(arrival);
         self.ring(from);
     }
 
@@ -224,18 +212,45 @@ impl Inbox {
 
     #[inline]
     pub fn pop(&mut self, from: Peer) {
-        let Some(Arrival { packet, storage }) = self.queue(from).ready.pop_front() else { return };
-        let cached = &mut self.cached[size_class(packet.payload.len())];
-        match storage {
-            Storage::Copy(buffer) if cached.len() < CACHED_COPIES => cached.push(buffer),
-            Storage::Copy(_) => {}
-            Storage::Kept(_) => self.kept -= 1,
+        match self.queue(from).ready.pop_front().map(|arrival| arrival.storage) {
+            Some(Storage::Copy(it))
+                if it.len() <= wire::SHORT && self.cached.len() < MOST_CACHED =>
+            {
+                self.cached.push(it);
+            }
+            Some(Storage::Kept(_)) => self.kept -= 1,
+            Some(Storage::Copy(_)) | None => {}
         }
     }
 
-    /// It changes with every packet from the peer. `None` if no more of them can be delivered.
-    pub fn packets_from(&mut self, peer: Peer) -> Option<u32> {
-        let queue = self.queue(peer);
-        (!queue.has_gap).then_some(queue.expected)
+    /// It changes with every packet from the peer.
+    pub fn packets_from(&mut self, peer: Peer) -> u32 {
+        self.queue(peer).expected
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use zerocopy::IntoBytes;
+
+    #[test]
+    fn packets_come_once_and_in_order_and_nonsense_is_dropped() {
+        let mut inbox = Inbox::new(2);
+        inbox.queue(Peer(1)).expected = u32::MAX;
+        inbox.on_packet(&[0; size_of::<Trailer>() - 1], None::<fn() -> _>);
+        for (from, sequence) in [(1, 1), (2, 0), (1, 1), (1, u32::MAX), (1, u32::MAX), (1, 0)] {
+            let kind = if sequence == 1 { PacketKind::Abort } else { PacketKind::Eager };
+            let trailer = Trailer { header: Header::default().with(kind), from, sequence };
+            assert!(inbox.doorbells.is_empty());
+            inbox.on_packet(&[&[sequence as u8], trailer.as_bytes()].concat(), None::<fn() -> _>);
+        }
+        assert_eq!(inbox.doorbells, [Peer(1)]);
+        for wanted in [u8::MAX, 0, 1] {
+            // SAFETY: the payload is readable until the packet is popped.
+            assert_eq!(unsafe { &*inbox.peek(Peer(1)).unwrap().payload }, [wanted]);
+            inbox.pop(Peer(1));
+        }
+        assert!(inbox.peek(Peer(0)).is_none() && inbox.peek(Peer(1)).is_none());
     }
 }

@@ -5,15 +5,12 @@
 
 use super::endpoint::{Endpoint, Request};
 use super::sys::*;
-use crate::engine::FRAGMENT_ALIGN;
+use super::wire::SHORT;
 use crate::error::Result;
 use std::cell::Cell;
 use std::ffi::c_void;
 use std::ptr::{null_mut, slice_from_raw_parts};
 use std::rc::Rc;
-
-/// A payload up to this long is joined with its trailer, as UCX's short path needs.
-const SHORT: usize = 8 * FRAGMENT_ALIGN;
 
 /// The payload and the trailer, where UCX finds them.
 type Parts = Cell<[*const [u8]; 2]>;
@@ -105,6 +102,7 @@ impl Message {
         };
         let Self { bytes, parts } = self;
         bytes.clear();
+        // UCX's short path needs the message in one piece.
         if payload.len() <= SHORT || bytes.try_reserve(payload.len() + trailer.len()).is_err() {
             let len = payload.len().min(SHORT);
             bytes.extend_from_slice(&payload[..len]);

@@ -58,7 +58,7 @@ struct Suspect {
     /// When it was last known to be alive, or was pinged.
     checked: Instant,
     /// Once it has gone: the packets that had come by some moment.
-    silent_since: Option<(Option<u32>, Instant)>,
+    silent_since: Option<(u32, Instant)>,
 }
 
 /// Peers are numbered within the domain. The fields are dropped in this order.
@@ -81,7 +81,7 @@ impl Ucx {
         peers: u32,
         ranks_on_host: u32,
         settings: &Settings,
-    ) -> Result<(Self, Vec<u8>)> {
+    ) -> Result<(Box<Self>, Vec<u8>)> {
         let start = || Worker::new(peers, ranks_on_host, settings);
         let worker = Rc::new(with_signals_blocked(start)?);
         let version = worker.ucp.version();
@@ -96,16 +96,17 @@ impl Ucx {
         let (detector, ref listeners) = FailureDetector::open(&worker::net_devices(settings))?;
         let record = Record { capabilities, address, detector: listeners }.encode();
         log!(Info, "peer {me} reaches other nodes through UCX {version}");
-        let ucx = Self {
+        let ucx = Box::new(Self {
             transfers: Transfers::default(),
             outbox: Outbox::new(worker.clone(), me, peers),
-            // SAFETY: the order of the fields sees to it.
-            inbox: unsafe { Inbox::new(&worker, peers) }?,
+            inbox: Rc::new(RefCell::new(Inbox::new(peers))),
             worker,
             detector,
             suspects: HashMap::new(),
             capabilities,
-        };
+        });
+        // SAFETY: the order of the fields sees to it.
+        unsafe { Inbox::listen(&ucx.inbox, &ucx.worker) }?;
         Ok((ucx, record))
     }
 
@@ -261,7 +262,7 @@ unsafe impl Transport for Ucx {
         let packets = self.inbox.borrow_mut().packets_from(peer);
         let suspect =
             (self.suspects.entry(peer)).or_insert(Suspect { checked: now, silent_since: None });
-        if liveness == Liveness::Dead || packets.is_none() || self.outbox.has_failed(peer) {
+        if liveness == Liveness::Dead || self.outbox.has_failed(peer) {
             suspect.silent_since.get_or_insert((packets, now));
         }
         match &mut suspect.silent_since {

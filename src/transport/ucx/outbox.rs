@@ -123,6 +123,10 @@ impl Outbox {
         (connection, &self.worker, &mut self.spare)
     }
 
+    pub fn ensure_connection(&mut self, peer: Peer) {
+        self.connect(peer);
+    }
+
     /// Another endpoint to a peer. That for packets comes first, as it does on the peer.
     pub fn further_endpoint(&mut self, peer: Peer) -> Endpoint {
         self.connect(peer);
@@ -158,7 +162,8 @@ impl Outbox {
         let trailer = Trailer { header: *header, from, sequence: connection.sequence };
         connection.sequence = connection.sequence.wrapping_add(1);
         (connection.needs_flush, connection.has_aborted) = (true, is_abort);
-        let content = (wire::PACKET, payload, trailer.as_bytes());
+        let id = if payload.len() <= wire::SHORT { wire::SHORT_PACKET } else { wire::PACKET };
+        let content = (id, payload, trailer.as_bytes());
         Some(connection.send(worker, spare, content, header.has_data()))
     }
 

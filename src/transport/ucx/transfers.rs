@@ -151,6 +151,9 @@ impl Transfers {
 
     fn on_event(&mut self, event: Event, outbox: &mut Outbox, inbox: &RefCell<Inbox>) {
         let (peer, incarnation) = match event {
+            // Takes over the endpoint that UCX has made. An answer to a peer that has left by then
+            // would otherwise try to connect anew, and have UCX log an error.
+            Event::FirstPacket(from) => return outbox.ensure_connection(from),
             Event::Control(Control { from, kind: Control::RESET, value }) => (Peer(from), value),
             Event::Control(Control { from, .. }) => (Peer(from), 0),
             Event::Rts(Rts { from, incarnation, .. }, ..) => (Peer(from), incarnation),
@@ -168,7 +171,7 @@ impl Transfers {
                     transfer.outcome.get_or_insert(Ok(()));
                 }
             }
-            Event::Control(_) => {}
+            Event::FirstPacket(_) | Event::Control(_) => {}
             Event::Rts(Rts { number, header, .. }, len, offer) => {
                 if incarnation == channel.incarnation && channel.on_rts(number, len, offer) {
                     inbox.borrow_mut().announce(peer, header, &Handle::Network(number).encode());

@@ -1,14 +1,19 @@
-//! The three active messages. A peer's number names their sender, as UCX does not.
+//! The active messages. A peer's number names their sender, as UCX does not.
 
-use crate::engine::Header;
+use crate::engine::{FRAGMENT_ALIGN, Header};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
+
+/// The longest payload of a short packet.
+pub(super) const SHORT: usize = 8 * FRAGMENT_ALIGN;
 
 /// The data is a payload and then a [`Trailer`], so the payload is as aligned as UCX's buffer.
 pub(super) const PACKET: u32 = 0;
+/// The same, but the receiver does not keep UCX's buffer.
+pub(super) const SHORT_PACKET: u32 = 1;
 /// The data is a [`Control`].
-pub(super) const CONTROL: u32 = 1;
+pub(super) const CONTROL: u32 = 2;
 /// A rendezvous, whose header is an [`Rts`].
-pub(super) const TRANSFER: u32 = 2;
+pub(super) const TRANSFER: u32 = 3;
 
 #[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
 #[repr(C)]

@@ -144,6 +144,7 @@ impl Worker {
     pub unsafe fn listen(
         &self,
         id: u32,
+        flags: u32,
         cb: ucp_am_recv_callback_t,
         arg: *mut c_void,
     ) -> Result<()> {
@@ -151,7 +152,7 @@ impl Worker {
             | UCP_AM_HANDLER_PARAM_FIELD_FLAGS
             | UCP_AM_HANDLER_PARAM_FIELD_CB
             | UCP_AM_HANDLER_PARAM_FIELD_ARG;
-        let (field_mask, flags) = (fields.into(), UCP_AM_FLAG_WHOLE_MSG);
+        let (field_mask, flags) = (fields.into(), flags | UCP_AM_FLAG_WHOLE_MSG);
         let params = ucp_am_handler_param_t { field_mask, id, flags, cb, arg };
         // SAFETY: the worker is live, and the caller vouches for the callback.
         let status = unsafe { self.ucp.ucp_worker_set_am_recv_handler(self.handle, &params) };
