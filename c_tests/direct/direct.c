@@ -92,18 +92,18 @@ static void the_setting_forbids_or_demands_it(void)
     world_lib = usual;
 }
 
-/* Rank 1 makes no call from its post until rank 0 has ended. */
+/* Rank 1 makes no call from the start of its transfer until rank 0 has ended. */
 static void the_progress_thread_receives_for_an_absent_rank(void)
 {
     struct team team = fresh_team();
     case_run(team, (struct test_case){ALLREDUCE, SHORT});
     struct call *call = call_init(call_new(team, (struct test_case){BCAST, 10000}));
     long before = transfers();
-    if (world.rank == 1)
-        call_post(call);
-    world_meet();
+    call_post(call);
     if (world.rank == 0)
-        call_wait(call_post(call));
+        call_wait(call);
+    while (transfers() == before)
+        turn(team.context);
     world_meet();
     CHECK(transfers() == before + 1);
     call_finish(call);
@@ -175,6 +175,8 @@ static void a_timeout_does_not_wait_for_a_stopped_receiver(void) { time_out_on(1
 static void a_killed_peer_is_noticed(void)
 {
     struct team team = fresh_team();
+    /* UCX 1.13 may abort if a peer dies while they connect. */
+    case_run(team, (struct test_case){ALLTOALL, LONG});
     struct call *call = call_new(team, (struct test_case){ALLREDUCE, 20 * LONG});
     UCX(emu_ucx_mishap)(world.rank == 1 ? SIGKILL : 0);
     log_begin();

@@ -75,8 +75,8 @@ fault_test(unprivileged ON system:0011 ${pulling}
 fault_test(children ON 3 system:001 conda:001 EACH ${container} children)
 fault_test(heir ON 2 system:001 EACH ${container} heir)
 
-# What lies in malloc's own cache would count as in use.
-set(exact_heap ENV GLIBC_TUNABLES=glibc.malloc.tcache_count=0)
+# What lies in malloc's own cache would count as in use, and so would an arena for another thread.
+set(exact_heap ENV GLIBC_TUNABLES=glibc.malloc.tcache_count=0:glibc.malloc.arena_max=1)
 fault_test(unwinding ON 3 system:001 ${exact_heap} EACH $<TARGET_FILE:unwinding_ours>)
 fault_test(abort_at_init ON 2 system:01 EACH $<TARGET_FILE:unwinding_ours>
   ENV UCC_TEST_ONLY=no_memory_at_init UCC_ABORT_ON_ERROR=y UCC_LOG_FILE=stderr)

@@ -1,4 +1,5 @@
 /* Ranks in confinement. `confine` makes the namespaces; the argument names what to do within. */
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/filter.h>
@@ -98,8 +99,13 @@ static bool was_open[DESCRIPTORS];
 
 static void descriptors_close_on_exec(void)
 {
+    /* UCX's descriptors are its own affair, and only a segment's can be told from them. */
+    bool has_ucx = dlopen("libucp.so.0", RTLD_LAZY | RTLD_NOLOAD);
+    char path[64];
     int ours = 0;
     for (int fd = 0; fd < DESCRIPTORS; fd++) {
+        if (has_ucx && !links_to(fd, "/memfd:ucc", path))
+            continue;
         int flags = fcntl(fd, F_GETFD);
         ours += flags >= 0 && !was_open[fd];
         CHECK_THAT(flags < 0 || was_open[fd] || flags & FD_CLOEXEC, "descriptor %d stays open", fd);

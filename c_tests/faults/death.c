@@ -47,6 +47,9 @@ static void during(void)
     }
     meet_dozing(NULL);
     time_of_death = clock_now() + 0.2;
+    /* Or the victim's progress thread would finish the call while it sleeps. */
+    if (world.rank == 0)
+        sleep_for(0.6);
     expect_failure(call);
 }
 

@@ -49,7 +49,9 @@ endforeach()
 hosts_test(algorithms ON system:0101 conda:00112 ARGS "${PROJECT_BINARY_DIR}/bin/ucc_info")
 hosts_test(exit ON system:0120120120 conda:0000011111 conda:0120120120)
 hosts_test(floating_point ON system:011 conda:010 ARGS ucx)
-hosts_test(small_stack ON system:011 conda:010 ARGS 48)
+# UCX 1.22 alone takes about 30 KiB to make an endpoint.
+hosts_test(small_stack ON system:011 ARGS 48)
+hosts_test(small_stack ON conda:010 ARGS 64)
 hosts_test(bad_input ON system:01 conda:01)
 hosts_test(huge ON conda:01)
 # Beside other busy processes, its gigabytes take many times as long.

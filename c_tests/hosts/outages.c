@@ -73,7 +73,10 @@ static void time_out_on(int sleeper)
         bytes_until_stop = world.rank == sleeper ? 300 * KiB : 0;
         call_post(doomed);
         call_post(spared);
-        CHECK_STATUS(doze_until_ended(doomed), UCC_ERR_TIMED_OUT);
+        ucc_status_t status = doze_until_ended(doomed);
+        /* A root may finish when the rest of its message is turned away. */
+        if (status != UCC_OK || world.rank != 0 || sleeper != 0)
+            CHECK_STATUS(status, UCC_ERR_TIMED_OUT);
         if (world.rank != sleeper) {
             CHECK_STATUS(ucc_collective_test(spared->request), UCC_INPROGRESS);
             call_refill(doomed, 9);

@@ -291,6 +291,9 @@ static void every_collective(const char *name, MPI_Comm comm)
                 c.root = (c.root + 1) % c.size;
                 if (against_libucc && c.count == 0 && !c.blocking)
                     continue;
+                /* Open MPI keeps this one, and may overwrite a block that it has yet to send. */
+                if (collective->run == alltoallv && c.in_place && !c.blocking)
+                    continue;
                 log_begin();
                 run_and_check(collective, c);
                 const char *log = log_end();
