@@ -14,7 +14,7 @@ pub use ucc_memory_type_t::*;
 
 /// The collectives. Each is one bit, so that a mask can hold a set of them.
 #[repr(C)]
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, TryFromBytes)]
 pub enum ucc_coll_type_t {
     /// Every rank gets every rank's block.
     UCC_COLL_TYPE_ALLGATHER = 1 << 0,
@@ -54,7 +54,7 @@ pub enum ucc_coll_type_t {
 
 /// Where a buffer lives.
 #[repr(C)]
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, TryFromBytes)]
 pub enum ucc_memory_type_t {
     /// Ordinary memory.
     UCC_MEMORY_TYPE_HOST = 0,
@@ -152,7 +152,7 @@ pub struct ucc_coll_buffer_info_v_t {
 
 /// Which ranks should learn of an error.
 #[repr(C)]
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, TryFromBytes)]
 pub enum ucc_error_type_t {
     /// The rank that met it.
     UCC_ERR_TYPE_LOCAL = 0,
@@ -250,17 +250,4 @@ pub struct ucc_coll_args_t {
 
 bits!(ucc_coll_type_t, ucc_coll_args_flags_t, ucc_coll_args_hints_t, ucc_coll_args_field);
 zeroed!(CollBuffer, CollMemh);
-checked!(ucc_coll_type_t:
-    UCC_COLL_TYPE_ALLGATHER UCC_COLL_TYPE_ALLGATHERV UCC_COLL_TYPE_ALLREDUCE UCC_COLL_TYPE_ALLTOALL
-    UCC_COLL_TYPE_ALLTOALLV UCC_COLL_TYPE_BARRIER UCC_COLL_TYPE_BCAST UCC_COLL_TYPE_FANIN
-    UCC_COLL_TYPE_FANOUT UCC_COLL_TYPE_GATHER UCC_COLL_TYPE_GATHERV UCC_COLL_TYPE_REDUCE
-    UCC_COLL_TYPE_REDUCE_SCATTER UCC_COLL_TYPE_REDUCE_SCATTERV UCC_COLL_TYPE_SCATTER
-    UCC_COLL_TYPE_SCATTERV UCC_COLL_TYPE_LAST
-);
-checked!(ucc_memory_type_t:
-    UCC_MEMORY_TYPE_HOST UCC_MEMORY_TYPE_CUDA UCC_MEMORY_TYPE_CUDA_MANAGED UCC_MEMORY_TYPE_ROCM
-    UCC_MEMORY_TYPE_ROCM_MANAGED UCC_MEMORY_TYPE_UNKNOWN
-);
-checked!(ucc_error_type_t:
-    UCC_ERR_TYPE_LOCAL UCC_ERR_TYPE_GLOBAL
-);
+checked!(ucc_coll_type_t, ucc_memory_type_t, ucc_error_type_t);

@@ -12,7 +12,7 @@ pub use ucc_mem_map_mode_t::*;
 
 /// How many teams use a context.
 #[repr(C)]
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, TryFromBytes)]
 pub enum ucc_context_type_t {
     /// One.
     UCC_CONTEXT_EXCLUSIVE = 0,
@@ -76,7 +76,7 @@ pub struct ucc_mem_map_params_t {
 
 /// What `ucc_mem_map` is to do.
 #[repr(C)]
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, TryFromBytes)]
 pub enum ucc_mem_map_mode_t {
     /// Make a handle for a segment of this process.
     UCC_MEM_MAP_MODE_EXPORT = 0,
@@ -162,10 +162,4 @@ pub struct ucc_context_attr_t {
 }
 
 bits!(ucc_context_params_field, ucc_context_attr_field);
-checked!(ucc_context_type_t:
-    UCC_CONTEXT_EXCLUSIVE UCC_CONTEXT_SHARED
-);
-checked!(ucc_mem_map_mode_t:
-    UCC_MEM_MAP_MODE_EXPORT UCC_MEM_MAP_MODE_IMPORT UCC_MEM_MAP_MODE_EXPORT_OFFLOAD
-    UCC_MEM_MAP_MODE_IMPORT_OFFLOAD UCC_MEM_MAP_MODE_LAST
-);
+checked!(ucc_context_type_t, ucc_mem_map_mode_t);

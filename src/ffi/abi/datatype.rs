@@ -54,7 +54,7 @@ pub const UCC_DT_PREDEFINED_LAST: u64 = 18;
 
 /// How a reduction combines elements.
 #[repr(C)]
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, TryFromBytes)]
 pub enum ucc_reduction_op_t {
     /// Sum.
     UCC_OP_SUM = 0,
@@ -192,7 +192,4 @@ pub struct ucc_generic_dt_ops_t {
 }
 
 bits!(ucc_generic_dt_ops_field, ucc_generic_dt_ops_flags_t);
-checked!(ucc_reduction_op_t:
-    UCC_OP_SUM UCC_OP_PROD UCC_OP_MAX UCC_OP_MIN UCC_OP_LAND UCC_OP_LOR UCC_OP_LXOR UCC_OP_BAND
-    UCC_OP_BOR UCC_OP_BXOR UCC_OP_MAXLOC UCC_OP_MINLOC UCC_OP_AVG UCC_OP_LAST
-);
+checked!(ucc_reduction_op_t);

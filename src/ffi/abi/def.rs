@@ -94,7 +94,7 @@ pub type ucc_context_addr_len_t = usize;
 
 /// What to print of a configuration. Combine the bits with OR.
 #[repr(C)]
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, TryFromBytes)]
 pub enum ucc_config_print_flags_t {
     /// The settings, as `NAME=value` lines.
     UCC_CONFIG_PRINT_CONFIG = 1 << 0,
@@ -121,6 +121,4 @@ pub enum ucc_dt_type_t {
 }
 
 bits!(ucc_config_print_flags_t);
-checked!(ucc_config_print_flags_t:
-    UCC_CONFIG_PRINT_CONFIG UCC_CONFIG_PRINT_HEADER UCC_CONFIG_PRINT_DOC UCC_CONFIG_PRINT_HIDDEN
-);
+checked!(ucc_config_print_flags_t);

@@ -10,7 +10,7 @@ pub use ucc_event_type_t::*;
 
 /// What an event reports.
 #[repr(C)]
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, TryFromBytes)]
 pub enum ucc_event_type_t {
     /// A collective was put on the engine.
     UCC_EVENT_COLLECTIVE_POST = 1 << 0,
@@ -24,7 +24,7 @@ pub enum ucc_event_type_t {
 
 /// The kind of an execution engine.
 #[repr(C)]
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, TryFromBytes)]
 pub enum ucc_ee_type_t {
     /// A CUDA stream.
     UCC_EE_CUDA_STREAM = 0,
@@ -77,10 +77,4 @@ pub struct ucc_ee_params_t {
 }
 
 bits!(ucc_event_type_t);
-checked!(ucc_event_type_t:
-    UCC_EVENT_COLLECTIVE_POST UCC_EVENT_COLLECTIVE_COMPLETE UCC_EVENT_COMPUTE_COMPLETE
-    UCC_EVENT_OVERFLOW
-);
-checked!(ucc_ee_type_t:
-    UCC_EE_CUDA_STREAM UCC_EE_CPU_THREAD UCC_EE_ROCM_STREAM UCC_EE_UNKNOWN
-);
+checked!(ucc_event_type_t, ucc_ee_type_t);

@@ -71,36 +71,7 @@ layouts! {
         pipeline_map@40 data_parallel_map@72;
 }
 
-assert_eq_size!(
-    c_int,
-    ucc_status_t,
-    ucc_config_print_flags_t,
-    ucc_dt_type_t,
-    ucc_reduction_op_t,
-    ucc_generic_dt_ops_field,
-    ucc_generic_dt_ops_flags_t,
-    ucc_thread_mode_t,
-    ucc_coll_sync_type_t,
-    ucc_lib_params_field,
-    ucc_lib_attr_field,
-    ucc_context_type_t,
-    ucc_mem_map_mode_t,
-    ucc_context_params_field,
-    ucc_context_attr_field,
-    ucc_team_flags,
-    ucc_post_ordering_t,
-    ucc_ep_range_type_t,
-    ucc_ep_map_type_t,
-    ucc_team_params_field,
-    ucc_team_attr_field,
-    ucc_coll_type_t,
-    ucc_memory_type_t,
-    ucc_coll_args_flags_t,
-    ucc_coll_args_hints_t,
-    ucc_error_type_t,
-    ucc_coll_args_field,
-    ucc_event_type_t,
-    ucc_ee_type_t
-);
+// `bits!` and `checked!` pin the other enums.
+assert_eq_size!(c_int, ucc_dt_type_t);
 assert_eq_size!(u64, ucc_datatype_t, ucc_count_t, ucc_aint_t, ucc_context_addr_len_t);
 assert_eq_size!(u16, ucc_coll_id_t);

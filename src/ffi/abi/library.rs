@@ -10,7 +10,7 @@ pub use ucc_thread_mode_t::*;
 
 /// Which threads call the library.
 #[repr(C)]
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, TryFromBytes)]
 pub enum ucc_thread_mode_t {
     /// The program has one thread.
     UCC_THREAD_SINGLE = 0,
@@ -22,7 +22,7 @@ pub enum ucc_thread_mode_t {
 
 /// Whether the end of a collective on one rank says anything about the others.
 #[repr(C)]
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, TryFromBytes)]
 pub enum ucc_coll_sync_type_t {
     /// It says nothing.
     UCC_NO_SYNC_COLLECTIVES = 0,
@@ -91,9 +91,4 @@ pub struct ucc_lib_attr_t {
 }
 
 bits!(ucc_lib_params_field, ucc_lib_attr_field);
-checked!(ucc_thread_mode_t:
-    UCC_THREAD_SINGLE UCC_THREAD_FUNNELED UCC_THREAD_MULTIPLE
-);
-checked!(ucc_coll_sync_type_t:
-    UCC_NO_SYNC_COLLECTIVES UCC_SYNC_COLLECTIVES
-);
+checked!(ucc_thread_mode_t, ucc_coll_sync_type_t);

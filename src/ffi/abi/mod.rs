@@ -20,6 +20,8 @@ mod status;
 mod team;
 mod version;
 
+use zerocopy::TryFromBytes;
+
 pub use collective::*;
 pub use context::*;
 pub use datatype::*;

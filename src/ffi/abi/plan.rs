@@ -14,7 +14,7 @@ pub use uccx_split_params_field::*;
 
 /// How `uccx_pack_sequences` fills bins.
 #[repr(C)]
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, TryFromBytes)]
 pub enum uccx_pack_algorithm_t {
     /// In input order. An item that does not fit the last bin opens a new one.
     UCCX_PACK_CONCATENATIVE = 0,
@@ -137,7 +137,7 @@ pub struct uccx_transfer_t {
 
 /// On which side of a layer a stage ends.
 #[repr(C)]
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, TryFromBytes)]
 pub enum uccx_split_kind_t {
     /// Before the layer.
     UCCX_SPLIT_BEGINNING = 0,
@@ -233,8 +233,4 @@ pub struct uccx_placement_t {
 }
 
 bits!(uccx_pack_flags, uccx_pack_params_field, uccx_deal_params_field, uccx_split_params_field);
-checked!(uccx_pack_algorithm_t:
-    UCCX_PACK_CONCATENATIVE UCCX_PACK_FIRST_FIT_DECREASING UCCX_PACK_FIRST_FIT_SHUFFLE
-    UCCX_PACK_MODIFIED_FIRST_FIT_DECREASING
-);
-checked!(uccx_split_kind_t: UCCX_SPLIT_BEGINNING UCCX_SPLIT_END);
+checked!(uccx_pack_algorithm_t, uccx_split_kind_t);

@@ -73,31 +73,30 @@ impl<E: CEnum> fmt::Debug for Raw<E> {
     }
 }
 
-/// Implements [`CEnum`]. A list that misses an enumerator does not compile.
+/// Implements [`CEnum`] for enums that derive `TryFromBytes`, and pins their size.
 macro_rules! checked {
-    ($enum:ident: $($enumerator:ident)+) => {
-        impl $crate::ffi::abi::CEnum for $enum {
+    ($($enum:ident),+) => {$(
+        static_assertions::assert_eq_size!($enum, core::ffi::c_int);
+
+        impl CEnum for $enum {
             #[inline]
             fn from_int(value: core::ffi::c_int) -> Option<Self> {
-                $(if value == Self::$enumerator as core::ffi::c_int {
-                    return Some(Self::$enumerator);
-                })+
-                None
+                Self::try_read_from_bytes(&value.to_ne_bytes()).ok()
             }
 
             #[inline]
             fn int(self) -> core::ffi::c_int {
-                match self {
-                    $(Self::$enumerator)|+ => self as core::ffi::c_int,
-                }
+                self as core::ffi::c_int
             }
         }
-    };
+    )+};
 }
 
 /// Lets enums of single bits build and query `u64` masks: `A | B`, `A.bit()`, `A.is_in(mask)`.
 macro_rules! bits {
     ($($enum:ident),+) => {$(
+        static_assertions::assert_eq_size!($enum, core::ffi::c_int);
+
         impl $enum {
             /// The mask that holds only this.
             pub const fn bit(self) -> u64 {

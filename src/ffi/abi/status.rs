@@ -1,12 +1,13 @@
 //! The outcome of a call: the types of `ucc_status.h`.
 
 use super::raw::checked;
+use super::*;
 
 pub use ucc_status_t::*;
 
 /// The outcome of a call, or the state of a request. Errors are negative.
 #[repr(C)]
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, TryFromBytes)]
 pub enum ucc_status_t {
     /// Done.
     UCC_OK = 0,
@@ -36,8 +37,4 @@ pub enum ucc_status_t {
     UCC_ERR_LAST = -100,
 }
 
-checked!(ucc_status_t:
-    UCC_OK UCC_INPROGRESS UCC_OPERATION_INITIALIZED UCC_ERR_NOT_SUPPORTED UCC_ERR_NOT_IMPLEMENTED
-    UCC_ERR_INVALID_PARAM UCC_ERR_NO_MEMORY UCC_ERR_NO_RESOURCE UCC_ERR_NO_MESSAGE UCC_ERR_NOT_FOUND
-    UCC_ERR_TIMED_OUT UCC_ERR_IO_ERROR UCC_ERR_LAST
-);
+checked!(ucc_status_t);

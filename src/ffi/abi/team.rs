@@ -45,7 +45,7 @@ pub struct ucc_team_p2p_conn_t {
 
 /// Which calls all ranks promise to make in the same order.
 #[repr(C)]
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, TryFromBytes)]
 pub enum ucc_post_ordering_t {
     /// Posts come in the same order.
     UCC_COLLECTIVE_POST_ORDERED = 0,
@@ -63,7 +63,7 @@ pub enum ucc_post_ordering_t {
 
 /// What the members' `ep` values are.
 #[repr(C)]
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, TryFromBytes)]
 pub enum ucc_ep_range_type_t {
     /// Their ranks: 0 up to the team's size.
     UCC_COLLECTIVE_EP_RANGE_CONTIG = 0,
@@ -103,7 +103,7 @@ pub struct ucc_ep_map_cb {
 
 /// The form of a `ucc_ep_map_t`.
 #[repr(C)]
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, TryFromBytes)]
 pub enum ucc_ep_map_type_t {
     /// Team rank `i` is context endpoint `i`.
     UCC_EP_MAP_FULL = 1,
@@ -253,14 +253,4 @@ pub struct ucc_team_attr_t {
 
 bits!(ucc_team_flags, ucc_team_params_field, ucc_team_attr_field);
 zeroed!(EpMapForm);
-checked!(ucc_post_ordering_t:
-    UCC_COLLECTIVE_POST_ORDERED UCC_COLLECTIVE_POST_UNORDERED UCC_COLLECTIVE_INIT_ORDERED
-    UCC_COLLECTIVE_INIT_UNORDERED UCC_COLLECTIVE_INIT_AND_POST_ORDERED
-    UCC_COLLECTIVE_INIT_AND_POST_UNORDERED
-);
-checked!(ucc_ep_range_type_t:
-    UCC_COLLECTIVE_EP_RANGE_CONTIG UCC_COLLECTIVE_EP_RANGE_NONCONTIG
-);
-checked!(ucc_ep_map_type_t:
-    UCC_EP_MAP_FULL UCC_EP_MAP_STRIDED UCC_EP_MAP_ARRAY UCC_EP_MAP_CB
-);
+checked!(ucc_post_ordering_t, ucc_ep_range_type_t, ucc_ep_map_type_t);
