@@ -14,13 +14,13 @@
 use super::abi::*;
 use super::decode::{Decoder, RawCall};
 use super::generic::predefined;
+use super::staging::shared;
 use crate::algos::{Kind, Shape};
 use crate::config::{Client, Settings};
 use crate::engine::Call;
 use crate::error::{Error, Result, error};
 use crate::reduce::{Cpu, Datatype, Op, Reducer};
 use crate::runtime::{Membership, Options, Request, Staging, Team};
-use std::sync::Arc;
 
 /// Why a call is declined before its arguments are checked.
 pub(super) fn by_arguments(
@@ -91,16 +91,12 @@ pub(super) fn fail_on_team(team: &Team, name: &str, error: &Error) -> Result<()>
         fn before(&self) -> Result<()> {
             Err(self.0.clone())
         }
-
-        fn after(&self) -> Result<()> {
-            Ok(())
-        }
     }
     // Only this kind of error is told to the whole team, whatever its schedules are.
     let refusal = error!(InvalidParam, "it stands in for a refused {name}: {error}");
     let barrier = |call: &mut Call, _: &mut _| {
         *call = Call { shape: Shape { element: 1, ..Shape::default() }, ..Call::default() };
-        Ok(Some(Arc::new(Refusal(refusal)) as _))
+        Ok(Some(shared(Refusal(refusal))))
     };
     // SAFETY: a barrier has no buffers, and the request lives until it is finalized.
     let request = unsafe { Request::init(team, &Options::default(), barrier)?.as_ref() };

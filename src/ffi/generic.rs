@@ -3,22 +3,22 @@
 //! A contiguous type is so many bytes. One with holes is [packed](super::packed).
 
 use super::abi::*;
-
 use crate::engine::{AlignedBuffer, Combine};
 use crate::error::{Error, ErrorKind, Result, ensure, error};
 use crate::reduce::Datatype;
-
 use std::collections::BTreeMap;
 use std::ffi::c_void;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-/// The largest element that can be reduced, since a window holds at least one.
+/// The largest element that can be reduced, since a segment holds at least one.
 const ELEMENT_LIMIT: usize = 1 << 30;
 
 pub(super) struct Generic {
     pub ops: ucc_generic_dt_ops_t,
-    flags: u64,
-    context: *mut c_void,
+    pub context: *mut c_void,
+    /// The bytes of an element, unless the type has holes.
+    pub size: Option<usize>,
+    reduces: bool,
 }
 
 // SAFETY: it is never changed, and the client answers for its pointers on any thread that it uses.
@@ -38,17 +38,11 @@ pub(super) fn predefined(handle: ucc_datatype_t) -> Option<Datatype> {
     Datatype::from_id(handle.rotate_right(UCC_DATATYPE_SHIFT as u32))
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Access {
-    Read,
-    Write,
-}
-
 impl Generic {
     pub fn create(ops: &ucc_generic_dt_ops_t, context: *mut c_void) -> Result<ucc_datatype_t> {
         let flags = if UCC_GENERIC_DT_OPS_FIELD_FLAGS.is_in(ops.mask) { ops.flags } else { 0 };
-        let generic = Arc::new(Self { ops: *ops, flags, context });
-        if generic.is_contiguous() {
+        let size = UCC_GENERIC_DT_OPS_FLAG_CONTIG.is_in(flags).then_some(ops.contig_size);
+        if size.is_some() {
             ensure!(ops.contig_size > 0, InvalidParam, "contig_size is zero");
         } else {
             let starts =
@@ -62,6 +56,7 @@ impl Generic {
         }
         let reduces = UCC_GENERIC_DT_OPS_FLAG_REDUCE.is_in(flags);
         ensure!(!reduces || ops.reduce.cb.is_some(), InvalidParam, "reduce.cb is NULL");
+        let generic = Arc::new(Self { ops: *ops, context, size, reduces });
         let handle =
             Arc::as_ptr(&generic) as ucc_datatype_t | UCC_DATATYPE_GENERIC as ucc_datatype_t;
         live_types().insert(handle, generic);
@@ -83,97 +78,23 @@ impl Generic {
         Ok(())
     }
 
-    /// The bytes of an element, unless the type has holes.
-    pub fn size(&self) -> Option<usize> {
-        self.is_contiguous().then_some(self.ops.contig_size)
-    }
-
-    fn is_contiguous(&self) -> bool {
-        UCC_GENERIC_DT_OPS_FLAG_CONTIG.is_in(self.flags)
-    }
-
     pub fn reduction(self: &Arc<Self>) -> Result<Box<dyn Combine>> {
-        ensure!(
-            UCC_GENERIC_DT_OPS_FLAG_REDUCE.is_in(self.flags),
-            NotSupported,
-            "the datatype has no reduction"
-        );
-        ensure!(self.is_contiguous(), NotSupported, "only contiguous datatypes can be reduced");
-        ensure!(
-            self.ops.contig_size <= ELEMENT_LIMIT,
-            NotSupported,
-            "an element to reduce is over 1 GiB"
-        );
+        ensure!(self.reduces, NotSupported, "the datatype has no reduction");
+        let size = self
+            .size
+            .ok_or_else(|| error!(NotSupported, "only contiguous datatypes can be reduced"))?;
+        ensure!(size <= ELEMENT_LIMIT, NotSupported, "an element to reduce is over 1 GiB");
         Ok(Box::new(self.clone()))
-    }
-
-    /// Runs `body` between the start and the finish of packing or unpacking.
-    ///
-    /// # Safety
-    ///
-    /// The type has holes, and `buffer` holds `count` elements of it.
-    pub unsafe fn with_state<T>(
-        &self,
-        buffer: *mut u8,
-        count: usize,
-        access: Access,
-        body: impl FnOnce(*mut c_void) -> T,
-    ) -> T {
-        let ops = &self.ops;
-        // SAFETY: the functions are called as the header describes.
-        unsafe {
-            let state = match access {
-                Access::Read => ops.start_pack.expect(CHECKED)(self.context, buffer.cast(), count),
-                Access::Write => {
-                    ops.start_unpack.expect(CHECKED)(self.context, buffer.cast(), count)
-                }
-            };
-            let result = body(state);
-            ops.finish.expect(CHECKED)(state);
-            result
-        }
-    }
-
-    /// The bytes that one element packs to.
-    ///
-    /// # Safety
-    ///
-    /// As for [`Self::with_state`].
-    pub unsafe fn packed_element(
-        &self,
-        buffer: *mut u8,
-        count: usize,
-        access: Access,
-    ) -> Result<usize> {
-        if count == 0 {
-            return Ok(1);
-        }
-        // SAFETY: as the caller says.
-        let size = unsafe {
-            self.with_state(buffer, count, access, |state| {
-                self.ops.packed_size.expect(CHECKED)(state)
-            })
-        };
-        ensure!(
-            size % count == 0,
-            NotSupported,
-            "the datatype's elements pack to different lengths"
-        );
-        Ok(size / count)
     }
 }
 
-pub(super) const CHECKED: &str = "a type with holes has all its functions";
-
 pub(super) fn client_result(status: Raw<ucc_status_t>, function: &str) -> Result<()> {
+    if status == UCC_OK {
+        return Ok(());
+    }
     let code = status.int();
-    let failure = || {
-        Error::new(
-            ErrorKind::from_code(code),
-            format_args!("the datatype's {function} returned {code}"),
-        )
-    };
-    if status == UCC_OK { Ok(()) } else { Err(failure()) }
+    let kind = ErrorKind::from_code(code);
+    Err(Error::new(kind, format_args!("the datatype's {function} returned {code}")))
 }
 
 impl Combine for Arc<Generic> {

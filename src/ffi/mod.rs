@@ -24,6 +24,7 @@ mod oob;
 mod packed;
 mod plan;
 mod run;
+mod staging;
 mod status;
 mod team;
 mod trace;

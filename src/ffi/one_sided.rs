@@ -7,12 +7,13 @@
 
 use super::abi::*;
 use super::mem_map;
+use super::staging::{Copies, shared};
 use crate::algos::Block;
-use crate::engine::{AlignedBuffer, Call};
+use crate::engine::Call;
 use crate::error::{Result, ensure, error};
 use crate::runtime::{Context, Membership, Staging};
 use std::ops::Range;
-use std::ptr::{with_exposed_provenance, with_exposed_provenance_mut};
+use std::ptr::with_exposed_provenance_mut;
 use std::sync::Arc;
 
 /// The index of a segment, and an offset in it.
@@ -54,18 +55,11 @@ pub(super) unsafe fn segments(
     Ok(Some(segments))
 }
 
-/// A block of the client's source, and its place on the receiver.
-struct Put {
-    source: Range<usize>,
-    target: Header,
-}
-
 struct Puts {
-    puts: Vec<Put>,
+    /// Its bounce buffer holds what is sent, and behind it what is received.
+    copies: Copies,
+    bounce: *mut u8,
     segments: Vec<Range<usize>>,
-    /// What is sent, and behind it what is received.
-    memory: *mut u8,
-    _owner: AlignedBuffer,
     received: Vec<Block>,
 }
 
@@ -77,58 +71,55 @@ pub(super) fn stage(
     targets: impl Iterator<Item = usize>,
     segments: Vec<Range<usize>>,
 ) -> Result<Arc<dyn Staging>> {
-    let put = |(rank, (&Block { offset, len }, target)): (usize, (&Block, usize))| {
-        let start = (call.src as usize).wrapping_add(offset);
-        let segment = segments.iter().position(|segment| segment.contains(&target));
-        let target = match segment {
-            _ if len == 0 => [0, 0],
-            Some(index) => [index, target - segments[index].start],
-            None => {
-                return Err(error!(
-                    InvalidParam,
-                    "with @onesided, dst's displacement for rank {rank} must lie in a segment of \
-                     mem_params or dst_memh"
-                ));
-            }
-        };
-        Ok(Put { source: start..start + len, target })
+    let header = |(rank, (block, target)): (usize, (&Block, usize))| match segments
+        .iter()
+        .position(|segment| segment.contains(&target))
+    {
+        _ if block.len == 0 => Ok([0, 0]),
+        Some(index) => Ok([index, target - segments[index].start]),
+        None => Err(error!(
+            InvalidParam,
+            "with @onesided, dst's displacement for rank {rank} must lie in a segment of \
+                 mem_params or dst_memh"
+        )),
     };
-    let puts = call.shape.src_blocks.iter().zip(targets).enumerate().map(put);
-    let puts = puts.collect::<Result<_>>()?;
+    let sources = call.shape.src_blocks.clone();
+    let headers = sources.iter().zip(targets).enumerate().map(header);
+    let headers = headers.collect::<Result<Vec<Header>>>()?;
 
-    let mut end = 0;
+    let (mut copies, mut end) = (Copies::default(), 0);
     for block in call.shape.src_blocks.iter_mut().chain(&mut call.shape.dst_blocks) {
         *block = Block { offset: end, len: HEADER + block.len };
         end += block.len;
     }
-    let mut owner = AlignedBuffer::default();
-    owner.fit(end)?;
-    let (memory, received) = (owner.as_ptr(), call.shape.dst_blocks.clone());
-    (call.src, call.dst) = (memory, memory);
-    #[expect(clippy::arc_with_non_send_sync, reason = "one run of the request uses it at a time")]
-    Ok(Arc::new(Puts { puts, segments, memory, _owner: owner, received }))
+    copies.bounce.fit(end)?;
+    let bounce = copies.bounce.as_ptr();
+    for ((source, sent), header) in sources.iter().zip(&call.shape.src_blocks).zip(headers) {
+        // SAFETY: the client's source is readable from post on, and `sent` has room for the header
+        // and the block. A collective never writes its source, so the header serves every post.
+        unsafe {
+            let at = bounce.add(sent.offset);
+            at.cast::<Header>().write_unaligned(header);
+            copies.push(
+                (call.src as usize).wrapping_add(source.offset),
+                at.add(HEADER),
+                source.len,
+            );
+        }
+    }
+    (call.src, call.dst) = (bounce, bounce);
+    Ok(shared(Puts { copies, bounce, segments, received: call.shape.dst_blocks.clone() }))
 }
 
 impl Staging for Puts {
     fn before(&self) -> Result<()> {
-        let mut at = self.memory;
-        for Put { source, target } in &self.puts {
-            // SAFETY: the client's source is readable from post on, and `stage` made room for each
-            // header and block in this order.
-            unsafe {
-                at.cast::<Header>().write_unaligned(*target);
-                at = at.add(HEADER);
-                at.copy_from_nonoverlapping(with_exposed_provenance(source.start), source.len());
-                at = at.add(source.len());
-            }
-        }
-        Ok(())
+        self.copies.before()
     }
 
     fn after(&self) -> Result<()> {
         for (rank, block) in self.received.iter().enumerate().filter(|(_, it)| it.len > HEADER) {
-            let (at, len) = (self.memory.wrapping_add(block.offset), block.len - HEADER);
-            // SAFETY: the block lies in our memory, and has been received.
+            let (at, len) = (self.bounce.wrapping_add(block.offset), block.len - HEADER);
+            // SAFETY: the block lies in the bounce buffer, and has been received.
             let [index, offset] = unsafe { at.cast::<Header>().read_unaligned() };
             let segment = self.segments.get(index).cloned().unwrap_or_default();
             ensure!(

@@ -44,7 +44,10 @@ pub(crate) struct Request {
 /// Moves data between the client's buffers and those that the collective runs on.
 pub(crate) trait Staging {
     fn before(&self) -> Result<()>;
-    fn after(&self) -> Result<()>;
+
+    fn after(&self) -> Result<()> {
+        Ok(())
+    }
 }
 
 #[derive(Clone, Copy)]

@@ -12,7 +12,7 @@
 use super::side::Side;
 use crate::algos::Kind;
 use crate::engine::Call;
-use crate::error::Result;
+use crate::ffi::staging::{Copies, shared};
 use crate::runtime::Staging;
 use crate::topo::Rank;
 use std::sync::Arc;
@@ -39,30 +39,12 @@ pub(super) fn reconcile(kind: Kind, me: Rank, ranks: u32, src: &mut Side<'_>, ds
     }
 }
 
-/// The source of an allgather that is shorter than its block.
-struct ShortBlock {
-    src: *const u8,
-    block: *mut u8,
-    len: usize,
-}
-
-/// Makes the allgather run in place, after a copy of the source into its block.
+/// Makes an allgather whose source is shorter than its block run in place, after a copy.
 #[cold]
 pub(super) fn stage_short_block(call: &mut Call, me: Rank, len: usize) -> Arc<dyn Staging> {
-    let src = std::mem::replace(&mut call.src, std::ptr::null());
-    call.shape.in_place = true;
-    #[expect(clippy::arc_with_non_send_sync, reason = "one run of the request uses it at a time")]
-    Arc::new(ShortBlock { src, block: call.dst.wrapping_add(me.index() * call.shape.bytes), len })
-}
-
-impl Staging for ShortBlock {
-    fn before(&self) -> Result<()> {
-        // SAFETY: both are the client's buffers of a posted call, and the block is the longer.
-        unsafe { self.block.copy_from(self.src, self.len) };
-        Ok(())
-    }
-
-    fn after(&self) -> Result<()> {
-        Ok(())
-    }
+    let (mut copies, block) = (Copies::default(), me.index() * call.shape.bytes);
+    // SAFETY: both are the client's buffers, and the block is the longer.
+    unsafe { copies.push(call.src as usize, call.dst.wrapping_add(block), len) };
+    (call.src, call.shape.in_place) = (std::ptr::null(), true);
+    shared(copies)
 }

@@ -12,8 +12,9 @@ mod side;
 pub(super) use fingerprint::RawCall;
 
 use super::abi::*;
-use super::generic::{Access, Generic, predefined};
-use super::{one_sided, packed};
+use super::generic::{Generic, predefined};
+use super::one_sided;
+use super::packed::{self, Access};
 use crate::algos::{Block, Kind, Shape};
 use crate::config::{Client, Settings};
 use crate::cuda::Gpus;
@@ -182,7 +183,9 @@ impl<'a> Decoder<'a> {
             return Ok(Some(lengths::stage_short_block(call, self.me, src_len)));
         }
         if src.has_holes || dst.has_holes {
-            return packed::stage(call, src.packing()?, dst.packing()?).map(Some);
+            let Shape { src_blocks, dst_blocks, .. } = &call.shape;
+            let (src, dst) = (src.packing(src_blocks)?, dst.packing(dst_blocks)?);
+            return Ok(Some(packed::stage(call, src, dst)));
         }
         label.extents = overlap::extents(call, src_len, dst_len);
         if !label.extents.fit([src.base(), dst.base()]) {

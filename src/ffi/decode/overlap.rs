@@ -4,8 +4,9 @@
 //! from a private copy of the source.
 
 use crate::algos::{Block, Kind, Shape};
-use crate::engine::{AlignedBuffer, Call};
+use crate::engine::Call;
 use crate::error::Result;
+use crate::ffi::staging::{Copies, shared};
 use crate::runtime::{Extents, Staging};
 use crate::topo::Rank;
 use std::ops::Range;
@@ -69,12 +70,16 @@ pub(super) fn disentangle(
         device.gathered = sources;
         return Ok(None);
     }
-    let mut memory = AlignedBuffer::default();
-    memory.fit(sources.iter().map(Range::len).sum())?;
-    let start = memory.as_ptr();
-    call.src = start;
-    #[expect(clippy::arc_with_non_send_sync, reason = "one run of the request uses it at a time")]
-    Ok(Some(Arc::new(PrivateCopy { sources, start, _memory: memory })))
+    let mut copies = Copies::default();
+    copies.bounce.fit(sources.iter().map(Range::len).sum())?;
+    let mut to = copies.bounce.as_ptr();
+    call.src = to;
+    for run in sources {
+        // SAFETY: the client's source is readable from post on, and the bounce buffer fits all runs.
+        unsafe { copies.push(run.start, to, run.len()) };
+        to = to.wrapping_add(run.len());
+    }
+    Ok(Some(shared(copies)))
 }
 
 /// Whether a destination `distance` bytes after the source is the in-place form of the call.
@@ -100,31 +105,4 @@ fn intersect(a: impl Iterator<Item = Range<usize>>, b: impl Iterator<Item = Rang
         reach[side] = run.end.max(reach[side]);
         run.start < reach[1 - side]
     })
-}
-
-struct PrivateCopy {
-    sources: Vec<Range<usize>>,
-    start: *mut u8,
-    _memory: AlignedBuffer,
-}
-
-impl Staging for PrivateCopy {
-    fn before(&self) -> Result<()> {
-        let mut to = self.start;
-        for run in &self.sources {
-            // SAFETY: the client's source is readable from post on, and our memory fits all runs.
-            unsafe {
-                to.copy_from_nonoverlapping(
-                    std::ptr::with_exposed_provenance(run.start),
-                    run.len(),
-                );
-                to = to.add(run.len());
-            }
-        }
-        Ok(())
-    }
-
-    fn after(&self) -> Result<()> {
-        Ok(())
-    }
 }

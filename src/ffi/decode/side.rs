@@ -3,8 +3,8 @@
 use crate::algos::Block;
 use crate::error::{Error, Result, ensure, error};
 use crate::ffi::abi::*;
-use crate::ffi::generic::{Access, Generic, predefined};
-use crate::ffi::packed::Packing;
+use crate::ffi::generic::{Generic, predefined};
+use crate::ffi::packed::{Access, Elements, Packing};
 use crate::runtime::Extents;
 use std::fmt;
 
@@ -150,27 +150,25 @@ impl<'a> Side<'a> {
 
     #[cold]
     fn examine_generic(self, access: Access) -> Result<Self> {
-        let generic = Generic::from_handle(self.types().0)?;
-        let element = match generic.size() {
-            Some(size) => size,
-            // SAFETY: the client vouches for its buffer.
-            None => unsafe { generic.packed_element(self.base(), self.span()?, access) }?,
-        };
-        Ok(Self { element, has_holes: generic.size().is_none(), ..self })
+        let size = Generic::from_handle(self.types().0)?.size;
+        let element = size.map_or_else(|| self.elements()?.packed_element(access), Ok)?;
+        Ok(Self { element, has_holes: size.is_none(), ..self })
     }
 
-    /// The packed twin of a side that has holes.
+    /// The packed copy of a side that has holes, of which the call uses `blocks`.
     #[cold]
-    pub fn packing(self) -> Result<Option<Packing>> {
-        let twin = || {
-            Packing::new(
-                Generic::from_handle(self.types().0)?,
-                self.base(),
-                self.span()?,
-                self.element,
-            )
-        };
-        self.has_holes.then(twin).transpose()
+    pub fn packing(self, blocks: &[Block]) -> Result<Option<Packing>> {
+        self.has_holes.then(|| Packing::new(self.elements()?, self.element, blocks)).transpose()
+    }
+
+    /// From the base to the end of the last block, of a side whose type has holes.
+    fn elements(self) -> Result<Elements> {
+        let count = self.runs().try_fold(0, |span: usize, (count, start)| {
+            Some(span.max(usize::try_from(start).ok()?.checked_add(count as usize)?))
+        });
+        let count = count.ok_or_else(|| too_large(self.name))?;
+        // SAFETY: the client vouches for its buffer, at init and while its request runs.
+        Ok(unsafe { Elements::new(Generic::from_handle(self.types().0)?, self.base(), count) })
     }
 
     /// The count of a side without arrays.
@@ -180,12 +178,20 @@ impl<'a> Side<'a> {
         self.resized.unwrap_or(unsafe { self.raw.info.count })
     }
 
-    /// The bytes of all its blocks, or as many as can be counted.
+    /// The count and the displacement of each block that holds anything.
+    fn runs(self) -> impl Iterator<Item = (u64, i64)> {
+        let whole = (self.is_present() && !self.has_arrays()).then(|| (self.count(), 0));
+        self.entries().chain(whole).filter(|&(count, _)| count > 0)
+    }
+
+    /// The elements of all its blocks, or as many as can be counted.
+    fn total_count(&self) -> u64 {
+        self.runs().map(|(count, _)| count).fold(0, u64::saturating_add)
+    }
+
+    /// The same in bytes.
     pub fn total(&self) -> u64 {
-        let counts = self.entries().map(|entry| entry.0);
-        let count =
-            if self.has_arrays() { counts.fold(0, u64::saturating_add) } else { self.count() };
-        count.saturating_mul(self.element as u64)
+        self.total_count().saturating_mul(self.element as u64)
     }
 
     /// The bytes of one rank's block, of a side with arrays.
@@ -200,36 +206,18 @@ impl<'a> Side<'a> {
         }
     }
 
+    fn address(&self, displacement: i64) -> usize {
+        (self.base() as usize).wrapping_add((displacement as usize).wrapping_mul(self.element))
+    }
+
     /// The address that each displacement gives, whatever its count.
     pub fn displaced(self) -> impl Iterator<Item = usize> {
-        let offset = move |rank| (self.entry(rank).1 as usize).wrapping_mul(self.element);
-        (0..self.arrays.len as usize)
-            .map(move |rank| (self.base() as usize).wrapping_add(offset(rank)))
+        (0..self.arrays.len as usize).map(move |rank| self.address(self.entry(rank).1))
     }
 
     /// The addresses at which the blocks that hold anything begin.
     pub fn starts(self) -> impl Iterator<Item = usize> {
-        let ranks = if self.has_arrays() { self.arrays.len } else { self.is_present().into() };
-        (0..ranks as usize).filter_map(move |rank| {
-            let (count, start) =
-                if self.has_arrays() { self.entry(rank) } else { (self.count(), 0) };
-            let offset = (start as usize).wrapping_mul(self.element);
-            (count > 0).then(|| (self.base() as usize).wrapping_add(offset))
-        })
-    }
-
-    /// The elements from the base to the end of the last block.
-    fn span(&self) -> Result<usize> {
-        if !self.has_arrays() {
-            return Ok(self.count() as usize);
-        }
-        (0..self.arrays.len as usize).try_fold(0, |span: usize, rank| match self.entry(rank) {
-            (0, _) => Ok(span),
-            (count, start) => {
-                let end = usize::try_from(start).ok().and_then(|at| at.checked_add(count as usize));
-                Ok(span.max(end.ok_or_else(|| too_large(self.name))?))
-            }
-        })
+        self.runs().map(move |(_, start)| self.address(start))
     }
 
     /// A rank's count and displacement.
@@ -238,17 +226,17 @@ impl<'a> Side<'a> {
         let Arrays { wide_counts, wide_displacements, signed, .. } = self.arrays;
         // SAFETY: `new` was promised arrays of this length and width, and `examine` saw them.
         unsafe {
-            let (counts, places) = (self.raw.info_v.counts, self.raw.info_v.displacements);
+            let (counts, starts) = (self.raw.info_v.counts, self.raw.info_v.displacements);
             let count = match wide_counts {
                 true => counts.add(rank).read_unaligned(),
                 false => counts.cast::<u32>().add(rank).read_unaligned().into(),
             };
             let start = match self.form {
                 Form::Placed if wide_displacements => {
-                    places.cast::<i64>().add(rank).read_unaligned()
+                    starts.cast::<i64>().add(rank).read_unaligned()
                 }
-                Form::Placed if signed => places.cast::<i32>().add(rank).read_unaligned().into(),
-                Form::Placed => places.cast::<u32>().add(rank).read_unaligned().into(),
+                Form::Placed if signed => starts.cast::<i32>().add(rank).read_unaligned().into(),
+                Form::Placed => starts.cast::<u32>().add(rank).read_unaligned().into(),
                 _ => 0,
             };
             (count, start)
@@ -331,17 +319,8 @@ fn too_large(name: &str) -> Error {
 
 impl fmt::Display for Side<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let count = match self.has_arrays() {
-            true => (0..self.arrays.len as usize).map(|rank| self.entry(rank).0).sum(),
-            false => self.count(),
-        };
+        let (name, count, memory) = (self.name, self.total_count(), self.memory_name());
         let datatype = predefined(self.types().0).map_or("userdefined", |datatype| datatype.name());
-        write!(
-            f,
-            "{}={{{:p}, {count}, {datatype}, {}}}",
-            self.name,
-            self.base(),
-            self.memory_name()
-        )
+        write!(f, "{name}={{{:p}, {count}, {datatype}, {memory}}}", self.base())
     }
 }
