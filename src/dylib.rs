@@ -1,7 +1,9 @@
 //! Opens shared libraries at run time. A copy that the process has loaded is shared.
 
 use libloading::os::unix::{Library, RTLD_LAZY};
-use std::ffi::{OsStr, c_int};
+use std::ffi::{CStr, OsStr, c_int, c_void};
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
 
 /// Loads a library for good, as its threads and exit handlers may outlive any context.
 pub(crate) fn load(name: impl AsRef<OsStr>) -> Result<libloading::Library, libloading::Error> {
@@ -12,6 +14,18 @@ pub(crate) fn load(name: impl AsRef<OsStr>) -> Result<libloading::Library, liblo
 #[cold]
 pub(crate) fn find(name: impl AsRef<OsStr>) -> Option<libloading::Library> {
     open(name.as_ref(), libc::RTLD_NOLOAD).ok()
+}
+
+/// The file and the base address of the loaded object that holds `address`.
+pub(crate) fn holding(address: *const c_void) -> Option<(PathBuf, *mut c_void)> {
+    // SAFETY: zeroes are a valid `Dl_info`, and any address may be asked about. The name is then
+    // null or the loader's own string.
+    unsafe {
+        let mut info: libc::Dl_info = std::mem::zeroed();
+        let found = libc::dladdr(address, &mut info) != 0 && !info.dli_fname.is_null();
+        let name = found.then(|| CStr::from_ptr(info.dli_fname))?;
+        Some((OsStr::from_bytes(name.to_bytes()).into(), info.dli_fbase))
+    }
 }
 
 fn open(name: &OsStr, flags: c_int) -> Result<libloading::Library, libloading::Error> {

@@ -2,12 +2,9 @@
 
 use super::value;
 use crate::error::{Result, ensure, error};
-use std::ffi::{CStr, OsStr};
 use std::fs::File;
 use std::io::{self, Read};
-use std::mem::MaybeUninit;
 use std::ops::RangeInclusive;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 const MAX_BYTES: usize = 1 << 20;
@@ -37,17 +34,9 @@ pub(super) fn default_path() -> Option<PathBuf> {
 
 /// `<prefix>/lib/libucc.so.1`, or the program in `<prefix>/bin` that this code is linked into.
 fn own_file() -> Option<PathBuf> {
-    let mut info = MaybeUninit::<libc::Dl_info>::zeroed();
-    // SAFETY: zeroes are a valid `Dl_info`, which `dladdr` may fill. The name is then null or
-    // belongs to the object that is running this code.
-    let name = unsafe {
-        libc::dladdr(own_file as *const libc::c_void, info.as_mut_ptr());
-        let name = info.assume_init().dli_fname;
-        (!name.is_null()).then(|| CStr::from_ptr(name))?
-    };
-    let path = Path::new(OsStr::from_bytes(name.to_bytes()));
+    let (path, _) = crate::dylib::holding(own_file as _)?;
     let is_library = path.file_name()?.to_string_lossy().contains(".so");
-    if is_library { Some(path.into()) } else { std::env::current_exe().ok() }
+    if is_library { Some(path) } else { std::env::current_exe().ok() }
 }
 
 pub(super) fn read(path: &Path) -> io::Result<String> {

@@ -1,7 +1,6 @@
 //! The life of a request: init, post, finalize.
 
 use super::decode::{Decoder, RawCall, kind_of, options};
-use super::guard::{guard, guard_status, non_null};
 use super::*;
 use crate::algos::Kind;
 use crate::config::log::{Level, log};
@@ -23,8 +22,7 @@ pub unsafe extern "C" fn ucc_collective_init(
 ) -> ucc_status_t {
     guard_status("ucc_collective_init", || {
         // SAFETY: the caller vouches for both.
-        let (args, team) =
-            unsafe { (non_null(coll_args, "coll_args")?.as_ref(), team::team(team)?) };
+        let (args, team) = unsafe { (non_null(coll_args, "coll_args")?.as_ref(), object(team)?) };
         let out = non_null(request, "request")?;
         // SAFETY: the caller vouches for the arrays and the buffers, and says that `out` is writable.
         unsafe {
@@ -131,7 +129,7 @@ fn refused(args: &ucc_coll_args_t, team: &Team, error: Error) -> Result<ucc_stat
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ucc_collective_post(request: ucc_coll_req_h) -> ucc_status_t {
     // SAFETY: the caller vouches for the handle.
-    guard("ucc_collective_post", || unsafe { self::request(request) }?.post())
+    guard("ucc_collective_post", || unsafe { object(request) }?.post())
 }
 
 /// `ucc_collective_init`, then `ucc_collective_post`.
@@ -166,13 +164,5 @@ pub unsafe extern "C" fn ucc_collective_init_and_post(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ucc_collective_finalize(request: ucc_coll_req_h) -> ucc_status_t {
     // SAFETY: the caller vouches for the handle.
-    guard("ucc_collective_finalize", || unsafe { self::request(request) }?.finalize())
-}
-
-/// # Safety
-/// `handle` is NULL, or from a context that is live.
-#[inline(always)]
-pub(super) unsafe fn request<'a>(handle: ucc_coll_req_h) -> Result<&'a Request> {
-    // SAFETY: a context keeps the memory of its requests until it is destroyed.
-    Ok(unsafe { non_null(handle, "the request")?.cast().as_ref() })
+    guard("ucc_collective_finalize", || unsafe { object(request) }?.finalize())
 }

@@ -7,11 +7,9 @@ use std::path::Path;
 
 use libc::FILE;
 
-use super::guard::{guard, non_null};
 use super::*;
 use crate::config::{Config, Detail};
 use crate::error::{Result, ensure, error};
-use crate::runtime::Library;
 
 /// Reads the library's settings from the environment. With an `env_prefix`, `PREFIX_UCC_X`
 /// overrides `UCC_X`.
@@ -53,7 +51,7 @@ pub unsafe extern "C" fn ucc_lib_config_print(
 ) {
     // SAFETY: the caller's promises are those that the helpers ask for.
     guard("ucc_lib_config_print", || unsafe {
-        print(lib_config(config)?, stream, title, detail(print_flags))
+        print(object(config)?, stream, title, detail(print_flags))
     });
 }
 
@@ -87,8 +85,8 @@ pub unsafe extern "C" fn ucc_context_config_read(
     // SAFETY: a live `ucc_lib_h` is a `Library`; the other promises are those of the helpers.
     guard("ucc_context_config_read", || unsafe {
         create(config, || {
-            let library = non_null(lib_handle, "lib_handle")?.cast::<Library>().as_ref();
-            library.config().for_context(path(filename)).inspect(Config::report_warnings)
+            let library = non_null(lib_handle, "lib_handle")?.cast::<library::Library>().as_ref();
+            library.config.for_context(path(filename)).inspect(Config::report_warnings)
         })
     })
 }
@@ -117,7 +115,7 @@ pub unsafe extern "C" fn ucc_context_config_print(
     // SAFETY: the caller's promises are those that the helpers ask for.
     guard("ucc_context_config_print", || unsafe {
         let detail = Detail { components: true, ..detail(print_flags) };
-        print(context_config(config)?, stream, title, detail)
+        print(object(config)?, stream, title, detail)
     });
 }
 
@@ -141,20 +139,6 @@ pub unsafe extern "C" fn ucc_context_config_modify(
         config.report_warnings();
         Ok(())
     })
-}
-
-/// # Safety
-/// `handle` is NULL, or live and unchanged for `'a`.
-pub(crate) unsafe fn lib_config<'a>(handle: ucc_lib_config_h) -> Result<&'a Config> {
-    // SAFETY: a live handle comes from `create`.
-    Ok(unsafe { non_null(handle, "config")?.cast().as_ref() })
-}
-
-/// # Safety
-/// `handle` is NULL, or live and unchanged for `'a`.
-pub(crate) unsafe fn context_config<'a>(handle: ucc_context_config_h) -> Result<&'a Config> {
-    // SAFETY: a live handle comes from `create`.
-    Ok(unsafe { non_null(handle, "config")?.cast().as_ref() })
 }
 
 /// Stores a new handle, or NULL on failure.

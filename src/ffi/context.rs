@@ -1,10 +1,9 @@
 //! Creating, advancing and destroying contexts.
 
-use super::guard::{guard, non_null};
 use super::oob::ClientOob;
 use super::*;
 use crate::config::Client;
-use crate::error::{Result, ensure};
+use crate::error::ensure;
 use crate::runtime::{Context, Oob};
 use std::sync::Arc;
 
@@ -24,13 +23,8 @@ pub unsafe extern "C" fn ucc_context_create(
 ) -> ucc_status_t {
     guard("ucc_context_create", || {
         // SAFETY: the caller vouches for all three.
-        let (library, params, config) = unsafe {
-            (
-                library::library(lib_handle)?,
-                non_null(params, "params")?.as_ref(),
-                config::context_config(config)?,
-            )
-        };
+        let (library, params, config) =
+            unsafe { (object(lib_handle)?, non_null(params, "params")?.as_ref(), object(config)?) };
         let out = non_null(context, "context")?;
         let has = |field: ucc_context_params_field| field.is_in(params.mask);
         let known = (!has(UCC_CONTEXT_PARAM_FIELD_TYPE) || params.r#type.get().is_some())
@@ -51,8 +45,9 @@ pub unsafe extern "C" fn ucc_context_create(
             .then(|| unsafe { mem_map::segments(&params.mem_params) });
         let exclusive = has(UCC_CONTEXT_PARAM_FIELD_TYPE) && params.r#type == UCC_CONTEXT_EXCLUSIVE;
         let oob = oob.as_ref().map(|oob| oob as &dyn Oob);
+        let threaded = library.thread_mode == UCC_THREAD_MULTIPLE;
         let created =
-            Context::create(library, config, oob, exclusive, segments.unwrap_or_default())?;
+            Context::create(threaded, config, oob, exclusive, segments.unwrap_or_default())?;
         // SAFETY: the caller says that `context` is writable.
         unsafe { out.write(Arc::into_raw(created).cast_mut().cast()) };
         Ok(())
@@ -84,8 +79,8 @@ pub unsafe extern "C" fn ucc_context_destroy(context: ucc_context_h) -> ucc_stat
     guard("ucc_context_destroy", || {
         // SAFETY: a live handle is from `ucc_context_create`, and is not used again.
         unsafe {
-            if !self::context(context)?.is_inherited() {
-                self::context(context)?.close()?;
+            if !object(context)?.is_inherited() {
+                object(context)?.close()?;
                 drop(Arc::from_raw(context.cast::<Context>()));
             }
         }
@@ -105,7 +100,7 @@ pub unsafe extern "C" fn ucc_context_get_attr(
     guard("ucc_context_get_attr", || {
         // SAFETY: the caller vouches for both.
         let (context, attr) =
-            unsafe { (self::context(context)?, non_null(context_attr, "context_attr")?.as_mut()) };
+            unsafe { (object(context)?, non_null(context_attr, "context_attr")?.as_mut()) };
         if UCC_CONTEXT_ATTR_FIELD_TYPE.is_in(attr.mask) {
             attr.r#type =
                 if context.exclusive { UCC_CONTEXT_EXCLUSIVE } else { UCC_CONTEXT_SHARED }.into();
@@ -133,13 +128,5 @@ pub unsafe extern "C" fn ucc_context_get_attr(
 #[inline(never)]
 unsafe fn progress(handle: ucc_context_h) -> ucc_status_t {
     // SAFETY: as the caller says.
-    guard("ucc_context_progress", || unsafe { context(handle) }.and_then(Context::progress))
-}
-
-/// # Safety
-/// `handle` is NULL or live.
-#[inline(always)]
-pub(super) unsafe fn context<'a>(handle: ucc_context_h) -> Result<&'a Context> {
-    // SAFETY: a live handle is from `ucc_context_create`.
-    Ok(unsafe { non_null(handle, "the context")?.cast().as_ref() })
+    guard("ucc_context_progress", || unsafe { object(handle) }.and_then(Context::progress))
 }

@@ -3,7 +3,6 @@
 use core::ffi::c_void;
 
 use super::generic::Generic;
-use super::guard::{guard, non_null};
 use super::*;
 
 /// Creates a datatype from `ops`, which is copied. `context` is passed to `start_pack` and

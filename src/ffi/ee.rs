@@ -1,15 +1,16 @@
 //! Execution engines, their events, and the triggered post.
 
-use super::guard::{guard, guard_status, non_null};
 use super::*;
 use crate::cuda::ClientStream;
 use crate::error::{Result, ensure, error};
 use crate::runtime::Ee;
+use std::cell::Cell;
 use std::collections::VecDeque;
+use std::rc::Rc;
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
 /// What a `ucc_ee_h` is.
-struct Handle {
+pub(super) struct Engine {
     ee: Ee,
     events: Mutex<Events>,
     arrival: Condvar,
@@ -20,18 +21,12 @@ struct Handle {
 #[derive(Default)]
 struct Events {
     queued: VecDeque<ucc_ev_t>,
-    /// Boxes that the client has yet to give back.
-    lent: Vec<*mut ucc_ev_t>,
+    /// Those that the client points to, until it acknowledges them. Unlike a `Box`, an `Rc` may be
+    /// moved meanwhile.
+    unacknowledged: Vec<Rc<Cell<ucc_ev_t>>>,
 }
 
-impl Drop for Events {
-    fn drop(&mut self) {
-        // SAFETY: each is a leaked box, and the client is done with the engine.
-        self.lent.drain(..).for_each(|event| drop(unsafe { Box::from_raw(event) }));
-    }
-}
-
-impl Handle {
+impl Engine {
     fn events(&self) -> MutexGuard<'_, Events> {
         self.events.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -52,7 +47,7 @@ pub unsafe extern "C" fn ucc_ee_create(
     guard("ucc_ee_create", || {
         // SAFETY: the caller vouches for both.
         let (context, params) =
-            unsafe { (team::team(team)?.context(), non_null(params, "params")?.as_ref()) };
+            unsafe { (object(team)?.context(), non_null(params, "params")?.as_ref()) };
         let out = non_null(ee, "ee")?;
         let ee = match params.ee_type.get() {
             Some(UCC_EE_CUDA_STREAM) => {
@@ -64,9 +59,9 @@ pub unsafe extern "C" fn ucc_ee_create(
             None => return Err(error!(InvalidParam, "ee_type is outside its enum")),
         };
         let (events, arrival) = Default::default();
-        let handle = Box::new(Handle { ee, events, arrival, threaded: context.threaded });
+        let engine = Box::new(Engine { ee, events, arrival, threaded: context.threaded });
         // SAFETY: the caller says that `ee` is writable.
-        unsafe { out.write(Box::into_raw(handle).cast()) };
+        unsafe { out.write(Box::into_raw(engine).cast()) };
         Ok(())
     })
 }
@@ -80,7 +75,7 @@ pub unsafe extern "C" fn ucc_ee_create(
 pub unsafe extern "C" fn ucc_ee_destroy(ee: ucc_ee_h) -> ucc_status_t {
     guard("ucc_ee_destroy", || {
         // SAFETY: a live handle is a box from `ucc_ee_create`, and is not used again.
-        drop(unsafe { Box::from_raw(non_null(ee, "the engine")?.cast::<Handle>().as_ptr()) });
+        drop(unsafe { Box::from_raw(non_null(ee, "the engine")?.cast::<Engine>().as_ptr()) });
         Ok(())
     })
 }
@@ -94,12 +89,12 @@ pub unsafe extern "C" fn ucc_ee_destroy(ee: ucc_ee_h) -> ucc_status_t {
 pub unsafe extern "C" fn ucc_ee_get_event(ee: ucc_ee_h, ev: *mut *mut ucc_ev_t) -> ucc_status_t {
     guard_status("ucc_ee_get_event", || {
         // SAFETY: the caller vouches for the handle.
-        let (mut events, out) = (unsafe { handle(ee) }?.events(), non_null(ev, "ev")?);
+        let (mut events, out) = (unsafe { object(ee) }?.events(), non_null(ev, "ev")?);
         let Some(event) = events.queued.pop_front() else { return Ok(UCC_ERR_NOT_FOUND) };
-        let event = Box::into_raw(Box::new(event));
-        events.lent.push(event);
+        let event = Rc::new(Cell::new(event));
         // SAFETY: the caller says that `ev` is writable.
-        unsafe { out.write(event) };
+        unsafe { out.write(Cell::as_ptr(&event)) };
+        events.unacknowledged.push(event);
         Ok(UCC_OK)
     })
 }
@@ -112,11 +107,10 @@ pub unsafe extern "C" fn ucc_ee_get_event(ee: ucc_ee_h, ev: *mut *mut ucc_ev_t) 
 pub unsafe extern "C" fn ucc_ee_ack_event(ee: ucc_ee_h, ev: *mut ucc_ev_t) -> ucc_status_t {
     guard("ucc_ee_ack_event", || {
         // SAFETY: the caller vouches for the handle.
-        let lent = &mut unsafe { handle(ee) }?.events().lent;
-        let at = lent.iter().position(|&event| event == ev);
+        let events = &mut unsafe { object(ee) }?.events().unacknowledged;
+        let at = events.iter().position(|event| Cell::as_ptr(event) == ev);
         let at = at.ok_or_else(|| error!(InvalidParam, "the engine has not lent this event"))?;
-        // SAFETY: it is a leaked box, which the client has given back.
-        drop(unsafe { Box::from_raw(lent.swap_remove(at)) });
+        events.swap_remove(at);
         Ok(())
     })
 }
@@ -129,7 +123,7 @@ pub unsafe extern "C" fn ucc_ee_ack_event(ee: ucc_ee_h, ev: *mut ucc_ev_t) -> uc
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ucc_ee_set_event(ee: ucc_ee_h, ev: *mut ucc_ev_t) -> ucc_status_t {
     // SAFETY: the caller vouches for both.
-    guard("ucc_ee_set_event", || unsafe { trigger(ev).and_then(|_| handle(ee))?.ee.signal() })
+    guard("ucc_ee_set_event", || unsafe { trigger(ev).and_then(|_| object(ee))?.ee.signal() })
 }
 
 /// Waits for the oldest event of an engine, and moves it to `ev`. Without `UCC_THREAD_MULTIPLE` none
@@ -141,9 +135,9 @@ pub unsafe extern "C" fn ucc_ee_set_event(ee: ucc_ee_h, ev: *mut ucc_ev_t) -> uc
 pub unsafe extern "C" fn ucc_ee_wait(ee: ucc_ee_h, ev: *mut ucc_ev_t) -> ucc_status_t {
     guard_status("ucc_ee_wait", || {
         // SAFETY: the caller vouches for the handle.
-        let (handle, out) = (unsafe { handle(ee) }?, non_null(ev, "ev")?);
-        let must_wait = |events: &mut Events| handle.threaded && events.queued.is_empty();
-        let events = handle.arrival.wait_while(handle.events(), must_wait);
+        let (engine, out) = (unsafe { object(ee) }?, non_null(ev, "ev")?);
+        let must_wait = |events: &mut Events| engine.threaded && events.queued.is_empty();
+        let events = engine.arrival.wait_while(engine.events(), must_wait);
         let event = events.unwrap_or_else(PoisonError::into_inner).queued.pop_front();
         let Some(event) = event else { return Ok(UCC_ERR_NOT_FOUND) };
         // SAFETY: the caller says that `ev` is writable.
@@ -165,12 +159,12 @@ pub unsafe extern "C" fn ucc_collective_triggered_post(
 ) -> ucc_status_t {
     guard("ucc_collective_triggered_post", || {
         // SAFETY: the caller vouches for all three.
-        let (handle, req) = unsafe { (handle(ee)?, trigger(ee_event)?.req) };
+        let (engine, req) = unsafe { (object(ee)?, trigger(ee_event)?.req) };
         // SAFETY: as above.
-        unsafe { collective::request(req) }?.post_on(&handle.ee)?;
+        unsafe { object(req) }?.post_on(&engine.ee)?;
         let ev_type = UCC_EVENT_COLLECTIVE_POST.into();
-        handle.events().queued.push_back(ucc_ev_t { ev_type, req, ..Default::default() });
-        handle.arrival.notify_one();
+        engine.events().queued.push_back(ucc_ev_t { ev_type, req, ..Default::default() });
+        engine.arrival.notify_one();
         Ok(())
     })
 }
@@ -183,11 +177,4 @@ unsafe fn trigger<'a>(event: *mut ucc_ev_t) -> Result<&'a ucc_ev_t> {
     let kind = event.ev_type;
     ensure!(kind == UCC_EVENT_COMPUTE_COMPLETE, NotImplemented, "{kind:?} triggers nothing");
     Ok(event)
-}
-
-/// # Safety
-/// `ee` is NULL or live.
-unsafe fn handle<'a>(ee: ucc_ee_h) -> Result<&'a Handle> {
-    // SAFETY: a live handle is a box from `ucc_ee_create`.
-    Ok(unsafe { non_null(ee, "the engine")?.cast().as_ref() })
 }

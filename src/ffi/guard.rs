@@ -35,6 +35,11 @@ pub(super) fn non_null<T>(pointer: *const T, name: &'static str) -> Result<NonNu
     NonNull::new(pointer.cast_mut()).ok_or_else(|| null_argument(name))
 }
 
+/// Refuses a `field` whose value is outside its enum, as being no `what`.
+pub(super) fn enumerator<E: CEnum>(raw: Raw<E>, field: &str, what: &str) -> Result<E> {
+    raw.get().ok_or_else(|| error!(InvalidParam, "{field} {raw:?} is no {what}"))
+}
+
 #[cold]
 #[inline(never)]
 fn null_argument(name: &str) -> Error {

@@ -2,12 +2,16 @@
 
 use core::ffi::c_uint;
 
-use super::guard::{guard, non_null};
 use super::*;
+use crate::config::Config;
 use crate::config::log::log;
-use crate::error::error;
 use crate::reduce::Op;
-use crate::runtime::{Library, Threads};
+
+/// Contexts copy what they need, so a library may be finalized before them.
+pub(super) struct Library {
+    pub config: Config,
+    pub thread_mode: ucc_thread_mode_t,
+}
 
 /// Starts an instance of the library for a caller built against the given API version. C programs
 /// call `ucc_init`. `config` may be released afterwards.
@@ -24,33 +28,21 @@ pub unsafe extern "C" fn ucc_init_version(
 ) -> ucc_status_t {
     guard("ucc_init", || {
         // SAFETY: the caller vouches for both.
-        let (params, config) =
-            unsafe { (non_null(params, "params")?.as_ref(), super::config::lib_config(config)?) };
+        let (params, config) = unsafe { (non_null(params, "params")?.as_ref(), object(config)?) };
         let out = non_null(lib_p, "lib_p")?;
         config.apply_logging();
-        if api_major_version != UCC_API_MAJOR as c_uint
-            || api_minor_version > UCC_API_MINOR as c_uint
-        {
+        if api_major_version != UCC_API_MAJOR || api_minor_version > UCC_API_MINOR {
             log!(
                 Warn,
                 "the caller was built for UCC {api_major_version}.{api_minor_version}, and this is {UCC_API_MAJOR}.{UCC_API_MINOR}"
             );
         }
-        let mode = if UCC_LIB_PARAM_FIELD_THREAD_MODE.is_in(params.mask) {
-            params.thread_mode
-        } else {
-            UCC_THREAD_SINGLE.into()
-        };
-        let threads = match mode
-            .get()
-            .ok_or_else(|| error!(InvalidParam, "thread_mode {mode:?} is no thread mode"))?
-        {
-            UCC_THREAD_SINGLE => Threads::Single,
-            UCC_THREAD_FUNNELED => Threads::Funneled,
-            UCC_THREAD_MULTIPLE => Threads::Multiple,
-        };
+        let mut library = Library { config: config.clone(), thread_mode: UCC_THREAD_SINGLE };
+        if UCC_LIB_PARAM_FIELD_THREAD_MODE.is_in(params.mask) {
+            library.thread_mode = enumerator(params.thread_mode, "thread_mode", "thread mode")?;
+        }
         // SAFETY: the caller says that `lib_p` is writable.
-        unsafe { out.write(Box::into_raw(Box::new(Library::new(config.clone(), threads))).cast()) };
+        unsafe { out.write(Box::into_raw(Box::new(library)).cast()) };
         Ok(())
     })
 }
@@ -79,14 +71,9 @@ pub unsafe extern "C" fn ucc_lib_get_attr(
 ) -> ucc_status_t {
     guard("ucc_lib_get_attr", || {
         // SAFETY: the caller vouches for both.
-        let (library, attr) =
-            unsafe { (library(lib_p)?, non_null(lib_attr, "lib_attr")?.as_mut()) };
+        let (library, attr) = unsafe { (object(lib_p)?, non_null(lib_attr, "lib_attr")?.as_mut()) };
         if UCC_LIB_ATTR_FIELD_THREAD_MODE.is_in(attr.mask) {
-            attr.thread_mode = Raw::from(match library.threads() {
-                Threads::Single => UCC_THREAD_SINGLE,
-                Threads::Funneled => UCC_THREAD_FUNNELED,
-                Threads::Multiple => UCC_THREAD_MULTIPLE,
-            });
+            attr.thread_mode = library.thread_mode.into();
         }
         if UCC_LIB_ATTR_FIELD_COLL_TYPES.is_in(attr.mask) {
             attr.coll_types = u16::MAX.into();
@@ -100,11 +87,4 @@ pub unsafe extern "C" fn ucc_lib_get_attr(
         }
         Ok(())
     })
-}
-
-/// # Safety
-/// `handle` is NULL or live.
-pub(super) unsafe fn library<'a>(handle: ucc_lib_h) -> crate::error::Result<&'a Library> {
-    // SAFETY: a live handle is a box from `ucc_init_version`.
-    Ok(unsafe { non_null(handle, "the library")?.cast().as_ref() })
 }

@@ -7,8 +7,7 @@
 use core::ops::Range;
 use core::ptr::{NonNull, null_mut};
 
-use super::abi::*;
-use super::guard::{guard, non_null};
+use super::*;
 use crate::error::{Result, ensure, error};
 
 /// The bytes of a handle.
@@ -28,38 +27,25 @@ impl Blob {
     fn new(address: u64, len: u64) -> Self {
         Self { magic: Self::MAGIC, address, len, check: !address ^ len.rotate_left(32) }
     }
-
-    /// Refuses bytes that no export wrote.
-    ///
-    /// # Safety
-    /// `handle` is NULL, or has 8 readable bytes, and a whole blob's if those are the magic.
-    unsafe fn verify(handle: ucc_mem_map_mem_h) -> Result<()> {
-        let blob = non_null(handle.cast::<Self>(), "*memh")?;
-        // SAFETY: the caller's promise; the magic is read first.
-        let intact = unsafe {
-            blob.cast::<[u8; 8]>().read() == Self::MAGIC && {
-                let blob = blob.read_unaligned();
-                blob == Self::new(blob.address, blob.len)
-            }
-        };
-        ensure!(intact, InvalidParam, "*memh is not a whole copy of a handle that ucc-rs exported");
-        Ok(())
-    }
 }
 
 fn addresses(start: usize, len: usize) -> Range<usize> {
     start..start.saturating_add(len)
 }
 
-/// The addresses of the segment behind a handle.
+/// The addresses of the segment behind a handle. Refuses bytes that no export wrote.
 ///
 /// # Safety
-/// As for [`Blob::verify`].
+/// `handle` is NULL, or has 8 readable bytes, and a whole blob's if those are the magic.
 pub(super) unsafe fn segment(handle: ucc_mem_map_mem_h) -> Result<Range<usize>> {
-    // SAFETY: the caller's promise, and a verified blob is whole.
-    let Blob { address, len, .. } =
-        unsafe { Blob::verify(handle).map(|()| handle.cast::<Blob>().read_unaligned()) }?;
-    Ok(addresses(address as usize, len as usize))
+    let blob = non_null(handle.cast::<Blob>(), "*memh")?;
+    // SAFETY: the caller's promise; the magic is read first.
+    unsafe { (blob.cast::<[u8; 8]>().read() == Blob::MAGIC).then(|| blob.read_unaligned()) }
+        .filter(|blob| *blob == Blob::new(blob.address, blob.len))
+        .map(|blob| addresses(blob.address as usize, blob.len as usize))
+        .ok_or_else(|| {
+            error!(InvalidParam, "*memh is not a whole copy of a handle that ucc-rs exported")
+        })
 }
 
 /// The addresses of each segment of a list.
@@ -120,30 +106,25 @@ pub unsafe extern "C" fn ucc_mem_map(
         non_null(context, "context")?;
         let memh = non_null(memh, "memh")?;
         match mode.get() {
-            Some(UCC_MEM_MAP_MODE_EXPORT) => {
+            // SAFETY: the caller's promise.
+            Some(UCC_MEM_MAP_MODE_EXPORT) => unsafe {
                 let memh_size = non_null(memh_size, "memh_size")?;
-                // SAFETY: the caller's promise.
-                unsafe {
-                    memh.write(export(params)?.as_ptr().cast());
-                    memh_size.write(size_of::<Blob>());
+                memh.write(export(params)?.as_ptr().cast());
+                memh_size.write(size_of::<Blob>());
+                Ok(())
+            },
+            // SAFETY: the caller's promise.
+            Some(UCC_MEM_MAP_MODE_IMPORT) => unsafe {
+                segment(memh.read())?;
+                if !memh_size.is_null() {
+                    memh_size.write(0);
                 }
                 Ok(())
-            }
-            Some(UCC_MEM_MAP_MODE_IMPORT) => {
-                // SAFETY: the caller's promise.
-                unsafe { Blob::verify(memh.read()) }?;
-                if let Some(memh_size) = NonNull::new(memh_size) {
-                    // SAFETY: the caller's promise.
-                    unsafe { memh_size.write(0) };
-                }
-                Ok(())
-            }
+            },
             Some(UCC_MEM_MAP_MODE_EXPORT_OFFLOAD | UCC_MEM_MAP_MODE_IMPORT_OFFLOAD) => {
                 Err(error!(NotSupported, "{mode:?} needs an offload device, and none is supported"))
             }
-            Some(UCC_MEM_MAP_MODE_LAST) | None => {
-                Err(error!(InvalidParam, "{mode:?} is not a mode"))
-            }
+            _ => Err(error!(InvalidParam, "{mode:?} is not a mode")),
         }
     })
 }
@@ -158,7 +139,7 @@ pub unsafe extern "C" fn ucc_mem_unmap(memh: *mut ucc_mem_map_mem_h) -> ucc_stat
         let memh = non_null(memh, "memh")?;
         // SAFETY: the caller's promise.
         unsafe {
-            Blob::verify(memh.read())?;
+            segment(memh.read())?;
             libc::free(memh.replace(null_mut()));
         }
         Ok(())

@@ -1,9 +1,7 @@
 //! Works out from a team's parameters who is in it.
 
-use super::abi::*;
-use super::guard::non_null;
-use super::mpi_library;
-use super::oob::{ClientOob, RANK_LIMIT};
+use super::oob::ClientOob;
+use super::*;
 use crate::config::Client;
 use crate::config::log::log;
 use crate::error::{Result, ensure, error};
@@ -37,32 +35,21 @@ pub(super) unsafe fn create_team(
     );
     check_team_size(size)?;
 
-    let mut ep = None;
-    if has(UCC_TEAM_PARAM_FIELD_EP_RANGE) {
-        let range = params.ep_range;
-        ensure!(range.get().is_some(), InvalidParam, "ep_range {range:?} is no kind of range");
-        if has(UCC_TEAM_PARAM_FIELD_EP) && range == UCC_COLLECTIVE_EP_RANGE_CONTIG {
-            ensure!(
-                params.ep < size,
-                InvalidParam,
-                "ep {} is outside the team of {size}",
-                params.ep
-            );
-            ep = Some(Rank(params.ep as u32));
-        }
+    let range = has(UCC_TEAM_PARAM_FIELD_EP_RANGE).then(|| params.ep_range);
+    let range = range.map(|it| enumerator(it, "ep_range", "kind of range")).transpose()?;
+    let has_rank = has(UCC_TEAM_PARAM_FIELD_EP) && range == Some(UCC_COLLECTIVE_EP_RANGE_CONTIG);
+    let ep = has_rank.then(|| params.ep);
+    if let Some(ep) = ep {
+        ensure!(ep < size, InvalidParam, "ep {ep} is outside the team of {size}");
     }
     let id = has(UCC_TEAM_PARAM_FIELD_ID).then(|| params.id);
 
     if has(UCC_TEAM_PARAM_FIELD_OOB) {
         // SAFETY: the client keeps its OOB working until the creation has ended.
         let oob = unsafe { ClientOob::new(&params.oob) }?;
-        let rank = Rank(params.oob.oob_ep);
-        ensure!(
-            ep.is_none_or(|ep| ep == rank),
-            InvalidParam,
-            "ep {} is not oob_ep {rank}",
-            params.ep
-        );
+        let rank = params.oob.oob_ep.into();
+        let ep = ep.unwrap_or(rank);
+        ensure!(ep == rank, InvalidParam, "ep {ep} is not oob_ep {rank}");
         return Team::over_oob(context, Box::new(oob), id);
     }
     let ep = ep.ok_or_else(|| {
@@ -94,7 +81,7 @@ pub(super) unsafe fn create_team(
         log!(Debug, "a team of {size} has ranks of other jobs, and is left to the caller");
         return Team::unserved(context);
     }
-    Team::from_map(context, &endpoints, ep, id)
+    Team::from_map(context, &endpoints, Rank(ep as u32), id)
 }
 
 /// Whether an MPI's communicator has ranks of several jobs, as after a spawn and a merge. All its
@@ -124,54 +111,41 @@ unsafe fn spans_jobs(context: &Context, map: &ucc_ep_map_t, endpoints: &[u64]) -
 ///
 /// The member of the union that the map's type names is valid.
 unsafe fn endpoints(map: &ucc_ep_map_t) -> Result<Vec<u64>> {
-    let (ranks, form) = (0..map.ep_num, map.r#type);
+    let (ranks, form) = (0..map.ep_num, enumerator(map.r#type, "ep_map.type", "kind of map")?);
     // SAFETY: as the caller says; an array has `ep_num` entries of the stated size.
     unsafe {
-        Ok(
-            match form
-                .get()
-                .ok_or_else(|| error!(InvalidParam, "ep_map.type {form:?} is no kind of map"))?
-            {
-                UCC_EP_MAP_FULL => ranks.collect(),
-                UCC_EP_MAP_STRIDED => {
-                    let ucc_ep_map_strided { start, stride } = map.unnamed.strided;
-                    ranks.map(|rank| start.wrapping_add(rank.wrapping_mul(stride as u64))).collect()
-                }
-                UCC_EP_MAP_ARRAY => {
-                    let ucc_ep_map_array { map: array, elem_size } = map.unnamed.array;
-                    let array = non_null(array, "ep_map.array.map")?;
-                    let entry = |rank: u64| {
-                        let at = array.byte_add(rank as usize * elem_size);
-                        match elem_size {
-                            1 => at.cast::<u8>().read().into(),
-                            2 => at.cast::<u16>().read_unaligned().into(),
-                            4 => at.cast::<u32>().read_unaligned().into(),
-                            _ => at.cast::<u64>().read_unaligned(),
-                        }
-                    };
-                    ensure!(
-                        matches!(elem_size, 1 | 2 | 4 | 8),
+        Ok(match form {
+            UCC_EP_MAP_FULL => ranks.collect(),
+            UCC_EP_MAP_STRIDED => {
+                let ucc_ep_map_strided { start, stride } = map.unnamed.strided;
+                ranks.map(|rank| start.wrapping_add(rank.wrapping_mul(stride as u64))).collect()
+            }
+            UCC_EP_MAP_ARRAY => {
+                let ucc_ep_map_array { map: array, elem_size } = map.unnamed.array;
+                let array = non_null(array, "ep_map.array.map")?;
+                let entry = |rank: u64| match (elem_size, rank as usize) {
+                    (1, at) => Ok(array.cast::<u8>().add(at).read().into()),
+                    (2, at) => Ok(array.cast::<u16>().add(at).read_unaligned().into()),
+                    (4, at) => Ok(array.cast::<u32>().add(at).read_unaligned().into()),
+                    (8, at) => Ok(array.cast::<u64>().add(at).read_unaligned()),
+                    _ => Err(error!(
                         InvalidParam,
                         "ep_map.array.elem_size {elem_size} is not 1, 2, 4 or 8"
-                    );
-                    ranks.map(entry).collect()
-                }
-                UCC_EP_MAP_CB => {
-                    let ucc_ep_map_cb { cb, cb_ctx } = map.unnamed.cb;
-                    let callback =
-                        cb.ok_or_else(|| error!(InvalidParam, "ep_map.cb.cb is NULL"))?;
-                    ranks.map(|rank| callback(rank, cb_ctx)).collect()
-                }
-            },
-        )
+                    )),
+                };
+                ranks.map(entry).collect::<Result<_>>()?
+            }
+            UCC_EP_MAP_CB => {
+                let ucc_ep_map_cb { cb, cb_ctx } = map.unnamed.cb;
+                let callback = cb.ok_or_else(|| error!(InvalidParam, "ep_map.cb.cb is NULL"))?;
+                ranks.map(|rank| callback(rank, cb_ctx)).collect()
+            }
+        })
     }
 }
 
 pub(super) fn check_team_size(size: u64) -> Result<()> {
-    ensure!(
-        (1..=RANK_LIMIT).contains(&size),
-        InvalidParam,
-        "a team has 1 to {RANK_LIMIT} ranks, not {size}"
-    );
+    let most = Rank::LIMIT;
+    ensure!((1..=most).contains(&size), InvalidParam, "a team has 1 to {most} ranks, not {size}");
     Ok(())
 }

@@ -3,7 +3,6 @@
 use core::ffi::c_void;
 use core::ptr::NonNull;
 
-use super::guard::{guard, non_null};
 use super::*;
 use crate::transport::shm::Arena;
 

@@ -14,6 +14,7 @@ mod ee;
 mod fallback;
 mod generic;
 mod guard;
+mod handle;
 mod library;
 mod mem_map;
 mod members;
@@ -29,6 +30,9 @@ mod status;
 mod team;
 mod trace;
 mod version;
+
+use guard::{enumerator, guard, guard_status, non_null};
+use handle::object;
 
 pub use abi::*;
 pub use collective::*;

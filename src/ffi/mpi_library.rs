@@ -3,8 +3,7 @@
 
 use crate::dylib;
 use libloading::Library;
-use std::ffi::{CStr, OsStr, c_int, c_void};
-use std::os::unix::ffi::OsStrExt;
+use std::ffi::{CStr, c_int, c_void};
 use std::ptr::{NonNull, null_mut};
 
 /// A shared library that the process has loaded.
@@ -13,19 +12,11 @@ struct SharedObject {
     base: *mut c_void,
 }
 
-fn describe(address: *const c_void) -> Option<libc::Dl_info> {
-    let mut info = std::mem::MaybeUninit::uninit();
-    // SAFETY: any address may be asked about, and a success fills in `info`.
-    unsafe { (libc::dladdr(address, info.as_mut_ptr()) != 0).then(|| info.assume_init()) }
-}
-
 impl SharedObject {
     /// `None` if the function is in the program itself.
     fn holding(function: *const c_void) -> Option<Self> {
-        let info = describe(function)?;
-        // SAFETY: the name is the loader's own string.
-        let name = OsStr::from_bytes(unsafe { CStr::from_ptr(info.dli_fname) }.to_bytes());
-        Some(Self { library: dylib::find(name)?, base: info.dli_fbase })
+        let (path, base) = dylib::holding(function)?;
+        Some(Self { library: dylib::find(path)?, base })
     }
 
     /// A symbol of the library, or of one that it depends on.
@@ -46,8 +37,8 @@ impl SharedObject {
 /// Whether a function is part of an MPI library, and not of a program or library that uses one.
 pub(super) fn is_part_of_mpi(function: *const c_void) -> bool {
     SharedObject::holding(function).is_some_and(|object| {
-        let init = object.symbol(c"PMPI_Init").and_then(|init| describe(init.as_ptr()));
-        init.is_some_and(|init| init.dli_fbase == object.base)
+        let init = object.symbol(c"PMPI_Init").and_then(|init| dylib::holding(init.as_ptr()));
+        init.is_some_and(|(_, base)| base == object.base)
     })
 }
 

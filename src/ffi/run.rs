@@ -3,8 +3,7 @@
 use core::ffi::c_void;
 use core::{ptr, slice};
 
-use super::abi::*;
-use super::guard::{guard, guard_status, non_null};
+use super::*;
 use crate::error::ensure;
 use crate::runtime::launch::{Allgather, Job};
 

@@ -1,8 +1,7 @@
 //! Creating, querying and destroying teams.
 
-use super::guard::{guard, guard_status, non_null};
 use super::*;
-use crate::error::{Result, ensure};
+use crate::error::ensure;
 use crate::runtime::Team;
 
 /// Starts to create a team on exactly one context, without waiting. All members call this, and then
@@ -24,7 +23,7 @@ pub unsafe extern "C" fn ucc_team_create_post(
         let out = non_null(new_team, "new_team")?;
         // SAFETY: the caller vouches for all the pointers.
         unsafe {
-            let context = context::context(non_null(contexts, "contexts")?.read())?;
+            let context = object(non_null(contexts, "contexts")?.read())?;
             let team =
                 members::create_team(context, non_null(team_params, "team_params")?.as_ref())?;
             out.write(team.as_ptr().cast());
@@ -41,7 +40,7 @@ pub unsafe extern "C" fn ucc_team_create_post(
 pub unsafe extern "C" fn ucc_team_create_test(team: ucc_team_h) -> ucc_status_t {
     guard_status("ucc_team_create_test", || {
         // SAFETY: the caller vouches for the handle.
-        Ok(if unsafe { self::team(team) }?.test()? { UCC_OK } else { UCC_INPROGRESS })
+        Ok(if unsafe { object(team) }?.test()? { UCC_OK } else { UCC_INPROGRESS })
     })
 }
 
@@ -66,8 +65,7 @@ pub unsafe extern "C" fn ucc_team_get_attr(
 ) -> ucc_status_t {
     guard("ucc_team_get_attr", || {
         // SAFETY: the caller vouches for both.
-        let (team, attr) =
-            unsafe { (self::team(team)?, non_null(team_attr, "team_attr")?.as_mut()) };
+        let (team, attr) = unsafe { (object(team)?, non_null(team_attr, "team_attr")?.as_mut()) };
         let place = team.place()?;
         if UCC_TEAM_ATTR_FIELD_POST_ORDERING.is_in(attr.mask) {
             attr.ordering = UCC_COLLECTIVE_INIT_ORDERED.into();
@@ -112,15 +110,7 @@ pub unsafe extern "C" fn ucc_team_create_from_parent(
     guard("ucc_team_create_from_parent", || {
         let out = non_null(new_team, "new_team")?;
         // SAFETY: the caller vouches for both.
-        unsafe { out.write(team(parent_team)?.split(my_ep, included != 0)?.as_ptr().cast()) };
+        unsafe { out.write(object(parent_team)?.split(my_ep, included != 0)?.as_ptr().cast()) };
         Ok(())
     })
-}
-
-/// # Safety
-/// `handle` is NULL or live.
-#[inline(always)]
-pub(super) unsafe fn team<'a>(handle: ucc_team_h) -> Result<&'a Team> {
-    // SAFETY: a live handle is from one of the calls that create a team.
-    Ok(unsafe { non_null(handle, "the team")?.cast().as_ref() })
 }

@@ -4,7 +4,6 @@
 
 use super::domain::Domain;
 use super::ee::Deferred;
-use super::library::{Library, Threads};
 use super::lock::{Guard, Lock, inherited};
 use super::offload::Offload;
 use super::oob::{Alone, Oob, block_on};
@@ -118,7 +117,7 @@ impl State {
 impl Context {
     /// Waits for all ranks of `oob`. Without one, the context is a job of one.
     pub fn create(
-        library: &Library,
+        threaded: bool,
         config: &Config,
         oob: Option<&dyn Oob>,
         exclusive: bool,
@@ -144,7 +143,6 @@ impl Context {
         };
         let rank = oob.map_or(0, Oob::rank);
         let summary = (rank < settings.summary_ranks).then(|| Summary::open(rank));
-        let threaded = library.threads() == Threads::Multiple;
         #[expect(clippy::arc_with_non_send_sync, reason = "it stays in place for its thread")]
         let context = Arc::new(Self {
             thread: OnceLock::new(),

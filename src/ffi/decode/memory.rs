@@ -13,9 +13,9 @@ use crate::ffi::abi::*;
 /// Refuses a memory type, other than HOST and UNKNOWN, that cannot be served.
 #[cold]
 pub(super) fn admit(name: &str, memory: Raw<ucc_memory_type_t>) -> Result<()> {
-    let known = memory.get();
-    let known = known
-        .ok_or_else(|| error!(InvalidParam, "{name}'s mem_type {memory:?} is no memory type"))?;
+    let Some(known) = memory.get() else {
+        return Err(error!(InvalidParam, "{name}'s mem_type {memory:?} is no memory type"));
+    };
     let is_cuda = memory == UCC_MEMORY_TYPE_CUDA || memory == UCC_MEMORY_TYPE_CUDA_MANAGED;
     ensure!(is_cuda, NotSupported, "{name} is {known:?}, but only host and CUDA memory are served");
     ensure!(cuda::is_loaded(), NotSupported, "{name} is {known:?}, but CUDA is not loaded");

@@ -5,7 +5,7 @@ use crate::error::{Result, ensure, error};
 use crate::fenv;
 use crate::ffi::abi::*;
 use crate::ffi::guard::{guard, non_null};
-use crate::ffi::team::team;
+use crate::ffi::handle::object;
 use crate::plan::{Model, Name, Placement, Side, Stages, try_collect};
 
 /// Gives each layer its stage. Stages are runs of layers, numbered from 0, and none is empty.
@@ -107,7 +107,7 @@ pub unsafe extern "C" fn uccx_place_stages(
         let params = non_null(params, "params")?.as_ref();
         let out = non_null(placement, "placement")?.as_mut();
         only_known(params.mask, 0, "mask")?;
-        let (seats, me) = team(params.team)?.seats()?;
+        let (seats, me) = object(params.team)?.seats()?;
         let placement = Placement::new(&seats, params.n_stages)?;
         let (stage, replica) = placement.find(me);
         let replicas = seats.len() as u64 / params.n_stages;
