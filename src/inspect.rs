@@ -18,7 +18,7 @@ use std::path::Path;
 pub fn settings(help: bool, hidden: bool) -> Result<(String, BTreeSet<String>), Error> {
     let config = Config::read(None, None)?;
     let detail = Detail { values: true, header: help, help, hidden, components: false };
-    let text = config.display("UCC configuration", detail).to_string();
+    let text = config.listing("UCC configuration", detail);
     Ok((text, config.warnings().cloned().collect()))
 }
 

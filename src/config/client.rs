@@ -1,8 +1,5 @@
 //! Who calls the library. Some defaults and all fallback rules depend on it.
 
-use super::Config;
-use crate::error::Result;
-
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Client {
     /// A program or framework that takes a refusal for an error.
@@ -31,12 +28,5 @@ impl Client {
     /// Whether the ranks of one call may pass different datatypes.
     pub fn is_mpi(self) -> bool {
         matches!(self, Self::OpenMpi | Self::Mpich)
-    }
-}
-
-impl Config {
-    /// The same assignments, with the defaults of another client.
-    pub fn for_client(&self, client: Client) -> Result<Self> {
-        Self { client, ..self.clone() }.resolved()
     }
 }

@@ -1,6 +1,6 @@
 //! `ucc.conf`: where it is, and its lines as people and their editors write them.
 
-use super::value;
+use super::{Assignment, Source, value};
 use crate::error::{Result, ensure, error};
 use std::fs::File;
 use std::io::{self, Read};
@@ -10,16 +10,6 @@ use std::path::{Path, PathBuf};
 const MAX_BYTES: usize = 1 << 20;
 /// The newest `UCC_CONFIG_VERSION`. A file of any version up to it must keep its meaning.
 const VERSION: u64 = 1;
-
-/// A `NAME=value` line that applies to some team.
-pub(super) struct Entry<'a> {
-    pub line: usize,
-    /// In upper case.
-    pub name: String,
-    pub value: &'a str,
-    /// Empty means all.
-    pub team_sizes: Vec<RangeInclusive<u32>>,
-}
 
 /// The teams that the lines of a section are for: empty for all, and none if it is skipped.
 type Scope = Option<Vec<RangeInclusive<u32>>>;
@@ -51,23 +41,29 @@ pub(super) fn read(path: &Path) -> io::Result<String> {
     Ok(text.trim_end_matches(char::REPLACEMENT_CHARACTER).replace("\r\n", "\n").replace('\r', "\n"))
 }
 
-pub(super) fn parse<'a>(text: &'a str, path: &Path) -> Result<Vec<Entry<'a>>> {
-    let mut entries = Vec::new();
+/// The `NAME=value` lines that apply to some team, with their names in upper case.
+pub(super) fn parse(text: &str, path: &Path, source: Source) -> Result<Vec<Assignment>> {
+    let mut assignments = Vec::new();
     let mut scope: Scope = Some(Vec::new());
     for (line, text) in (1..).zip(text.lines().map(str::trim)) {
-        let here = |error: crate::Error| error.within(format_args!("{}:{line}", path.display()));
+        let here = format_args!("{}:{line}", path.display());
         if text.starts_with('[') {
-            scope = section(text).map_err(here)?;
+            scope = section(text).map_err(|why| why.within(here))?;
         } else if !is_blank(text) {
-            let (name, value) = assignment(text).map_err(here)?;
+            let (name, value) = assignment(text).map_err(|why| why.within(here))?;
             if name == "UCC_CONFIG_VERSION" {
-                check_version(value).map_err(here)?;
-                continue;
+                check_version(value).map_err(|why| why.within(here))?;
+            } else if let Some(team_sizes) = scope.clone() {
+                let plain = Assignment::new(&name, value, source);
+                assignments.push(Assignment {
+                    team_sizes,
+                    origin: format!("{here}: {name}"),
+                    ..plain
+                });
             }
-            entries.extend(scope.clone().map(|team_sizes| Entry { line, name, value, team_sizes }));
         }
     }
-    Ok(entries)
+    Ok(assignments)
 }
 
 fn check_version(text: &str) -> Result<()> {
@@ -100,11 +96,8 @@ fn section(text: &str) -> Result<Scope> {
 }
 
 fn assignment(text: &str) -> Result<(String, &str)> {
-    let is_name = |name: &str| {
-        !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
-    };
     let (name, rest) = (text.strip_prefix("export ").unwrap_or(text).split_once('='))
-        .filter(|(name, _)| is_name(name.trim()))
+        .filter(|(name, _)| !name.trim().is_empty() && value::is_word(name.trim()))
         .ok_or_else(|| {
             error!(InvalidParam, "'{:.80}' is not UCC_NAME=value", text.escape_debug())
         })?;

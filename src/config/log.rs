@@ -7,9 +7,10 @@
 //! dropped: there is nowhere left to report that.
 
 use std::fmt;
-use std::fs::{File, OpenOptions};
-use std::io;
-use std::os::fd::{AsRawFd, RawFd};
+use std::fs::File;
+use std::io::{self, Write};
+use std::mem::ManuallyDrop;
+use std::os::fd::{AsRawFd, FromRawFd};
 use std::panic::Location;
 use std::sync::atomic::{AtomicU8, Ordering};
 use std::sync::{Mutex, PoisonError};
@@ -40,26 +41,16 @@ impl Level {
         Self::Req, Self::Data, Self::Async, Self::Func, Self::Poll,
     ];
 
-    #[rustfmt::skip]
-    pub fn name(self) -> &'static str {
-        [
-            "FATAL", "ERROR", "WARN", "DIAG", "INFO", "DEBUG", "TRACE", "REQ", "DATA", "ASYNC",
-            "FUNC", "POLL",
-        ][self as usize]
+    pub fn name(self) -> String {
+        format!("{self:?}").to_ascii_uppercase()
     }
 }
 
 /// Relaxed everywhere: the level publishes no other memory.
 static LEVEL: AtomicU8 = AtomicU8::new(Level::Warn as u8);
 
-/// What `UCC_LOG_FILE` names.
-enum Destination {
-    Unset,
-    Stream(RawFd),
-    File(File),
-}
-
-static DESTINATION: Mutex<Destination> = Mutex::new(Destination::Unset);
+/// The file or the stream that `UCC_LOG_FILE` names.
+static DESTINATION: Mutex<Option<Box<dyn AsRawFd + Send>>> = Mutex::new(None);
 
 /// `log!(Warn, "rank {rank} is slow")` writes a line if `UCC_LOG_LEVEL` asks for it.
 macro_rules! log {
@@ -84,12 +75,13 @@ pub(crate) fn write(level: Level, message: fmt::Arguments<'_>) {
     let line = line(level, Location::caller(), message);
     let destination = DESTINATION.lock().unwrap_or_else(PoisonError::into_inner);
     let fd = match &*destination {
-        Destination::Unset if level > Level::Warn || enabled(Level::Diag) => libc::STDOUT_FILENO,
-        Destination::Unset => libc::STDERR_FILENO,
-        Destination::Stream(fd) => *fd,
-        Destination::File(file) => file.as_raw_fd(),
+        Some(named) => named.as_raw_fd(),
+        None if level > Level::Warn || enabled(Level::Diag) => libc::STDOUT_FILENO,
+        None => libc::STDERR_FILENO,
     };
-    write_all(fd, line.as_bytes());
+    // Unbuffered, so that lines of different ranks do not interleave and a crash loses none.
+    // SAFETY: the lock keeps our file open, and the descriptor is only written to, never closed.
+    _ = ManuallyDrop::new(unsafe { File::from_raw_fd(fd) }).write_all(line.as_bytes());
 }
 
 /// Logs a line, unless this process has done so before.
@@ -112,12 +104,12 @@ pub(super) fn set_level(level: Level) {
 
 /// Sends the log to the file or stream that `pattern` names, unless it is empty.
 pub(super) fn set_file(pattern: &str) -> io::Result<()> {
-    let destination = match pattern {
-        "" => Destination::Unset,
-        "stdout" => Destination::Stream(libc::STDOUT_FILENO),
-        "stderr" => Destination::Stream(libc::STDERR_FILENO),
+    let destination: Option<Box<dyn AsRawFd + Send>> = match pattern {
+        "" => None,
+        "stdout" => Some(Box::new(libc::STDOUT_FILENO)),
+        "stderr" => Some(Box::new(libc::STDERR_FILENO)),
         // Appending lets ranks, and several libraries in one process, share a file.
-        _ => Destination::File(OpenOptions::new().append(true).create(true).open(expand(pattern))?),
+        _ => Some(Box::new(File::options().append(true).create(true).open(expand(pattern))?)),
     };
     *DESTINATION.lock().unwrap_or_else(PoisonError::into_inner) = destination;
     Ok(())
@@ -145,23 +137,11 @@ pub(crate) fn host_name() -> String {
     String::from_utf8_lossy(name.split(|&byte| byte == 0).next().unwrap_or_default()).into_owned()
 }
 
-/// Unbuffered, so that lines of different ranks do not interleave and a crash loses none.
-fn write_all(fd: RawFd, mut bytes: &[u8]) {
-    while !bytes.is_empty() {
-        // SAFETY: the pointer and the length are those of a live slice.
-        match unsafe { libc::write(fd, bytes.as_ptr().cast(), bytes.len()) } {
-            written @ 1.. => bytes = &bytes[written.unsigned_abs()..],
-            -1 if io::Error::last_os_error().kind() == io::ErrorKind::Interrupted => {}
-            _ => return,
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    /// The only test that moves the log. AlignedBuffer of other tests may land in its file meanwhile.
+    /// The only test that moves the log. Lines of other tests may land in its file meanwhile.
     #[test]
     fn lines_are_appended_to_the_file_of_this_host_and_process() {
         let host = std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap();

@@ -56,7 +56,6 @@ struct Assignment {
 pub(crate) struct Config {
     /// `OMPI_UCC_` for the client `OMPI`.
     prefix: Option<String>,
-    client: Client,
     assignments: Vec<Assignment>,
     /// Held back until the log is set up, which takes the whole configuration.
     warnings: Vec<String>,
@@ -81,9 +80,9 @@ impl Config {
     ) -> Result<Self> {
         let prefix = prefix.filter(|client| !client.is_empty());
         let mut config = Self { prefix: prefix.map(|p| format!("{p}_UCC_")), ..Self::default() };
-        config.client = Client::by_prefix(prefix);
+        config.settings.client = Client::by_prefix(prefix);
         for (name, value) in environment {
-            config.add_variable(name, value.as_ref());
+            config.add(Assignment::new(name, value::tidy(value.as_ref()), Source::Environment));
         }
         let config_file = match config.winner(Name::global("CONFIG_FILE")) {
             Some(Assignment { value, .. }) if value.is_empty() => None,
@@ -102,6 +101,13 @@ impl Config {
         config.resolved()
     }
 
+    /// The same assignments, with the defaults of another client.
+    pub fn for_client(&self, client: Client) -> Result<Self> {
+        let mut config = self.clone();
+        config.settings.client = client;
+        config.resolved()
+    }
+
     /// Overrides a setting, of the listed components (`tl/ucp,cl/basic` or `all`) or of none.
     /// A failure changes nothing.
     pub fn modify(&mut self, components: Option<&str>, name: &str, value: &str) -> Result<()> {
@@ -111,16 +117,9 @@ impl Config {
                 names::is_known(&name),
                 NoMessage,
                 "failed to modify the configuration: there is no setting {name}{}",
-                names::suggestion(&name, "").unwrap_or_default()
+                names::suggestion(&name, "")
             );
-            config.assignments.push(Assignment {
-                origin: name.clone(),
-                name,
-                value: value::tidy(value).into(),
-                source: Source::Call,
-                prefixed: false,
-                team_sizes: Vec::new(),
-            });
+            config.assignments.push(Assignment::new(&name, value::tidy(value), Source::Call));
         }
         *self =
             config.resolved().map_err(|why| why.within("failed to modify the configuration"))?;
@@ -156,52 +155,31 @@ impl Config {
         prefixes.find(|prefix| written.starts_with(prefix)).map(|p| written.split_at(p.len()))
     }
 
-    fn add_variable(&mut self, written: &str, value: &str) {
-        let Some((prefix, name)) = self.split_prefix(written) else { return };
-        if names::is_known(name) {
-            self.assignments.push(Assignment {
-                name: name.into(),
-                value: value::tidy(value).into(),
-                source: Source::Environment,
-                prefixed: prefix != "UCC_",
-                team_sizes: Vec::new(),
-                origin: written.into(),
-            });
-        } else if let Some(hint) = names::suggestion(name, prefix) {
-            // Only near misses: build scripts and clients keep variables of their own here.
-            self.warnings.push(format!("{written} is not a setting{hint}"));
+    /// Takes an assignment from a file or the environment, whose name is still as written.
+    fn add(&mut self, written: Assignment) {
+        let in_file = written.source < Source::Environment;
+        match self.split_prefix(&written.name) {
+            Some((prefix, name)) if names::is_known(name) => {
+                let (name, prefixed) = (name.into(), prefix != "UCC_");
+                self.assignments.push(Assignment { name, prefixed, ..written });
+            }
+            None if !in_file || written.name.contains("_UCC_") => {} // Meant for someone else.
+            split => {
+                let (prefix, name) = split.unwrap_or(("UCC_", &written.name));
+                let hint = names::suggestion(name, prefix);
+                // Build scripts and clients keep variables of their own, so only near misses warn.
+                if in_file || !hint.is_empty() {
+                    self.warnings.push(format!("{} is not a setting{hint}", written.origin));
+                }
+            }
         }
     }
 
     fn add_file(&mut self, path: Option<&Path>, source: Source) -> Result<()> {
         let Some(path) = path else { return Ok(()) };
-        let text = match file::read(path) {
-            Ok(text) => text,
-            Err(error) => {
-                self.warnings.push(format!("cannot read {}: {error}", path.display()));
-                return Ok(());
-            }
-        };
-        for entry in file::parse(&text, path)? {
-            let origin = format!("{}:{}: {}", path.display(), entry.line, entry.name);
-            match self.split_prefix(&entry.name) {
-                Some((prefix, name)) if names::is_known(name) => {
-                    self.assignments.push(Assignment {
-                        name: name.into(),
-                        value: entry.value.into(),
-                        source,
-                        prefixed: prefix != "UCC_",
-                        team_sizes: entry.team_sizes,
-                        origin,
-                    });
-                }
-                None if entry.name.contains("_UCC_") => {} // Meant for another client.
-                split => {
-                    let (prefix, name) = split.unwrap_or(("UCC_", &entry.name));
-                    let hint = names::suggestion(name, prefix).unwrap_or_default();
-                    self.warnings.push(format!("{origin} is not a setting{hint}"));
-                }
-            }
+        match file::read(path) {
+            Ok(text) => file::parse(&text, path, source)?.into_iter().for_each(|it| self.add(it)),
+            Err(error) => self.warnings.push(format!("cannot read {}: {error}", path.display())),
         }
         Ok(())
     }
@@ -220,7 +198,8 @@ impl Config {
 
     /// Works out the settings from the assignments.
     fn resolved(mut self) -> Result<Self> {
-        let mut settings = Settings::for_client(self.client);
+        let mut settings = Settings::default();
+        settings.client = self.settings.client;
         for row in table::ROWS {
             let winner = self.winner(row.name);
             match winner.filter(|it| !it.value.is_empty()) {
@@ -231,7 +210,7 @@ impl Config {
                 let overridden = |it: &Assignment| winner.is_some_and(|w| w.source > it.source);
                 for it in self.assignments_to(row.name) {
                     if !it.team_sizes.is_empty() && !overridden(it) {
-                        let rules = it.blame(tune::parse(&it.value))?;
+                        let (rules, _) = it.blame(tune::parse(&it.value))?;
                         settings.rules.extend(tune::narrow(rules, &it.team_sizes));
                     }
                 }
@@ -249,6 +228,11 @@ impl Config {
 }
 
 impl Assignment {
+    fn new(name: &str, value: &str, source: Source) -> Self {
+        let (name, origin, value) = (name.into(), name.into(), value.into());
+        Self { name, value, source, prefixed: false, team_sizes: Vec::new(), origin }
+    }
+
     fn blame<T>(&self, outcome: Result<T>) -> Result<T> {
         outcome.map_err(|error| error.within(&self.origin))
     }

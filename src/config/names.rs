@@ -54,9 +54,9 @@ fn is_of_absent_component(name: &str) -> bool {
     inert::ABSENT_COMPONENTS.iter().any(|component| key_under(component, name).is_some())
 }
 
-/// `"; did you mean <prefix>X?"`, if a setting is a slip of the fingers away.
-pub(super) fn suggestion(name: &str, prefix: &str) -> Option<String> {
-    nearest(name).map(|known| format!("; did you mean {prefix}{known}?"))
+/// `"; did you mean <prefix>X?"`, if a setting is a slip of the fingers away, or else nothing.
+pub(super) fn suggestion(name: &str, prefix: &str) -> String {
+    nearest(name).map(|known| format!("; did you mean {prefix}{known}?")).unwrap_or_default()
 }
 
 fn nearest(name: &str) -> Option<String> {

@@ -3,7 +3,6 @@
 use super::names::Name;
 use super::table::{ROWS, Row};
 use super::{Config, inert, value};
-use std::fmt::{self, Formatter};
 
 const COLUMNS: usize = 80;
 
@@ -19,96 +18,76 @@ pub(crate) struct Detail {
     pub components: bool,
 }
 
-struct Listing<'a> {
-    config: &'a Config,
-    title: &'a str,
-    detail: Detail,
-}
-
 impl Config {
-    pub fn display<'a>(&'a self, title: &'a str, detail: Detail) -> impl fmt::Display + 'a {
-        Listing { config: self, title, detail }
-    }
-}
-
-impl fmt::Display for Listing<'_> {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        if self.detail.header {
-            heading(f, self.title)?;
-        }
-        if self.detail.values {
+    pub fn listing(&self, title: &str, detail: Detail) -> String {
+        let mut text = if detail.header { heading(title) } else { String::new() };
+        if detail.values {
             for rows in ROWS.chunk_by(|one, next| one.name.component == next.name.component) {
                 match rows[0].name.component {
-                    _ if !self.detail.components => {}
-                    "" => heading(f, "CORE")?,
-                    component => heading(f, component)?,
+                    _ if !detail.components => {}
+                    "" => text += &heading("CORE"),
+                    component => text += &heading(component),
                 }
-                rows.iter().try_for_each(|row| self.row(f, row))?;
+                text.extend(rows.iter().map(|row| self.list_row(row, detail)));
             }
-            self.inert(f)?;
+            text += &self.list_inert(detail);
         }
-        Ok(())
+        text
     }
-}
 
-impl Listing<'_> {
-    fn row(&self, f: &mut Formatter<'_>, row: &Row) -> fmt::Result {
-        let mut value = match self.config.winner(row.name) {
-            Some(it) if !it.value.is_empty() || row.name.key == "CONFIG_FILE" => it.value.as_str(),
-            _ => row.default,
+    fn list_row(&self, &Row { name, default, syntax, help, .. }: &Row, detail: Detail) -> String {
+        let mut value = match self.winner(name) {
+            Some(it) if !it.value.is_empty() || name.key == "CONFIG_FILE" => it.value.as_str(),
+            _ => default,
         };
-        if let Some(choices) = row.syntax.strip_prefix('[') {
+        if let Some(choices) = syntax.strip_prefix('[') {
             // One of a few words is shown as the syntax spells it.
             let mut choices = choices.trim_end_matches(']').split('|');
             value = choices.find(|choice| value::is(value, choice)).unwrap_or(value);
         }
-        if !self.detail.help {
-            return assignment(f, row.name, value);
+        if !detail.help {
+            return assignment(name, value);
         }
-        comment(f, row.help)?;
-        writeln!(f, "# syntax:    {}", row.syntax)?;
-        if !row.name.component.is_empty() {
-            writeln!(f, "# inherits:  UCC_{}", row.name.key)?;
+        let mut text = format!("{}# syntax:    {syntax}\n", comment(help));
+        if !name.component.is_empty() {
+            text += &format!("# inherits:  UCC_{}\n", name.key);
         }
-        writeln!(f, "#")?;
-        assignment(f, row.name, value)?;
-        writeln!(f)
+        format!("{text}#\n{}\n", assignment(name, value))
     }
 
-    fn inert(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let mut shown = inert::all()
-            .map(|name| (name, self.config.winner(name)))
-            .filter(|(name, set)| {
-                let inherited = |it: &str| !name.component.is_empty() && it == name.key;
-                self.detail.hidden || set.is_some_and(|it| !inherited(&it.name))
-            })
-            .peekable();
-        if self.detail.help && shown.peek().is_some() {
-            comment(f, "These settings of libucc are accepted and have no effect.")?;
+    fn list_inert(&self, detail: Detail) -> String {
+        let mut text = String::new();
+        for (name, set) in inert::all().map(|name| (name, self.winner(name))) {
+            let inherited = |it: &str| !name.component.is_empty() && it == name.key;
+            if detail.hidden || set.is_some_and(|it| !inherited(&it.name)) {
+                text += &assignment(name, set.map_or("", |it| &it.value));
+            }
         }
-        shown.try_for_each(|(name, set)| assignment(f, name, set.map_or("", |it| &it.value)))
+        if detail.help && !text.is_empty() {
+            return comment("These settings of libucc are accepted and have no effect.") + &text;
+        }
+        text
     }
 }
 
-fn heading(f: &mut Formatter<'_>, text: &str) -> fmt::Result {
-    writeln!(f, "#\n# {text}\n#\n")
+fn heading(text: &str) -> String {
+    format!("#\n# {text}\n#\n\n")
 }
 
-fn assignment(f: &mut Formatter<'_>, name: Name, value: &str) -> fmt::Result {
+fn assignment(name: Name, value: &str) -> String {
     let quote = if value.contains(char::is_whitespace) { "\"" } else { "" };
-    writeln!(f, "UCC_{name}={quote}{value}{quote}")
+    format!("UCC_{name}={quote}{value}{quote}\n")
 }
 
-fn comment(f: &mut Formatter<'_>, text: &str) -> fmt::Result {
-    f.write_str("#")?;
-    let mut column = COLUMNS;
+fn comment(text: &str) -> String {
+    let (mut lines, mut column) = (String::from("#"), COLUMNS);
     for word in text.split(' ') {
         if column + 1 + word.len() > COLUMNS {
-            f.write_str("\n#")?;
+            lines += "\n#";
             column = 1;
         }
-        write!(f, " {word}")?;
+        lines += &format!(" {word}");
         column += 1 + word.len();
     }
-    f.write_str("\n#\n")
+    lines + "\n#\n"
 }

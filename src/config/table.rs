@@ -150,7 +150,7 @@ pub(super) const ROWS: &[Row] = &[
                MPICH, which would hang when only the root passes a derived datatype.",
         apply: |s, text| {
             value::auto_or(text, value::flag)
-                .map(|it| s.plain_scatter = it.unwrap_or(s.plain_scatter))
+                .map(|it| s.plain_scatter = it.unwrap_or(!s.client.is_mpi()))
         },
     },
     Row {
@@ -178,7 +178,7 @@ pub(super) const ROWS: &[Row] = &[
                with bad arguments counts as failed.",
         apply: |s, text| {
             value::auto_or(text, value::flag)
-                .map(|it| s.abort_on_error = it.unwrap_or(s.abort_on_error))
+                .map(|it| s.abort_on_error = it.unwrap_or(s.client.falls_back()))
         },
     },
     Row {
@@ -291,21 +291,11 @@ pub(super) const ROWS: &[Row] = &[
         default: "",
         syntax: RULES,
         help: "Further rules, for any transport. They override those of UCC_TL_UCP_TUNE.",
-        apply: Settings::add_rules,
+        apply: |s, text| tune::parse(text).map(|(rules, _)| s.rules.extend(rules)),
     },
 ];
 
 impl Settings {
-    /// What the rows start from: the defaults that depend on who is asking.
-    pub(super) fn for_client(client: Client) -> Self {
-        Self {
-            client,
-            plain_scatter: !client.is_mpi(),
-            abort_on_error: client.falls_back(),
-            ..Self::default()
-        }
-    }
-
     /// Whether libucc would be left without a component for a call. There the highest score wins.
     pub fn disables(&self, kind: Kind, bytes: u64, ranks: u32) -> bool {
         let mut scores = self.scores.iter().filter(|score| score.covers(kind, bytes, ranks));
@@ -325,12 +315,10 @@ impl Settings {
 
     /// For the components without which libucc serves no call on the host.
     fn add_rules_and_scores(&mut self, text: &str) -> Result<()> {
-        self.add_rules(text)?;
-        tune::scores(text).map(|scores| self.scores.extend(scores))
-    }
-
-    fn add_rules(&mut self, text: &str) -> Result<()> {
-        tune::parse(text).map(|rules| self.rules.extend(rules))
+        let (rules, scores) = tune::parse(text)?;
+        self.rules.extend(rules);
+        self.scores.extend(scores);
+        Ok(())
     }
 
     fn allow_transports(&mut self, text: &str, layer_in_use: bool) -> Result<()> {
@@ -346,11 +334,10 @@ impl Settings {
             self.use_shm |= selection.includes("shm") || brings_in_shm;
             self.use_ucx |= selection.includes("ucp") || nccl == NcclUse::Named;
             let known = ["shm", "ucp", "cuda", "nccl", "self"];
-            self.warnings.extend(selection.wanted_beyond(&known).map(|name| {
-                format!(
-                    "transport {name} is not available; there are shm, ucp, cuda, nccl and self"
-                )
-            }));
+            for name in selection.wanted_beyond(&known) {
+                let known = "shm, ucp, cuda, nccl and self";
+                self.warnings.push(format!("transport {name} is not available; there are {known}"));
+            }
         }
         Ok(())
     }

@@ -298,7 +298,7 @@ fn what_is_printed_reads_back() {
     let config = read(Some("OMPI"), &environment).unwrap();
     let everything =
         Detail { values: true, header: true, help: true, hidden: true, components: true };
-    let again = TempFile::new(config.display("A title", everything).to_string()).read(&[]).unwrap();
+    let again = TempFile::new(config.listing("A title", everything)).read(&[]).unwrap();
     assert_eq!(again.settings, config.settings);
     assert_eq!(warnings(&again), [""; 0]);
 }

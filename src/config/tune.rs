@@ -9,14 +9,13 @@ use std::ops::RangeInclusive;
 
 const MEMORY_TYPES: [&str; 5] = ["host", "cuda", "cudamanaged", "rocm", "rocmmanaged"];
 
-/// The tokens that name an algorithm.
-pub(super) fn parse(text: &str) -> Result<Vec<Rule>> {
-    Ok(tokens(text)?.into_iter().filter(|rule| !rule.algorithm.is_empty()).collect())
-}
-
-/// The tokens that name none, and in libucc rank or disable a whole component.
-pub(super) fn scores(text: &str) -> Result<Vec<Rule>> {
-    Ok(tokens(text)?.into_iter().filter(|rule| rule.algorithm.is_empty()).collect())
+/// The tokens that name an algorithm, and the others, which in libucc rank or disable a component.
+pub(super) fn parse(text: &str) -> Result<(Vec<Rule>, Vec<Rule>)> {
+    let mut rules = Vec::new();
+    for token in text.split('#').map(str::trim).filter(|token| !token.is_empty()) {
+        rules.extend(parse_token(token).map_err(|why| why.within(format_args!("in '{token}'")))?);
+    }
+    Ok(rules.into_iter().partition(|rule| !rule.algorithm.is_empty()))
 }
 
 /// `all` or a list of collectives, as a mask of [`Kind::bit`].
@@ -28,12 +27,6 @@ pub(super) fn kinds(text: &str) -> Result<u16> {
 /// Whether a rule names libucc's one-sided alltoallv, which gives the displacements another meaning.
 pub(super) fn is_one_sided(rule: &Rule) -> bool {
     rule.kinds & Kind::Alltoallv.bit() != 0 && matches!(&*rule.algorithm, "onesided" | "2")
-}
-
-fn tokens(text: &str) -> Result<Vec<Rule>> {
-    let tokens = text.split('#').map(str::trim).filter(|token| !token.is_empty());
-    let rule = |token| parse_token(token).map_err(|e| e.within(format_args!("in '{token}'")));
-    tokens.filter_map(|token| rule(token).transpose()).collect()
 }
 
 /// The rules, for teams of these sizes only.
@@ -66,8 +59,8 @@ fn parse_token(token: &str) -> Result<Option<Rule>> {
     for field in token.split(':').map(str::trim).filter(|field| !field.is_empty()) {
         if let Some(name) = field.strip_prefix('@') {
             let name = name.trim().to_ascii_lowercase();
-            let is_word = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-            ensure!(is_word && !name.is_empty(), InvalidParam, "'{field}' names no algorithm");
+            let is_name = !name.is_empty() && value::is_word(&name);
+            ensure!(is_name, InvalidParam, "'{field}' names no algorithm");
             fill(&mut algorithm, name, "algorithms")?;
         } else if let Some(list) = field.strip_prefix('[').and_then(|it| it.strip_suffix(']')) {
             fill(&mut team_sizes, value::team_sizes(list)?, "lists of team sizes")?;

@@ -21,6 +21,10 @@ pub(super) fn is_any(text: &str, words: &[&str]) -> bool {
     words.iter().any(|word| is(text, word))
 }
 
+pub(super) fn is_word(text: &str) -> bool {
+    text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}
+
 pub(super) fn list(text: &str) -> impl Iterator<Item = &str> + Clone {
     text.split(',').map(str::trim).filter(|item| !item.is_empty())
 }
@@ -50,7 +54,7 @@ pub(super) fn ranks(text: &str) -> Result<u32> {
 }
 
 pub(super) fn level(text: &str) -> Result<Level> {
-    Level::ALL.into_iter().find(|level| is(text, level.name())).ok_or_else(|| {
+    Level::ALL.into_iter().find(|level| is(text, &level.name())).ok_or_else(|| {
         error!(InvalidParam, "'{text}' is not fatal, error, warn, diag, info, debug or trace")
     })
 }
@@ -132,8 +136,7 @@ impl<'a> Selection<'a> {
     pub fn parse(text: &'a str) -> Result<Self> {
         let selection = Self { text, negated: text.starts_with('^') };
         for name in selection.listed() {
-            let is_word = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-            ensure!(is_word, InvalidParam, "'{name}' is not a name; write a,b or ^a,b");
+            ensure!(is_word(name), InvalidParam, "'{name}' is not a name; write a,b or ^a,b");
         }
         Ok(selection)
     }

@@ -184,7 +184,7 @@ unsafe fn print(
     let stream = non_null(stream, "stream")?.as_ptr();
     // SAFETY: the title is NULL or terminated.
     let title = unsafe { bytes(title) }.map_or("UCC configuration".into(), String::from_utf8_lossy);
-    let listing = config.display(&title, detail).to_string();
+    let listing = config.listing(&title, detail);
     // SAFETY: the stream is open, and the pointer and length are those of `listing`.
     let written = unsafe { libc::fwrite(listing.as_ptr().cast(), 1, listing.len(), stream) };
     ensure!(written == listing.len(), Io, "cannot write: {}", std::io::Error::last_os_error());
