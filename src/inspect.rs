@@ -4,7 +4,7 @@ mod check;
 mod explain;
 mod files;
 
-pub use check::{Finding, Verdict, check};
+pub use check::{Finding, Severity, check};
 pub use files::{find_program, own_library};
 
 use crate::Error;

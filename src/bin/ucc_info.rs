@@ -4,7 +4,7 @@ use std::error::Error;
 use std::ffi::{CStr, OsString};
 use std::io::{self, Write};
 use std::process::ExitCode;
-use ucc::inspect::{self, Finding, Verdict};
+use ucc::inspect::{self, Finding, Severity};
 
 const USAGE: &str = "\
 Usage: ucc_info [options]
@@ -67,10 +67,10 @@ fn main() -> ExitCode {
         Err(error) if !error.downcast_ref().is_some_and(reader_left) => {
             fail(1, format_args!("{error}\n"))
         }
-        _ => match findings.iter().map(|finding| finding.verdict).max() {
-            Some(Verdict::Problem) => ExitCode::FAILURE,
-            Some(Verdict::Warning) => WARNINGS_ALONE.into(),
-            Some(Verdict::Ok) | None => ExitCode::SUCCESS,
+        _ => match findings.iter().map(|finding| finding.severity).max() {
+            Some(Severity::Problem) => ExitCode::FAILURE,
+            Some(Severity::Warning) => WARNINGS_ALONE.into(),
+            Some(Severity::Ok) | None => ExitCode::SUCCESS,
         },
     }
 }

@@ -39,18 +39,18 @@ pub unsafe extern "C" fn ucc_collective_init(
 /// As for `ucc_collective_init`.
 #[inline(always)]
 unsafe fn init_from_cache(args: &ucc_coll_args_t, team: &Team) -> Option<NonNull<Request>> {
-    let (place, kind) = (team.place().ok()?, kind_of(args).ok()?);
+    let (member, kind) = (team.membership().ok()?, kind_of(args).ok()?);
     // SAFETY: the caller vouches for the arrays and the buffers.
     unsafe {
-        let print = kind.specialize(
+        let fingerprint = kind.specialize(
             #[inline(always)]
-            |kind| RawCall::new(args, kind, place).fingerprint(),
+            |kind| RawCall::new(args, kind, member).fingerprint(),
         )?;
-        let arrays_hold = |held: &_| RawCall::new(args, kind, place).arrays_hold(held);
+        let arrays_hold = |held: &_| RawCall::new(args, kind, member).arrays_hold(held);
         Request::init_from_cache(
             team.context(),
-            &options(args, kind, place).ok()?,
-            print,
+            &options(args, kind, member).ok()?,
+            fingerprint,
             arrays_hold,
         )
     }
@@ -71,28 +71,28 @@ unsafe fn init_anew(
         context.summary.iter().for_each(|summary| summary.refuse(kind.name(), why));
         Ok(UCC_ERR_NOT_SUPPORTED)
     };
-    let place = match team.place() {
+    let member = match team.membership() {
         Err(_) if settings.client.is_mpi() => return decline("the team has ranks of other jobs"),
-        place => place?,
+        member => member?,
     };
     // SAFETY: the caller vouches for the arrays and the buffers, and says that `out` is writable.
     unsafe {
-        let raw_call = RawCall::new(args, kind, place);
-        if let Some(why) = fallback::by_arguments(raw_call, settings, place, context.cpu) {
+        let raw_call = RawCall::new(args, kind, member);
+        if let Some(why) = fallback::by_arguments(raw_call, settings, member, context.cpu) {
             return decline(why);
         }
-        let (options, tracing) = (options(args, kind, place)?, settings.coll_trace >= Level::Info);
-        let decoder = Decoder::new(args, kind, &options, settings, place)?;
-        if let Some(why) = fallback::by_length(&decoder, settings, place) {
+        let (options, tracing) = (options(args, kind, member)?, settings.coll_trace >= Level::Info);
+        let decoder = Decoder::new(args, kind, &options, settings, member)?;
+        if let Some(why) = fallback::by_length(&decoder, settings, member) {
             return decline(why);
         }
-        let may_put = kind == Kind::Alltoallv && settings.one_sided_alltoallv(place.size);
-        let segments = if may_put { one_sided::segments(args, context, place)? } else { None };
-        let made = Request::init(team, &options, |call, label| {
-            let staging = decoder.fill(call, label, place, context.cpu, &context.gpus, segments);
+        let may_put = kind == Kind::Alltoallv && settings.one_sided_alltoallv(member.size);
+        let segments = if may_put { one_sided::segments(args, context, member)? } else { None };
+        let made = Request::init(team, &options, |call, key| {
+            let staging = decoder.fill(call, key, member, context.cpu, &context.gpus, segments);
             // The next such call is to be traced too, or may be one-sided.
             if tracing || may_put {
-                label.clear();
+                key.clear();
             }
             staging
         })?;

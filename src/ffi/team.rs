@@ -66,7 +66,7 @@ pub unsafe extern "C" fn ucc_team_get_attr(
     guard("ucc_team_get_attr", || {
         // SAFETY: the caller vouches for both.
         let (team, attr) = unsafe { (object(team)?, non_null(team_attr, "team_attr")?.as_mut()) };
-        let place = team.place()?;
+        let member = team.membership()?;
         if UCC_TEAM_ATTR_FIELD_POST_ORDERING.is_in(attr.mask) {
             attr.ordering = UCC_COLLECTIVE_INIT_ORDERED.into();
         }
@@ -74,7 +74,7 @@ pub unsafe extern "C" fn ucc_team_get_attr(
             attr.outstanding_colls = u32::MAX.into();
         }
         if UCC_TEAM_ATTR_FIELD_EP.is_in(attr.mask) {
-            attr.ep = place.rank.0.into();
+            attr.ep = member.rank.0.into();
         }
         if UCC_TEAM_ATTR_FIELD_EP_RANGE.is_in(attr.mask) {
             attr.ep_range = UCC_COLLECTIVE_EP_RANGE_CONTIG.into();
@@ -86,7 +86,7 @@ pub unsafe extern "C" fn ucc_team_get_attr(
             attr.mem_params = ucc_mem_map_params_t::default();
         }
         if UCC_TEAM_ATTR_FIELD_SIZE.is_in(attr.mask) {
-            attr.size = place.size;
+            attr.size = member.size;
         }
         if UCC_TEAM_ATTR_FIELD_EPS.is_in(attr.mask) {
             attr.eps = team.endpoints()?.as_ptr().cast_mut();

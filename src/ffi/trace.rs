@@ -7,7 +7,7 @@ use crate::runtime::{Membership, Request, Team};
 /// At `info` the team's first rank logs each init, and at `debug` every rank does.
 #[cold]
 pub(super) fn init(level: Level, call: Decoder<'_>, request: &Request, team: &Team) {
-    let Ok(Membership { rank, label, .. }) = team.place() else { return };
+    let Ok(Membership { rank, label, .. }) = team.membership() else { return };
     if rank.0 != 0 && level < Level::Debug {
         return;
     }

@@ -181,13 +181,13 @@ impl Team {
     }
 
     #[inline(always)]
-    pub fn place(&self) -> Result<&Membership> {
+    pub fn membership(&self) -> Result<&Membership> {
         self.place.get().ok_or_else(not_ready)
     }
 
     /// The endpoint of each rank, which is that rank, in memory that lasts as long as the team.
     pub fn endpoints(&self) -> Result<&[u64]> {
-        let size = self.place()?.size;
+        let size = self.membership()?.size;
         Ok(self.endpoints.get_or_init(|| (0..size.into()).collect()))
     }
 

@@ -189,7 +189,7 @@ struct Vote {
 
 impl Vote {
     fn post(parent: &Team, mine: [u64; 3]) -> Result<Self> {
-        let mut words = vec![mine; parent.place()?.size as usize];
+        let mut words = vec![mine; parent.membership()?.size as usize];
         let shape = Shape {
             kind: Kind::Allgather,
             in_place: true,

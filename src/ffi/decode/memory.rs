@@ -12,7 +12,7 @@ use crate::ffi::abi::*;
 
 /// Refuses a memory type, other than HOST and UNKNOWN, that cannot be served.
 #[cold]
-pub(super) fn admit(name: &str, memory: Raw<ucc_memory_type_t>) -> Result<()> {
+pub(super) fn check_type(name: &str, memory: Raw<ucc_memory_type_t>) -> Result<()> {
     let Some(known) = memory.get() else {
         return Err(error!(InvalidParam, "{name}'s mem_type {memory:?} is no memory type"));
     };

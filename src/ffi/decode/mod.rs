@@ -144,13 +144,13 @@ impl<'a> Decoder<'a> {
         if self.dst.is_present() { self.dst } else { self.src }
     }
 
-    /// Overwrites `call` and `label`, and gives the staging that its buffers need. A
+    /// Overwrites `call` and `key`, and gives the staging that its buffers need. A
     /// [one-sided](one_sided) alltoallv comes with its segments.
     #[inline(always)]
     pub fn fill(
         &self,
         call: &mut Call,
-        label: &mut CacheKey,
+        key: &mut CacheKey,
         team: &Membership,
         cpu: Cpu,
         gpus: &Gpus,
@@ -187,9 +187,9 @@ impl<'a> Decoder<'a> {
             let (src, dst) = (src.packing(src_blocks)?, dst.packing(dst_blocks)?);
             return Ok(Some(packed::stage(call, src, dst)));
         }
-        label.extents = overlap::extents(call, src_len, dst_len);
-        if !label.extents.fit([src.base(), dst.base()]) {
-            return overlap::disentangle(call, self.me, src_len, dst_len);
+        key.extents = overlap::extents(call, src_len, dst_len);
+        if !key.extents.fit([src.base(), dst.base()]) {
+            return overlap::resolve(call, self.me, src_len, dst_len);
         }
         // A cached request would take the next call's buffers unseen.
         if team.foreign_gpus && !(src.is_declared_host() && dst.is_declared_host()) {
@@ -197,9 +197,9 @@ impl<'a> Decoder<'a> {
         }
         // SAFETY: `new` was promised the same.
         let raw_call = unsafe { RawCall::new(self.args, kind, team) };
-        if let Some(print) = raw_call.fingerprint() {
-            label.keep(print);
-            raw_call.note_arrays(&mut label.arrays);
+        if let Some(fingerprint) = raw_call.fingerprint() {
+            key.keep(fingerprint);
+            raw_call.note_arrays(&mut key.arrays);
         }
         Ok(None)
     }

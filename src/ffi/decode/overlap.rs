@@ -42,7 +42,7 @@ pub(super) fn extents(call: &Call, src_len: usize, dst_len: usize) -> Extents {
 
 /// Serves a call whose extents overlap.
 #[cold]
-pub(super) fn disentangle(
+pub(super) fn resolve(
     call: &mut Call,
     me: Rank,
     src_len: usize,

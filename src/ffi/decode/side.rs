@@ -138,7 +138,7 @@ impl<'a> Side<'a> {
         }
         let ((datatype, memory), name) = (self.types(), self.name);
         if memory != UCC_MEMORY_TYPE_HOST && memory != UCC_MEMORY_TYPE_UNKNOWN {
-            super::memory::admit(name, memory)?;
+            super::memory::check_type(name, memory)?;
         }
         ensure!(!self.lacks_arrays(), InvalidParam, "{name}'s counts or displacements are NULL");
         match predefined(datatype) {

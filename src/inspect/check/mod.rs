@@ -15,7 +15,7 @@ use std::fmt;
 
 /// How much a finding matters, from least to most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Verdict {
+pub enum Severity {
     /// Nothing to do.
     Ok,
     /// Jobs run, but more slowly or only on one host.
@@ -28,7 +28,7 @@ pub enum Verdict {
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub struct Finding {
     /// How much it matters.
-    pub verdict: Verdict,
+    pub severity: Severity,
     subject: &'static str,
     fact: String,
     cure: Option<&'static str>,
@@ -40,26 +40,26 @@ struct Subject(&'static str);
 
 impl Subject {
     fn ok(self, fact: impl ToString) -> Finding {
-        Finding { verdict: Verdict::Ok, subject: self.0, fact: fact.to_string(), cure: None }
+        Finding { severity: Severity::Ok, subject: self.0, fact: fact.to_string(), cure: None }
     }
 
     fn warning(self, fact: impl ToString, cure: &'static str) -> Finding {
-        Finding { verdict: Verdict::Warning, cure: Some(cure), ..self.ok(fact) }
+        Finding { severity: Severity::Warning, cure: Some(cure), ..self.ok(fact) }
     }
 
     fn problem(self, fact: impl ToString, cure: &'static str) -> Finding {
-        Finding { verdict: Verdict::Problem, cure: Some(cure), ..self.ok(fact) }
+        Finding { severity: Severity::Problem, cure: Some(cure), ..self.ok(fact) }
     }
 }
 
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let verdict = match self.verdict {
-            Verdict::Ok => "ok",
-            Verdict::Warning => "warning",
-            Verdict::Problem => "PROBLEM",
+        let severity = match self.severity {
+            Severity::Ok => "ok",
+            Severity::Warning => "warning",
+            Severity::Problem => "PROBLEM",
         };
-        write!(f, "{verdict:<9}{:<15}{}", self.subject, self.fact)?;
+        write!(f, "{severity:<9}{:<15}{}", self.subject, self.fact)?;
         self.cure.map_or(Ok(()), |cure| write!(f, "\n{:24}{cure}", ""))
     }
 }

@@ -26,7 +26,7 @@ pub(super) fn examine(findings: &mut Vec<Finding>) -> Option<Loaded> {
         findings.push(other_mpi(&launcher, ask("mpichversion", &[])));
         return None;
     };
-    findings.push(info.verdict());
+    findings.push(info.finding());
     info.value("mca:coll:ucc:version")?;
     let plug_in = Path::new(info.value("path:pkglibdir")?).join("mca_coll_ucc.so");
     let library = Path::new(info.value("path:libdir")?).join("libmpi.so.40");
@@ -55,7 +55,7 @@ impl OpenMpi {
         list.is_empty() || is_named != list.starts_with('^')
     }
 
-    fn verdict(&self) -> Finding {
+    fn finding(&self) -> Finding {
         let known = |key| self.value(key).unwrap_or("?");
         let name = format!("Open MPI {} in {}", known("ompi:version:full"), known("path:prefix"));
         let priority = self.parameter("ucc", "priority");
