@@ -80,10 +80,9 @@ impl Generic {
 
     pub fn reduction(self: &Arc<Self>) -> Result<Box<dyn Combine>> {
         ensure!(self.reduces, NotSupported, "the datatype has no reduction");
-        let size = self
-            .size
-            .ok_or_else(|| error!(NotSupported, "only contiguous datatypes can be reduced"))?;
-        ensure!(size <= ELEMENT_LIMIT, NotSupported, "an element to reduce is over 1 GiB");
+        ensure!(self.size.is_some(), NotSupported, "only contiguous datatypes can be reduced");
+        let fits = self.ops.contig_size <= ELEMENT_LIMIT;
+        ensure!(fits, NotSupported, "an element to reduce is over 1 GiB");
         Ok(Box::new(self.clone()))
     }
 }

@@ -4,14 +4,13 @@ use crate::algos::check::Job;
 use crate::algos::{Block, Candidate, Kind, Machine, Shape, candidates, choose};
 use crate::config::{self, Settings};
 use crate::error::{Result, ensure, error};
+use crate::runtime::Extents;
 use crate::topo::discover::cache_sizes;
 use crate::topo::{Location, RankMap};
 use std::collections::HashMap;
 
 /// Counting runs all ranks' schedules, whose steps may be the square of this.
 const MOST_COUNTED: usize = 1024;
-/// What the C API accepts.
-const LONGEST_BUFFER: u64 = 1 << 47;
 
 /// A call with equal blocks, whose root is rank 0.
 struct Question {
@@ -99,8 +98,8 @@ fn row(candidate: &Candidate, chosen: bool) -> String {
 
 pub(super) fn explain(call: &str, locations: &[Location], settings: &Settings) -> Result<String> {
     let (question, ranks) = (Question::parse(call)?, locations.len());
-    let blocks = if question.has_vector() { 1 } else { ranks as u64 };
-    let fits = (question.bytes as u64).saturating_mul(blocks) <= LONGEST_BUFFER;
+    let blocks = if question.has_vector() { 1 } else { ranks };
+    let fits = question.bytes.saturating_mul(blocks) <= Extents::LIMIT;
     ensure!(fits, InvalidParam, "'{call}' needs a buffer of more than 128 TiB");
     let (hosts, sizes) = number_hosts(locations);
     let map = &RankMap::new(locations, settings.ranks_reordering, question.oversubscribed);
