@@ -140,7 +140,7 @@ fn an_explanation_marks_the_choice_and_counts_its_bytes() {
     assert!(is_chosen(&text, "ring"), "{text}");
     assert!(text.contains("14680064 (1.75 times the fewest, 8388608)"), "{text}");
     let text = shown(&mut ucc_info("-t 2x4 -e allreduce:8:crowded"));
-    assert!(has_line(&text, "  steps in a window    1"), "{text}");
+    assert!(has_line(&text, "  steps in a segment   1"), "{text}");
     for collective in ["gatherv", "scatterv", "alltoallv", "reduce_scatterv", "bcast"] {
         let text = shown(&mut ucc_info(&format!("-t 3,1,2:random=1 -e {collective}:1001k")));
         assert!(text.contains("(1.00 times"), "{text}");

@@ -139,8 +139,8 @@ pub(super) fn explain(call: &str, locations: &[Location], settings: &Settings) -
             ),
             format!("  on the busiest link  {}", report.busiest_link()),
             format!("  messages             {}", report.crossings),
-            format!("  segments              {}", report.segments),
-            format!("  steps in a segment    {}", report.network_steps),
+            format!("  segments             {}", report.segments),
+            format!("  steps in a segment   {}", report.network_steps),
         ]);
     }
     Ok(lines.join("\n") + "\n")
