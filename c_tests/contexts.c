@@ -18,6 +18,21 @@ static void without_an_oob(void)
 }
 
 /* Torch builds its context over whichever group runs first, and uses it for all later ones. */
+/* Each has connections of its own, which its destruction flushes. */
+static void teams_without_an_oob_end_in_any_order(void)
+{
+    ucc_context_h context = context_open(world_lib, NULL, NULL);
+    struct team teams[2];
+    EACH(team, teams)
+        *team = team_open(context, params_by_oob(world_oob));
+    EACH(team, teams)
+        case_run(*team, (struct test_case){ALLTOALL, 3});
+    world_meet();
+    team_close(teams[world.rank % 2]);
+    team_close(teams[1 - world.rank % 2]);
+    CHECK_OK(ucc_context_destroy(context));
+}
+
 static void members_from_different_groups(void)
 {
     SKIP_ON_LIBUCC("cannot create such a team");
@@ -210,6 +225,7 @@ int main(void)
 {
     world_open();
     RUN(without_an_oob);
+    RUN(teams_without_an_oob_end_in_any_order);
     RUN(members_from_different_groups);
     RUN(the_oob_reenters_progress);
     RUN(with_many_memory_segments);

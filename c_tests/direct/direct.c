@@ -39,6 +39,33 @@ static void long_messages_go_straight_from_buffer_to_buffer(void)
     meet_and_close(team);
 }
 
+/* Rank 1 posts late, so that a message is waiting for the place where its own block still lies. */
+static void a_source_is_saved_before_the_network_overwrites_it(void)
+{
+    static int mine[2 * LONG], due[2 * LONG];
+    struct team team = fresh_team();
+    struct buffer *both = buffer_new(3 * LONG * sizeof(int), 0, 0);
+    ucc_coll_args_t args = {.coll_type = UCC_COLL_TYPE_ALLTOALL};
+    args.src.info = args.dst.info = buffer_info(both, 2 * LONG, UCC_DT_INT32);
+    args.dst.info.buffer = both->at + LONG * sizeof(int);
+    for (int round = 0; round < 20; round++) {
+        for (int i = 0; i < 2 * LONG; i++) {
+            mine[i] = 2 * (i + round) + world.rank;
+            due[i] = 2 * (world.rank * LONG + i % LONG + round) + i / LONG;
+        }
+        buffer_write(both, 0, mine, sizeof mine);
+        buffer_expect(both, LONG * sizeof(int), due, sizeof due);
+        doze_for(team.context, 0.01 * world.rank);
+        ucc_coll_req_h request;
+        CHECK_OK(ucc_collective_init_and_post(&args, &request, team.handle));
+        CHECK_OK(wait_for(request, team.context));
+        CHECK_OK(ucc_collective_finalize(request));
+        buffer_check(both, "the buffer");
+    }
+    buffer_free(both);
+    meet_and_close(team);
+}
+
 static void check_staged(void)
 {
     struct team team = fresh_team();
@@ -195,6 +222,7 @@ int main(void)
     CHECK(world.size == 2);
     memory_choose(DEVICE_MEMORY, DEVICE_MEMORY);
     RUN(long_messages_go_straight_from_buffer_to_buffer);
+    RUN(a_source_is_saved_before_the_network_overwrites_it);
     RUN(a_peer_whose_ucx_serves_no_cuda_is_staged);
     RUN(a_peer_may_use_host_memory);
     RUN(the_setting_forbids_or_demands_it);

@@ -20,6 +20,7 @@ use crate::error::{Result, ensure};
 use crate::fenv::Environment;
 use crate::hash::random;
 use crate::reduce::Cpu;
+use crate::transport::Ucx;
 use crate::transport::nccl::Finalizers;
 use slab::Slab;
 use std::ops::Range;
@@ -109,7 +110,24 @@ impl State {
     pub fn release_domain(&mut self, domain: usize) {
         self.domains[domain].users -= 1;
         if self.domains[domain].users == 0 {
-            self.domains.remove(domain);
+            let mut domain = self.domains.remove(domain);
+            if let Some(ucx) = domain.executor.transport_mut().ucx() {
+                ucx.flush(&mut self.networks());
+            }
+        }
+    }
+
+    pub fn networks(&mut self) -> Vec<&mut Ucx> {
+        self.domains.iter_mut().filter_map(|(_, it)| it.executor.transport_mut().ucx()).collect()
+    }
+
+    /// Waits until all that was sent over the network has been delivered.
+    pub fn flush(&mut self) {
+        let mut networks = self.networks();
+        for _ in 0..networks.len() {
+            networks.rotate_left(1);
+            let (first, others) = networks.split_at_mut(1);
+            first[0].flush(others);
         }
     }
 }
@@ -190,6 +208,7 @@ impl Context {
         state.abandon_deferred();
         state.abandon_requests();
         self.gpus.release_waits();
+        state.flush();
         Ok(())
     }
 
@@ -263,9 +282,7 @@ impl Context {
 
     /// Starts the progress thread if a domain uses the network.
     pub(super) fn serve_network(&self, state: &mut Guard<'_, State>) -> Result<()> {
-        let has_network =
-            state.domains.iter_mut().any(|(_, it)| it.executor.transport_mut().ucx().is_some());
-        if has_network { self.thread(state).map(drop) } else { Ok(()) }
+        if state.networks().is_empty() { Ok(()) } else { self.thread(state).map(drop) }
     }
 
     /// Has the progress thread run what is under way, whenever the client is away.

@@ -149,9 +149,8 @@ impl Shared {
             return None;
         }
         self.runs_tasks.store(is_waiting, Relaxed);
-        let networks =
-            state.domains.iter_mut().filter_map(|(_, it)| it.executor.transport_mut().ucx());
-        let events: Option<Vec<RawFd>> = networks.map(|ucx| ucx.arm()).collect();
+        let events: Option<Vec<RawFd>> =
+            state.networks().into_iter().map(|ucx| ucx.arm()).collect();
         // Shared memory has no events.
         let timeout = if is_waiting { SHORT_NAP } else { events.as_ref().map_or(NAP, |_| SLEEP) };
         Some((events.unwrap_or_default(), timeout))
@@ -176,9 +175,7 @@ extern "C" fn flush_at_exit() {
     for shared in all.iter().filter(|shared| shared.process == std::process::id()) {
         shared.stops.store(true, Relaxed);
         if let Some(mut state) = lock_within(PATIENCE_MS, || shared.context().state.try_lock()) {
-            let networks =
-                state.domains.iter_mut().filter_map(|(_, it)| it.executor.transport_mut().ucx());
-            networks.for_each(|ucx| ucx.flush());
+            state.flush();
         }
     }
 }

@@ -162,8 +162,9 @@ impl Ucx {
         self.detector.probe(peer, self.outbox.records.get(peer).detector)
     }
 
-    /// Waits until every peer has what was sent to it, or has gone.
-    pub fn flush(&mut self) {
+    /// Waits until every peer has what was sent to it, or has gone. It keeps the `others` of its
+    /// context going, as a peer may be flushing one of those instead.
+    pub fn flush(&mut self, others: &mut [&mut Self]) {
         let start = Instant::now();
         let mut flushes = Vec::new();
         for peer in self.outbox.peers().map(Peer) {
@@ -175,6 +176,7 @@ impl Ucx {
         }
         let mut probed = start;
         while !flushes.is_empty() {
+            others.iter_mut().for_each(|other| _ = other.poll());
             self.poll_or_nap();
             let now = Instant::now();
             let probes = now - probed >= PROBE_INTERVAL;
@@ -203,7 +205,7 @@ impl Ucx {
 
 impl Drop for Ucx {
     fn drop(&mut self) {
-        self.flush();
+        self.flush(&mut []);
         let _current = self.transfers.make_current();
         self.transfers.close();
         let start = Instant::now();

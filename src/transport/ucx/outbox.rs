@@ -161,7 +161,10 @@ impl Outbox {
         }
         let trailer = Trailer { header: *header, from, sequence: connection.sequence };
         connection.sequence = connection.sequence.wrapping_add(1);
-        (connection.needs_flush, connection.has_aborted) = (true, is_abort);
+        // Nobody waits for credit.
+        if !header.is(PacketKind::Credit) {
+            (connection.needs_flush, connection.has_aborted) = (true, is_abort);
+        }
         let id = if payload.len() <= wire::SHORT { wire::SHORT_PACKET } else { wire::PACKET };
         let content = (id, payload, trailer.as_bytes());
         Some(connection.send(worker, spare, content, header.has_data()))
