@@ -3,7 +3,6 @@
 #![forbid(unsafe_code)]
 
 mod blocks;
-pub(crate) mod check;
 mod choice;
 mod cost;
 mod fixed;
@@ -18,6 +17,7 @@ mod schedule;
 mod script;
 mod segment;
 mod shape;
+mod survey;
 #[cfg(test)]
 mod tests;
 
@@ -28,3 +28,4 @@ pub(crate) use registry::{Algorithm, algorithms};
 pub(crate) use rule::Rule;
 pub(crate) use schedule::{Action, Buffer, Operand, Schedule, Sharing, Span, Step};
 pub(crate) use shape::{Block, Kind, Shape};
+pub(crate) use survey::Survey;

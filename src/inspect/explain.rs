@@ -1,7 +1,6 @@
 //! Why a call gets its algorithm on some placement, and what then crosses the network.
 
-use crate::algos::check::Job;
-use crate::algos::{Block, Candidate, Kind, Machine, Shape, candidates, choose};
+use crate::algos::{Block, Candidate, Kind, Machine, Planner, Shape, Survey, candidates, choose};
 use crate::config::{self, Settings};
 use crate::error::{Result, ensure, error};
 use crate::runtime::Extents;
@@ -126,21 +125,16 @@ pub(super) fn explain(call: &str, locations: &[Location], settings: &Settings) -
         lines.push(format!("At least {fewest} bytes must cross. The call is too large to count."));
     } else {
         let shapes: Vec<_> = (0..ranks).map(|me| question.shape(me, ranks)).collect();
-        let job = Job { machine, rules, map, hosts: &hosts, shapes: &shapes };
-        // A small call is proved as well as counted, which a user's TUNE rules may deserve.
-        let is_small = ranks <= 64 && question.bytes <= 1 << 20;
-        let report = if is_small { job.check().map(|(_, report)| report) } else { job.survey() };
-        let report = report.map_err(|fault| error!(InvalidParam, "a faulty schedule: {fault}"))?;
-        let ratio = if fewest == 0 { 1.0 } else { report.crossed as f64 / fewest as f64 };
+        let planner = Planner { machine: *machine, rules: rules.to_vec() };
+        let Survey { segments, messages, bytes, busiest_link, steps } =
+            Survey::new(&planner, map, &hosts, &shapes);
+        let ratio = if fewest == 0 { 1.0 } else { bytes as f64 / fewest as f64 };
         lines.extend([
-            format!(
-                "  bytes between hosts  {} ({ratio:.2} times the fewest, {fewest})",
-                report.crossed
-            ),
-            format!("  on the busiest link  {}", report.busiest_link()),
-            format!("  messages             {}", report.crossings),
-            format!("  segments             {}", report.segments),
-            format!("  steps in a segment   {}", report.network_steps),
+            format!("  bytes between hosts  {bytes} ({ratio:.2} times the fewest, {fewest})"),
+            format!("  on the busiest link  {busiest_link}"),
+            format!("  messages             {messages}"),
+            format!("  segments             {segments}"),
+            format!("  steps in a segment   {steps}"),
         ]);
     }
     Ok(lines.join("\n") + "\n")

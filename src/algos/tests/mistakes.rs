@@ -1,7 +1,7 @@
 //! Plants mistakes of each class in good schedules, and expects the checker to name them.
 
+use super::check::{Mistake, check};
 use super::{check_call, force, plain};
-use crate::algos::check::{Mistake, check};
 use crate::algos::{Action, Buffer, Kind, Machine, Operand, Planner, Schedule, Shape, Span, Step};
 use crate::topo::{Rank, RankMap};
 use alloc::string::ToString;

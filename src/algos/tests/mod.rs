@@ -1,17 +1,18 @@
 //! Tests of the algorithms, the checker and the planner, and the calls that they share.
 
+mod check;
 mod every_algorithm;
 mod mistakes;
 mod planning;
 mod traffic;
 
-use super::check::{Fault, Job, Report};
 use super::{Algorithm, Block, Kind, Machine, Rule, Shape};
 use crate::topo::{Level, Location, Rank, RankMap};
 use alloc::format;
 use alloc::string::{String, ToString};
 use alloc::vec;
 use alloc::vec::Vec;
+use check::{Fault, Job, Report};
 use fastrand::Rng;
 
 fn force(algorithm: &str) -> Rule {

@@ -1,8 +1,8 @@
 //! What the default choice sends between hosts, against bounds that are worked out here.
 
+use super::check::{Job, Report};
 use super::{force, pack, plain};
-use crate::algos::check::{Job, Report};
-use crate::algos::{Kind, Machine, Rule, Shape};
+use crate::algos::{Kind, Machine, Planner, Rule, Shape, Survey};
 use crate::topo::{Location, Rank, RankMap};
 use alloc::vec;
 use alloc::vec::Vec;
@@ -58,8 +58,9 @@ impl TeamSize {
         self.with_job(kind, n, &[], |job| job.check().unwrap().1)
     }
 
-    fn survey(&self, kind: Kind, n: u64) -> Report {
-        self.with_job(kind, n, &[], |job| job.survey().unwrap())
+    fn survey(&self, kind: Kind, n: u64) -> Survey {
+        let planner = Planner { machine: Machine::default(), rules: vec![] };
+        self.with_job(kind, n, &[], |job| Survey::new(&planner, job.map, job.hosts, job.shapes))
     }
 
     /// Each collective with data, and the vectors or blocks that must cross.
@@ -94,7 +95,7 @@ fn long_messages_move_the_fewest_bytes() {
     }
     let team = TeamSize::new("50x4,7x3:random=3", false);
     for (kind, fewest) in team.fewest() {
-        assert_eq!(team.survey(kind, MIB).crossed, fewest * MIB, "{kind:?}");
+        assert_eq!(team.survey(kind, MIB).bytes, fewest * MIB, "{kind:?}");
     }
 }
 
@@ -170,12 +171,21 @@ fn the_reordered_ring_crosses_once_per_host() {
 
 #[test]
 fn a_survey_counts_as_the_checker_does() {
-    let team = TeamSize::new("5,1,3,2:random=2", false);
-    for (kind, _) in team.fewest() {
-        let [checked, surveyed] = [TeamSize::check, TeamSize::survey].map(|count| {
-            let report = count(&team, kind, MIB + 12);
-            (report.crossed, report.crossings, report.busiest_link(), report.network_steps)
-        });
-        assert_eq!(checked, surveyed, "{kind:?}");
+    for layout in LAYOUTS {
+        let team = TeamSize::new(layout, false);
+        let kinds = team.fewest().map(|(kind, _)| kind).into_iter().chain([Kind::Barrier]);
+        for (kind, n) in kinds.flat_map(|kind| [0, 8, MIB + 12].map(|n| (kind, n))) {
+            let (report, survey) = (team.check(kind, n), team.survey(kind, n));
+            let checked = (report.crossed, report.crossings, report.busiest_link());
+            assert_eq!(
+                (checked, report.network_steps, report.segments),
+                (
+                    (survey.bytes, survey.messages, survey.busiest_link),
+                    survey.steps,
+                    survey.segments
+                ),
+                "{kind:?} of {n} on {layout}"
+            );
+        }
     }
 }

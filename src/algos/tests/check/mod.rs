@@ -17,8 +17,8 @@ mod terms;
 pub(crate) use fault::{Fault, Mistake};
 pub(crate) use report::Report;
 
-use super::group::Group;
-use super::{Algorithm, Candidate, Kind, Machine, Planner, Rule, Schedule, Shape, choose};
+use crate::algos::group::Group;
+use crate::algos::{Algorithm, Candidate, Kind, Machine, Planner, Rule, Schedule, Shape, choose};
 use crate::topo::{Rank, RankMap};
 use alloc::vec;
 use alloc::vec::Vec;
@@ -42,24 +42,6 @@ impl Job<'_> {
         let (algorithm, segments) = self.agree()?;
         let write = |me, segment, out: &mut Schedule| self.write(me, segment, out);
         Ok((algorithm, check(self.shapes, self.hosts, segments, write)?))
-    }
-
-    /// What a call with equal blocks costs, however long they are: all segments but the last are
-    /// alike, so only two are looked at. It proves nothing of the result.
-    pub fn survey(self) -> Result<Report, Fault> {
-        let (_, segments) = self.agree()?;
-        let (mut report, mut schedule) = (Report::new(self.hosts, segments), Schedule::default());
-        let Some(last) = segments.checked_sub(1) else { return Ok(report) };
-        let mut tapes = Vec::new();
-        for rank in ranks(self.shapes.len()) {
-            for (segment, times) in [(last, 1), (0, last)] {
-                self.write(rank, segment, &mut schedule);
-                report.add(self.hosts, rank, &schedule, times);
-            }
-            tapes.push(Tape::new(&schedule));
-        }
-        report.network_steps = World::new(self.shapes, self.hosts).run(&tapes)?;
-        Ok(report)
     }
 
     /// The algorithm of all ranks, and the most segments of any.
@@ -114,7 +96,7 @@ pub(crate) fn check(
             if segments > 1 {
                 overlap::note_segment(&schedule, segment, &mut touched[rank.index()]);
             }
-            report.add(hosts, rank, &schedule, 1);
+            report.add(hosts, rank, &schedule);
             *tape = Tape::new(&schedule);
         }
         report.network_steps = report.network_steps.max(world.run(&tapes).map_err(in_segment)?);

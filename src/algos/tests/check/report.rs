@@ -35,23 +35,22 @@ impl Report {
         Self { segments, links, sent_across: vec![0; hosts.len()], ..Self::default() }
     }
 
-    /// Counts `schedule` as that of `segments` segments.
-    pub(super) fn add(&mut self, hosts: &[u32], rank: Rank, schedule: &Schedule, segments: u32) {
+    /// Counts one segment of one rank.
+    pub(super) fn add(&mut self, hosts: &[u32], rank: Rank, schedule: &Schedule) {
         let (steps, here) = (schedule.steps(), hosts[rank.index()] as usize);
         self.rounds = self.rounds.max(steps.iter().filter(|step| step.begins_round).count());
         self.steps = self.steps.max(steps.len());
         self.scratch = self.scratch.max(schedule.scratch_len());
         let mut polled = 0;
         for (step, (end, len)) in steps.iter().filter_map(|step| Some((step, End::of(step)?))) {
-            let (bytes, there) =
-                (len as u64 * u64::from(segments), hosts[end.peer.index()] as usize);
+            let (bytes, there) = (len as u64, hosts[end.peer.index()] as usize);
             if !end.sends {
                 polled += usize::from(there == here && step.ordinal == 0);
                 continue;
             }
             self.bytes += bytes;
             if there != here {
-                self.crossings += u64::from(segments);
+                self.crossings += 1;
                 self.crossed += bytes;
                 self.sent_across[rank.index()] += bytes;
                 self.links[here][0] += bytes;
