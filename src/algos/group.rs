@@ -122,11 +122,6 @@ impl<'a> Group<'a> {
         self.after(self.me, self.len - steps)
     }
 
-    /// How many steps `from` lies behind this rank.
-    pub fn steps_from(self, from: Position) -> u32 {
-        self.behind(from.0).0
-    }
-
     /// How many steps `to` lies ahead of `from`.
     pub fn steps_between(self, from: Position, to: Position) -> u32 {
         self.after(to, self.len - from.0).0

@@ -4,7 +4,7 @@ use super::blocks::{Blocks, Vector};
 use super::cost::{Cost, TeamSize};
 use super::flat::{direct, direct_split, dissemination, doubling, halving, pairwise, ring, tree};
 use super::group::Position;
-use super::hier::{alltoall, bruck, funnel, host_ring, leaders, rails, straight};
+use super::hier::{alltoall, bruck, gather, host_ring, leaders, rails, straight};
 use super::network::{Cluster, Price};
 use super::script::Script;
 use super::segment::Cut;
@@ -124,7 +124,7 @@ static REGISTRY: &[Algorithm] = {
         entry(KNOMIAL, Gather(tree::gather::<K>), tree::gather_cost::<K>),
         entry(BINOMIAL, Gather(tree::gather::<2>), tree::gather_cost::<2>),
         entry(DIRECT, Gather(direct::gather), direct::gather_cost).uneven().price(straight::gather_price).alias(&["linear"]),
-        across(LEADERS, Gather(funnel::gather::<K>), funnel::price::<K>).cut(Cut::Bundles).short(),
+        across(LEADERS, Gather(gather::gather::<K>), gather::price::<K>).cut(Cut::Bundles).short(),
 
         entry(KNOMIAL, Reduce(tree::reduce::<K>), tree::reduce_cost::<K>),
         entry(BINOMIAL, Reduce(tree::reduce::<2>), tree::reduce_cost::<2>),
@@ -143,7 +143,7 @@ static REGISTRY: &[Algorithm] = {
         entry(KNOMIAL, Scatter(tree::scatter::<K>), tree::gather_cost::<K>),
         entry(BINOMIAL, Scatter(tree::scatter::<2>), tree::gather_cost::<2>),
         entry(DIRECT, Scatter(direct::scatter), direct::gather_cost).uneven().price(straight::gather_price).alias(&["linear"]),
-        across(LEADERS, Scatter(funnel::scatter::<K>), funnel::price::<K>).cut(Cut::Bundles).short(),
+        across(LEADERS, Scatter(gather::scatter::<K>), gather::price::<K>).cut(Cut::Bundles).short(),
     ]
 };
 

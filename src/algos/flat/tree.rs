@@ -16,7 +16,7 @@ pub(crate) struct Node<'a, const K: u32> {
 
 impl<'a, const K: u32> Node<'a, K> {
     pub fn new(group: Group<'a>, root: Position) -> Self {
-        let index = group.steps_from(root);
+        let index = group.steps_between(root, group.me());
         let levels = (group.len() - 1).ilog(K) + 1;
         let height = (0..levels).find(|&level| !(index / K.pow(level)).is_multiple_of(K));
         Self { group, index, height: height.unwrap_or(levels) }
@@ -34,15 +34,20 @@ impl<'a, const K: u32> Node<'a, K> {
         K.saturating_pow(self.height).min(self.group.len() - self.index)
     }
 
-    /// Each child's subtree, which begins with the child, and its distance; the nearest first.
-    pub fn children(self) -> impl DoubleEndedIterator<Item = (Run, u32)> {
+    /// Each child's subtree, which begins with the child; the nearest first.
+    pub fn children(self) -> impl DoubleEndedIterator<Item = Run> {
         let size = self.size();
         (0..self.height).map(|level| K.pow(level)).flat_map(move |unit| {
             (1..K.min(size.div_ceil(unit))).map(move |digit| {
                 let steps = digit * unit;
-                (Run { first: self.group.ahead(steps), len: unit.min(size - steps) }, steps)
+                Run { first: self.group.ahead(steps), len: unit.min(size - steps) }
             })
         })
+    }
+
+    fn uplink(self, s: &mut Script, mine: Span) -> Option<Uplink> {
+        let (parent, size) = (self.parent()?, self.size() as usize);
+        Some(Uplink { parent, bundle: if size == 1 { mine } else { s.scratch(size * mine.len) } })
     }
 }
 
@@ -55,7 +60,7 @@ pub(crate) fn measure<const K: u32>(team: TeamSize) -> (Fixed, Fixed) {
 pub(crate) fn fanin<const K: u32>(s: &mut Script, root: Position) {
     let node = Node::<K>::new(s.group(), root);
     s.round();
-    for (child, _) in node.children() {
+    for child in node.children() {
         s.wait(child.first);
     }
     if let Some(parent) = node.parent() {
@@ -69,7 +74,7 @@ pub(crate) fn fanout<const K: u32>(s: &mut Script, root: Position) {
         s.round().wait(parent);
     }
     s.round();
-    for (child, _) in node.children().rev() {
+    for child in node.children().rev() {
         s.signal(child.first);
     }
 }
@@ -98,7 +103,7 @@ pub(crate) fn bcast<const K: u32>(s: &mut Script, root: Position, data: Span) {
         s.round().recv(parent, data);
     }
     s.round();
-    for (child, _) in node.children().rev() {
+    for child in node.children().rev() {
         s.send(child.first, data);
     }
 }
@@ -117,7 +122,7 @@ pub(crate) fn reduce<const K: u32>(s: &mut Script, root: Position, vector: Vecto
         Some(_) if node.size() == 1 => vector.input,
         Some(_) => s.scratch(vector.input.len),
     };
-    s.round().accumulate(vector.input, node.children().map(|(child, _)| child.first), sum);
+    s.round().accumulate(vector.input, node.children().map(|child| child.first), sum);
     if let Some(parent) = node.parent() {
         s.round().send(parent, sum);
     }
@@ -143,40 +148,66 @@ pub(crate) fn gather_cost<const K: u32>(team: TeamSize) -> Cost {
     Cost { waits: levels, messages: children + levels, path, busiest, mean: 2 * hops }
 }
 
-/// Each node sends its parent the blocks of its subtree as one message.
 pub(crate) fn gather<const K: u32>(s: &mut Script, root: Position, mine: Span, all: &Blocks) {
-    let (node, n) = (Node::<K>::new(s.group(), root), mine.len);
-    s.round();
-    if let Some(parent) = node.parent() {
-        let bundle = if node.size() == 1 { mine } else { s.scratch(node.size() as usize * n) };
-        s.copy(mine, bundle.part(0, n));
-        for (child, steps) in node.children() {
-            s.recv(child.first, bundle.part(steps as usize * n, child.len as usize * n));
-        }
-        s.round().send(parent, bundle);
-        return;
-    }
-    s.copy(mine, all.mine());
-    for (child, _) in node.children() {
-        s.recv_blocks(all, child);
-    }
+    let node = Node::<K>::new(s.group(), root);
+    let uplink = node.uplink(s, mine);
+    gather_along(s, uplink, node.children(), mine, all);
 }
 
-/// Each node gets the blocks of its subtree from its parent as one message.
 pub(crate) fn scatter<const K: u32>(s: &mut Script, root: Position, all: &Blocks, mine: Span) {
-    let (node, n) = (Node::<K>::new(s.group(), root), mine.len);
+    let node = Node::<K>::new(s.group(), root);
+    let uplink = node.uplink(s, mine);
+    scatter_along(s, uplink, node.children().rev(), all, mine);
+}
+
+/// A rank's parent, and the message between them: the blocks of the rank's subtree, its own first.
+pub(crate) struct Uplink {
+    pub parent: Position,
+    pub bundle: Span,
+}
+
+/// Where the blocks of `subtree`, of `n` bytes each, lie in this rank's bundle.
+fn slot(group: Group, bundle: Span, subtree: Run, n: usize) -> Span {
+    let start = group.steps_between(group.me(), subtree.first);
+    bundle.part(start as usize * n, subtree.len as usize * n)
+}
+
+/// A gather along any tree whose subtrees are runs of positions. The root has no uplink.
+pub(crate) fn gather_along(
+    s: &mut Script,
+    uplink: Option<Uplink>,
+    subtrees: impl Iterator<Item = Run>,
+    mine: Span,
+    all: &Blocks,
+) {
+    let Some(Uplink { parent, bundle }) = uplink else {
+        s.round().copy(mine, all.mine());
+        return subtrees.for_each(|subtree| s.recv_blocks(all, subtree));
+    };
+    s.round().copy(mine, bundle);
+    for subtree in subtrees {
+        s.recv(subtree.first, slot(s.group(), bundle, subtree, mine.len));
+    }
+    s.round().send(parent, bundle);
+}
+
+/// [`gather_along`], backwards.
+pub(crate) fn scatter_along(
+    s: &mut Script,
+    uplink: Option<Uplink>,
+    subtrees: impl Iterator<Item = Run>,
+    all: &Blocks,
+    mine: Span,
+) {
     s.round();
-    if let Some(parent) = node.parent() {
-        let bundle = if node.size() == 1 { mine } else { s.scratch(node.size() as usize * n) };
-        s.recv(parent, bundle).round();
-        for (child, steps) in node.children().rev() {
-            s.send(child.first, bundle.part(steps as usize * n, child.len as usize * n));
-        }
-        s.copy(bundle.part(0, n), mine);
+    let Some(Uplink { parent, bundle }) = uplink else {
+        subtrees.for_each(|subtree| s.send_blocks(all, subtree));
+        s.copy(all.mine(), mine);
         return;
+    };
+    s.recv(parent, bundle).round();
+    for subtree in subtrees {
+        s.send(subtree.first, slot(s.group(), bundle, subtree, mine.len));
     }
-    for (child, _) in node.children().rev() {
-        s.send_blocks(all, child);
-    }
-    s.copy(all.mine(), mine);
+    s.copy(bundle, mine);
 }

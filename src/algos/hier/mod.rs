@@ -7,7 +7,7 @@
 
 pub(super) mod alltoall;
 pub(super) mod bruck;
-pub(super) mod funnel;
+pub(super) mod gather;
 pub(super) mod host_ring;
 pub(super) mod leaders;
 mod nodes;
