@@ -68,3 +68,16 @@ pub(crate) fn bcast(s: &mut Script, root: Position, data: Span) {
         s.round().send(chain.ahead(1), data);
     }
 }
+
+/// Each position adds its vector to the sum of those before it. The root comes last. All but the
+/// first need an output.
+pub(crate) fn reduce(s: &mut Script, root: Position, Vector { mut input, output, .. }: Vector) {
+    let chain = s.group();
+    if chain.behind(1) != root {
+        s.round().recv_reduce(chain.behind(1), Operand::Right(input), output);
+        input = output;
+    }
+    if chain.me() != root {
+        s.round().send(chain.ahead(1), input);
+    }
+}

@@ -1,7 +1,7 @@
 //! Short vectors and signals: up a tree in each node, once among the leaders, and down again.
 
 use super::{CELL, Cluster, Cost, Fixed, Nodes, Position, Price, Script, Span, Traffic, Vector};
-use crate::algos::flat::{direct, dissemination, doubling, tree};
+use crate::algos::flat::tree;
 
 const FIRST: Position = Position(0);
 
@@ -99,15 +99,8 @@ pub(crate) fn allreduce_price(cluster: Cluster) -> Price {
     round_trip(cluster, Traffic::even(steps, 2 * steps, steps))
 }
 
-pub(crate) fn allreduce(s: &mut Script, vector: Vector) {
-    allreduce_by(s, vector, doubling::allreduce);
-}
-
-pub(crate) fn direct_allreduce(s: &mut Script, vector: Vector) {
-    allreduce_by(s, vector, direct::allreduce);
-}
-
-fn allreduce_by(s: &mut Script, vector: Vector, flat: fn(&mut Script, Vector)) {
+/// `flat` runs among the leaders.
+pub(crate) fn allreduce(s: &mut Script, vector: Vector, flat: fn(&mut Script, Vector)) {
     let vector = reduce_node(s, FIRST, vector);
     across(s, FIRST, |s, _| flat(s, vector));
     bcast_node(s, FIRST, vector.output);
@@ -119,15 +112,7 @@ pub(crate) fn barrier_price(cluster: Cluster) -> Price {
     round_trip(cluster, Traffic::even(steps, 2 * steps, 0))
 }
 
-pub(crate) fn barrier(s: &mut Script) {
-    barrier_by(s, dissemination::barrier);
-}
-
-pub(crate) fn direct_barrier(s: &mut Script) {
-    barrier_by(s, direct::barrier);
-}
-
-fn barrier_by(s: &mut Script, flat: fn(&mut Script)) {
+pub(crate) fn barrier(s: &mut Script, flat: fn(&mut Script)) {
     fanin_node(s, FIRST);
     across(s, FIRST, |s, _| flat(s));
     fanout_node(s, FIRST);

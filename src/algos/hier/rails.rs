@@ -3,13 +3,18 @@
 //! Part j belongs to rank j of each cell, counting round if the cell is small. Of a node's cells,
 //! cell j, counting round likewise, holds the carrier. A rank with several parts takes them in
 //! order, as all ranks do, so that rails never wait for each other in a circle.
+//!
+//! Each collective is given the `flat` algorithm that a rail runs among its hosts.
 
 use super::nodes::{cell_level, cluster};
-use super::{CELL, Cluster, Cost, Fixed, Group, Nodes, Operand, Position, Price, Script, Span};
+use super::{CELL, Cluster, Cost, Fixed, Group, Nodes, Position, Price, Script, Span};
 use super::{Traffic, Vector, leaders};
-use crate::algos::flat::{direct, halving, ring, tree};
+use crate::algos::flat::{direct, tree};
 use crate::algos::group::Pick;
 use crate::topo::Level;
+
+type Bcast = fn(&mut Script, Position, Span);
+type Reduce = fn(&mut Script, Position, Vector);
 
 #[derive(Clone, Copy)]
 struct Rails<'a> {
@@ -137,15 +142,7 @@ pub(crate) fn halving_price(cluster: Cluster) -> Price {
     price(cluster, reduce_node_cost(cluster) + share_cost(cluster), network)
 }
 
-pub(crate) fn allreduce(s: &mut Script, vector: Vector) {
-    allreduce_by(s, vector, ring::allreduce);
-}
-
-pub(crate) fn halving_allreduce(s: &mut Script, vector: Vector) {
-    allreduce_by(s, vector, halving::allreduce);
-}
-
-fn allreduce_by(s: &mut Script, vector: Vector, flat: fn(&mut Script, Vector)) {
+pub(crate) fn allreduce(s: &mut Script, vector: Vector, flat: fn(&mut Script, Vector)) {
     let rails = Rails::new(s.group(), vector.element);
     let sum = |rail| rails.part(vector.output, rail);
     rails.reduce_node(s, vector.input, sum, |s, rail, part| {
@@ -172,15 +169,7 @@ pub(crate) fn tree_bcast_price(cluster: Cluster) -> Price {
     price(cluster, bcast_price(cluster).nodes, Traffic::tree::<2>(cluster))
 }
 
-pub(crate) fn bcast(s: &mut Script, root: Position, data: Span) {
-    bcast_by(s, root, data, ring::bcast);
-}
-
-pub(crate) fn tree_bcast(s: &mut Script, root: Position, data: Span) {
-    bcast_by(s, root, data, tree::bcast::<2>);
-}
-
-fn bcast_by(s: &mut Script, root: Position, data: Span, flat: fn(&mut Script, Position, Span)) {
+pub(crate) fn bcast(s: &mut Script, root: Position, data: Span, flat: Bcast) {
     let (nodes, rails) = (Nodes::new(s.group()), Rails::new(s.group(), 1));
     let with_root = nodes.leader(root) == root;
     if with_root {
@@ -208,38 +197,15 @@ pub(crate) fn tree_reduce_price(cluster: Cluster) -> Price {
     price(cluster, reduce_price(cluster).nodes, Traffic::tree::<2>(cluster))
 }
 
-/// Each host adds its sum to that of the hosts before it. The root's comes last.
-pub(crate) fn reduce(s: &mut Script, root: Position, vector: Vector) {
-    reduce_by(s, root, vector, |s, root, Vector { mut input, output, .. }| {
-        let chain = s.group();
-        if chain.behind(1) != root {
-            s.round().recv_reduce(chain.behind(1), Operand::Right(input), output);
-            input = output;
-        }
-        if chain.me() != root {
-            s.round().send(chain.ahead(1), input);
-        }
-    });
-}
-
-pub(crate) fn tree_reduce(s: &mut Script, root: Position, vector: Vector) {
-    reduce_by(s, root, vector, tree::reduce::<2>);
-}
-
-fn reduce_by(
-    s: &mut Script,
-    root: Position,
-    vector: Vector,
-    flat: fn(&mut Script, Position, Vector),
-) {
+pub(crate) fn reduce(s: &mut Script, root: Position, vector: Vector, flat: Reduce) {
     let (nodes, rails) = (Nodes::new(s.group()), Rails::new(s.group(), vector.element));
     let (me, longest) = (s.group().me(), rails.part(vector.input, 0).len);
-    let spare = s.scratch(if me == root { 0 } else { rails.mine().count() * longest });
+    let partials = s.scratch(if me == root { 0 } else { rails.mine().count() * longest });
     let sum = |rail: u32| match me == root {
         true => rails.part(vector.output, rail),
         false => {
             let slot = (rail / rails.cell.len()) as usize;
-            spare.part(slot * longest, rails.part(vector.input, rail).len)
+            partials.part(slot * longest, rails.part(vector.input, rail).len)
         }
     };
     rails.reduce_node(s, vector.input, sum, |s, rail, part| {
