@@ -1,49 +1,36 @@
 //! One rank's view of a collective call, in bytes and without addresses.
 
+use crate::reduce::named_enum;
 use crate::topo::Rank;
 use alloc::vec::Vec;
 
-/// The collectives, in the order of their bits in `ucc_coll_type_t`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub(crate) enum Kind {
-    Allgather,
-    Allgatherv,
-    Allreduce,
-    Alltoall,
-    Alltoallv,
-    #[default]
-    Barrier,
-    Bcast,
-    Fanin,
-    Fanout,
-    Gather,
-    Gatherv,
-    Reduce,
-    ReduceScatter,
-    ReduceScatterv,
-    Scatter,
-    Scatterv,
+named_enum! {
+    /// The collectives, in the order of their bits in `ucc_coll_type_t`.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+    pub(crate) enum Kind {
+        Allgather = 0 => "allgather",
+        Allgatherv = 1 => "allgatherv",
+        Allreduce = 2 => "allreduce",
+        Alltoall = 3 => "alltoall",
+        Alltoallv = 4 => "alltoallv",
+        #[default]
+        Barrier = 5 => "barrier",
+        Bcast = 6 => "bcast",
+        Fanin = 7 => "fanin",
+        Fanout = 8 => "fanout",
+        Gather = 9 => "gather",
+        Gatherv = 10 => "gatherv",
+        Reduce = 11 => "reduce",
+        ReduceScatter = 12 => "reduce_scatter",
+        ReduceScatterv = 13 => "reduce_scatterv",
+        Scatter = 14 => "scatter",
+        Scatterv = 15 => "scatterv",
+    }
 }
 
 impl Kind {
-    #[rustfmt::skip]
-    pub const ALL: [Self; 16] = [
-        Self::Allgather, Self::Allgatherv, Self::Allreduce, Self::Alltoall, Self::Alltoallv,
-        Self::Barrier, Self::Bcast, Self::Fanin, Self::Fanout, Self::Gather, Self::Gatherv,
-        Self::Reduce, Self::ReduceScatter, Self::ReduceScatterv, Self::Scatter, Self::Scatterv,
-    ];
-
     pub fn bit(self) -> u16 {
         1 << self as u16
-    }
-
-    #[rustfmt::skip]
-    pub fn name(self) -> &'static str {
-        [
-            "allgather", "allgatherv", "allreduce", "alltoall", "alltoallv", "barrier", "bcast",
-            "fanin", "fanout", "gather", "gatherv", "reduce", "reduce_scatter", "reduce_scatterv",
-            "scatter", "scatterv",
-        ][self as usize]
     }
 
     pub fn reduces(self) -> bool {

@@ -20,6 +20,7 @@ mod half;
 #[cfg(feature = "std")]
 pub mod host_loops;
 mod lanes;
+mod named;
 mod op;
 mod reducer;
 
@@ -34,5 +35,6 @@ mod tests;
 
 pub use cpu::Cpu;
 pub use datatype::Datatype;
+pub(crate) use named::named_enum;
 pub use op::Op;
 pub(crate) use reducer::Reducer;

@@ -94,26 +94,16 @@ impl Number for LongDouble {
     }
 }
 
-impl Add for LongDouble {
-    type Output = Self;
+macro_rules! operators {
+    ($($trait:ident $method:ident: $instruction:literal),*) => {$(
+        impl $trait for LongDouble {
+            type Output = Self;
 
-    fn add(self, other: Self) -> Self {
-        x87!("faddp", self, other)
-    }
+            fn $method(self, other: Self) -> Self {
+                x87!($instruction, self, other)
+            }
+        }
+    )*};
 }
 
-impl Sub for LongDouble {
-    type Output = Self;
-
-    fn sub(self, other: Self) -> Self {
-        x87!("fsubp", self, other)
-    }
-}
-
-impl Mul for LongDouble {
-    type Output = Self;
-
-    fn mul(self, other: Self) -> Self {
-        x87!("fmulp", self, other)
-    }
-}
+operators!(Add add: "faddp", Sub sub: "fsubp", Mul mul: "fmulp");
