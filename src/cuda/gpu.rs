@@ -110,7 +110,7 @@ impl Device for Gpu {
     unsafe fn copy(&self, into: usize, from: usize, bytes: usize) -> Result<()> {
         // SAFETY: the caller vouches for both runs.
         self.stream.borrow_mut().enqueue(|driver, stream| unsafe {
-            driver.cuMemcpyAsync(into as u64, from as u64, bytes, stream)
+            driver.cuMemcpyAsync(into as u64, from as u64, bytes, stream).check()
         })
     }
 

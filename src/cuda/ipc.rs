@@ -3,7 +3,7 @@
 //! A handle names a whole allocation. Addresses are reused once freed, so both caches go by its id.
 
 use super::context::CudaContext;
-use super::driver::Driver;
+use super::pointer::Allocation;
 use super::stream_wait::any_stream_waits;
 use crate::config::log::log;
 use crate::engine::{IpcHandle, Lease};
@@ -84,32 +84,22 @@ impl Ipc {
     }
 
     pub fn export(&mut self, at: u64) -> Option<IpcHandle> {
-        let found =
+        let Allocation { location, base, len, id } =
             self.context.driver.allocation_at(at).filter(|found| !found.location.managed)?;
         if self.handles.len() == HANDLES {
             self.handles.clear();
         }
-        let handle = (*self.handles.entry(found.id).or_insert_with(|| {
+        let handle = (*self.handles.entry(id).or_insert_with(|| {
             let mut handle = CUipcMemHandle { reserved: [0; _] };
-            let get = |driver: &Driver| {
-                // SAFETY: it writes only the handle.
-                unsafe { driver.cuIpcGetMemHandle(&mut handle, found.base) }.check()
-            };
             self.context
-                .enter(get)
+                // SAFETY: it writes only the handle.
+                .enter(|driver| unsafe { driver.cuIpcGetMemHandle(&mut handle, base) }.check())
                 .inspect_err(|why| log!(Debug, "the memory at {at:#x} will be staged: {why}"))
                 .ok()
                 .map(|()| handle)
         }))?;
-        let buffer = IpcBuffer {
-            process: this_process(),
-            context: found.location.context as u64,
-            id: found.id,
-            base: found.base,
-            len: found.len,
-            offset: at - found.base,
-            handle: handle.reserved,
-        };
+        let (process, context, offset) = (this_process(), location.context as u64, at - base);
+        let buffer = IpcBuffer { process, context, id, base, len, offset, handle: handle.reserved };
         Some(zerocopy::transmute!(buffer))
     }
 
@@ -124,25 +114,20 @@ impl Ipc {
             return (buffer.context == self.context.handle as u64).then(lease);
         }
         let attachments = self.attachments.entry(buffer.process).or_default();
-        let attachment =
-            match attachments.iter().rposition(|attachment| attachment.buffer.id == buffer.id) {
-                Some(at) => attachments.remove(at),
-                None => {
-                    // Closing one may wait for the device, and so for a stream that waits for us.
-                    if !any_stream_waits() {
-                        make_room(attachments, &buffer);
-                    } else if attachments
-                        .iter()
-                        .any(|old| old.mapping.is_some() && old.overlaps(&buffer))
-                    {
-                        return None;
-                    }
-                    Attachment {
-                        buffer,
-                        mapping: open(&self.context, CUipcMemHandle { reserved: buffer.handle }),
-                    }
+        let attachment = match attachments.iter().rposition(|old| old.buffer.id == buffer.id) {
+            Some(at) => attachments.remove(at),
+            None => {
+                let is_in_the_way =
+                    |old: &Attachment| old.mapping.is_some() && old.overlaps(&buffer);
+                // Closing one may wait for the device, and so for a stream that waits for us.
+                if !any_stream_waits() {
+                    make_room(attachments, &buffer);
+                } else if attachments.iter().any(is_in_the_way) {
+                    return None;
                 }
-            };
+                Attachment { buffer, mapping: open(&self.context, &buffer) }
+            }
+        };
         let mapping = attachment.mapping.clone();
         attachments.push(attachment);
         mapping.map(|mapping| Lease::new((mapping.at + buffer.offset) as usize, mapping))
@@ -156,7 +141,8 @@ fn make_room(attachments: &mut Vec<Attachment>, buffer: &IpcBuffer) {
     attachments.extract_if(.., |attachment| attachment.is_idle()).take(excess).for_each(drop);
 }
 
-fn open(context: &Rc<CudaContext>, handle: CUipcMemHandle) -> Option<Rc<IpcMapping>> {
+fn open(context: &Rc<CudaContext>, buffer: &IpcBuffer) -> Option<Rc<IpcMapping>> {
+    let handle = CUipcMemHandle { reserved: buffer.handle };
     let (mut at, flags) = (0, CUipcMem_flags::CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS as _);
     context
         // SAFETY: it writes only the address, and refuses a handle that it cannot open.

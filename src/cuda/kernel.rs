@@ -152,19 +152,21 @@ impl Kernels {
         let parameters = &mut (&raw mut launch).cast();
         // SAFETY: the caller vouches for the memory, and the driver copies the parameter.
         stream.enqueue(|driver, on| unsafe {
-            driver.cuLaunchKernel(
-                function,
-                blocks,
-                1,
-                1,
-                threads,
-                1,
-                1,
-                0,
-                on,
-                parameters,
-                null_mut(),
-            )
+            driver
+                .cuLaunchKernel(
+                    function,
+                    blocks,
+                    1,
+                    1,
+                    threads,
+                    1,
+                    1,
+                    0,
+                    on,
+                    parameters,
+                    null_mut(),
+                )
+                .check()
         })
     }
 }

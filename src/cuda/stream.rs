@@ -1,7 +1,7 @@
 //! A private stream, and events that tell how far it has come. Nothing here waits but the drop.
 
 use super::context::CudaContext;
-use super::driver::{Driver, DriverResult};
+use super::driver::Driver;
 use crate::engine::DeviceEvent;
 use crate::error::Result;
 use cudarc::driver::sys::{CUevent, CUevent_flags, CUstream, CUstream_flags};
@@ -59,14 +59,8 @@ impl Stream {
         Self { context, handle: null_mut(), oldest: 0, pending: VecDeque::new(), free: Vec::new() }
     }
 
-    /// Makes a call that puts work on the stream.
-    pub fn enqueue(&mut self, call: impl FnOnce(&Driver, CUstream) -> DriverResult) -> Result<()> {
-        let driver = self.context.driver;
-        self.with_handle(|stream| call(driver, stream).check())
-    }
-
-    /// Runs `call` on the stream, with its context current.
-    pub fn with_handle(&mut self, call: impl FnOnce(CUstream) -> Result<()>) -> Result<()> {
+    /// Runs `call`, which puts work on the stream, with its context current.
+    pub fn enqueue(&mut self, call: impl FnOnce(&Driver, CUstream) -> Result<()>) -> Result<()> {
         self.context.enter(|driver| {
             if self.handle.is_null() {
                 let (mut made, flags) = (null_mut(), CUstream_flags::CU_STREAM_NON_BLOCKING as _);
@@ -74,7 +68,7 @@ impl Stream {
                 unsafe { driver.cuStreamCreate(&mut made, flags) }.check()?;
                 self.handle = made;
             }
-            call(self.handle)
+            call(driver, self.handle)
         })
     }
 

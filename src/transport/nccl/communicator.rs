@@ -81,7 +81,7 @@ impl NcclComm {
     pub fn join(&mut self, id: UniqueId, me: Rank, size: u32) -> Result<()> {
         let (nccl, handle, mut config) = (self.nccl, &raw mut *self.handle, NON_BLOCKING);
         let id = ncclUniqueId { internal: id.0.map(|byte| byte as _) };
-        self.stream.with_handle(|_| {
+        self.stream.enqueue(|_, _| {
             // SAFETY: the GPU's context is current, and the config is copied.
             let result = crate::fenv::isolated(|| unsafe {
                 nccl.ncclCommInitRankConfig(handle, size as _, id, me.0 as _, &mut config)
@@ -102,7 +102,7 @@ impl NcclComm {
     pub unsafe fn launch(&mut self, work: &NcclWork) -> Result<()> {
         (self.is_idle, self.event) = (false, None);
         // SAFETY: the caller's promise, and the stream is of the communicator's GPU.
-        self.stream.with_handle(|stream| unsafe { work.issue(self.nccl, *self.handle, stream) })
+        self.stream.enqueue(|_, stream| unsafe { work.issue(self.nccl, *self.handle, stream) })
     }
 
     pub fn has_ended(&mut self) -> Result<bool> {

@@ -93,11 +93,8 @@ impl NcclWork {
         let (shape, arithmetic) = (&call.shape, Arithmetic::of(&call.reduction)?);
         let (root, bytes, in_place) = (shape.root, shape.bytes, shape.in_place);
         let dst = call.dst.expose_provenance();
-        let src = match shape.kind {
-            Kind::Scatter | Kind::Scatterv => call.src.expose_provenance(),
-            _ if in_place => dst,
-            _ => call.src.expose_provenance(),
-        };
+        let has_source = !in_place || matches!(shape.kind, Kind::Scatter | Kind::Scatterv);
+        let src = if has_source { call.src.expose_provenance() } else { dst };
         let block = |base: usize, blocks: &[Block], rank: Rank| {
             let regular = || Block { offset: rank.index() * bytes, len: bytes };
             let Block { offset, len } = blocks.get(rank.index()).copied().unwrap_or_else(regular);
@@ -196,40 +193,28 @@ impl NcclWork {
         comm: ncclComm_t,
         stream: CUstream,
     ) -> Result<()> {
+        use Function::*;
         let Arithmetic { of, op, size } = self.arithmetic;
         let check = |result| nccl.has_ended("launch the call", result).map(drop);
         // SAFETY: the caller's promise.
+        let issue = |&NcclCall { function, from, to, bytes }: &NcclCall| unsafe {
+            let (from, to, count) = (from as *const c_void, to as *mut c_void, bytes / size);
+            check(match function {
+                Broadcast(root) => {
+                    nccl.ncclBroadcast(from, to, count, of, root.0 as _, comm, stream)
+                }
+                Reduce(root) => nccl.ncclReduce(from, to, count, of, op, root.0 as _, comm, stream),
+                AllReduce => nccl.ncclAllReduce(from, to, count, of, op, comm, stream),
+                AllGather => nccl.ncclAllGather(from, to, count, of, comm, stream),
+                ReduceScatter => nccl.ncclReduceScatter(from, to, count, of, op, comm, stream),
+                Send(peer) => nccl.ncclSend(from, count, of, peer.0 as _, comm, stream),
+                Receive(peer) => nccl.ncclRecv(to, count, of, peer.0 as _, comm, stream),
+            })
+        };
+        // SAFETY: neither call takes an argument, and the group is ended whatever fails in it.
         unsafe {
             check(nccl.ncclGroupStart())?;
-            let issued =
-                self.calls.iter().try_for_each(|&NcclCall { function, from, to, bytes }| {
-                    let (from, to, count) =
-                        (from as *const c_void, to as *mut c_void, bytes / size);
-                    check(match function {
-                        Function::Broadcast(root) => {
-                            nccl.ncclBroadcast(from, to, count, of, root.0 as _, comm, stream)
-                        }
-                        Function::Reduce(root) => {
-                            nccl.ncclReduce(from, to, count, of, op, root.0 as _, comm, stream)
-                        }
-                        Function::AllReduce => {
-                            nccl.ncclAllReduce(from, to, count, of, op, comm, stream)
-                        }
-                        Function::AllGather => {
-                            nccl.ncclAllGather(from, to, count, of, comm, stream)
-                        }
-                        Function::ReduceScatter => {
-                            nccl.ncclReduceScatter(from, to, count, of, op, comm, stream)
-                        }
-                        Function::Send(peer) => {
-                            nccl.ncclSend(from, count, of, peer.0 as _, comm, stream)
-                        }
-                        Function::Receive(peer) => {
-                            nccl.ncclRecv(to, count, of, peer.0 as _, comm, stream)
-                        }
-                    })
-                });
-            issued.and(check(nccl.ncclGroupEnd()))
+            self.calls.iter().try_for_each(issue).and(check(nccl.ncclGroupEnd()))
         }
     }
 }
