@@ -72,10 +72,10 @@ impl Placement {
     }
 }
 
-/// The hosts that have the same number of ranks to spare beyond whole pipelines.
+/// The hosts that have the same number of surplus ranks beyond whole pipelines.
 #[derive(Clone, Copy)]
 struct Kind<'a> {
-    spare: usize,
+    surplus: usize,
     hosts: &'a [usize],
 }
 
@@ -85,19 +85,19 @@ impl Kind<'_> {
     }
 }
 
-/// The line of hosts, from the spare ranks of each.
-fn order_hosts(spares: &[usize], stages: usize) -> Result<Vec<usize>> {
-    let mut sorted = collect(0..spares.len())?;
-    sorted.sort_unstable_by_key(|&host| (spares[host], host));
-    let kinds = sorted.chunk_by(|&a, &b| spares[a] == spares[b]);
-    let mut kinds = collect(kinds.map(|hosts| Kind { spare: spares[hosts[0]], hosts }))?;
-    let mut line = with_room(spares.len())?;
+/// The line of hosts, from the surplus ranks of each.
+fn order_hosts(surpluses: &[usize], stages: usize) -> Result<Vec<usize>> {
+    let mut sorted = collect(0..surpluses.len())?;
+    sorted.sort_unstable_by_key(|&host| (surpluses[host], host));
+    let kinds = sorted.chunk_by(|&a, &b| surpluses[a] == surpluses[b]);
+    let mut kinds = collect(kinds.map(|hosts| Kind { surplus: surpluses[hosts[0]], hosts }))?;
+    let mut line = with_room(surpluses.len())?;
 
     // Groups of one and of two are always part of some best line. If two hosts that complete each
     // other were in two groups, the rest of those would be a group as well.
     for one in 0..kinds.len() {
-        let lacking = (stages - kinds[one].spare) % stages;
-        let Ok(other) = kinds.binary_search_by_key(&lacking, |kind| kind.spare) else { continue };
+        let lacking = (stages - kinds[one].surplus) % stages;
+        let Ok(other) = kinds.binary_search_by_key(&lacking, |kind| kind.surplus) else { continue };
         if lacking == 0 {
             line.extend(core::mem::take(&mut kinds[one].hosts));
         }
@@ -128,24 +128,25 @@ fn search(
     stages: usize,
     line: &mut Vec<usize>,
 ) -> Result<()> {
-    // Each kind's digit: its unit, its base, and the spare ranks of one such host.
+    // Each kind's digit: its unit, its base, and the surplus ranks of one such host.
     let digits = collect(kinds.iter().scan(1, |unit, kind| {
         let base = kind.hosts.len() + 1;
-        Some((core::mem::replace(unit, *unit * base), base, kind.spare))
+        Some((core::mem::replace(unit, *unit * base), base, kind.surplus))
     }))?;
-    // For each kind with hosts left: the kind, the state with one fewer, and their spare ranks.
+    // For each kind with hosts left: the kind, the state with one fewer, and their surplus ranks.
     let moves = |state: usize| {
-        digits.iter().enumerate().filter_map(move |(kind, &(unit, base, spare))| {
+        digits.iter().enumerate().filter_map(move |(kind, &(unit, base, surplus))| {
             let left = state / unit % base;
-            (left > 0).then(|| (kind, state - unit, left * spare))
+            (left > 0).then(|| (kind, state - unit, left * surplus))
         })
     };
 
     let mut groups = filled(states, 0u32)?;
     for state in 1..states {
-        let (most, spare) = moves(state)
-            .fold((0, 0), |(most, sum), (_, next, spare)| (groups[next].max(most), sum + spare));
-        groups[state] = most + u32::from(spare.is_multiple_of(stages));
+        let (most, surplus) = moves(state).fold((0, 0), |(most, sum), (_, next, surplus)| {
+            (groups[next].max(most), sum + surplus)
+        });
+        groups[state] = most + u32::from(surplus.is_multiple_of(stages));
     }
     let mut state = states - 1;
     while let Some((kind, next, _)) = moves(state).max_by_key(|&(_, next, _)| groups[next]) {

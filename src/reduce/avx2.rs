@@ -174,16 +174,17 @@ pub(super) unsafe fn copy_non_temporal(into: *mut u8, from: *const u8, len: usiz
     unsafe {
         copy_ends::<LINE>(into, from, len);
         let (into, from) = (into.add(head), from.add(head));
-        let done =
-            fetching([from], lines * LINE, |at| stream(into.add(at), from.add(at), PIECE / LINE));
-        stream(into.add(done), from.add(done), lines - done / LINE);
+        let done = fetching([from], lines * LINE, |at| {
+            store_lines(into.add(at), from.add(at), PIECE / LINE)
+        });
+        store_lines(into.add(done), from.add(done), lines - done / LINE);
     }
     // A release store alone would not order the non-temporal stores before it.
     _mm_sfence();
 }
 
-/// Runs `combine` into a small stage, and streams each stageful out. That costs nothing beside the
-/// wait for memory, and spares a second loop for every type and operation.
+/// Runs `combine` into a small stage, and stores each stageful past the cache. That costs nothing
+/// beside the wait for memory, and spares a second loop for every type and operation.
 ///
 /// # Safety
 /// As for [`Combine`], and `into` starts a line.
@@ -202,7 +203,7 @@ pub(super) unsafe fn combine_non_temporal(
     unsafe {
         let staged = fetching([left, right], bytes, |at| {
             combine(stage, left.add(at), right.add(at), PIECE);
-            stream(into.add(at), stage, PIECE / LINE);
+            store_lines(into.add(at), stage, PIECE / LINE);
         });
         // A release store alone would not order the non-temporal stores before it.
         _mm_sfence();
@@ -214,7 +215,7 @@ pub(super) unsafe fn combine_non_temporal(
 /// Both pointers are valid for `lines`, and `into` starts one. A fence follows before `into` is used.
 #[inline]
 #[target_feature(enable = "avx2")]
-unsafe fn stream(into: *mut u8, from: *const u8, lines: usize) {
+unsafe fn store_lines(into: *mut u8, from: *const u8, lines: usize) {
     let (into, from) = (into.cast::<[__m256i; 2]>(), from.cast::<[__m256i; 2]>());
     for line in 0..lines {
         // SAFETY: the caller's promise.

@@ -84,7 +84,7 @@ pub(super) unsafe fn combine<E: Element, O: Operation<E::Value>>(
     bytes: usize,
 ) {
     // SAFETY: the caller's promise.
-    unsafe { sweep::<E>(into, left, right, bytes, O::apply) }
+    unsafe { by_blocks::<E>(into, left, right, bytes, O::apply) }
 }
 
 /// Divides each element by `ranks`.
@@ -99,7 +99,7 @@ pub(super) unsafe fn divide<E: Element<Value: Number>>(
 ) {
     let blocks = bytes & !(BLOCK - 1);
     // SAFETY: the caller's promise.
-    unsafe { sweep::<E>(data, data, data, blocks, move |sum, _| sum.per(ranks)) };
+    unsafe { by_blocks::<E>(data, data, data, blocks, move |sum, _| sum.per(ranks)) };
     // One by one: a register that is not full would compute 0 / 0 in its other lanes.
     for at in (blocks..bytes).step_by(size_of::<E>()) {
         // SAFETY: an element starts there.
@@ -114,7 +114,7 @@ pub(super) unsafe fn divide<E: Element<Value: Number>>(
 /// # Safety
 /// As for [`Combine`].
 #[inline(always)]
-unsafe fn sweep<E: Element>(
+unsafe fn by_blocks<E: Element>(
     into: *mut u8,
     left: *const u8,
     right: *const u8,

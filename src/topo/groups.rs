@@ -16,7 +16,6 @@ pub(crate) struct Groups {
     first: Stretch,
     later: Box<[Stretch]>,
     count: u32,
-
     largest: u32,
 }
 
@@ -45,7 +44,6 @@ impl Groups {
             }
             position += len;
             groups.count += 1;
-
             groups.largest = groups.largest.max(len);
         }
         Self { later: later.into(), ..groups }

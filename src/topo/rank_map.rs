@@ -101,7 +101,7 @@ impl RankMap {
     pub(super) fn heap_bytes(&self) -> usize {
         let order = match &self.order {
             Order::Listed { ranks, positions } => size_of_val(&**ranks) + size_of_val(&**positions),
-            Order::Ranks | Order::Dealt(_) => 0,
+            Order::Ranks | Order::Regular(_) => 0,
         };
         order + self.levels.iter().map(Groups::heap_bytes).sum::<usize>()
     }

@@ -6,7 +6,7 @@ use super::{Blocks, Cost, Fixed, Operand, Position, Run, Script, Span, TeamSize,
 /// log p (α + 2μ + 2nβ).
 pub(crate) fn allreduce_cost(team: TeamSize) -> Cost {
     let (_, levels) = cube::corners(team);
-    Cost::even(levels, 2 * levels, 2 * levels) + cube::guest_cost(team, Fixed::new(4))
+    Cost::even(levels, 2 * levels, 2 * levels) + cube::extra_cost(team, Fixed::new(4))
 }
 
 pub(crate) fn allreduce(s: &mut Script, vector: Vector) {
@@ -15,13 +15,13 @@ pub(crate) fn allreduce(s: &mut Script, vector: Vector) {
         let edges = Cube::new(s.group()).edges();
         let rounds = edges.len();
         // A sum cannot replace the one that is being sent, so two places take turns.
-        let mut spares = [None; 2];
+        let mut partials = [None; 2];
         let mut sum = input;
         for (round, Edge { peer, .. }) in edges.enumerate() {
             let into = if round + 1 == rounds && sum != output {
                 output
             } else {
-                *spares[round % 2].get_or_insert_with(|| s.scratch(input.len))
+                *partials[round % 2].get_or_insert_with(|| s.scratch(input.len))
             };
             let ours = if me < peer { Operand::Left(sum) } else { Operand::Right(sum) };
             s.round().send(peer, sum).recv_reduce(peer, ours, into);
@@ -35,7 +35,7 @@ pub(crate) fn allreduce(s: &mut Script, vector: Vector) {
 pub(crate) fn blocks_cost(team: TeamSize) -> Cost {
     let (_, levels) = cube::corners(team);
     let messages = if team.packed { levels } else { team.peers() };
-    Cost::even(levels, 2 * messages, 2 * team.peers()) + cube::guest_cost(team, 2 * team.ranks())
+    Cost::even(levels, 2 * messages, 2 * team.peers()) + cube::extra_cost(team, 2 * team.ranks())
 }
 
 pub(crate) fn allgather_cost(team: TeamSize) -> Cost {
@@ -48,16 +48,16 @@ pub(crate) fn allgather(s: &mut Script, mine: Span, all: &Blocks) {
         let after = Run { first: Position(at + 1), len: group.len() - at - 1 };
         all.spans(Run { first: Position(0), len: at }).chain(all.spans(after))
     };
-    if let Some(host) = cube.host() {
-        s.round().send(host, mine).copy(mine, all.mine());
+    if let Some(proxy) = cube.proxy() {
+        s.round().send(proxy, mine).copy(mine, all.mine());
         for into in all_but(group.me()) {
-            s.recv(host, into);
+            s.recv(proxy, into);
         }
         return;
     }
     s.round().copy(mine, all.mine());
-    if let Some(guest) = cube.guest() {
-        s.recv(guest, all.of(guest));
+    if let Some(extra) = cube.extra() {
+        s.recv(extra, all.of(extra));
     }
     for Edge { peer, ours, theirs } in cube.edges() {
         s.round();
@@ -68,10 +68,10 @@ pub(crate) fn allgather(s: &mut Script, mine: Span, all: &Blocks) {
             s.recv(peer, into);
         }
     }
-    if let Some(guest) = cube.guest() {
+    if let Some(extra) = cube.extra() {
         s.round();
-        for data in all_but(guest) {
-            s.send(guest, data);
+        for data in all_but(extra) {
+            s.send(extra, data);
         }
     }
 }

@@ -7,27 +7,27 @@ use super::{Blocks, Cost, Fixed, Operand, Script, Span, TeamSize, Vector, doubli
 
 pub(crate) fn reduce_scatter(s: &mut Script, all: &Blocks, mine: Span) {
     let (everyone, cube) = (s.group().all(), Cube::new(s.group()));
-    if let Some(host) = cube.host() {
+    if let Some(proxy) = cube.proxy() {
         s.round();
         for data in all.spans(everyone) {
-            s.send(host, data);
+            s.send(proxy, data);
         }
-        s.round().recv(host, mine);
+        s.round().recv(proxy, mine);
         return;
     }
     let sums = all.mirror(|len| s.scratch(len));
-    let Some(guest) = cube.guest() else {
+    let Some(extra) = cube.extra() else {
         return halve(s, all, &sums, mine);
     };
     s.round();
     for (share, into) in all.spans(everyone).zip(sums.spans(everyone)) {
-        s.recv_reduce(guest, Operand::Left(share), into);
+        s.recv_reduce(extra, Operand::Left(share), into);
     }
     halve(s, &sums, &sums, mine);
-    s.round().send(guest, sums.of(guest)).copy(sums.mine(), mine);
+    s.round().send(extra, sums.of(extra)).copy(sums.mine(), mine);
 }
 
-/// Leaves this corner's result in `mine`, or in `sums` beside its guest's if it has one.
+/// Leaves this corner's result in `mine`, or in `sums` beside its extra's if it has one.
 fn halve(s: &mut Script, input: &Blocks, sums: &Blocks, mine: Span) {
     let mut held = input;
     for Edge { peer, ours, theirs } in Cube::new(s.group()).edges().rev() {
@@ -46,7 +46,7 @@ fn halve(s: &mut Script, input: &Blocks, sums: &Blocks, mine: Span) {
 pub(crate) fn allreduce_cost(team: TeamSize) -> Cost {
     let (corners, _) = cube::corners(TeamSize { packed: true, ..team });
     let half = doubling::blocks_cost(corners).split(corners.size);
-    half + half + cube::guest_cost(team, Fixed::new(4))
+    half + half + cube::extra_cost(team, Fixed::new(4))
 }
 
 /// Rabenseifner's algorithm: halving, then doubling.

@@ -11,15 +11,15 @@ pub(crate) fn cost(team: TeamSize) -> Cost {
 pub(crate) fn alltoall(s: &mut Script, input: &Blocks, output: &Blocks) {
     let group = s.group();
     let in_place = input.mine().buffer == output.mine().buffer;
-    let spare = in_place.then(|| s.scratch(output.lengths().max().unwrap_or(0)));
+    let bounce = in_place.then(|| s.scratch(output.lengths().max().unwrap_or(0)));
     for round in 0..group.len() {
         let peer = group.after(Position(round), group.len() - group.me().0);
         let (data, into) = (input.of(peer), output.of(peer));
         if peer == group.me() {
             s.round().copy(data, into);
         } else {
-            let landing = spare.map_or(into, |spare| spare.part(0, into.len));
-            s.round().send(peer, data).recv(peer, landing).round().copy(landing, into);
+            let arrival = bounce.map_or(into, |bounce| bounce.part(0, into.len));
+            s.round().send(peer, data).recv(peer, arrival).round().copy(arrival, into);
         }
     }
 }

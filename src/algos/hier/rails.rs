@@ -136,9 +136,9 @@ pub(crate) fn allreduce_price(cluster: Cluster) -> Price {
 /// 2⌊log H⌋ν and under 2n on each link; 2ν and 2n more unless H is a power of two.
 pub(crate) fn halving_price(cluster: Cluster) -> Price {
     let levels = cluster.hosts.ilog2();
-    let guests = if cluster.hosts.is_power_of_two() { 0 } else { 2 };
-    let (steps, bytes) = (Fixed::from(2 * levels) + guests, 2 - 2 / Fixed::from(1 << levels));
-    let network = Traffic::even(steps, 2 * steps, bytes + guests);
+    let extras = if cluster.hosts.is_power_of_two() { 0 } else { 2 };
+    let (steps, bytes) = (Fixed::from(2 * levels) + extras, 2 - 2 / Fixed::from(1 << levels));
+    let network = Traffic::even(steps, 2 * steps, bytes + extras);
     price(cluster, reduce_node_cost(cluster) + share_cost(cluster), network)
 }
 
