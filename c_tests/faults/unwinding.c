@@ -5,8 +5,8 @@
 
 #include "support.h"
 
-/* For tables that have grown. A context takes many times more. */
-static const size_t slack = 4 * KiB;
+/* For tables that have grown, and 4 KiB that come once with UCX. A context takes many times more. */
+static const size_t slack = 8 * KiB;
 
 static int oob_calls, failing_call, oob_requests;
 
