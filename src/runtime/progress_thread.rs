@@ -8,7 +8,7 @@
 
 use super::context::{Context, State};
 use crate::error::{Result, error};
-use crate::fenv::Environment;
+use crate::fenv::{self, Environment};
 use crate::threads::{self, lock_within};
 use rustix::event::{EventfdFlags, PollFd, PollFlags, Timespec, eventfd, poll};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd, RawFd};
@@ -62,7 +62,8 @@ impl ProgressThread {
             stops: AtomicBool::new(false),
         });
         let theirs = shared.clone();
-        let thread = threads::spawn("ucc-progress", move || theirs.serve()).map_err(failed)?;
+        let spawn = || threads::spawn("ucc-progress", move || theirs.serve());
+        let thread = fenv::isolated(spawn).map_err(failed)?;
 
         static HOOK: Once = Once::new();
         // SAFETY: the handler runs before this library, or UCX if that was loaded by now, is gone.
