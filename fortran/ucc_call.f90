@@ -19,12 +19,6 @@ module ucc_call
     integer(ucc_count_t), allocatable :: counts(:), displacements(:)
   end type
 
-  ! An argument with gaps, and the copy of it that the collective works on.
-  type :: copy_t
-    type(array_t) :: section
-    integer(c_int8_t), allocatable :: bytes(:)
-  end type
-
   ! Its arguments point into it, so it must be a `target`, and is not copied once they do.
   type :: call_t
     character(len=24) :: name
@@ -37,12 +31,11 @@ module ucc_call
     integer(ucc_datatype_t) :: datatype = UCC_DT_UINT8
     type(array_t) :: arrays(2)
     type(blocks_t) :: blocks(2)
-    type(copy_t) :: copies(2)
   contains
     procedure :: is_root, set_in_place, set_whole, set_equal_blocks, set_blocks, set_own_block
     procedure :: expect_count, count_of, finish
     procedure :: refuse => refuse_call
-    procedure, private :: take, units, check_scalars
+    procedure, private :: take, units
   end type
 
 contains
@@ -91,25 +84,15 @@ contains
     units = merge(1_c_int64_t, x%element_bytes, c%reduces)
   end function
 
-  ! Makes `c%arrays(side)` describe `x`, or a copy of it that has no gaps.
   subroutine take(c, side, x)
-    class(call_t), intent(inout), target :: c
+    class(call_t), intent(inout) :: c
     integer, intent(in) :: side
     type(array_t), intent(in) :: x
 
     c%arrays(side) = x
     if (.not. x%given) call c%refuse(SIDE_NAME(side) // ' is missing')
     if (x%count < 0) call c%refuse('an assumed-size array has no size: pass a section of it')
-    if (x%doubt == POLYMORPHIC) call c%refuse(SIDE_NAME(side) // &
-      ' is polymorphic, or gfortran describes it so: pass it inside select type, an array as x(:), or pass a copy')
-    if (x%doubt == UNREADABLE) call c%refuse(SIDE_NAME(side) // ' has gaps, and this compiler hides them: pass a copy')
-    if (c%outcome /= UCC_OK) return
-    if (x%has_gaps) then
-      c%copies(side)%section = x
-      allocate (c%copies(side)%bytes(x%count * x%element_bytes))
-      call copy_section(x, c%copies(side)%bytes, back=.false.)
-      c%arrays(side)%address = c_loc(c%copies(side)%bytes)
-    end if
+    if (x%polymorphic) call c%refuse(SIDE_NAME(side) // ' is a polymorphic array: pass it inside select type')
     if (.not. all(c%arrays%given)) return
     associate (send => c%arrays(SRC), recv => c%arrays(DST))
       if (send%element_bytes /= recv%element_bytes) call c%refuse('an element of send has ' // &
@@ -128,20 +111,20 @@ contains
 
   ! A side that is all of `x`.
   subroutine set_whole(c, side, x)
-    class(call_t), intent(inout), target :: c
+    class(call_t), intent(inout) :: c
     integer, intent(in) :: side
     type(array_t), intent(in) :: x
     type(ucc_coll_buffer_info_t) :: info
 
     call c%take(side, x)
-    info = ucc_coll_buffer_info_t(c%arrays(side)%address, x%count * c%units(x), c%datatype, UCC_MEMORY_TYPE_UNKNOWN)
+    info = ucc_coll_buffer_info_t(x%address, x%count * c%units(x), c%datatype, UCC_MEMORY_TYPE_UNKNOWN)
     if (side == SRC) c%args%src = info
     if (side == DST) c%args%dst = info
   end subroutine
 
   ! A side that is all of `x`, as an equal block for each rank.
   subroutine set_equal_blocks(c, side, x)
-    class(call_t), intent(inout), target :: c
+    class(call_t), intent(inout) :: c
     integer, intent(in) :: side
     type(array_t), intent(in) :: x
 
@@ -183,8 +166,8 @@ contains
 
     c%blocks(side)%counts = counts * c%units(x)
     c%blocks(side)%displacements = starts * c%units(x)
-    info = ucc_coll_buffer_info_v_t(c%arrays(side)%address, c_loc(c%blocks(side)%counts), &
-                                    c_loc(c%blocks(side)%displacements), c%datatype, UCC_MEMORY_TYPE_UNKNOWN)
+    info = ucc_coll_buffer_info_v_t(x%address, c_loc(c%blocks(side)%counts), c_loc(c%blocks(side)%displacements), &
+                                    c%datatype, UCC_MEMORY_TYPE_UNKNOWN)
     if (side == SRC) c%args%src = info
     if (side == DST) c%args%dst = info
 
@@ -214,7 +197,7 @@ contains
 
   ! A side that is this rank's block of the other side. Without `x`, the block stays where it is.
   subroutine set_own_block(c, side, x, counts)
-    class(call_t), intent(inout), target :: c
+    class(call_t), intent(inout) :: c
     integer, intent(in) :: side
     type(array_t), intent(in) :: x
     integer(c_int), intent(in), optional :: counts(:)
@@ -226,25 +209,13 @@ contains
     end if
   end subroutine
 
-  ! A scalar that may be polymorphic is moved only to or from an array, whose type says how much of
-  ! it is meant. In a gather or a scatter, that array is the root's.
-  subroutine check_scalars(c)
-    class(call_t), intent(inout) :: c
-    if (all(c%arrays%doubt /= DERIVED_SCALAR) .or. any(c%arrays%rank > 0)) return
-    if (.not. c%is_root() .and. any(c%args%coll_type == &
-      [UCC_COLL_TYPE_GATHER, UCC_COLL_TYPE_GATHERV, UCC_COLL_TYPE_SCATTER, UCC_COLL_TYPE_SCATTERV])) return
-    call c%refuse('gfortran hides whether this scalar is polymorphic: pass an array of one element, or call uccx_bcast')
-  end subroutine
-
   ! Runs the collective to its end.
   subroutine finish(c, status)
     class(call_t), intent(inout), target :: c
     integer(ucc_status_t), intent(out), optional :: status
     type(c_ptr) :: request
     integer(ucc_status_t) :: progressed, finalized
-    integer :: written
 
-    call c%check_scalars()
     if (c%outcome == UCC_OK) c%outcome = ucc_collective_init(c%args, request, c%comm%team)
     if (c%outcome == UCC_OK) then
       c%outcome = ucc_collective_post(request)
@@ -256,9 +227,6 @@ contains
       finalized = ucc_collective_finalize(request)
       if (c%outcome == UCC_OK) c%outcome = finalized
     end if
-    written = merge(SRC, DST, c%args%coll_type == UCC_COLL_TYPE_BCAST .and. .not. c%is_root())
-    if (c%outcome == UCC_OK .and. allocated(c%copies(written)%bytes)) &
-      call copy_section(c%copies(written)%section, c%copies(written)%bytes, back=.true.)
     call report(c%outcome, c%name(:len_trim(c%name)), status)
   end subroutine
 

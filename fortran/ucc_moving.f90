@@ -1,7 +1,7 @@
 ! The collectives of the thin layer that do not reduce, for arrays of any type and rank.
 !
-! The arrays must not be `contiguous`: gfortran would copy just the declared part of each element of
-! a polymorphic section, and leave no sign of that.
+! The arrays are `contiguous`, so the compiler copies a section with gaps in and out. That is sound
+! because every call has ended by the time it returns.
 module ucc_moving
   use, intrinsic :: iso_c_binding
   use ucc_api
@@ -59,7 +59,7 @@ contains
 
   subroutine uccx_bcast_any(comm, buffer, root, status)
     class(uccx_comm_t), intent(in) :: comm
-    type(*), intent(inout), target :: buffer(..)
+    type(*), intent(inout), contiguous, target :: buffer(..)
     integer(c_int), intent(in) :: root
     integer(ucc_status_t), intent(out), optional :: status
     call bcast(comm, array(buffer), root, status)
@@ -67,8 +67,8 @@ contains
 
   subroutine uccx_allgather(comm, send, recv, status)
     class(uccx_comm_t), intent(in) :: comm
-    type(*), intent(in), optional, target :: send(..)
-    type(*), intent(inout), target :: recv(..)
+    type(*), intent(in), optional, contiguous, target :: send(..)
+    type(*), intent(inout), contiguous, target :: recv(..)
     integer(ucc_status_t), intent(out), optional :: status
     type(call_t), target :: c
 
@@ -80,8 +80,8 @@ contains
 
   subroutine uccx_allgatherv(comm, send, recv, counts, displs, status)
     class(uccx_comm_t), intent(in) :: comm
-    type(*), intent(in), optional, target :: send(..)
-    type(*), intent(inout), target :: recv(..)
+    type(*), intent(in), optional, contiguous, target :: send(..)
+    type(*), intent(inout), contiguous, target :: recv(..)
     integer(c_int), intent(in) :: counts(:)
     integer(c_int), intent(in), optional :: displs(:)
     integer(ucc_status_t), intent(out), optional :: status
@@ -95,8 +95,8 @@ contains
 
   subroutine uccx_gather(comm, send, recv, root, status)
     class(uccx_comm_t), intent(in) :: comm
-    type(*), intent(in), optional, target :: send(..)
-    type(*), intent(inout), optional, target :: recv(..)
+    type(*), intent(in), optional, contiguous, target :: send(..)
+    type(*), intent(inout), optional, contiguous, target :: recv(..)
     integer(c_int), intent(in) :: root
     integer(ucc_status_t), intent(out), optional :: status
     type(call_t), target :: c
@@ -113,8 +113,8 @@ contains
 
   subroutine uccx_gatherv(comm, send, recv, counts, displs, root, status)
     class(uccx_comm_t), intent(in) :: comm
-    type(*), intent(in), optional, target :: send(..)
-    type(*), intent(inout), optional, target :: recv(..)
+    type(*), intent(in), optional, contiguous, target :: send(..)
+    type(*), intent(inout), optional, contiguous, target :: recv(..)
     integer(c_int), intent(in), optional :: counts(:), displs(:)
     integer(c_int), intent(in) :: root
     integer(ucc_status_t), intent(out), optional :: status
@@ -132,8 +132,8 @@ contains
 
   subroutine uccx_scatter(comm, send, recv, root, status)
     class(uccx_comm_t), intent(in) :: comm
-    type(*), intent(in), optional, target :: send(..)
-    type(*), intent(inout), optional, target :: recv(..)
+    type(*), intent(in), optional, contiguous, target :: send(..)
+    type(*), intent(inout), optional, contiguous, target :: recv(..)
     integer(c_int), intent(in) :: root
     integer(ucc_status_t), intent(out), optional :: status
     type(call_t), target :: c
@@ -150,8 +150,8 @@ contains
 
   subroutine uccx_scatterv(comm, send, recv, counts, displs, root, status)
     class(uccx_comm_t), intent(in) :: comm
-    type(*), intent(in), optional, target :: send(..)
-    type(*), intent(inout), optional, target :: recv(..)
+    type(*), intent(in), optional, contiguous, target :: send(..)
+    type(*), intent(inout), optional, contiguous, target :: recv(..)
     integer(c_int), intent(in), optional :: counts(:), displs(:)
     integer(c_int), intent(in) :: root
     integer(ucc_status_t), intent(out), optional :: status
@@ -169,8 +169,8 @@ contains
 
   subroutine uccx_alltoall(comm, send, recv, status)
     class(uccx_comm_t), intent(in) :: comm
-    type(*), intent(in), optional, target :: send(..)
-    type(*), intent(inout), target :: recv(..)
+    type(*), intent(in), optional, contiguous, target :: send(..)
+    type(*), intent(inout), contiguous, target :: recv(..)
     integer(ucc_status_t), intent(out), optional :: status
     type(call_t), target :: c
 
@@ -187,8 +187,8 @@ contains
 
   subroutine uccx_alltoallv(comm, send, send_counts, send_displs, recv, recv_counts, recv_displs, status)
     class(uccx_comm_t), intent(in) :: comm
-    type(*), intent(in), optional, target :: send(..)
-    type(*), intent(inout), target :: recv(..)
+    type(*), intent(in), optional, contiguous, target :: send(..)
+    type(*), intent(inout), contiguous, target :: recv(..)
     integer(c_int), intent(in), optional :: send_counts(:), send_displs(:), recv_displs(:)
     integer(c_int), intent(in) :: recv_counts(:)
     integer(ucc_status_t), intent(out), optional :: status

@@ -6,6 +6,7 @@
 ! And the broadcast, for each rank of array, so that a scalar can have a specific of its own.
 module ucc_typed
   use, intrinsic :: iso_c_binding
+  use, intrinsic :: iso_fortran_env, only: compiler_version
   use ucc_api
   use ucc_array
   use ucc_comm
@@ -17,7 +18,8 @@ module ucc_typed
 
   ! gfortran needs the specific for a scalar, but version 11 cannot compile those for arrays right.
   ! The kind of `root` leaves each compiler the set that suits it.
-  logical, parameter :: SPLIT = GFORTRAN .and. .not. GFORTRAN_11
+  logical, parameter :: SPLIT = index(compiler_version(), 'GCC version') == 1 .and. &
+                                index(compiler_version(), 'GCC version 11.') /= 1
   integer, parameter :: BY_RANK = merge(c_int, c_int8_t, SPLIT), ANY_RANK = merge(c_int8_t, c_int, SPLIT)
 
   interface uccx_bcast
@@ -91,7 +93,7 @@ contains
 
   subroutine bcast_any(comm, buffer, root, status)
     class(uccx_comm_t), intent(in) :: comm
-    type(*), intent(inout), target :: buffer(..)
+    type(*), intent(inout), contiguous, target :: buffer(..)
     integer(ANY_RANK), intent(in) :: root
     integer(ucc_status_t), intent(out), optional :: status
     call bcast(comm, array(buffer), int(root, c_int), status)
@@ -107,122 +109,122 @@ contains
 
   subroutine bcast_1(comm, buffer, root, status)
     class(uccx_comm_t), intent(in) :: comm
-    type(*), intent(inout), target :: buffer(:)
+    type(*), intent(inout), contiguous, target :: buffer(:)
     integer(BY_RANK), intent(in) :: root
     integer(ucc_status_t), intent(out), optional :: status
-    call bcast(comm, shaped_array(buffer), int(root, c_int), status)
+    call bcast(comm, array(buffer), int(root, c_int), status)
   end subroutine
 
   subroutine bcast_2(comm, buffer, root, status)
     class(uccx_comm_t), intent(in) :: comm
-    type(*), intent(inout), target :: buffer(:,:)
+    type(*), intent(inout), contiguous, target :: buffer(:,:)
     integer(BY_RANK), intent(in) :: root
     integer(ucc_status_t), intent(out), optional :: status
-    call bcast(comm, shaped_array(buffer), int(root, c_int), status)
+    call bcast(comm, array(buffer), int(root, c_int), status)
   end subroutine
 
   subroutine bcast_3(comm, buffer, root, status)
     class(uccx_comm_t), intent(in) :: comm
-    type(*), intent(inout), target :: buffer(:,:,:)
+    type(*), intent(inout), contiguous, target :: buffer(:,:,:)
     integer(BY_RANK), intent(in) :: root
     integer(ucc_status_t), intent(out), optional :: status
-    call bcast(comm, shaped_array(buffer), int(root, c_int), status)
+    call bcast(comm, array(buffer), int(root, c_int), status)
   end subroutine
 
   subroutine bcast_4(comm, buffer, root, status)
     class(uccx_comm_t), intent(in) :: comm
-    type(*), intent(inout), target :: buffer(:,:,:,:)
+    type(*), intent(inout), contiguous, target :: buffer(:,:,:,:)
     integer(BY_RANK), intent(in) :: root
     integer(ucc_status_t), intent(out), optional :: status
-    call bcast(comm, shaped_array(buffer), int(root, c_int), status)
+    call bcast(comm, array(buffer), int(root, c_int), status)
   end subroutine
 
   subroutine bcast_5(comm, buffer, root, status)
     class(uccx_comm_t), intent(in) :: comm
-    type(*), intent(inout), target :: buffer(:,:,:,:,:)
+    type(*), intent(inout), contiguous, target :: buffer(:,:,:,:,:)
     integer(BY_RANK), intent(in) :: root
     integer(ucc_status_t), intent(out), optional :: status
-    call bcast(comm, shaped_array(buffer), int(root, c_int), status)
+    call bcast(comm, array(buffer), int(root, c_int), status)
   end subroutine
 
   subroutine bcast_6(comm, buffer, root, status)
     class(uccx_comm_t), intent(in) :: comm
-    type(*), intent(inout), target :: buffer(:,:,:,:,:,:)
+    type(*), intent(inout), contiguous, target :: buffer(:,:,:,:,:,:)
     integer(BY_RANK), intent(in) :: root
     integer(ucc_status_t), intent(out), optional :: status
-    call bcast(comm, shaped_array(buffer), int(root, c_int), status)
+    call bcast(comm, array(buffer), int(root, c_int), status)
   end subroutine
 
   subroutine bcast_7(comm, buffer, root, status)
     class(uccx_comm_t), intent(in) :: comm
-    type(*), intent(inout), target :: buffer(:,:,:,:,:,:,:)
+    type(*), intent(inout), contiguous, target :: buffer(:,:,:,:,:,:,:)
     integer(BY_RANK), intent(in) :: root
     integer(ucc_status_t), intent(out), optional :: status
-    call bcast(comm, shaped_array(buffer), int(root, c_int), status)
+    call bcast(comm, array(buffer), int(root, c_int), status)
   end subroutine
 
   subroutine bcast_8(comm, buffer, root, status)
     class(uccx_comm_t), intent(in) :: comm
-    type(*), intent(inout), target :: buffer(:,:,:,:,:,:,:,:)
+    type(*), intent(inout), contiguous, target :: buffer(:,:,:,:,:,:,:,:)
     integer(BY_RANK), intent(in) :: root
     integer(ucc_status_t), intent(out), optional :: status
-    call bcast(comm, shaped_array(buffer), int(root, c_int), status)
+    call bcast(comm, array(buffer), int(root, c_int), status)
   end subroutine
 
   subroutine bcast_9(comm, buffer, root, status)
     class(uccx_comm_t), intent(in) :: comm
-    type(*), intent(inout), target :: buffer(:,:,:,:,:,:,:,:,:)
+    type(*), intent(inout), contiguous, target :: buffer(:,:,:,:,:,:,:,:,:)
     integer(BY_RANK), intent(in) :: root
     integer(ucc_status_t), intent(out), optional :: status
-    call bcast(comm, shaped_array(buffer), int(root, c_int), status)
+    call bcast(comm, array(buffer), int(root, c_int), status)
   end subroutine
 
   subroutine bcast_10(comm, buffer, root, status)
     class(uccx_comm_t), intent(in) :: comm
-    type(*), intent(inout), target :: buffer(:,:,:,:,:,:,:,:,:,:)
+    type(*), intent(inout), contiguous, target :: buffer(:,:,:,:,:,:,:,:,:,:)
     integer(BY_RANK), intent(in) :: root
     integer(ucc_status_t), intent(out), optional :: status
-    call bcast(comm, shaped_array(buffer), int(root, c_int), status)
+    call bcast(comm, array(buffer), int(root, c_int), status)
   end subroutine
 
   subroutine bcast_11(comm, buffer, root, status)
     class(uccx_comm_t), intent(in) :: comm
-    type(*), intent(inout), target :: buffer(:,:,:,:,:,:,:,:,:,:,:)
+    type(*), intent(inout), contiguous, target :: buffer(:,:,:,:,:,:,:,:,:,:,:)
     integer(BY_RANK), intent(in) :: root
     integer(ucc_status_t), intent(out), optional :: status
-    call bcast(comm, shaped_array(buffer), int(root, c_int), status)
+    call bcast(comm, array(buffer), int(root, c_int), status)
   end subroutine
 
   subroutine bcast_12(comm, buffer, root, status)
     class(uccx_comm_t), intent(in) :: comm
-    type(*), intent(inout), target :: buffer(:,:,:,:,:,:,:,:,:,:,:,:)
+    type(*), intent(inout), contiguous, target :: buffer(:,:,:,:,:,:,:,:,:,:,:,:)
     integer(BY_RANK), intent(in) :: root
     integer(ucc_status_t), intent(out), optional :: status
-    call bcast(comm, shaped_array(buffer), int(root, c_int), status)
+    call bcast(comm, array(buffer), int(root, c_int), status)
   end subroutine
 
   subroutine bcast_13(comm, buffer, root, status)
     class(uccx_comm_t), intent(in) :: comm
-    type(*), intent(inout), target :: buffer(:,:,:,:,:,:,:,:,:,:,:,:,:)
+    type(*), intent(inout), contiguous, target :: buffer(:,:,:,:,:,:,:,:,:,:,:,:,:)
     integer(BY_RANK), intent(in) :: root
     integer(ucc_status_t), intent(out), optional :: status
-    call bcast(comm, shaped_array(buffer), int(root, c_int), status)
+    call bcast(comm, array(buffer), int(root, c_int), status)
   end subroutine
 
   subroutine bcast_14(comm, buffer, root, status)
     class(uccx_comm_t), intent(in) :: comm
-    type(*), intent(inout), target :: buffer(:,:,:,:,:,:,:,:,:,:,:,:,:,:)
+    type(*), intent(inout), contiguous, target :: buffer(:,:,:,:,:,:,:,:,:,:,:,:,:,:)
     integer(BY_RANK), intent(in) :: root
     integer(ucc_status_t), intent(out), optional :: status
-    call bcast(comm, shaped_array(buffer), int(root, c_int), status)
+    call bcast(comm, array(buffer), int(root, c_int), status)
   end subroutine
 
   subroutine bcast_15(comm, buffer, root, status)
     class(uccx_comm_t), intent(in) :: comm
-    type(*), intent(inout), target :: buffer(:,:,:,:,:,:,:,:,:,:,:,:,:,:,:)
+    type(*), intent(inout), contiguous, target :: buffer(:,:,:,:,:,:,:,:,:,:,:,:,:,:,:)
     integer(BY_RANK), intent(in) :: root
     integer(ucc_status_t), intent(out), optional :: status
-    call bcast(comm, shaped_array(buffer), int(root, c_int), status)
+    call bcast(comm, array(buffer), int(root, c_int), status)
   end subroutine
 
   subroutine allreduce_int8(comm, send, recv, op, status)
@@ -231,7 +233,7 @@ contains
     integer(c_int8_t), intent(inout), contiguous, target :: recv(..)
     integer(ucc_reduction_op_t), intent(in) :: op
     integer(ucc_status_t), intent(out), optional :: status
-    call allreduce(comm, contiguous_array(send), contiguous_array(recv), UCC_DT_INT8, op, status)
+    call allreduce(comm, array(send), array(recv), UCC_DT_INT8, op, status)
   end subroutine
 
   subroutine reduce_int8(comm, send, recv, op, root, status)
@@ -241,7 +243,7 @@ contains
     integer(c_int), intent(in) :: root
     integer(ucc_reduction_op_t), intent(in) :: op
     integer(ucc_status_t), intent(out), optional :: status
-    call reduce(comm, contiguous_array(send), contiguous_array(recv), UCC_DT_INT8, op, root, status)
+    call reduce(comm, array(send), array(recv), UCC_DT_INT8, op, root, status)
   end subroutine
 
   subroutine reduce_scatter_int8(comm, send, recv, op, status)
@@ -250,7 +252,7 @@ contains
     integer(c_int8_t), intent(inout), contiguous, target :: recv(..)
     integer(ucc_reduction_op_t), intent(in) :: op
     integer(ucc_status_t), intent(out), optional :: status
-    call reduce_scatter(comm, contiguous_array(send), contiguous_array(recv), UCC_DT_INT8, op, status)
+    call reduce_scatter(comm, array(send), array(recv), UCC_DT_INT8, op, status)
   end subroutine
 
   subroutine reduce_scatterv_int8(comm, send, recv, counts, op, status)
@@ -260,7 +262,7 @@ contains
     integer(c_int), intent(in) :: counts(:)
     integer(ucc_reduction_op_t), intent(in) :: op
     integer(ucc_status_t), intent(out), optional :: status
-    call reduce_scatterv(comm, contiguous_array(send), contiguous_array(recv), UCC_DT_INT8, counts, op, status)
+    call reduce_scatterv(comm, array(send), array(recv), UCC_DT_INT8, counts, op, status)
   end subroutine
 
   subroutine allreduce_int16(comm, send, recv, op, status)
@@ -269,7 +271,7 @@ contains
     integer(c_int16_t), intent(inout), contiguous, target :: recv(..)
     integer(ucc_reduction_op_t), intent(in) :: op
     integer(ucc_status_t), intent(out), optional :: status
-    call allreduce(comm, contiguous_array(send), contiguous_array(recv), UCC_DT_INT16, op, status)
+    call allreduce(comm, array(send), array(recv), UCC_DT_INT16, op, status)
   end subroutine
 
   subroutine reduce_int16(comm, send, recv, op, root, status)
@@ -279,7 +281,7 @@ contains
     integer(c_int), intent(in) :: root
     integer(ucc_reduction_op_t), intent(in) :: op
     integer(ucc_status_t), intent(out), optional :: status
-    call reduce(comm, contiguous_array(send), contiguous_array(recv), UCC_DT_INT16, op, root, status)
+    call reduce(comm, array(send), array(recv), UCC_DT_INT16, op, root, status)
   end subroutine
 
   subroutine reduce_scatter_int16(comm, send, recv, op, status)
@@ -288,7 +290,7 @@ contains
     integer(c_int16_t), intent(inout), contiguous, target :: recv(..)
     integer(ucc_reduction_op_t), intent(in) :: op
     integer(ucc_status_t), intent(out), optional :: status
-    call reduce_scatter(comm, contiguous_array(send), contiguous_array(recv), UCC_DT_INT16, op, status)
+    call reduce_scatter(comm, array(send), array(recv), UCC_DT_INT16, op, status)
   end subroutine
 
   subroutine reduce_scatterv_int16(comm, send, recv, counts, op, status)
@@ -298,7 +300,7 @@ contains
     integer(c_int), intent(in) :: counts(:)
     integer(ucc_reduction_op_t), intent(in) :: op
     integer(ucc_status_t), intent(out), optional :: status
-    call reduce_scatterv(comm, contiguous_array(send), contiguous_array(recv), UCC_DT_INT16, counts, op, status)
+    call reduce_scatterv(comm, array(send), array(recv), UCC_DT_INT16, counts, op, status)
   end subroutine
 
   subroutine allreduce_int32(comm, send, recv, op, status)
@@ -307,7 +309,7 @@ contains
     integer(c_int32_t), intent(inout), contiguous, target :: recv(..)
     integer(ucc_reduction_op_t), intent(in) :: op
     integer(ucc_status_t), intent(out), optional :: status
-    call allreduce(comm, contiguous_array(send), contiguous_array(recv), UCC_DT_INT32, op, status)
+    call allreduce(comm, array(send), array(recv), UCC_DT_INT32, op, status)
   end subroutine
 
   subroutine reduce_int32(comm, send, recv, op, root, status)
@@ -317,7 +319,7 @@ contains
     integer(c_int), intent(in) :: root
     integer(ucc_reduction_op_t), intent(in) :: op
     integer(ucc_status_t), intent(out), optional :: status
-    call reduce(comm, contiguous_array(send), contiguous_array(recv), UCC_DT_INT32, op, root, status)
+    call reduce(comm, array(send), array(recv), UCC_DT_INT32, op, root, status)
   end subroutine
 
   subroutine reduce_scatter_int32(comm, send, recv, op, status)
@@ -326,7 +328,7 @@ contains
     integer(c_int32_t), intent(inout), contiguous, target :: recv(..)
     integer(ucc_reduction_op_t), intent(in) :: op
     integer(ucc_status_t), intent(out), optional :: status
-    call reduce_scatter(comm, contiguous_array(send), contiguous_array(recv), UCC_DT_INT32, op, status)
+    call reduce_scatter(comm, array(send), array(recv), UCC_DT_INT32, op, status)
   end subroutine
 
   subroutine reduce_scatterv_int32(comm, send, recv, counts, op, status)
@@ -336,7 +338,7 @@ contains
     integer(c_int), intent(in) :: counts(:)
     integer(ucc_reduction_op_t), intent(in) :: op
     integer(ucc_status_t), intent(out), optional :: status
-    call reduce_scatterv(comm, contiguous_array(send), contiguous_array(recv), UCC_DT_INT32, counts, op, status)
+    call reduce_scatterv(comm, array(send), array(recv), UCC_DT_INT32, counts, op, status)
   end subroutine
 
   subroutine allreduce_int64(comm, send, recv, op, status)
@@ -345,7 +347,7 @@ contains
     integer(c_int64_t), intent(inout), contiguous, target :: recv(..)
     integer(ucc_reduction_op_t), intent(in) :: op
     integer(ucc_status_t), intent(out), optional :: status
-    call allreduce(comm, contiguous_array(send), contiguous_array(recv), UCC_DT_INT64, op, status)
+    call allreduce(comm, array(send), array(recv), UCC_DT_INT64, op, status)
   end subroutine
 
   subroutine reduce_int64(comm, send, recv, op, root, status)
@@ -355,7 +357,7 @@ contains
     integer(c_int), intent(in) :: root
     integer(ucc_reduction_op_t), intent(in) :: op
     integer(ucc_status_t), intent(out), optional :: status
-    call reduce(comm, contiguous_array(send), contiguous_array(recv), UCC_DT_INT64, op, root, status)
+    call reduce(comm, array(send), array(recv), UCC_DT_INT64, op, root, status)
   end subroutine
 
   subroutine reduce_scatter_int64(comm, send, recv, op, status)
@@ -364,7 +366,7 @@ contains
     integer(c_int64_t), intent(inout), contiguous, target :: recv(..)
     integer(ucc_reduction_op_t), intent(in) :: op
     integer(ucc_status_t), intent(out), optional :: status
-    call reduce_scatter(comm, contiguous_array(send), contiguous_array(recv), UCC_DT_INT64, op, status)
+    call reduce_scatter(comm, array(send), array(recv), UCC_DT_INT64, op, status)
   end subroutine
 
   subroutine reduce_scatterv_int64(comm, send, recv, counts, op, status)
@@ -374,7 +376,7 @@ contains
     integer(c_int), intent(in) :: counts(:)
     integer(ucc_reduction_op_t), intent(in) :: op
     integer(ucc_status_t), intent(out), optional :: status
-    call reduce_scatterv(comm, contiguous_array(send), contiguous_array(recv), UCC_DT_INT64, counts, op, status)
+    call reduce_scatterv(comm, array(send), array(recv), UCC_DT_INT64, counts, op, status)
   end subroutine
 
   subroutine allreduce_real32(comm, send, recv, op, status)
@@ -383,7 +385,7 @@ contains
     real(c_float), intent(inout), contiguous, target :: recv(..)
     integer(ucc_reduction_op_t), intent(in) :: op
     integer(ucc_status_t), intent(out), optional :: status
-    call allreduce(comm, contiguous_array(send), contiguous_array(recv), UCC_DT_FLOAT32, op, status)
+    call allreduce(comm, array(send), array(recv), UCC_DT_FLOAT32, op, status)
   end subroutine
 
   subroutine reduce_real32(comm, send, recv, op, root, status)
@@ -393,7 +395,7 @@ contains
     integer(c_int), intent(in) :: root
     integer(ucc_reduction_op_t), intent(in) :: op
     integer(ucc_status_t), intent(out), optional :: status
-    call reduce(comm, contiguous_array(send), contiguous_array(recv), UCC_DT_FLOAT32, op, root, status)
+    call reduce(comm, array(send), array(recv), UCC_DT_FLOAT32, op, root, status)
   end subroutine
 
   subroutine reduce_scatter_real32(comm, send, recv, op, status)
@@ -402,7 +404,7 @@ contains
     real(c_float), intent(inout), contiguous, target :: recv(..)
     integer(ucc_reduction_op_t), intent(in) :: op
     integer(ucc_status_t), intent(out), optional :: status
-    call reduce_scatter(comm, contiguous_array(send), contiguous_array(recv), UCC_DT_FLOAT32, op, status)
+    call reduce_scatter(comm, array(send), array(recv), UCC_DT_FLOAT32, op, status)
   end subroutine
 
   subroutine reduce_scatterv_real32(comm, send, recv, counts, op, status)
@@ -412,7 +414,7 @@ contains
     integer(c_int), intent(in) :: counts(:)
     integer(ucc_reduction_op_t), intent(in) :: op
     integer(ucc_status_t), intent(out), optional :: status
-    call reduce_scatterv(comm, contiguous_array(send), contiguous_array(recv), UCC_DT_FLOAT32, counts, op, status)
+    call reduce_scatterv(comm, array(send), array(recv), UCC_DT_FLOAT32, counts, op, status)
   end subroutine
 
   subroutine allreduce_real64(comm, send, recv, op, status)
@@ -421,7 +423,7 @@ contains
     real(c_double), intent(inout), contiguous, target :: recv(..)
     integer(ucc_reduction_op_t), intent(in) :: op
     integer(ucc_status_t), intent(out), optional :: status
-    call allreduce(comm, contiguous_array(send), contiguous_array(recv), UCC_DT_FLOAT64, op, status)
+    call allreduce(comm, array(send), array(recv), UCC_DT_FLOAT64, op, status)
   end subroutine
 
   subroutine reduce_real64(comm, send, recv, op, root, status)
@@ -431,7 +433,7 @@ contains
     integer(c_int), intent(in) :: root
     integer(ucc_reduction_op_t), intent(in) :: op
     integer(ucc_status_t), intent(out), optional :: status
-    call reduce(comm, contiguous_array(send), contiguous_array(recv), UCC_DT_FLOAT64, op, root, status)
+    call reduce(comm, array(send), array(recv), UCC_DT_FLOAT64, op, root, status)
   end subroutine
 
   subroutine reduce_scatter_real64(comm, send, recv, op, status)
@@ -440,7 +442,7 @@ contains
     real(c_double), intent(inout), contiguous, target :: recv(..)
     integer(ucc_reduction_op_t), intent(in) :: op
     integer(ucc_status_t), intent(out), optional :: status
-    call reduce_scatter(comm, contiguous_array(send), contiguous_array(recv), UCC_DT_FLOAT64, op, status)
+    call reduce_scatter(comm, array(send), array(recv), UCC_DT_FLOAT64, op, status)
   end subroutine
 
   subroutine reduce_scatterv_real64(comm, send, recv, counts, op, status)
@@ -450,7 +452,7 @@ contains
     integer(c_int), intent(in) :: counts(:)
     integer(ucc_reduction_op_t), intent(in) :: op
     integer(ucc_status_t), intent(out), optional :: status
-    call reduce_scatterv(comm, contiguous_array(send), contiguous_array(recv), UCC_DT_FLOAT64, counts, op, status)
+    call reduce_scatterv(comm, array(send), array(recv), UCC_DT_FLOAT64, counts, op, status)
   end subroutine
 
   subroutine allreduce_complex32(comm, send, recv, op, status)
@@ -459,7 +461,7 @@ contains
     complex(c_float_complex), intent(inout), contiguous, target :: recv(..)
     integer(ucc_reduction_op_t), intent(in) :: op
     integer(ucc_status_t), intent(out), optional :: status
-    call allreduce(comm, contiguous_array(send), contiguous_array(recv), UCC_DT_FLOAT32_COMPLEX, op, status)
+    call allreduce(comm, array(send), array(recv), UCC_DT_FLOAT32_COMPLEX, op, status)
   end subroutine
 
   subroutine reduce_complex32(comm, send, recv, op, root, status)
@@ -469,7 +471,7 @@ contains
     integer(c_int), intent(in) :: root
     integer(ucc_reduction_op_t), intent(in) :: op
     integer(ucc_status_t), intent(out), optional :: status
-    call reduce(comm, contiguous_array(send), contiguous_array(recv), UCC_DT_FLOAT32_COMPLEX, op, root, status)
+    call reduce(comm, array(send), array(recv), UCC_DT_FLOAT32_COMPLEX, op, root, status)
   end subroutine
 
   subroutine reduce_scatter_complex32(comm, send, recv, op, status)
@@ -478,7 +480,7 @@ contains
     complex(c_float_complex), intent(inout), contiguous, target :: recv(..)
     integer(ucc_reduction_op_t), intent(in) :: op
     integer(ucc_status_t), intent(out), optional :: status
-    call reduce_scatter(comm, contiguous_array(send), contiguous_array(recv), UCC_DT_FLOAT32_COMPLEX, op, status)
+    call reduce_scatter(comm, array(send), array(recv), UCC_DT_FLOAT32_COMPLEX, op, status)
   end subroutine
 
   subroutine reduce_scatterv_complex32(comm, send, recv, counts, op, status)
@@ -488,7 +490,7 @@ contains
     integer(c_int), intent(in) :: counts(:)
     integer(ucc_reduction_op_t), intent(in) :: op
     integer(ucc_status_t), intent(out), optional :: status
-    call reduce_scatterv(comm, contiguous_array(send), contiguous_array(recv), UCC_DT_FLOAT32_COMPLEX, counts, op, status)
+    call reduce_scatterv(comm, array(send), array(recv), UCC_DT_FLOAT32_COMPLEX, counts, op, status)
   end subroutine
 
   subroutine allreduce_complex64(comm, send, recv, op, status)
@@ -497,7 +499,7 @@ contains
     complex(c_double_complex), intent(inout), contiguous, target :: recv(..)
     integer(ucc_reduction_op_t), intent(in) :: op
     integer(ucc_status_t), intent(out), optional :: status
-    call allreduce(comm, contiguous_array(send), contiguous_array(recv), UCC_DT_FLOAT64_COMPLEX, op, status)
+    call allreduce(comm, array(send), array(recv), UCC_DT_FLOAT64_COMPLEX, op, status)
   end subroutine
 
   subroutine reduce_complex64(comm, send, recv, op, root, status)
@@ -507,7 +509,7 @@ contains
     integer(c_int), intent(in) :: root
     integer(ucc_reduction_op_t), intent(in) :: op
     integer(ucc_status_t), intent(out), optional :: status
-    call reduce(comm, contiguous_array(send), contiguous_array(recv), UCC_DT_FLOAT64_COMPLEX, op, root, status)
+    call reduce(comm, array(send), array(recv), UCC_DT_FLOAT64_COMPLEX, op, root, status)
   end subroutine
 
   subroutine reduce_scatter_complex64(comm, send, recv, op, status)
@@ -516,7 +518,7 @@ contains
     complex(c_double_complex), intent(inout), contiguous, target :: recv(..)
     integer(ucc_reduction_op_t), intent(in) :: op
     integer(ucc_status_t), intent(out), optional :: status
-    call reduce_scatter(comm, contiguous_array(send), contiguous_array(recv), UCC_DT_FLOAT64_COMPLEX, op, status)
+    call reduce_scatter(comm, array(send), array(recv), UCC_DT_FLOAT64_COMPLEX, op, status)
   end subroutine
 
   subroutine reduce_scatterv_complex64(comm, send, recv, counts, op, status)
@@ -526,7 +528,7 @@ contains
     integer(c_int), intent(in) :: counts(:)
     integer(ucc_reduction_op_t), intent(in) :: op
     integer(ucc_status_t), intent(out), optional :: status
-    call reduce_scatterv(comm, contiguous_array(send), contiguous_array(recv), UCC_DT_FLOAT64_COMPLEX, counts, op, status)
+    call reduce_scatterv(comm, array(send), array(recv), UCC_DT_FLOAT64_COMPLEX, counts, op, status)
   end subroutine
 
   subroutine allreduce_logical(comm, send, recv, op, status)
@@ -535,7 +537,7 @@ contains
     logical, intent(inout), contiguous, target :: recv(..)
     integer(ucc_reduction_op_t), intent(in) :: op
     integer(ucc_status_t), intent(out), optional :: status
-    call allreduce(comm, contiguous_array(send), contiguous_array(recv), DT_LOGICAL, op, status)
+    call allreduce(comm, array(send), array(recv), DT_LOGICAL, op, status)
   end subroutine
 
   subroutine reduce_logical(comm, send, recv, op, root, status)
@@ -545,7 +547,7 @@ contains
     integer(c_int), intent(in) :: root
     integer(ucc_reduction_op_t), intent(in) :: op
     integer(ucc_status_t), intent(out), optional :: status
-    call reduce(comm, contiguous_array(send), contiguous_array(recv), DT_LOGICAL, op, root, status)
+    call reduce(comm, array(send), array(recv), DT_LOGICAL, op, root, status)
   end subroutine
 
   subroutine reduce_scatter_logical(comm, send, recv, op, status)
@@ -554,7 +556,7 @@ contains
     logical, intent(inout), contiguous, target :: recv(..)
     integer(ucc_reduction_op_t), intent(in) :: op
     integer(ucc_status_t), intent(out), optional :: status
-    call reduce_scatter(comm, contiguous_array(send), contiguous_array(recv), DT_LOGICAL, op, status)
+    call reduce_scatter(comm, array(send), array(recv), DT_LOGICAL, op, status)
   end subroutine
 
   subroutine reduce_scatterv_logical(comm, send, recv, counts, op, status)
@@ -564,7 +566,7 @@ contains
     integer(c_int), intent(in) :: counts(:)
     integer(ucc_reduction_op_t), intent(in) :: op
     integer(ucc_status_t), intent(out), optional :: status
-    call reduce_scatterv(comm, contiguous_array(send), contiguous_array(recv), DT_LOGICAL, counts, op, status)
+    call reduce_scatterv(comm, array(send), array(recv), DT_LOGICAL, counts, op, status)
   end subroutine
 
 end module

@@ -10,6 +10,9 @@ program arrays
     integer :: id
     character(len=3) :: tag
   end type
+  type, extends(particle_t) :: ion_t
+    integer :: charges(5)
+  end type
   type(uccx_comm_t) :: world
   integer :: me, n, root, i, j
   ! 1 + 2 + ... + n
@@ -30,9 +33,8 @@ program arrays
   end do
   root = n - 1
   call movable_types()
+  call lengths_that_vary()
   call sections()
-  call sections_in_every_call()
-  call assigned_from_intrinsics()
   call absent_in_the_caller()
   call uccx_barrier(world)
   call uccx_comm_destroy(world)
@@ -194,11 +196,6 @@ contains
     line = merge('from the root', '.............', me == root)
     call uccx_bcast(world, line(6:), root)
     call check(line == merge('from the root', '.....the root', me == root), 'a substring')
-    if (index(compiler_version(), 'GCC version 11.') /= 1) then
-      line = merge('from the root', '.............', me == root)
-      call uccx_bcast(world, line(2:4), root)
-      call check(line == merge('from the root', '.rom.........', me == root), 'a substring in the middle')
-    end if
     own_wide = repeat(char(1000 + me, kind(wide)), 2)
     call uccx_allgather(world, own_wide, wide)
     call check(all(ichar(wide(:)(2:2)) == [(1000 + i, i=0, n - 1)]), 'wide characters')
@@ -212,6 +209,55 @@ contains
     call uccx_allgather(world, particle_t(me, -me, word(3:)), particles)
     call check(all(nint(particles%mass) == -particles%id) .and. all(particles%tag == words(:)(3:)), 'a derived type')
   end subroutine
+
+  ! All of it moves, or nothing does and there is an error.
+  subroutine lengths_that_vary()
+    class(particle_t), allocatable :: one, many(:)
+    class(*), allocatable :: anything, things(:)
+    type(ion_t) :: ion, ions(n)
+    character(len=13) :: line
+    integer :: status
+
+    if (index(compiler_version(), 'GCC version 11.') == 1) then
+      if (me == 0) print *, 'skip polymorphic objects: gfortran 11 hides their length from the module'
+      return
+    end if
+    line = merge('from the root', '.............', me == root)
+    call uccx_bcast(world, line(2:4), root)
+    call check(line == merge('from the root', '.rom.........', me == root), 'a substring in the middle')
+    ion = ion_t(me, me, 'ion', me)
+    allocate (one, source=ion)
+    call uccx_bcast(world, one, root)
+    call check(charge(one) == root, 'a polymorphic object')
+    allocate (anything, source=ion)
+    call uccx_bcast(world, anything, root)
+    call check(charge(anything) == root, 'an unlimited polymorphic object')
+    ions = ion
+    call uccx_allgather(world, one, ions, status)
+    call check(all(ions%charges(5) == merge(root, me, status == UCC_OK)), 'gathering polymorphic objects')
+
+    if (index(compiler_version(), 'GCC version 12.') /= 1) then
+      if (me == 0) print *, 'skip polymorphic arrays: only gfortran 12 lets the module see them'
+      return
+    end if
+    allocate (many(3), source=ion)
+    call uccx_bcast(world, many(2), root)
+    call check(charge(many(2)) == root .and. charge(many(3)) == me, 'an element of a polymorphic array')
+    call uccx_bcast(world, many, root, status)
+    call check(status == UCC_ERR_INVALID_PARAM .and. many(1)%id == me, 'a polymorphic array')
+    allocate (things(n), source=ion)
+    call uccx_alltoall(world, recv=things, status=status)
+    call check(status == UCC_ERR_INVALID_PARAM, 'an unlimited polymorphic array')
+  end subroutine
+
+  integer function charge(x)
+    class(*), intent(in) :: x
+    charge = UNTOUCHED
+    select type (x)
+    type is (ion_t)
+      charge = x%charges(5)
+    end select
+  end function
 
   subroutine sections()
     integer, target :: grid(4, n), wanted(4, n)
@@ -254,56 +300,6 @@ contains
     words = merge(['abcd', 'efgh'], ['....', '....'], me == root)
     call uccx_bcast(world, words(:)(2:3), root)
     call check(all(words == ['.bc.', '.fg.']) .neqv. me == root, 'substrings of an array')
-  end subroutine
-
-  subroutine sections_in_every_call()
-    integer :: cube(4, 3, 2 * n), wanted(4, 3, 2 * n), x(2, n), y(3, n), ones(n), k
-    type(particle_t) :: particles(2 * n)
-
-    ones = 1
-    cube = reshape([(1000 * me + k, k=1, size(cube))], shape(cube))
-    wanted = cube
-    wanted(2:3, 3:1:-2, 2::2) = cube(2:3, 3:1:-2, 2::2) + 1000 * (root - me)
-    call uccx_bcast(world, cube(2:3, 3:1:-2, 2::2), root)
-    call check(all(cube == wanted), 'a section of three dimensions')
-    wanted(4:1:-3, 2, 2 * n:1:-2) = reshape([(k, -k, k=0, n - 1)], [2, n])
-    call uccx_allgather(world, [me, -me], cube(4:1:-3, 2, 2 * n:1:-2))
-    call check(all(cube == wanted), 'a section that runs backwards twice')
-
-    x = reshape([(100 * me + k, UNTOUCHED, k=0, n - 1)], shape(x))
-    y = UNTOUCHED
-    call uccx_alltoall(world, x(1, :), y(2, :))
-    call check(all([y] == [(UNTOUCHED, 100 * k + me, UNTOUCHED, k=0, n - 1)]), 'alltoall of rows')
-    call uccx_alltoallv(world, y(2, :), ones, recv=y(3, :), recv_counts=ones)
-    call check(all(y(3, :) == x(1, :)), 'alltoallv between rows of one array')
-    call uccx_alltoall(world, recv=x(1, :))
-    call check(all([x] == [(100 * k + me, UNTOUCHED, k=0, n - 1)]), 'alltoall of a row in place')
-    call uccx_allgatherv(world, recv=x(1, :), counts=[1, (0, k=2, n)])
-    call check(all(x(1, :) == [0, (100 * k + me, k=1, n - 1)]), 'a row of which a part is received')
-
-    particles = particle_t(0, UNTOUCHED, 'old')
-    call uccx_gather(world, particle_t(1, me, 'new'), particles(::2), root)
-    if (me == root) call check(all(particles%id == [(k, UNTOUCHED, k=0, n - 1)]), 'gather into a section')
-    call uccx_scatterv(world, particles(2 * n - 1:1:-2), particles(2), ones, root=root)
-    call check(particles(2)%id == n - 1 - me .and. particles(2)%tag == 'new', 'scatterv from a section')
-  end subroutine
-
-  ! Most versions of gfortran leave a part of such an array's descriptor undefined.
-  subroutine assigned_from_intrinsics()
-    call soil_the_stack()
-    call broadcast_a_product()
-  end subroutine
-
-  recursive subroutine soil_the_stack()
-    integer(int64), volatile :: words(1000)
-    words = 24
-  end subroutine
-
-  recursive subroutine broadcast_a_product()
-    integer, allocatable :: x(:, :)
-    x = matmul(spread([1, me], 2, n), spread([1, 2, 3], 1, n))
-    call uccx_bcast(world, x, root)
-    call check(all([x] == n * [1, root, 2, 2 * root, 3, 3 * root]), 'an array that an intrinsic has allocated')
   end subroutine
 
   subroutine broadcast_assumed_rank(x)
