@@ -16,8 +16,8 @@ use std::ptr::{NonNull, slice_from_raw_parts};
 use std::rc::Rc;
 use zerocopy::FromBytes;
 
-/// The most receive buffers of UCX's that are kept: a fraction of a card's receive queue.
-const MOST_KEPT: usize = 512;
+/// The most receive buffers that are kept: too few to starve a card, or to make UCX's pools grow.
+const MOST_KEPT: usize = 64;
 /// The most buffers for short payloads that are cached.
 const MOST_CACHED: usize = 64;
 
