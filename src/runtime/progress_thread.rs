@@ -10,6 +10,7 @@ use super::context::{Context, State};
 use crate::error::{Result, error};
 use crate::fenv::{self, Environment};
 use crate::threads::{self, lock_within};
+use crate::transport::Ucx;
 use rustix::event::{EventfdFlags, PollFd, PollFlags, Timespec, eventfd, poll};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd, RawFd};
 use std::ptr::NonNull;
@@ -22,7 +23,7 @@ use std::time::Duration;
 /// How long the client must have been away for the thread to take over: with tasks to run, and without.
 const SHORT_NAP: Duration = Duration::from_millis(1);
 const NAP: Duration = Duration::from_millis(10);
-/// The client may have taken the event that the thread sleeps on.
+/// Events are not all that may need it: a client that only sends makes none.
 const SLEEP: Duration = Duration::from_millis(200);
 
 /// Relaxed throughout: the context's lock and the wake-up order all that matters.
@@ -141,6 +142,7 @@ impl Shared {
     fn work(&self, state: &mut State) -> Option<(Vec<RawFd>, Duration)> {
         let runs_tasks = self.runs_tasks.load(Relaxed);
         state.rounding.take().inspect(Environment::install);
+        state.networks().into_iter().for_each(Ucx::disarm);
         let (mut moved, mut is_waiting) = (false, false);
         for (_, domain) in &mut state.domains {
             moved |= domain.executor.progress_in_background(runs_tasks);
@@ -150,8 +152,7 @@ impl Shared {
             return None;
         }
         self.runs_tasks.store(is_waiting, Relaxed);
-        let events: Option<Vec<RawFd>> =
-            state.networks().into_iter().map(|ucx| ucx.arm()).collect();
+        let events: Option<Vec<RawFd>> = state.networks().into_iter().map(Ucx::arm).collect();
         // Shared memory has no events.
         let timeout = if is_waiting { SHORT_NAP } else { events.as_ref().map_or(NAP, |_| SLEEP) };
         Some((events.unwrap_or_default(), timeout))

@@ -102,8 +102,8 @@ fn long_messages_move_the_fewest_bytes() {
 #[test]
 fn long_messages_load_all_links_and_ranks_alike() {
     use Kind::*;
-    // 3 hosts of 3 ranks: the busiest link's load in thirds of a MiB, and the ranks that send.
-    let team = TeamSize::new("3x3:cyclic", true);
+    // 3 hosts of 3 ranks: the busiest link's load in thirds of the message, and the ranks that send.
+    let (team, bytes) = (TeamSize::new("3x3:cyclic", true), 4 * MIB);
     for (kind, thirds, senders) in [
         (Bcast, 3, 6),
         (Reduce, 3, 6),
@@ -111,8 +111,8 @@ fn long_messages_load_all_links_and_ranks_alike() {
         (Allgather, 18, 9),
         (ReduceScatter, 18, 9),
     ] {
-        let report = team.check(kind, MIB);
-        assert!(report.busiest_link().abs_diff(thirds * MIB / 3) < 64, "{kind:?}: {report:?}");
+        let report = team.check(kind, bytes);
+        assert!(report.busiest_link().abs_diff(thirds * bytes / 3) < 64, "{kind:?}: {report:?}");
         let share = report.crossed / senders;
         let fair = report.sent_across.iter().filter(|sent| sent.abs_diff(share) < 64).count();
         assert_eq!(fair as u64, senders, "{kind:?}: {report:?}");

@@ -15,13 +15,13 @@ const COPIED_PER_NS: usize = 8;
 /// The latencies that a transfer takes more than packets: RTS, read or CTS, and FIN.
 const HANDSHAKE_LATENCIES: usize = 4;
 /// What UCX's requests and its look-ups of registrations add to each of them.
-const SOFTWARE_NS: usize = 400;
+const SOFTWARE_NS: usize = 1000;
 /// A message that is reduced is copied once either way, so a transfer saves less.
 const REDUCED_FACTOR: usize = 4;
 /// From here on, a transfer of device memory beats two copies through the host.
 const DEVICE_TRANSFER_FROM: usize = 16 << 10;
 /// The payloads that fit in one of UCX's own buffers: on RDMA or shared memory, and on TCP.
-const PACKET_LENS: [usize; 2] = [8 << 10, (64 << 10) - 64];
+const PACKET_LENS: [usize; 2] = [8 << 10, (256 << 10) - 64];
 /// A link with more latency than this goes through the kernel, or is as slow as if it did.
 const KERNEL_LATENCY_NS: u32 = 3000;
 /// UCX takes a card that states no speed, such as a virtual one, for 100 Mbit/s. This is 1 Gbit/s.

@@ -72,6 +72,8 @@ pub(crate) struct Ucx {
     detector: FailureDetector,
     suspects: HashMap<Peer, Suspect>,
     capabilities: Capabilities,
+    /// A thread may be asleep on the worker's events.
+    is_armed: bool,
 }
 
 impl Ucx {
@@ -104,6 +106,7 @@ impl Ucx {
             detector,
             suspects: HashMap::new(),
             capabilities,
+            is_armed: false,
         });
         // SAFETY: the order of the fields sees to it.
         unsafe { Inbox::listen(&ucx.inbox, &ucx.worker) }?;
@@ -135,16 +138,25 @@ impl Ucx {
     }
 
     /// A descriptor that becomes readable when progress is needed. `None` if it is needed now or at
-    /// some time, or if the network has no events.
+    /// some time, or if the network has no events. Progress before [`Self::disarm`] makes it readable
+    /// too, as each later packet would otherwise wake the sleeper within the kernel, for nothing.
     pub fn arm(&mut self) -> Option<RawFd> {
         let _current = self.transfers.make_current();
-        (self.capabilities.has_wakeup() && self.transfers.are_waiting())
-            .then(|| self.worker.arm())?
+        let may_sleep = self.capabilities.has_wakeup() && self.transfers.are_waiting();
+        may_sleep.then(|| self.worker.arm())?.inspect(|_| self.is_armed = true)
+    }
+
+    pub fn disarm(&mut self) {
+        self.is_armed = false;
     }
 
     #[inline]
     fn poll(&mut self) -> bool {
         let _current = self.transfers.make_current();
+        if self.is_armed {
+            self.disarm();
+            self.worker.signal();
+        }
         let moved = self.worker.progress();
         if !self.transfers.is_idle() || !self.inbox.borrow().events.is_empty() {
             self.transfers.progress(&mut self.outbox, &self.inbox);

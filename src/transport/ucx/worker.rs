@@ -22,24 +22,25 @@ pub(super) fn net_devices(settings: &Settings) -> String {
     ours.cloned().or_else(|| variable("NET_DEVICES")).unwrap_or("all".into())
 }
 
-/// The settings that we make unless the user has: the transport's prefix, the name and the value.
-const DEFAULTS: [(&str, &str, &CStr); 4] = [
+/// The settings that we make unless the user has: the transport's prefix, the names that go together,
+/// and their value.
+const DEFAULTS: [(&str, &[&str], &CStr); 4] = [
     // Otherwise a post waits in `connect`.
-    ("TCP_", "CONN_NB", c"y"),
+    ("TCP_", &["CONN_NB"], c"y"),
     // No zero-copy sends: closing an endpoint amid one crashes UCX once the peer closes too.
-    ("TCP_", "MAX_IOV", c"0"),
-    // As long as UCX's segments for receiving, so that copied sends take no more system calls.
-    ("TCP_", "TX_SEG_SIZE", c"64k"),
+    ("TCP_", &["MAX_IOV"], c"0"),
+    // Copied sends then take few system calls. The first must not exceed the second.
+    ("TCP_", &["TX_SEG_SIZE", "RX_SEG_SIZE"], c"256k"),
     // A year. Software acknowledges datagrams, so a stopped rank would be given up.
-    ("", "UD_TIMEOUT", c"525600m"),
+    ("", &["UD_TIMEOUT"], c"525600m"),
 ];
 
 fn changes() -> Vec<(String, &'static CStr)> {
     let mut changes = Vec::new();
-    for (prefix, name, value) in DEFAULTS {
+    for (prefix, names, value) in DEFAULTS {
         // UCX 1.13 takes a transport's settings only without its prefix, and 1.22 only with it.
-        let names = [format!("{prefix}{name}"), name.into()];
-        if names.iter().all(|name| variable(name).is_none()) {
+        let names = names.iter().flat_map(|&name| [format!("{prefix}{name}"), name.into()]);
+        if names.clone().all(|name| variable(&name).is_none()) {
             changes.extend(names.map(|name| (name, value)));
         }
     }
@@ -175,6 +176,13 @@ impl Worker {
                 && ucp.ucp_worker_arm(self.handle) == UCS_OK
         };
         is_armed.then_some(events)
+    }
+
+    /// Makes that descriptor readable.
+    #[cold]
+    pub fn signal(&self) {
+        // SAFETY: the worker is live.
+        unsafe { self.ucp.ucp_worker_signal(self.handle) };
     }
 }
 
