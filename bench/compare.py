@@ -8,7 +8,7 @@ from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from statistics import median, median_low
 
-from contender import Contender, Launch, Turn, is_crowded
+from contender import Contender, Launch, Turn, is_oversubscribed
 from results import LIBUCC, OPEN_MPI, OURS, OURS_SHARED, Cell, Results, size_text
 
 # How many of each collective's two buffers have a block for every rank.
@@ -101,7 +101,7 @@ def alike(turns: dict[str, list[Turn]]) -> dict[str, list[float]]:
 
 def race(contenders: list[Contender], cell: Cell, ranks: int, wanted: int) -> dict[str, float]:
     """Each contender's median turn."""
-    calls = max(3, min(30 if is_crowded(ranks) else 300, 16 * MIB // max(1, footprint(cell, ranks))))
+    calls = max(3, min(30 if is_oversubscribed(ranks) else 300, 16 * MIB // max(1, footprint(cell, ranks))))
     wanted = wanted if cell.size < 4 * MIB else max(1, wanted // 2)
     turns: dict[str, list[Turn]] = {contender.name: [] for contender in contenders}
     for lap in range(3 * wanted):

@@ -26,7 +26,7 @@ class Turn(NamedTuple):
     """Nanoseconds for the cores to signal each other; 0 where ranks share them."""
 
 
-def is_crowded(ranks: int) -> bool:
+def is_oversubscribed(ranks: int) -> bool:
     return ranks > len(os.sched_getaffinity(0))
 
 
@@ -47,17 +47,17 @@ class Contender:
             # Opened for reading too, it does not wait for a rank that may never start.
             self.pipes.append(os.open(f"{orders}.{rank}", os.O_RDWR))
 
-        crowded = is_crowded(launch.ranks)
-        place = "none" if crowded else "core" if launch.ranks <= cores() else "hwthread"
+        shares_cores = is_oversubscribed(launch.ranks)
+        place = "none" if shares_cores else "core" if launch.ranks <= cores() else "hwthread"
         command = [f"{launch.mpi}/bin/mpirun", "-n", str(launch.ranks), "--allow-run-as-root", "--bind-to", place]
         command += ["--map-by", f"{'hwthread' if place == 'hwthread' else 'core'}:oversubscribe"]
-        settings = {"pml": "ob1", "btl": "self,sm", "osc": "sm", "mpi_yield_when_idle": int(crowded)}
+        settings = {"pml": "ob1", "btl": "self,sm", "osc": "sm", "mpi_yield_when_idle": int(shares_cores)}
         settings |= {"coll_ucc_enable": int(self.uses_ucc), "coll_ucc_priority": 100}
         for setting, value in settings.items():
             command += ["--mca", setting, str(value)]
         # libmpi's DT_RPATH beats LD_LIBRARY_PATH, so the library has to be preloaded.
         command += ["-x", f"LD_PRELOAD={library or ''}", "-x", "UCX_NET_DEVICES=lo"]
-        command += [str(launch.program), orders, buffers, "yield" if crowded else "spin"]
+        command += [str(launch.program), orders, buffers, "yield" if shares_cores else "spin"]
         environment = os.environ | {"TMPDIR": self.folder.name}
         self.job = subprocess.Popen(
             command, env=environment, text=True, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE

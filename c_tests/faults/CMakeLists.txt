@@ -79,7 +79,7 @@ fault_test(heir ON 2 system:001 EACH ${container} heir)
 set(exact_heap ENV GLIBC_TUNABLES=glibc.malloc.tcache_count=0:glibc.malloc.arena_max=1)
 fault_test(unwinding ON 3 system:001 ${exact_heap} EACH $<TARGET_FILE:unwinding_ours>)
 fault_test(abort_at_init ON 2 system:01 EACH $<TARGET_FILE:unwinding_ours>
-  ENV UCC_TEST_ONLY=no_memory_at_init UCC_ABORT_ON_ERROR=y UCC_LOG_FILE=stderr)
+  ENV UCC_TEST_ONLY=no_memory_at_init UCC_ABORT_ON_ERROR=y)
 set_tests_properties(faults.abort_at_init.2 faults.abort_at_init.system.01 PROPERTIES
   PASS_REGULAR_EXPRESSION "cannot allocate.*ending this process.*SIGABRT")
 fault_test(long_run ON 3 ${exact_heap} EACH $<TARGET_FILE:long_run_ours>)

@@ -196,7 +196,8 @@ static void no_memory_at_init(void)
     struct holdings before = holdings();
     if (world.rank == 1) {
         struct call *call = call_new(world, is);
-        log_begin();
+        if (!getenv("UCC_ABORT_ON_ERROR")) /* Its last words would go down with the process. */
+            log_begin();
         ucc_status_t status = init_short_of_memory(call);
         const char *log = log_end();
         CHECK_STATUS(status, UCC_ERR_NO_MEMORY);
@@ -208,7 +209,7 @@ static void no_memory_at_init(void)
 }
 
 /* Rank 1 cannot keep what comes before its post. Every rank needs its part, so every rank fails. */
-static void no_memory_for_an_early_message(void)
+static void no_memory_for_an_unexpected_message(void)
 {
     ucc_context_h context = context_open(world_lib, &world_oob, NULL);
     struct team team = team_open(context, params_by_map(map_of_all(), world.rank, 0));
@@ -300,7 +301,7 @@ int main(void)
     else
         RUN(a_segment_that_fails_with_ucx_ruled_out);
     RUN(no_memory_at_init);
-    RUN(no_memory_for_an_early_message);
+    RUN(no_memory_for_an_unexpected_message);
     RUN(no_memory_for_a_packet);
     RUN(a_context_reclaims_its_teams);
     return world_close();

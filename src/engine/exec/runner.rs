@@ -44,7 +44,7 @@ impl<T: Transport> Runner<T> {
             ensure!(
                 !failures.is_abandoned(task.call),
                 NoMemory,
-                "an early message could not be kept"
+                "an unexpected message could not be kept"
             );
             let was_aborted = |call| !failures.aborts(call).is_empty();
             self.p2p.has_news |= was_aborted(task.call) || was_aborted(task.team.all_calls());

@@ -5,12 +5,12 @@
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicU64, fence};
 
-/// Written only by the rank that makes the offers.
+/// Written only by the rank that exports the handles.
 #[repr(transparent)]
 pub(super) struct Revocations(AtomicU64);
 
 impl Revocations {
-    /// The count that an offer bears.
+    /// The count that a handle bears.
     pub fn for_offer(&self) -> u64 {
         // Relaxed: read by its only writer.
         self.0.load(Relaxed)
@@ -23,7 +23,7 @@ impl Revocations {
         fence(SeqCst);
     }
 
-    /// Differs from the offer's count if the read saw anything written after a revocation.
+    /// Differs from the handle's count if the read saw anything written after a revocation.
     pub fn after_reading(&self) -> u64 {
         // SeqCst: pairs with the fence in `revoke`.
         fence(SeqCst);

@@ -2,8 +2,8 @@
 //!
 //! Nothing from the wire is trusted. A message that makes no sense is dropped.
 
-use super::channel::Offer;
 use super::endpoint::Descriptor;
+use super::pair::Held;
 use super::sys::*;
 use super::wire::{self, Control, Rts, Trailer};
 use super::worker::Worker;
@@ -47,7 +47,7 @@ struct Queue {
     /// The sequence number that comes next.
     expected: u32,
     /// Those that have overtaken it.
-    early: BTreeMap<u32, Arrival>,
+    out_of_order: BTreeMap<u32, Arrival>,
     has_rung: bool,
 }
 
@@ -55,7 +55,7 @@ pub(super) enum Event {
     FirstPacket(Peer),
     Control(Control),
     /// With the message's length.
-    Rts(Rts, usize, Offer),
+    Rts(Rts, usize, Held),
 }
 
 pub(super) struct Inbox {
@@ -105,8 +105,8 @@ unsafe extern "C" fn on_message<const ID: u32>(
         wire::TRANSFER if header_len == size_of::<Rts>() => {
             // SAFETY: the header is that long, and any bytes are an RTS.
             let rts = unsafe { header.cast::<Rts>().read_unaligned() };
-            let offer = is_rendezvous.then(keep).map_or(Offer::Eager, Offer::Rendezvous);
-            inbox.events.push_back(Event::Rts(rts, len, offer));
+            let held = is_rendezvous.then(keep).map_or(Held::Eager, Held::Rendezvous);
+            inbox.events.push_back(Event::Rts(rts, len, held));
         }
         _ => {}
     }
@@ -151,7 +151,7 @@ impl Inbox {
         let (queue, from) =
             (self.queues.get_mut(from as usize)?.get_or_insert_default(), Peer(from));
         let lead = sequence.wrapping_sub(queue.expected).cast_signed();
-        if lead < 0 || (lead > 0 && queue.early.contains_key(&sequence)) {
+        if lead < 0 || (lead > 0 && queue.out_of_order.contains_key(&sequence)) {
             return None;
         }
         // A copy of a longer payload spares UCX's buffers, but only if there is memory for it.
@@ -167,7 +167,7 @@ impl Inbox {
             None => Arrival::copied(header, payload, self.cached.pop().unwrap_or(copy)),
         };
         if lead > 0 {
-            self.queue(from).early.insert(sequence, arrival);
+            self.queue(from).out_of_order.insert(sequence, arrival);
             return Some(());
         } else if sequence == 0 {
             self.events.push_back(Event::FirstPacket(from));
@@ -180,7 +180,11 @@ impl Inbox {
             let queue = self.queue(from);
             queue.ready.push_back(arrival);
             queue.expected = queue.expected.wrapping_add(1);
-            next = if queue.early.is_empty() { None } else { queue.early.remove(&queue.expected) };
+            next = if queue.out_of_order.is_empty() {
+                None
+            } else {
+                queue.out_of_order.remove(&queue.expected)
+            };
         }
         Some(())
     }

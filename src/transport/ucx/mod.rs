@@ -5,12 +5,12 @@
 //! one. Only one thread at a time may call, and there is no flow control beyond the engine's.
 
 mod bootstrap;
-mod channel;
 mod endpoint;
 mod inbox;
 mod library;
 mod message;
 mod outbox;
+mod pair;
 mod sys;
 mod transfer;
 mod transfers;

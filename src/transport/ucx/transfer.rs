@@ -1,8 +1,8 @@
 //! One posted send or receive of a long message. [`super::transfers`] has the protocol.
 
-use super::channel::{Channel, Offer};
 use super::endpoint::Request;
 use super::outbox::Outbox;
+use super::pair::{Held, Pair};
 use super::sys::*;
 use super::wire::{self, Control, Rts};
 use crate::config::log::log;
@@ -53,7 +53,7 @@ impl Transfer {
     }
 
     /// Starts an attempt, unless a send's endpoint is connecting, or a receive lacks its RTS.
-    pub fn try_start(&mut self, channel: &mut Channel, outbox: &mut Outbox) {
+    pub fn try_start(&mut self, pair: &mut Pair, outbox: &mut Outbox) {
         let Buffer { address, len, device } = &self.buffer;
         let current = device.as_ref().map(|device| device.make_current());
         if let Some(None) = current {
@@ -66,9 +66,9 @@ impl Transfer {
             memory_type: if device.is_some() { UCS_MEMORY_TYPE_CUDA } else { UCS_MEMORY_TYPE_HOST },
             ..Default::default()
         };
-        let incarnation = channel.incarnation;
+        let incarnation = pair.incarnation;
         // A receive needs the endpoint too, as only closing it can end the request.
-        let request = match (&mut self.rts, channel.connect(outbox, self.key.peer)) {
+        let request = match (&mut self.rts, pair.connect(outbox, self.key.peer)) {
             (Some(_), None) => return,
             (Some(rts), Some(endpoint)) => {
                 rts.incarnation = incarnation;
@@ -77,10 +77,10 @@ impl Transfer {
                 // SAFETY: the RTS and the buffer are kept until the request has ended.
                 unsafe { endpoint.send(wire::TRANSFER, rts.as_bytes(), bytes, &params) }
             }
-            (None, _) => match channel.take_offer(self.key.number) {
+            (None, _) => match pair.take_held(self.key.number) {
                 // SAFETY: the promise made to `new`.
-                Some(Offer::Rendezvous(message)) => unsafe { message.receive(bytes, &params) },
-                Some(Offer::Eager) => Request::failed(outbox.worker.ucp, UCS_ERR_UNSUPPORTED),
+                Some(Held::Rendezvous(message)) => unsafe { message.receive(bytes, &params) },
+                Some(Held::Eager) => Request::failed(outbox.worker.ucp, UCS_ERR_UNSUPPORTED),
                 None => return,
             },
         };
@@ -95,9 +95,9 @@ impl Transfer {
     }
 
     /// Does what is due, and gives the outcome once UCX has let go of the buffer.
-    pub fn advance(&mut self, channel: &mut Channel, outbox: &mut Outbox) -> Option<Result<()>> {
+    pub fn advance(&mut self, pair: &mut Pair, outbox: &mut Outbox) -> Option<Result<()>> {
         if let Some(attempt) = &mut self.attempt {
-            let is_current = attempt.incarnation == channel.incarnation;
+            let is_current = attempt.incarnation == pair.incarnation;
             let needs_reset = match attempt.request.status() {
                 UCS_INPROGRESS if is_current && self.outcome.is_some() => true,
                 UCS_INPROGRESS => return None,
@@ -112,27 +112,27 @@ impl Transfer {
                 let now = Instant::now();
                 if now >= *attempt.deadline.get_or_insert(now + GRACE) {
                     let result = attempt.request.check("move a long message");
-                    self.reset(result, channel, outbox);
+                    self.reset(result, pair, outbox);
                 }
                 return None;
             }
             self.attempt = None;
         }
         if self.outcome.is_none() {
-            self.try_start(channel, outbox);
+            self.try_start(pair, outbox);
         }
         self.outcome.take()
     }
 
     #[cold]
-    fn reset(&mut self, attempt: Result<()>, channel: &mut Channel, outbox: &mut Outbox) {
+    fn reset(&mut self, attempt: Result<()>, pair: &mut Pair, outbox: &mut Outbox) {
         self.failures += u32::from(attempt.is_err());
         if let (Err(why), ATTEMPTS) = (attempt, self.failures) {
             self.outcome = Some(Err(error!(Io, "{why}")));
         }
         let peer = self.key.peer;
         log!(Debug, "resetting the endpoint for long messages to peer {peer}");
-        drop(channel.reset(outbox, peer));
-        outbox.send_control(peer, Control::RESET, channel.incarnation);
+        drop(pair.reset(outbox, peer));
+        outbox.send_control(peer, Control::RESET, pair.incarnation);
     }
 }

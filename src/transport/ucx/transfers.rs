@@ -17,10 +17,10 @@
 //!
 //! A receiver resets in the same way, and so does a rank whose request has failed.
 
-use super::channel::Channel;
 use super::endpoint::Endpoint;
 use super::inbox::{Event, Inbox};
 use super::outbox::Outbox;
+use super::pair::Pair;
 use super::transfer::{GRACE, Key, Transfer};
 use super::wire::{Control, Rts};
 use crate::engine::{Buffer, Completion, Device, Handle, Header, Peer, TransferId};
@@ -37,7 +37,7 @@ const MOST_RESETS_AHEAD: u64 = 1 << 16;
 #[derive(Default)]
 pub(super) struct Transfers {
     posted: BTreeMap<Key, Transfer>,
-    channels: BTreeMap<Peer, Channel>,
+    pairs: BTreeMap<Peer, Pair>,
     /// Endpoints that the peer has closed, and when to follow. UCX 1.13 crashes that peer if it
     /// learns of our close just as its TCP socket has room again, so the socket is drained first.
     retired: Vec<(Instant, Endpoint)>,
@@ -76,9 +76,9 @@ impl Transfers {
         data: Buffer,
         id: TransferId,
     ) {
-        let channel = self.channels.entry(peer).or_default();
-        let key = Key { peer, is_send: true, number: channel.next_send };
-        channel.next_send += 1;
+        let pair = self.pairs.entry(peer).or_default();
+        let key = Key { peer, is_send: true, number: pair.next_send };
+        pair.next_send += 1;
         let rts = Rts { number: key.number, incarnation: 0, from: outbox.me.0, header };
         // SAFETY: the caller's promise.
         self.post(outbox, key, unsafe { Transfer::new(id, key, Some(rts), data) });
@@ -98,7 +98,7 @@ impl Transfers {
         id: TransferId,
     ) -> bool {
         let key = Key { peer, is_send: false, number };
-        let len = self.channels.get(&peer).and_then(|channel| channel.len_of(number));
+        let len = self.pairs.get(&peer).and_then(|pair| pair.len_of(number));
         let is_waiting = len == Some(into.len) && !self.posted.contains_key(&key);
         if is_waiting {
             // SAFETY: the caller's promise, and the length has been checked.
@@ -109,12 +109,12 @@ impl Transfers {
 
     fn post(&mut self, outbox: &mut Outbox, key: Key, mut transfer: Transfer) {
         self.device = self.device.take().or_else(|| transfer.buffer.device.clone());
-        transfer.try_start(self.channels.entry(key.peer).or_default(), outbox);
+        transfer.try_start(self.pairs.entry(key.peer).or_default(), outbox);
         self.posted.insert(key, transfer);
     }
 
     pub fn discard(&mut self, outbox: &mut Outbox, from: Peer, number: u64) {
-        if self.channels.get_mut(&from).is_some_and(|channel| channel.finish(number)) {
+        if self.pairs.get_mut(&from).is_some_and(|pair| pair.finish(number)) {
             outbox.send_control(from, Control::FIN, number);
         }
     }
@@ -131,17 +131,17 @@ impl Transfers {
         while let Some(event) = next_event() {
             self.on_event(event, outbox, inbox);
         }
-        let Self { posted, channels, retired, device, completions } = self;
+        let Self { posted, pairs, retired, device, completions } = self;
         retired.retain(|&(until, _)| Instant::now() < until);
         *device = None;
         posted.retain(|&Key { peer, is_send, number }, transfer| {
-            let channel = channels.entry(peer).or_default();
-            let Some(result) = transfer.advance(channel, outbox) else {
+            let pair = pairs.entry(peer).or_default();
+            let Some(result) = transfer.advance(pair, outbox) else {
                 *device = device.take().or_else(|| transfer.buffer.device.clone());
                 return true;
             };
             // After a failure the engine's abort ends the send, which a FIN would call a success.
-            if !is_send && channel.finish(number) && result.is_ok() {
+            if !is_send && pair.finish(number) && result.is_ok() {
                 outbox.send_control(peer, Control::FIN, number);
             }
             completions.push(Completion { id: transfer.id, result });
@@ -161,9 +161,9 @@ impl Transfers {
         if !outbox.peers().contains(&peer.0) {
             return;
         }
-        let channel = self.channels.entry(peer).or_default();
-        while (1..MOST_RESETS_AHEAD).contains(&incarnation.wrapping_sub(channel.incarnation)) {
-            self.retired.push((Instant::now() + GRACE, channel.reset(outbox, peer)));
+        let pair = self.pairs.entry(peer).or_default();
+        while (1..MOST_RESETS_AHEAD).contains(&incarnation.wrapping_sub(pair.incarnation)) {
+            self.retired.push((Instant::now() + GRACE, pair.reset(outbox, peer)));
         }
         match event {
             Event::Control(Control { kind: Control::FIN, value: number, .. }) => {
@@ -172,8 +172,8 @@ impl Transfers {
                 }
             }
             Event::FirstPacket(_) | Event::Control(_) => {}
-            Event::Rts(Rts { number, header, .. }, len, offer) => {
-                if incarnation == channel.incarnation && channel.on_rts(number, len, offer) {
+            Event::Rts(Rts { number, header, .. }, len, held) => {
+                if incarnation == pair.incarnation && pair.on_rts(number, len, held) {
                     inbox.borrow_mut().announce(peer, header, &Handle::Network(number).encode());
                 }
             }
@@ -183,7 +183,7 @@ impl Transfers {
     /// Closes all endpoints. The transfers complete as UCX lets go.
     pub fn close(&mut self) {
         self.cancel(|_| true);
-        self.channels.clear();
+        self.pairs.clear();
         self.retired.clear();
     }
 }

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 /// How UCX holds an announced message.
-pub(super) enum Offer {
+pub(super) enum Held {
     Rendezvous(Descriptor),
     /// It was sent without a rendezvous after all, and is lost.
     Eager,
@@ -17,11 +17,11 @@ pub(super) enum Offer {
 struct Unfinished {
     len: usize,
     /// `None` after a reset, and while it is being received.
-    offer: Option<Offer>,
+    held: Option<Held>,
 }
 
 #[derive(Default)]
-pub(super) struct Channel {
+pub(super) struct Pair {
     /// Counts the resets.
     pub incarnation: u64,
     /// Made on first use, with a flush that ends once it is connected.
@@ -34,7 +34,7 @@ pub(super) struct Channel {
     unfinished: BTreeMap<u64, Unfinished>,
 }
 
-impl Channel {
+impl Pair {
     /// `None` while it connects. Until then a send is kept from UCX, and cancelled without a reset.
     pub fn connect(&mut self, outbox: &mut Outbox, peer: Peer) -> Option<&Endpoint> {
         let (endpoint, connected) = self.endpoint.get_or_insert_with(|| {
@@ -49,18 +49,18 @@ impl Channel {
     /// endpoint, even one that is never used, so that UCX pairs the right ones.
     pub fn reset(&mut self, outbox: &mut Outbox, peer: Peer) -> Endpoint {
         self.incarnation += 1;
-        self.unfinished.values_mut().for_each(|message| message.offer = None);
+        self.unfinished.values_mut().for_each(|message| message.held = None);
         self.endpoint.take().map_or_else(|| outbox.further_endpoint(peer), |(endpoint, _)| endpoint)
     }
 
     /// Takes an RTS, and says whether it is the first for its message.
-    pub fn on_rts(&mut self, number: u64, len: usize, offer: Offer) -> bool {
+    pub fn on_rts(&mut self, number: u64, len: usize, held: Held) -> bool {
         let is_new = self.is_new(number);
         if is_new {
-            self.unfinished.insert(number, Unfinished { len, offer: None });
+            self.unfinished.insert(number, Unfinished { len, held: None });
         }
         if let Some(message) = self.unfinished.get_mut(&number).filter(|it| it.len == len) {
-            message.offer = Some(offer);
+            message.held = Some(held);
         }
         is_new
     }
@@ -83,8 +83,8 @@ impl Channel {
         Some(self.unfinished.get(&number)?.len)
     }
 
-    pub fn take_offer(&mut self, number: u64) -> Option<Offer> {
-        self.unfinished.get_mut(&number)?.offer.take()
+    pub fn take_held(&mut self, number: u64) -> Option<Held> {
+        self.unfinished.get_mut(&number)?.held.take()
     }
 
     /// Forgets a message, and says whether there was one.
@@ -99,19 +99,19 @@ mod tests {
 
     #[test]
     fn each_message_is_announced_once_in_whatever_order_they_come() {
-        let mut channel = Channel::default();
+        let mut pair = Pair::default();
         let numbers = [0, 0, 5, 3, 3, 5, 1, 4, 2, 6, 1].into_iter();
-        let new = numbers.filter(|&it| channel.on_rts(it, 9, Offer::Eager) && channel.finish(it));
+        let new = numbers.filter(|&it| pair.on_rts(it, 9, Held::Eager) && pair.finish(it));
         assert_eq!(Vec::from_iter(new), [0, 5, 3, 1, 4, 2, 6]);
-        assert!(channel.skipped.is_empty() && channel.unfinished.is_empty());
+        assert!(pair.skipped.is_empty() && pair.unfinished.is_empty());
     }
 
     #[test]
-    fn a_repeated_rts_of_another_length_is_not_offered() {
-        let mut channel = Channel::default();
-        channel.on_rts(0, 9, Offer::Eager);
-        assert!(channel.take_offer(0).is_some());
-        channel.on_rts(0, 10, Offer::Eager);
-        assert!(channel.take_offer(0).is_none() && channel.len_of(0) == Some(9));
+    fn a_repeated_rts_of_another_length_is_not_held() {
+        let mut pair = Pair::default();
+        pair.on_rts(0, 9, Held::Eager);
+        assert!(pair.take_held(0).is_some());
+        pair.on_rts(0, 10, Held::Eager);
+        assert!(pair.take_held(0).is_none() && pair.len_of(0) == Some(9));
     }
 }
