@@ -57,8 +57,7 @@ contains
     ! where later ones may leave that undefined.
     if (rank(x) == 0 .or. index(compiler_version(), 'GCC version 12.') /= 1) return
     ignored = copy_descriptor(head, x, c_sizeof(head))
-    array%polymorphic = head%sm /= head%elem_len .and. &
-      (head%type == GFORTRAN_UNLIMITED .or. (head%type == GFORTRAN_STRUCT .and. head%extent > 1))
+    array%polymorphic = head%sm /= head%elem_len .and. any(head%type == [GFORTRAN_STRUCT, GFORTRAN_UNLIMITED])
   end function
 
   ! As `array`, with the true length of a polymorphic object or a substring, which gfortran tells

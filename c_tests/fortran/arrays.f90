@@ -245,6 +245,8 @@ contains
     call check(charge(many(2)) == root .and. charge(many(3)) == me, 'an element of a polymorphic array')
     call uccx_bcast(world, many, root, status)
     call check(status == UCC_ERR_INVALID_PARAM .and. many(1)%id == me, 'a polymorphic array')
+    call uccx_bcast(world, many(1:1), root, status)
+    call check(status == UCC_ERR_INVALID_PARAM .and. many(1)%id == me, 'a polymorphic array of one')
     allocate (things(n), source=ion)
     call uccx_alltoall(world, recv=things, status=status)
     call check(status == UCC_ERR_INVALID_PARAM, 'an unlimited polymorphic array')
