@@ -310,7 +310,7 @@ unsafe impl Transport for Shm {
     #[inline(always)]
     fn export(&mut self, to: Peer, data: &[u8], usage: Usage) -> Option<Handle> {
         let (theirs, epoch) =
-            (self.control(to.index()), || self.control(self.me).revocations.for_offer());
+            (self.control(to.index()), || self.control(self.me).revocations.for_handle());
         // Relaxed: both flags are hints.
         if data.len() >= MAPPED_FROM
             && let Some(handle) = Arena::export(data, self.cma.pid)

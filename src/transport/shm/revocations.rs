@@ -11,7 +11,7 @@ pub(super) struct Revocations(AtomicU64);
 
 impl Revocations {
     /// The count that a handle bears.
-    pub fn for_offer(&self) -> u64 {
+    pub fn for_handle(&self) -> u64 {
         // Relaxed: read by its only writer.
         self.0.load(Relaxed)
     }

@@ -144,7 +144,7 @@ pub fn a_pull_is_revoked() {
     // SAFETY: both are integers.
     let memory = Rc::new(unsafe { (shared::<Revocations>(), shared::<AtomicU64>()) });
     let (revocations, buffer) = &*memory;
-    let (offer, theirs) = (revocations.for_offer(), Rc::clone(&memory));
+    let (offer, theirs) = (revocations.for_handle(), Rc::clone(&memory));
     let reader = thread::spawn(move || {
         let (revocations, buffer) = &*theirs;
         let read = buffer.load(Relaxed);
