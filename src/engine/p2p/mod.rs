@@ -690,7 +690,7 @@ impl<T: Transport> P2p<T> {
         peers.extend(self.transfers.iter().map(|transfer| transfer.message.peer));
         peers.sort_unstable();
         peers.dedup();
-        for peer in peers {
+        for &peer in &peers {
             if self.transport.is_dead(peer) {
                 self.read_all(peer);
                 self.failures.any = true;
@@ -701,6 +701,8 @@ impl<T: Transport> P2p<T> {
                 connection.flush(&mut self.transport, peer, &mut self.events);
             }
         }
+        // The same goes for a transfer, whose completion may still be with the transport.
+        self.transport.progress(peers.into_iter(), &mut self.transfers.completions);
         self.end_transfers();
     }
 
