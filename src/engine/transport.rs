@@ -102,7 +102,8 @@ pub(crate) unsafe trait Transport {
         generation: Option<Generation>,
     ) -> Option<usize>;
 
-    /// Whether the packets accepted for a peer would arrive even if this process ended now.
+    /// Whether the packets accepted for a peer would arrive even if this process ended now. For a
+    /// peer that [is dead](Self::is_dead), only those with data count.
     fn is_flushed(&mut self, _to: Peer) -> bool {
         true
     }

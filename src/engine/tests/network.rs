@@ -285,7 +285,10 @@ unsafe impl Transport for Port {
     }
 
     fn is_flushed(&mut self, to: Peer) -> bool {
-        self.network.borrow_mut().wire(self.me, to).in_flight == 0
+        let network = &mut *self.network.borrow_mut();
+        let (has_left, wire) = (network.left[to.index()], network.wire(self.me, to));
+        let mut in_flight = wire.packets.iter().rev().take(wire.in_flight);
+        in_flight.all(|(header, _)| has_left && !header.has_data())
     }
 
     fn peek(&mut self, from: Peer) -> Option<Packet> {

@@ -280,7 +280,11 @@ unsafe impl Transport for Ucx {
             suspect.silent_since.get_or_insert((packets, now));
         }
         match &mut suspect.silent_since {
-            Some((seen, since)) if *seen == packets => return now - *since >= SILENCE,
+            Some((seen, since)) if *seen == packets && now - *since < SILENCE => {}
+            Some((seen, _)) if *seen == packets => {
+                self.outbox.give_up(peer);
+                return true;
+            }
             Some(silent_since) => *silent_since = (packets, now),
             None if liveness == Liveness::Alive => suspect.checked = now,
             None if now - suspect.checked >= PING_INTERVAL && self.outbox.is_flushed(peer) => {

@@ -144,10 +144,18 @@ impl Outbox {
         self.connection(peer).is_some_and(|it| it.endpoint.has_failed())
     }
 
-    /// Whether UCX has taken all messages for a peer.
+    /// Starts nothing more for a peer that has left.
+    pub fn give_up(&mut self, peer: Peer) {
+        self.connection(peer).inspect(|it| it.endpoint.fail(UCS_ERR_UNREACHABLE));
+    }
+
+    /// Whether UCX has taken all messages for a peer, or all its data if it has left.
     #[inline]
     pub fn is_flushed(&mut self, to: Peer) -> bool {
-        self.connection(to).is_none_or(|it| it.pending.is_empty() && !it.has_lost_data)
+        self.connection(to).is_none_or(|it| {
+            let is_needless = |pending: &Pending| it.endpoint.has_failed() && !pending.has_data;
+            it.pending.iter().all(is_needless) && !it.has_lost_data
+        })
     }
 
     /// Says how much of the payload was sent.
