@@ -20,8 +20,9 @@ const SOFTWARE_NS: usize = 1000;
 const REDUCED_FACTOR: usize = 4;
 /// From here on, a transfer of device memory beats two copies through the host.
 const DEVICE_TRANSFER_FROM: usize = 16 << 10;
-/// The payloads that fit in one of UCX's own buffers: on RDMA or shared memory, and on TCP.
-const PACKET_LENS: [usize; 2] = [8 << 10, (256 << 10) - 64];
+/// Over TCP a transfer is copied too, and its handshake waits behind other traffic. It pays only for a
+/// message that is likely to lack credit, and so to need a handshake anyway.
+const TCP_TRANSFER_FROM: usize = 2 << 20;
 /// A link with more latency than this goes through the kernel, or is as slow as if it did.
 const KERNEL_LATENCY_NS: u32 = 3000;
 /// UCX takes a card that states no speed, such as a virtual one, for 100 Mbit/s. This is 1 Gbit/s.
@@ -100,9 +101,8 @@ impl Capabilities {
         self.flags & Self::WAKEUP != 0
     }
 
-    /// The longest payload of a packet.
-    pub fn packet_len(&self) -> usize {
-        PACKET_LENS[usize::from(self.link.latency_ns > KERNEL_LATENCY_NS)]
+    pub fn is_tcp(&self) -> bool {
+        self.link.latency_ns > KERNEL_LATENCY_NS
     }
 
     /// The length from which a transfer beats packets. It never does if each must be registered.
@@ -113,6 +113,7 @@ impl Capabilities {
             _ if self.flags & Self::REGISTRATION_CACHE == 0 => usize::MAX,
             Usage { is_on_device: true, .. } if self.flags & Self::CUDA == 0 => usize::MAX,
             Usage { is_on_device: true, .. } => DEVICE_TRANSFER_FROM,
+            _ if self.is_tcp() => TCP_TRANSFER_FROM,
             Usage { is_reduced: true, .. } => handshake_ns * COPIED_PER_NS * REDUCED_FACTOR,
             Usage { .. } => handshake_ns * COPIED_PER_NS,
         }

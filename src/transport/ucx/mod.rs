@@ -126,7 +126,7 @@ impl Ucx {
         self.detector.greet(all().map(|record| record.detector));
         let capabilities = all().map(|record| record.capabilities);
         self.capabilities = capabilities.fold(self.capabilities, Capabilities::shared_with);
-        (self.outbox.records, self.outbox.packet_len) = (records, self.capabilities.packet_len());
+        (self.outbox.records, self.outbox.is_tcp) = (records, self.capabilities.is_tcp());
         if me.0 == 0 {
             log!(Debug, "between nodes: {}", self.capabilities);
         }

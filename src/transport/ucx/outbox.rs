@@ -13,8 +13,13 @@ use std::ops::Range;
 use std::rc::Rc;
 use zerocopy::IntoBytes;
 
+/// The payloads that fit in one of UCX's own buffers: on RDMA or shared memory, and on TCP.
+const PACKET_LENS: [usize; 2] = [8 << 10, (256 << 10) - 64];
 /// Packets are refused once this many bytes wait for room in UCX, as each costs another copy.
 const MOST_PENDING: usize = 8 << 10;
+/// Over TCP, UCX calls a send done while it still holds what the socket had no room for, but takes no
+/// other until that has gone. So after this many bytes, a ping must follow before they count as sent.
+const MOST_UNCONFIRMED: usize = 64 << 10;
 
 struct Pending {
     request: Request,
@@ -28,6 +33,8 @@ pub(super) struct Connection {
     sequence: u32,
     pending: VecDeque<Pending>,
     pending_bytes: usize,
+    /// The payload sent since the last ping.
+    unconfirmed: usize,
     /// A part of a message could not be sent.
     has_lost_data: bool,
     /// Something that the peer needs has been sent since the last flush.
@@ -48,6 +55,7 @@ impl Connection {
             sequence: 0,
             pending: VecDeque::new(),
             pending_bytes: 0,
+            unconfirmed: 0,
             has_lost_data: false,
             needs_flush: false,
             has_aborted: false,
@@ -73,6 +81,15 @@ impl Connection {
         sent
     }
 
+    /// Whether a ping is due, which it takes to be sent.
+    fn needs_ping(&mut self) -> bool {
+        let is_due = self.unconfirmed >= MOST_UNCONFIRMED;
+        if is_due {
+            self.unconfirmed = 0;
+        }
+        is_due
+    }
+
     /// Forgets the messages that UCX is done with.
     #[inline]
     fn reap(&mut self) {
@@ -95,8 +112,7 @@ impl Connection {
 pub(super) struct Outbox {
     pub me: Peer,
     pub records: Records,
-    /// The longest payload.
-    pub packet_len: usize,
+    pub is_tcp: bool,
     /// Made on first use.
     connections: Vec<Option<Box<Connection>>>,
     spare: Message,
@@ -104,11 +120,11 @@ pub(super) struct Outbox {
 }
 
 impl Outbox {
-    /// It needs its records and its packet length before it sends.
+    /// It needs its records, and to know the kind of link, before it sends.
     pub fn new(worker: Rc<Worker>, me: Peer, peers: u32) -> Self {
-        let (records, packet_len, spare) = Default::default();
+        let (records, is_tcp, spare) = Default::default();
         let connections = (0..peers).map(|_| None).collect();
-        Self { me, records, packet_len, connections, spare, worker }
+        Self { me, records, is_tcp, connections, spare, worker }
     }
 
     pub fn peers(&self) -> Range<u32> {
@@ -152,6 +168,9 @@ impl Outbox {
     /// Whether UCX has taken all messages for a peer, or all its data if it has left.
     #[inline]
     pub fn is_flushed(&mut self, to: Peer) -> bool {
+        if self.is_tcp && self.connection(to).is_some_and(Connection::needs_ping) {
+            self.send_control(to, Control::PING, 0);
+        }
         self.connection(to).is_none_or(|it| {
             let is_needless = |pending: &Pending| it.endpoint.has_failed() && !pending.has_data;
             it.pending.iter().all(is_needless) && !it.has_lost_data
@@ -162,13 +181,14 @@ impl Outbox {
     #[inline]
     pub fn send_packet(&mut self, to: Peer, header: &Header, payload: &[u8]) -> Option<usize> {
         let (from, is_abort) = (self.me.0, header.is(PacketKind::Abort));
-        let payload = &payload[..payload.len().min(self.packet_len)];
+        let payload = &payload[..payload.len().min(PACKET_LENS[usize::from(self.is_tcp)])];
         let (connection, worker, spare) = self.connect(to);
         if connection.pending_bytes >= MOST_PENDING && !is_abort {
             return None;
         }
         let trailer = Trailer { header: *header, from, sequence: connection.sequence };
         connection.sequence = connection.sequence.wrapping_add(1);
+        connection.unconfirmed += payload.len();
         // Nobody waits for credit.
         if !header.is(PacketKind::Credit) {
             (connection.needs_flush, connection.has_aborted) = (true, is_abort);
