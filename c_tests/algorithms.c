@@ -35,17 +35,20 @@ static void every_listed_algorithm(void)
     FILE *listing = popen(line, "r");
     CHECK(listing);
 
-    bool in_shm = false;
+    bool in_shm = false, is_scan = false;
     enum collective current = COLLECTIVES;
     int forced[COLLECTIVES] = {0};
     while (fgets(line, sizeof line, listing)) {
         if (strstr(line, " algorithms:")) {
             in_shm = strncmp(line, "tl/shm ", 7) == 0;
         } else if (in_shm && sscanf(line, " %*d : %63s :", word) == 1) {
+            if (is_scan) /* The C API has no scans. */
+                continue;
             CHECK_THAT(current != COLLECTIVES, "an algorithm of no collective: %s", line);
             force(current, word);
             forced[current]++;
         } else if (in_shm && sscanf(line, " %63s", word) == 1) {
+            is_scan = strcasecmp(word, "scan") == 0 || strcasecmp(word, "exscan") == 0;
             for (current = 0; current < COLLECTIVES && strcasecmp(word, name_of(current));)
                 current++;
         }

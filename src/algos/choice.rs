@@ -2,7 +2,7 @@
 
 use super::cost::TeamSize;
 use super::fixed::Fixed;
-use super::hier::cluster;
+use super::hier::{cluster, scan};
 use super::network::Cluster;
 use super::segment::{Cut, Segments};
 use super::{Algorithm, Kind, Machine, Rule, Shape, algorithms};
@@ -44,7 +44,8 @@ pub(crate) fn candidates(
     let (cluster, whole) = (cluster(map), Segments::new(machine, map, shape, Cut::Whole));
     let rules = rules.iter().filter(|rule| !rule.one_host || cluster.hosts == 1);
     let allowed = allowed(rules, shape.kind, total, map.size());
-    // One large node is worked by its cells too, unless every block has to reach its rank anyway.
+    let cluster = if shape.kind.is_scan() { scan::in_rank_order(map, cluster) } else { cluster };
+    // One large node is worked by its cells too, unless each rank gets data of its own anyway.
     use Kind::*;
     let has_blocks = !matches!(shape.kind, Allreduce | Barrier | Bcast | Fanin | Fanout | Reduce);
     let layered = cluster.hosts > 1
@@ -88,7 +89,7 @@ fn known_bytes(shape: &Shape, ranks: u32) -> (usize, u64) {
     use Kind::*;
     match shape.kind {
         Barrier | Fanin | Fanout | Alltoallv | Gatherv | Scatterv => (0, 0),
-        Allreduce | Bcast | Reduce => (shape.bytes, shape.bytes as u64),
+        Allreduce | Bcast | Reduce | Scan | Exscan => (shape.bytes, shape.bytes as u64),
         Allgatherv | ReduceScatterv => (shape.bytes / ranks as usize, shape.bytes as u64),
         Allgather | Alltoall | Gather | ReduceScatter | Scatter => {
             (shape.bytes, (shape.bytes as u64).saturating_mul(ranks.into()))

@@ -8,10 +8,14 @@ pub(crate) use crate::topo::{Position, Run};
 pub(crate) enum Pick {
     /// This root where it is one of them, and elsewhere the first.
     Head(Position),
+    Last,
     /// The n-th, counting round.
     Nth(u32),
     /// In the `rail`-th of their groups at the level `cells`, the `rail`-th, counting round.
-    Carrier { cells: Level, rail: u32 },
+    Carrier {
+        cells: Level,
+        rail: u32,
+    },
 }
 
 impl Pick {
@@ -22,6 +26,7 @@ impl Pick {
     pub fn among(self, map: &RankMap, run: Run) -> Position {
         match self {
             Self::Head(root) => Self::head(run, root),
+            Self::Last => Position(run.first.0 + run.len - 1),
             Self::Nth(n) => Position(run.first.0 + n % run.len),
             Self::Carrier { cells, rail } => {
                 let (first, count) = groups_in(map, cells, run);
@@ -49,11 +54,19 @@ pub(crate) struct Group<'a> {
     skipped: u32,
     len: u32,
     me: Position,
+    /// Whether each rank is at the position of its own number, whatever the map says.
+    by_rank: bool,
 }
 
 impl<'a> Group<'a> {
     pub fn team(map: &'a RankMap, me: Rank) -> Self {
-        Self { map, first: 0, picks: None, skipped: 0, len: map.size(), me: map.position(me) }
+        Self { me: map.position(me), by_rank: false, ..Self::team_by_rank(map, me) }
+    }
+
+    /// The team in the order of its ranks. It has the map's levels, as runs of ranks.
+    pub fn team_by_rank(map: &'a RankMap, Rank(me): Rank) -> Self {
+        let (len, me) = (map.size(), Position(me));
+        Self { map, first: 0, picks: None, skipped: 0, len, me, by_rank: true }
     }
 
     pub fn map(self) -> &'a RankMap {
@@ -105,7 +118,8 @@ impl<'a> Group<'a> {
     }
 
     pub fn rank(self, at: Position) -> Rank {
-        self.map.rank(self.in_team(at))
+        let at = self.in_team(at);
+        if self.by_rank { Rank(at.0) } else { self.map.rank(at) }
     }
 
     /// The position `steps` after `from` around the ring, for `steps` up to the group's length.

@@ -2,9 +2,10 @@
 
 use super::blocks::{Blocks, Vector};
 use super::cost::{Cost, TeamSize};
+use super::flat::prefix::{self, Prefix};
 use super::flat::{direct, direct_split, dissemination, doubling, halving, pairwise, ring, tree};
 use super::group::Position;
-use super::hier::{alltoall, bruck, gather, host_ring, leaders, rails, straight};
+use super::hier::{alltoall, bruck, gather, host_ring, leaders, rails, scan, straight};
 use super::network::{Cluster, Price};
 use super::script::Script;
 use super::segment::Cut;
@@ -40,6 +41,8 @@ pub(super) enum Form {
     Gather(fn(&mut Script, Position, Span, &Blocks)),
     Reduce(fn(&mut Script, Position, Vector)),
     ReduceScatter(fn(&mut Script, &Blocks, Span)),
+    /// Its positions are ranks.
+    Scan(fn(&mut Script, Vector, Prefix)),
     Scatter(fn(&mut Script, Position, &Blocks, Span)),
 }
 
@@ -140,6 +143,12 @@ static REGISTRY: &[Algorithm] = {
         across(HOST_RING, ReduceScatter(host_ring::reduce_scatter), host_ring::reduce_scatter_price).uneven().cut(Cut::NodeBlocks),
         across(BRUCK, ReduceScatter(bruck::reduce_scatter), bruck::reduce_scatter_price).uneven().cut(Cut::Bundles).short(),
 
+        across(LEADERS, Scan(scan::leaders), scan::leaders_price),
+        entry(DOUBLING, Scan(prefix::doubling), prefix::doubling_cost).price(scan::doubling_price),
+        entry(SPLIT, Scan(prefix::split), prefix::split_cost).cut(Cut::Ranks),
+        entry(DIRECT, Scan(prefix::direct), prefix::direct_cost).price(straight::alltoall_price),
+        entry(CHAIN, Scan(prefix::chain), prefix::chain_cost).price(scan::chain_price),
+
         entry(KNOMIAL, Scatter(tree::scatter::<K>), tree::gather_cost::<K>),
         entry(BINOMIAL, Scatter(tree::scatter::<2>), tree::gather_cost::<2>),
         entry(DIRECT, Scatter(direct::scatter), direct::gather_cost).uneven().price(straight::gather_price).alias(&["linear"]),
@@ -208,6 +217,7 @@ impl Algorithm {
             Form::Gather(_) => (Kind::Gather, Some(Kind::Gatherv)),
             Form::Reduce(_) => (Kind::Reduce, None),
             Form::ReduceScatter(_) => (Kind::ReduceScatter, Some(Kind::ReduceScatterv)),
+            Form::Scan(_) => return kind.is_scan(),
             Form::Scatter(_) => (Kind::Scatter, Some(Kind::Scatterv)),
         };
         kind == even || (self.uneven && Some(kind) == uneven)

@@ -9,7 +9,7 @@ use core::ops::RangeInclusive;
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Rule {
     /// The collectives that it covers, as a mask of [`Kind::bit`].
-    pub kinds: u16,
+    pub kinds: u32,
     /// The message sizes that it covers; empty means all.
     pub bytes: Vec<RangeInclusive<u64>>,
     /// The team sizes that it covers; empty means all.
@@ -38,7 +38,7 @@ impl Rule {
 
     /// Forces an algorithm on every call of these kinds.
     #[cfg(test)]
-    pub fn force(kinds: u16, algorithm: &str) -> Self {
+    pub fn force(kinds: u32, algorithm: &str) -> Self {
         let (bytes, team_sizes, algorithm) = (Vec::new(), Vec::new(), algorithm.into());
         Self { kinds, bytes, team_sizes, one_host: false, algorithm, forbid: false }
     }

@@ -4,6 +4,7 @@
 //! what all ranks know alike.
 
 use super::blocks::{Blocks, Slice, Vector};
+use super::flat::prefix::Prefix;
 use super::group::Group;
 use super::hier::cluster;
 use super::network::Cluster;
@@ -70,9 +71,8 @@ impl Segments {
         let whole = longest_message(machine, map, shape).min(TEAM_BYTES);
         let one_of = |all: usize, most: usize| most.min((TEAM_BYTES / all).max(MIN_BLOCK_BYTES));
         let on_rails = |parts| one_of(parts, whole) * parts;
-        let vector = matches!(shape.kind, Kind::Allreduce | Kind::Bcast | Kind::Reduce);
         let bytes = match cut {
-            Cut::Whole if vector => whole,
+            Cut::Whole if shape.kind.has_vector() => whole,
             Cut::Whole => one_of(ranks, whole),
             Cut::Ranks => one_of(ranks, whole) * ranks,
             Cut::Rails => on_rails(cluster(map).rails as usize),
@@ -150,6 +150,15 @@ impl<'a> View<'a> {
             Form::Gather(write) => write(s, root, input, &self.outputs()),
             Form::Reduce(write) => write(s, root, vector),
             Form::ReduceScatter(write) => write(s, &self.inputs(), output),
+            Form::Scan(write) => {
+                let is_exclusive = self.shape.kind == Kind::Exscan;
+                let prefix = if is_exclusive { Prefix::Exclusive } else { Prefix::Inclusive };
+                write(
+                    &mut s.among(Group::team_by_rank(self.group.map(), self.me())),
+                    vector,
+                    prefix,
+                );
+            }
             Form::Scatter(write) => write(s, root, &self.inputs(), output),
         }
     }
@@ -178,7 +187,8 @@ impl<'a> View<'a> {
             Bcast => (Span::EMPTY, dst),
             Reduce | Gather | Gatherv if !is_root => (src, Span::EMPTY),
             Scatter | Scatterv if !is_root => (Span::EMPTY, dst),
-            Allreduce | Reduce => (or_in_place(src, dst), dst),
+            Exscan if me == Rank(0) => (or_in_place(src, dst), Span::EMPTY),
+            Allreduce | Reduce | Scan | Exscan => (or_in_place(src, dst), dst),
             Alltoall | Alltoallv => (self.inputs().mine(), self.outputs().mine()),
             Allgatherv => {
                 let output = self.outputs().mine();

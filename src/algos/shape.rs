@@ -5,7 +5,7 @@ use crate::topo::Rank;
 use alloc::vec::Vec;
 
 named_enum! {
-    /// The collectives, in the order of their bits in `ucc_coll_type_t`.
+    /// The collectives, in the order of their bits in `ucc_coll_type_t`, and then MPI's scans.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
     pub(crate) enum Kind {
         Allgather = 0 => "allgather",
@@ -25,17 +25,34 @@ named_enum! {
         ReduceScatterv = 13 => "reduce_scatterv",
         Scatter = 14 => "scatter",
         Scatterv = 15 => "scatterv",
+        /// Rank r gets the reduction of the vectors of ranks 0 to r.
+        Scan = 16 => "scan",
+        /// Rank r gets that of ranks 0 to r - 1. Rank 0's destination is not written.
+        Exscan = 17 => "exscan",
     }
 }
 
 impl Kind {
-    pub fn bit(self) -> u16 {
-        1 << self as u16
+    /// Those that the C API has.
+    pub const OF_UCC: &[Self] = Self::ALL.split_at(Self::Scan as usize).0;
+
+    pub fn bit(self) -> u32 {
+        1 << self as u32
     }
 
     pub fn reduces(self) -> bool {
         use Kind::*;
-        self.is_among([Allreduce, Reduce, ReduceScatter, ReduceScatterv])
+        self.is_among([Allreduce, Reduce, ReduceScatter, ReduceScatterv, Scan, Exscan])
+    }
+
+    pub fn is_scan(self) -> bool {
+        self.is_among([Self::Scan, Self::Exscan])
+    }
+
+    /// Whether its data is one vector, and not a block for each rank.
+    pub fn has_vector(self) -> bool {
+        use Kind::*;
+        self.is_among([Allreduce, Bcast, Reduce, Scan, Exscan])
     }
 
     pub fn has_root(self) -> bool {
@@ -55,11 +72,11 @@ impl Kind {
             ($($number:literal)*) => {
                 match self as usize {
                     $($number => work(const { Self::ALL[$number] }),)*
-                    _ => unreachable!("there are 16"),
+                    _ => unreachable!("there are 18"),
                 }
             };
         }
-        by_number!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15)
+        by_number!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17)
     }
 
     /// One test of a bit, where a match would branch.
@@ -81,7 +98,7 @@ pub(crate) struct Block {
 /// | Kind | `bytes` | `src_blocks` | `dst_blocks` |
 /// |---|---|---|---|
 /// | barrier, fanin, fanout | 0 | | |
-/// | bcast, reduce, allreduce | the vector | | |
+/// | bcast, reduce, allreduce, scan, exscan | the vector | | |
 /// | allgather, alltoall, gather, scatter, reduce_scatter | one block | | |
 /// | allgatherv | all blocks | | per rank |
 /// | reduce_scatterv | all blocks | per rank, packed | |

@@ -48,7 +48,7 @@ pub(crate) struct Settings {
     pub plain_scatter: bool,
     pub check_asymmetric_dt: bool,
     /// A mask of [`Kind::bit`].
-    pub mpich_kinds: u16,
+    pub mpich_kinds: u32,
     pub abort_on_error: bool,
     pub check_calls: bool,
     pub stall_after: Option<Duration>,

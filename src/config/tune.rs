@@ -19,8 +19,8 @@ pub(super) fn parse(text: &str) -> Result<(Vec<Rule>, Vec<Rule>)> {
 }
 
 /// `all` or a list of collectives, as a mask of [`Kind::bit`].
-pub(super) fn kinds(text: &str) -> Result<u16> {
-    let kinds = if value::is(text, "all") { Some(u16::MAX) } else { collectives(text) };
+pub(super) fn kinds(text: &str) -> Result<u32> {
+    let kinds = if value::is(text, "all") { Some(u32::MAX) } else { collectives(text) };
     kinds.ok_or_else(|| error!(InvalidParam, "'{text}' is not all or a list of collectives"))
 }
 
@@ -84,7 +84,7 @@ fn parse_token(token: &str) -> Result<Option<Rule>> {
     }
     ensure!(algorithm.is_some() || score.is_some(), InvalidParam, "add a score or an @algorithm");
     Ok((on_host != Some(false)).then(|| Rule {
-        kinds: kinds.unwrap_or(u16::MAX),
+        kinds: kinds.unwrap_or(u32::MAX),
         bytes: bytes.unwrap_or_default(),
         team_sizes: team_sizes.unwrap_or_default(),
         one_host,
@@ -98,7 +98,7 @@ fn fill<T>(slot: &mut Option<T>, value: T, what: &str) -> Result<()> {
     Ok(())
 }
 
-fn collectives(field: &str) -> Option<u16> {
+fn collectives(field: &str) -> Option<u32> {
     field.split(',').try_fold(0, |mask, name| {
         Some(mask | Kind::ALL.into_iter().find(|kind| value::is(name, kind.name()))?.bit())
     })

@@ -40,6 +40,7 @@ impl KernelId {
         let op = if op == Op::Avg { Op::Sum } else { op };
         let alike = match (op, datatype) {
             (_, Float128 | Float128Complex) => return None,
+            _ if !datatype.has_id() => return None,
             (Op::Band | Op::Bor | Op::Bxor, _) => Uint8,
             (Op::Max | Op::Min, _) => datatype,
             (_, Int8) => Uint8,

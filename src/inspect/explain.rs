@@ -34,10 +34,6 @@ impl Question {
         Ok(Self { kind, bytes: if has_data { bytes } else { 0 }, oversubscribed })
     }
 
-    fn has_vector(&self) -> bool {
-        matches!(self.kind, Kind::Allreduce | Kind::Bcast | Kind::Reduce)
-    }
-
     fn shape(&self, me: usize, ranks: usize) -> Shape {
         let Self { kind, bytes: len, .. } = *self;
         let blocks = || (0..ranks).map(|rank| Block { offset: rank * len, len }).collect();
@@ -61,7 +57,7 @@ impl Question {
         let (ranks, others) = (sizes.iter().sum::<u128>(), sizes.len() as u128 - 1);
         let blocks = match self.kind {
             Barrier | Fanin | Fanout => 0,
-            Bcast | Reduce => others,
+            Bcast | Reduce | Scan | Exscan => others,
             Allreduce => 2 * others,
             Allgather | Allgatherv | ReduceScatter | ReduceScatterv => ranks * others,
             Gather | Gatherv | Scatter | Scatterv => ranks - sizes[0],
@@ -97,7 +93,7 @@ fn row(candidate: &Candidate, chosen: bool) -> String {
 
 pub(super) fn explain(call: &str, locations: &[Location], settings: &Settings) -> Result<String> {
     let (question, ranks) = (Question::parse(call)?, locations.len());
-    let blocks = if question.has_vector() { 1 } else { ranks };
+    let blocks = if question.kind.has_vector() { 1 } else { ranks };
     let fits = question.bytes.saturating_mul(blocks) <= Extents::LIMIT;
     ensure!(fits, InvalidParam, "'{call}' needs a buffer of more than 128 TiB");
     let (hosts, sizes) = number_hosts(locations);
@@ -108,7 +104,7 @@ pub(super) fn explain(call: &str, locations: &[Location], settings: &Settings) -
     let chosen = choose(machine, rules, map, &shape).algorithm;
 
     let (name, bytes) = (question.kind.name(), question.bytes);
-    let unit = if question.has_vector() || bytes == 0 { "" } else { " per block" };
+    let unit = if question.kind.has_vector() || bytes == 0 { "" } else { " per block" };
     let mut lines = vec![
         format!("{name} of {bytes} bytes{unit}; ranks: {ranks}, hosts: {}", sizes.len()),
         format!("  {:<15}{:>14}{:>15}", "algorithm", "modelled us", "network steps"),

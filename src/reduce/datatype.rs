@@ -3,7 +3,11 @@
 use super::named_enum;
 
 named_enum! {
-    /// The type of a vector's elements. The discriminants are the ids of UCC's predefined datatypes.
+    /// The type of a vector's elements. Up to [`Float128Complex`](Self::Float128Complex), the
+    /// discriminants are the ids of UCC's predefined datatypes. The rest are MPI's.
+    ///
+    /// A pair is laid out as C's `struct { V value; I index; }`, padding included. It has
+    /// [`Maxloc`](super::Op::Maxloc) and [`Minloc`](super::Op::Minloc), and no other operation.
     #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
     #[non_exhaustive]
     pub enum Datatype {
@@ -43,6 +47,28 @@ named_enum! {
         Float64Complex = 16 => "float64_complex",
         /// A real and an imaginary [`Float128`](Self::Float128).
         Float128Complex = 17 => "float128_complex",
+        /// IEEE 754 binary128. It is computed in software, and always rounds to nearest even.
+        Binary128 = 18 => "binary128",
+        /// A real and an imaginary [`Binary128`](Self::Binary128).
+        Binary128Complex = 19 => "binary128_complex",
+        /// A pair of an `i16` value and an `i32` index.
+        Int16Int32 = 20 => "int16_int32",
+        /// A pair of an `i32` value and an `i32` index.
+        Int32Int32 = 21 => "int32_int32",
+        /// A pair of an `i64` value and an `i32` index.
+        Int64Int32 = 22 => "int64_int32",
+        /// A pair of an `i64` value and an `i64` index.
+        Int64Int64 = 23 => "int64_int64",
+        /// A pair of an `f32` value and an `i32` index.
+        Float32Int32 = 24 => "float32_int32",
+        /// A pair of an `f64` value and an `i32` index.
+        Float64Int32 = 25 => "float64_int32",
+        /// A pair of a [`Float128`](Self::Float128) value and an `i32` index.
+        Float128Int32 = 26 => "float128_int32",
+        /// A pair of an `f32` value and an `f32` index.
+        Float32Float32 = 27 => "float32_float32",
+        /// A pair of an `f64` value and an `f64` index.
+        Float64Float64 = 28 => "float64_float64",
     }
 }
 
@@ -50,7 +76,13 @@ impl Datatype {
     /// `id` is the argument of `UCC_PREDEFINED_DT`, not its value.
     #[inline]
     pub(crate) fn from_id(id: u64) -> Option<Self> {
-        Self::ALL.get(usize::try_from(id).ok()?).copied()
+        Self::ALL.get(usize::try_from(id).ok()?).copied().filter(|datatype| datatype.has_id())
+    }
+
+    /// Whether the C API has it.
+    #[inline]
+    pub(crate) fn has_id(self) -> bool {
+        self as u8 <= Self::Float128Complex as u8
     }
 
     /// The bytes in one element: a power of two, at most 32.
@@ -62,7 +94,11 @@ impl Datatype {
             Self::Int32 | Self::Uint32 | Self::Float32 => 4,
             Self::Int64 | Self::Uint64 | Self::Float64 | Self::Float32Complex => 8,
             Self::Int128 | Self::Uint128 | Self::Float128 | Self::Float64Complex => 16,
-            Self::Float128Complex => 32,
+            Self::Binary128 => 16,
+            Self::Float128Complex | Self::Binary128Complex => 32,
+            Self::Int16Int32 | Self::Int32Int32 | Self::Float32Int32 | Self::Float32Float32 => 8,
+            Self::Int64Int32 | Self::Int64Int64 | Self::Float64Int32 | Self::Float64Float64 => 16,
+            Self::Float128Int32 => 32,
         }
     }
 }

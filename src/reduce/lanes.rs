@@ -71,6 +71,7 @@ macro_rules! plain_elements {
 }
 
 plain_elements!(i8, i16, i32, i64, i128, u8, u16, u32, u64, u128, f32, f64, [f32; 2], [f64; 2]);
+plain_elements!(super::quad::Quad, [super::quad::Quad; 2]);
 #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
 plain_elements!(super::x87::LongDouble, [super::x87::LongDouble; 2]);
 

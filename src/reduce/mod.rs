@@ -2,8 +2,8 @@
 //!
 //! A result depends only on the operands: not on the [`Cpu`], the alignment or where a vector is
 //! cut (the payload of a NaN aside). Floats are computed in the caller's floating-point mode, and
-//! raise only the exceptions that their data calls for. Integers never touch that state.
-//! A device kernel gets the bits of the default mode by these rules:
+//! raise only the exceptions that their data calls for. Integers, pairs and `binary128` never
+//! touch that state. A device kernel gets the bits of the default mode by these rules:
 //!
 //! - Integers wrap. Logical operations give 0 or 1.
 //! - Each floating-point step rounds to nearest even. Nothing is fused, and subnormals are kept.
@@ -22,6 +22,8 @@ pub mod host_loops;
 mod lanes;
 mod named;
 mod op;
+mod pair;
+mod quad;
 mod reducer;
 
 // Kernel targets are x86-64 too, but must not touch floating-point registers.

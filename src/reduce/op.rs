@@ -26,9 +26,10 @@ named_enum! {
         Bor = 8 => "bor",
         /// The bitwise exclusive or of integers.
         Bxor = 9 => "bxor",
-        /// The greatest value and its index. Always refused: no datatype holds such a pair.
+        /// Of two [pairs](super::Datatype), the one with the greater value. NaN wins. Of equal values,
+        /// as -0 and +0 are and any two NaNs, the lower index wins. The result's padding is zero.
         Maxloc = 10 => "maxloc",
-        /// The least value and its index. Always refused: no datatype holds such a pair.
+        /// As [`Maxloc`](Self::Maxloc), for the lesser value.
         Minloc = 11 => "minloc",
         /// The [sum](Self::Sum), divided by the number of ranks. Integers truncate toward zero.
         Avg = 12 => "avg",

@@ -7,6 +7,8 @@ use super::arithmetic::{
 };
 use super::half::{Bfloat16, Float16};
 use super::lanes::{self, Combine, Element};
+use super::pair::{Locate, Ordered, Pair};
+use super::quad::Quad;
 use super::{Cpu, Datatype, Op};
 #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
 use super::{avx2, x87::LongDouble};
@@ -159,13 +161,25 @@ impl<const AVX2: bool> Build<AVX2> {
             Datatype::Float64 => Self::real::<f64>(),
             Datatype::Float32Complex => Self::complex::<f32, [f32; 2]>(),
             Datatype::Float64Complex => Self::complex::<f64, [f64; 2]>(),
-            // AVX2 has nothing to offer these two.
+            // AVX2 has nothing to offer the rest.
+            Datatype::Binary128 => Build::<false>::real::<Quad>(),
+            Datatype::Binary128Complex => Build::<false>::complex::<Quad, [Quad; 2]>(),
+            Datatype::Int16Int32 => Self::pair::<i16, i32, 2, 0>(),
+            Datatype::Int32Int32 => Self::pair::<i32, i32, 0, 0>(),
+            Datatype::Int64Int32 => Self::pair::<i64, i32, 0, 4>(),
+            Datatype::Int64Int64 => Self::pair::<i64, i64, 0, 0>(),
+            Datatype::Float32Int32 => Self::pair::<f32, i32, 0, 0>(),
+            Datatype::Float64Int32 => Self::pair::<f64, i32, 0, 4>(),
+            Datatype::Float32Float32 => Self::pair::<f32, f32, 0, 0>(),
+            Datatype::Float64Float64 => Self::pair::<f64, f64, 0, 0>(),
+            #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
+            Datatype::Float128Int32 => Self::pair::<LongDouble, i32, 0, 12>(),
             #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
             Datatype::Float128 => Build::<false>::real::<LongDouble>(),
             #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
             Datatype::Float128Complex => Build::<false>::complex::<LongDouble, [LongDouble; 2]>(),
             #[cfg(not(all(target_arch = "x86_64", target_feature = "sse2")))]
-            Datatype::Float128 | Datatype::Float128Complex => Loops::NONE,
+            Datatype::Float128 | Datatype::Float128Complex | Datatype::Float128Int32 => Loops::NONE,
         }
     }
 
@@ -190,11 +204,18 @@ impl<const AVX2: bool> Build<AVX2> {
             .with(Op::Min, Self::combine::<E, Min>())
     }
 
-    const fn complex<Part: Element<Value: Number>, Pair: Element>() -> Loops
+    const fn complex<Part: Element<Value: Number>, Both: Element>() -> Loops
     where
-        ComplexProd<AVX2>: Operation<Pair::Value>,
+        ComplexProd<AVX2>: Operation<Both::Value>,
     {
-        Self::additive::<Part>().with(Op::Prod, Self::combine::<Pair, ComplexProd<AVX2>>())
+        Self::additive::<Part>().with(Op::Prod, Self::combine::<Both, ComplexProd<AVX2>>())
+    }
+
+    /// `GAP` and `TAIL` are the bytes of padding after the value and after the index.
+    const fn pair<V: Ordered, I: Ordered, const GAP: usize, const TAIL: usize>() -> Loops {
+        Loops::NONE
+            .with(Op::Maxloc, lanes::combine::<Pair<V, I, GAP, TAIL>, Locate<true>>)
+            .with(Op::Minloc, lanes::combine::<Pair<V, I, GAP, TAIL>, Locate<false>>)
     }
 
     const fn additive<E: Element<Value: Number>>() -> Loops {

@@ -6,6 +6,7 @@ use core::num::NonZeroU32;
 use core::ops::{Add, Mul, Sub};
 
 use super::arithmetic::Number;
+use super::pair::{Ordered, float_level};
 
 /// C leaves the padding undefined. Ours is ignored in operands, and zero in results.
 #[derive(Clone, Copy)]
@@ -55,18 +56,26 @@ impl LongDouble {
         i128::from(self.sign_and_exponent & !Self::SIGN) << 64 | i128::from(self.significand)
     }
 
-    /// An integer that sorts as the number does, with -0 below +0.
-    fn order(self) -> i128 {
-        if self.sign_and_exponent & Self::SIGN == 0 { self.magnitude() } else { !self.magnitude() }
-    }
-
     /// `self` if `keep`, else `other`; but NaN if either is.
     fn pick(self, keep: bool, other: Self) -> Self {
         if self.magnitude().max(other.magnitude()) > Self::INFINITY.magnitude() {
             return Self::NAN;
         }
-        let picked = if keep { self } else { other };
-        Self::new(picked.sign_and_exponent, picked.significand)
+        if keep { self } else { other }.with_zero_padding()
+    }
+}
+
+impl Ordered for LongDouble {
+    fn order(self) -> i128 {
+        if self.sign_and_exponent & Self::SIGN == 0 { self.magnitude() } else { !self.magnitude() }
+    }
+
+    fn level(self) -> Option<i128> {
+        float_level(self, Self::INFINITY)
+    }
+
+    fn with_zero_padding(self) -> Self {
+        Self::new(self.sign_and_exponent, self.significand)
     }
 }
 

@@ -90,7 +90,8 @@ pub(super) fn propose(
         true => settings.nccl == NcclUse::Named,
         false => shape.bytes >= settings.nccl_min_length.max(1),
     };
-    if !worthwhile || team.all.size() == 1 || !can_compute(&call.reduction) {
+    if !worthwhile || shape.kind.is_scan() || team.all.size() == 1 || !can_compute(&call.reduction)
+    {
         return None;
     }
     if !votes {

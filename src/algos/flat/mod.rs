@@ -12,6 +12,7 @@ pub(super) mod dissemination;
 pub(super) mod doubling;
 pub(super) mod halving;
 pub(super) mod pairwise;
+pub(super) mod prefix;
 pub(super) mod ring;
 pub(super) mod tree;
 

@@ -12,6 +12,7 @@ pub(super) mod host_ring;
 pub(super) mod leaders;
 mod nodes;
 pub(super) mod rails;
+pub(super) mod scan;
 pub(super) mod straight;
 
 pub(super) use nodes::cluster;

@@ -16,7 +16,7 @@ use check::{Fault, Job, Report};
 use fastrand::Rng;
 
 fn force(algorithm: &str) -> Rule {
-    Rule::force(u16::MAX, algorithm)
+    Rule::force(u32::MAX, algorithm)
 }
 
 /// A call whose blocks or vector all have `bytes`, in a kind without lists of blocks.

@@ -128,7 +128,12 @@ impl Job {
     }
 
     fn reduced(&self, run: usize, to: usize) -> Vec<u8> {
-        let parts: Vec<_> = (0..self.ranks).map(|from| self.data(run, from, to)).collect();
+        let givers = match self.kind {
+            Scan => to + 1,
+            Exscan => to,
+            _ => self.ranks,
+        };
+        let parts: Vec<_> = (0..givers).map(|from| self.data(run, from, to)).collect();
         let len = parts[0].len();
         if let Arithmetic::Custom(size) = self.arithmetic {
             let byte = |at| parts.iter().fold(0, |sum, part| Custom::add(at % size, sum, part[at]));
@@ -236,7 +241,8 @@ impl Job {
         if layout.in_place && matches!(self.kind, ReduceScatter | ReduceScatterv) {
             layout.inputs.iter().for_each(|block| put(block, &memory[block.offset..]));
         }
-        for (from, block) in layout.outputs.iter().enumerate() {
+        let is_written = (self.kind, me) != (Exscan, 0);
+        for (from, block) in layout.outputs.iter().enumerate().filter(|_| is_written) {
             match self.collects() {
                 _ if !succeeded => put(block, &memory[block.offset..]),
                 _ if self.kind.reduces() => put(block, &self.reduced(run, me)),

@@ -57,7 +57,7 @@ fn forms(kind: Kind, is_root: bool, in_place: bool) -> (Form, Form, bool) {
         Scatter | Scatterv if !is_root => return (Absent, Own, false),
         Scatter => return (Total, if in_place { Absent } else { Own }, in_place),
         Scatterv => return (Placed, if in_place { Absent } else { Own }, in_place),
-        Allreduce | Reduce => (Own, Own),
+        Allreduce | Reduce | Scan | Exscan => (Own, Own),
         Allgather | Gather => (Own, Total),
         Allgatherv | Gatherv => (Own, Placed),
         Alltoall => (Total, Total),
@@ -71,7 +71,7 @@ fn forms(kind: Kind, is_root: bool, in_place: bool) -> (Form, Form, bool) {
 #[inline(always)]
 pub(super) fn kind_of(args: &ucc_coll_args_t) -> Result<Kind> {
     let bit = args.coll_type.int() as u32;
-    let kind = Kind::ALL.get(bit.trailing_zeros() as usize).filter(|_| bit.is_power_of_two());
+    let kind = Kind::OF_UCC.get(bit.trailing_zeros() as usize).filter(|_| bit.is_power_of_two());
     kind.copied().ok_or_else(|| error!(InvalidParam, "coll_type {bit} is no collective"))
 }
 

@@ -40,7 +40,7 @@ fn exact_results_raise_nothing() {
             same(Datatype::Float64, &3f64.to_ne_bytes());
             same(Datatype::Float32Complex, &3f32.to_ne_bytes().repeat(2));
             same(Datatype::Float64Complex, &3f64.to_ne_bytes().repeat(2));
-            for datatype in Datatype::ALL.into_iter().filter(|it| it.name().contains("int")) {
+            for datatype in Datatype::ALL.into_iter().take(Datatype::Uint128 as usize + 1) {
                 same(datatype, &1u128.to_le_bytes()[..datatype.size()]);
             }
         }

@@ -3,6 +3,7 @@
 #[cfg(target_arch = "x86_64")]
 mod exceptions;
 mod oracle;
+mod pairs;
 
 use fastrand::Rng;
 use rustc_apfloat::ieee::{BFloat, Half, Single};
@@ -19,6 +20,11 @@ fn cpus() -> Vec<Cpu> {
         return vec![Cpu::PORTABLE];
     }
     vec![Cpu::PORTABLE, Cpu::detect()]
+}
+
+/// Every datatype but the [`pairs`].
+fn numbers() -> impl Iterator<Item = Datatype> {
+    Datatype::ALL.into_iter().filter(|&datatype| pairs::Layout::of(datatype).is_none())
 }
 
 /// Bytes at a chosen distance from the start of a cache line, with guards on both sides.
@@ -142,8 +148,10 @@ fn check_average(datatype: Datatype, sums: &[u128], ranks: u32, rng: &mut Rng) {
 #[test]
 fn ids_name_their_values() {
     for (id, datatype) in (0..).zip(Datatype::ALL) {
-        assert_eq!((datatype as u64, Datatype::from_id(id)), (id, Some(datatype)));
+        assert_eq!((datatype as u64, Datatype::from_id(id)), (id, (id < 18).then_some(datatype)));
         assert_eq!(datatype.name().replace('_', ""), format!("{datatype:?}").to_lowercase());
+    }
+    for datatype in numbers() {
         let parts = if datatype.name().ends_with("complex") { 2 } else { 1 };
         assert_eq!(datatype.size(), parts * oracle::of(datatype).0.width());
     }
@@ -158,7 +166,7 @@ fn ids_name_their_values() {
 #[test]
 fn only_meaningful_pairs_have_a_reducer() {
     for cpu in cpus() {
-        for datatype in Datatype::ALL {
+        for datatype in numbers() {
             for op in Op::ALL {
                 let expected = oracle::of(datatype).1.contains(&op).then_some(op == Op::Avg);
                 let found = Reducer::new(cpu, datatype, op).map(Reducer::needs_finish);
@@ -171,7 +179,7 @@ fn only_meaningful_pairs_have_a_reducer() {
 #[test]
 fn every_combination_is_right() {
     let rng = &mut Rng::with_seed(1);
-    for datatype in Datatype::ALL {
+    for datatype in numbers() {
         let (oracle, ops) = oracle::of(datatype);
         for &op in ops {
             for count in counts(datatype, rng) {
@@ -186,7 +194,7 @@ fn every_combination_is_right() {
 #[test]
 fn every_average_is_right() {
     let rng = &mut Rng::with_seed(2);
-    for datatype in Datatype::ALL {
+    for datatype in numbers() {
         let (oracle, ops) = oracle::of(datatype);
         if !ops.contains(&Op::Avg) {
             continue;
@@ -211,6 +219,29 @@ fn only_an_average_is_finished() {
     };
     assert_eq!(finish(Op::Sum), [6, -9]);
     assert_eq!(finish(Op::Avg), [1, -2]);
+}
+
+/// Significands of a few runs of ones bring ties, carries and cancellation, which random bits do not.
+#[test]
+fn binary128_rounds_the_hard_cases() {
+    let rng = &mut Rng::with_seed(5);
+    let mut number = |exponent: i32| {
+        let runs = (0..rng.u8(..4)).fold(0, |bits, _| bits ^ ((1u128 << rng.u32(..=112)) - 1));
+        let reach = rng.choice([0, 2, 120]).unwrap();
+        let exponent = (exponent + rng.i32(-reach..=reach)).clamp(0, 0x7fff) as u128;
+        u128::from(rng.bool()) << 127 | exponent << 112 | runs
+    };
+    // Around 1, the subnormals and the greatest number, and where products reach those.
+    let exponents = [0x3fff, 0, 0x7ffe, 0x1fff, 0x5fff];
+    let pairs = exponents.into_iter().flat_map(|left| [(left, left), (left, 0x3fff)]).cycle();
+    let (left, right): (Vec<_>, Vec<_>) =
+        pairs.take(100_000).map(|(left, right)| (number(left), number(right))).unzip();
+    for op in [Op::Sum, Op::Prod, Op::Max, Op::Min] {
+        check_combine(Datatype::Binary128, op, [&left, &right], rng);
+    }
+    for ranks in [2, 3, 1000, u32::MAX] {
+        check_average(Datatype::Binary128, &left, ranks, rng);
+    }
 }
 
 #[test]

@@ -1,9 +1,11 @@
 //! The right answers, one element at a time, from code that shares nothing with the loops: integers
 //! in 128 bits, and floats in software by `rustc_apfloat`. Elements are their bits, in a `u128`.
 
+use std::cmp::Ordering;
+
 use fastrand::Rng;
 use rustc_apfloat::FloatConvert;
-use rustc_apfloat::ieee::{BFloat, Double, Half, Single, X87DoubleExtended};
+use rustc_apfloat::ieee::{BFloat, Double, Half, Quad, Single, X87DoubleExtended};
 
 use crate::reduce::{Datatype, Op};
 
@@ -15,6 +17,8 @@ pub(super) trait Oracle {
     fn apply(&self, op: Op, left: u128, right: u128) -> u128;
     fn negate(&self, number: u128) -> u128;
     fn divide(&self, sum: u128, ranks: u32) -> u128;
+    /// By value, so `None` if either is NaN.
+    fn compare(&self, left: u128, right: u128) -> Option<Ordering>;
     /// Gives all NaNs the same bits, and leaves everything else alone, padding included.
     fn canonical(&self, number: u128) -> u128;
 }
@@ -35,6 +39,8 @@ pub(super) fn of(datatype: Datatype) -> (Box<dyn Oracle>, &'static [Op]) {
         "float32_complex" => (Real::<Single>::boxed(), COMPLEX),
         "float64_complex" => (Real::<Double>::boxed(), COMPLEX),
         "float128_complex" => (Real::<X87DoubleExtended>::boxed(), x87(COMPLEX)),
+        "binary128" => (Real::<Quad>::boxed(), REAL),
+        "binary128_complex" => (Real::<Quad>::boxed(), COMPLEX),
         name => {
             let (prefix, bits) = name.split_once("int").unwrap();
             (Box::new(Integer { bits: bits.parse().unwrap(), signed: prefix.is_empty() }), INTEGER)
@@ -92,6 +98,10 @@ impl Oracle for Integer {
     fn divide(&self, sum: u128, ranks: u32) -> u128 {
         let ranks = u128::from(ranks);
         if self.is_negative(sum) { self.negate(self.negate(sum) / ranks) } else { sum / ranks }
+    }
+
+    fn compare(&self, left: u128, right: u128) -> Option<Ordering> {
+        Some((!self.is_negative(left), left).cmp(&(!self.is_negative(right), right)))
     }
 
     fn canonical(&self, number: u128) -> u128 {
@@ -153,6 +163,10 @@ impl<F: FloatConvert<Wide> + 'static, Wide: FloatConvert<F> + 'static> Oracle fo
 
     fn divide(&self, sum: u128, ranks: u32) -> u128 {
         Self::narrow((Self::widen(sum) / Wide::from_u128(ranks.into()).value).value)
+    }
+
+    fn compare(&self, left: u128, right: u128) -> Option<Ordering> {
+        Self::widen(left).partial_cmp(&Self::widen(right))
     }
 
     fn canonical(&self, number: u128) -> u128 {

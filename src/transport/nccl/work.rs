@@ -149,9 +149,8 @@ impl NcclWork {
             Kind::Scatter | Kind::Scatterv => (with_root.map(|root| receive(root, (dst, bytes))))
                 .chain(at_root.map(|rank| send(rank, src_of(rank))))
                 .collect(),
-            Kind::Alltoall | Kind::Alltoallv | Kind::Barrier | Kind::Fanin | Kind::Fanout => {
-                return None;
-            }
+            Kind::Alltoall | Kind::Alltoallv | Kind::Scan | Kind::Exscan => return None,
+            Kind::Barrier | Kind::Fanin | Kind::Fanout => return None,
         };
         calls.retain(|it| it.bytes > 0);
         let work = Self { calls, arithmetic, me };

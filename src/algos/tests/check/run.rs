@@ -210,7 +210,9 @@ impl<'a> World<'a> {
                 if piece.origin != origin || from.is_some_and(|by| piece.term != Term::input(by)) {
                     return Err(Mistake::WrongSource);
                 }
-                if from.is_none() {
+                if let Some(ranks) = spec::prefix(shape.kind, me) {
+                    self.terms.check_prefix(piece.term, shape.finish, ranks)?;
+                } else if from.is_none() {
                     self.terms.check_result(piece.term, shape.finish)?;
                 }
                 origin += piece.len;

@@ -14,7 +14,7 @@ pub(super) struct Duty {
 
 pub(super) struct Output {
     pub span: Span,
-    /// Whose input it is a copy of; `None` for the reduction of everyone's.
+    /// Whose input it is a copy of; `None` for a reduction.
     pub from: Option<Rank>,
     /// Where it lies in that input.
     pub origin: Span,
@@ -32,7 +32,7 @@ pub(super) fn duty(shapes: &[Shape], me: Rank) -> Duty {
     let inputs = match shape.kind {
         Barrier | Fanin | Fanout => vec![],
         Bcast | Scatter | Scatterv if me != root => vec![],
-        Allgather | Allgatherv | Allreduce | Bcast | Gather | Gatherv | Reduce => {
+        Allgather | Allgatherv | Allreduce | Bcast | Gather | Gatherv | Reduce | Scan | Exscan => {
             vec![given(me, me)]
         }
         Alltoall | Alltoallv | ReduceScatter | ReduceScatterv | Scatter | Scatterv => {
@@ -45,7 +45,8 @@ pub(super) fn duty(shapes: &[Shape], me: Rank) -> Duty {
         Bcast if me == root => vec![],
         Scatter | Scatterv if me == root && shape.in_place => vec![],
         Bcast | Scatter | Scatterv => vec![copy(root, whole)],
-        Allreduce | Reduce => vec![sum(whole)],
+        Exscan if me == Rank(0) => vec![],
+        Allreduce | Reduce | Scan | Exscan => vec![sum(whole)],
         ReduceScatter | ReduceScatterv if shape.in_place => vec![sum(given(me, me))],
         ReduceScatter | ReduceScatterv => vec![sum(Span { len: given(me, me).len, ..whole })],
         Allgather | Allgatherv | Alltoall | Alltoallv | Gather | Gatherv => everyone()
@@ -64,7 +65,7 @@ fn input(shape: &Shape, owner: Rank, to: Rank) -> Span {
     match shape.kind {
         Barrier | Fanin | Fanout => Span::EMPTY,
         Bcast => Span { buffer: Buffer::Src, ..whole },
-        Allreduce | Reduce => whole,
+        Allreduce | Reduce | Scan | Exscan => whole,
         Allgather | Allgatherv | Gather | Gatherv if in_place => {
             block(shape, buffer, &shape.dst_blocks, owner)
         }
@@ -81,6 +82,15 @@ fn block(shape: &Shape, buffer: Buffer, listed: &[Block], of: Rank) -> Span {
     match listed.get(of.index()) {
         Some(&Block { offset, len }) => Span { buffer, offset, len },
         None => Span { buffer, offset: of.index() * shape.bytes, len: shape.bytes },
+    }
+}
+
+/// How many ranks, from 0 up, a scan reduces for `me`. `None` for the other kinds.
+pub(super) fn prefix(kind: Kind, me: Rank) -> Option<u32> {
+    match kind {
+        Kind::Scan => Some(me.0 + 1),
+        Kind::Exscan => Some(me.0),
+        _ => None,
     }
 }
 

@@ -69,13 +69,32 @@ impl Terms {
         term
     }
 
+    /// What `result` was before it was finished, which it must be if `finish`.
+    fn sum_in(&self, result: Term, finish: bool) -> Result<Term, Mistake> {
+        match self.node(result) {
+            Node::Finished(sum) if finish => Ok(sum),
+            _ if finish => Err(Mistake::WrongFinish),
+            _ => Ok(result),
+        }
+    }
+
+    /// Whether `result` holds the inputs of the first `ranks`, from left to right.
+    pub fn check_prefix(&self, result: Term, finish: bool, ranks: u32) -> Result<(), Mistake> {
+        let (mut next, mut open) = (0, vec![self.sum_in(result, finish)?]);
+        while let Some(term) = open.pop() {
+            match self.node(term) {
+                Node::Input if term.0 == next => next += 1,
+                Node::Input => return Err(Mistake::WrongContributions),
+                Node::Reduced(left, right) => open.extend([right, left]),
+                Node::Finished(_) => return Err(Mistake::WrongFinish),
+            }
+        }
+        if next == ranks { Ok(()) } else { Err(Mistake::WrongContributions) }
+    }
+
     /// Whether `result` holds each rank's input exactly once, and is finished only if `finish`.
     pub fn check_result(&mut self, result: Term, finish: bool) -> Result<(), Mistake> {
-        let sum = match self.node(result) {
-            Node::Finished(sum) if finish => sum,
-            _ if finish => return Err(Mistake::WrongFinish),
-            _ => result,
-        };
+        let sum = self.sum_in(result, finish)?;
         if self.nodes[sum.0 as usize].1 {
             return Ok(());
         }
