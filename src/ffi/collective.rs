@@ -5,7 +5,7 @@ use super::*;
 use crate::algos::Kind;
 use crate::config::log::{Level, log};
 use crate::error::{Error, ErrorKind, Result};
-use crate::runtime::{Request, Team};
+use crate::runtime::{Request, Team, fail_on_team};
 use std::ptr::NonNull;
 
 /// Prepares a collective, without waiting or reading its buffers. Ranks match collectives by the
@@ -111,7 +111,7 @@ fn refused(args: &ucc_coll_args_t, team: &Team, error: Error) -> Result<ucc_stat
         summary.refuse(name, &error);
     }
     let falls_back = context.settings.client.falls_back();
-    if falls_back && fallback::fail_on_team(team, name, &error).is_ok() {
+    if falls_back && fail_on_team(team, name, &error).is_ok() {
         return Ok(error.kind().into());
     }
     if context.settings.abort_on_error && (falls_back || error.kind() == ErrorKind::NoMemory) {

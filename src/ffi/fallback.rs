@@ -6,7 +6,7 @@
 //! | The reason is seen by | We |
 //! |---|---|
 //! | All ranks alike | Decline: `UCC_ERR_NOT_SUPPORTED`, no error logged, no place in the team's order |
-//! | Perhaps one rank | [Fail the call on the team](fail_on_team) |
+//! | Perhaps one rank | [Fail the call on the team](crate::runtime::fail_on_team) |
 //!
 //! An MPI also keeps a call on those ranks that pass a derived datatype, without telling us. Such a
 //! program works on libucc wherever libucc declines on the other ranks, so we decline there too.
@@ -14,13 +14,10 @@
 use super::abi::*;
 use super::decode::{Decoder, RawCall};
 use super::generic::predefined;
-use super::staging::shared;
-use crate::algos::{Kind, Shape};
+use crate::algos::Kind;
 use crate::config::{Client, Settings};
-use crate::engine::Call;
-use crate::error::{Error, Result, error};
 use crate::reduce::{Cpu, Datatype, Op, Reducer};
-use crate::runtime::{Membership, Options, Request, Staging, Team};
+use crate::runtime::Membership;
 
 /// Why a call is declined before its arguments are checked.
 pub(super) fn by_arguments(
@@ -80,26 +77,4 @@ pub(super) fn by_length(
         return Some("it moves nothing");
     }
     settings.disables(kind, bytes, team.size).then_some("a TUNE setting gives it a score of 0")
-}
-
-/// Gives a call that this rank had to refuse its place in the team's order, and fails it there. That
-/// logs the error and tells the other ranks, or ends the process: see `UCC_ABORT_ON_ERROR`.
-#[cold]
-pub(super) fn fail_on_team(team: &Team, name: &str, error: &Error) -> Result<()> {
-    struct Refusal(Error);
-    impl Staging for Refusal {
-        fn before(&self) -> Result<()> {
-            Err(self.0.clone())
-        }
-    }
-    // Only this kind of error is told to the whole team, whatever its schedules are.
-    let refusal = error!(InvalidParam, "it stands in for a refused {name}: {error}");
-    let barrier = |call: &mut Call, _: &mut _| {
-        *call = Call { shape: Shape { element: 1, ..Shape::default() }, ..Call::default() };
-        Ok(Some(shared(Refusal(refusal))))
-    };
-    // SAFETY: a barrier has no buffers, and the request lives until it is finalized.
-    let request = unsafe { Request::init(team, &Options::default(), barrier)?.as_ref() };
-    request.post()?;
-    request.finalize()
 }

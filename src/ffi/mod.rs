@@ -25,7 +25,6 @@ mod oob;
 mod packed;
 mod plan;
 mod run;
-mod staging;
 mod status;
 mod team;
 mod trace;

@@ -7,10 +7,10 @@
 
 use super::abi::*;
 use super::mem_map;
-use super::staging::{Copies, shared};
 use crate::algos::Block;
 use crate::engine::Call;
 use crate::error::{Result, ensure, error};
+use crate::runtime::staging::{Copies, shared};
 use crate::runtime::{Context, Membership, Staging};
 use std::ops::Range;
 use std::ptr::with_exposed_provenance_mut;

@@ -2,11 +2,11 @@
 //! end, for which all their elements must pack to the same length.
 
 use super::generic::{Generic, client_result};
-use super::staging::shared;
 use crate::algos::Block;
 use crate::engine::{AlignedBuffer, Call};
 use crate::error::{Result, ensure};
 use crate::runtime::Staging;
+use crate::runtime::staging::shared;
 use std::ffi::c_void;
 use std::sync::Arc;
 

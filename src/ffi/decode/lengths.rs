@@ -12,8 +12,8 @@
 use super::side::Side;
 use crate::algos::Kind;
 use crate::engine::Call;
-use crate::ffi::staging::{Copies, shared};
 use crate::runtime::Staging;
+use crate::runtime::staging::{Copies, shared};
 use crate::topo::Rank;
 use std::sync::Arc;
 

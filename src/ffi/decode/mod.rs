@@ -6,7 +6,6 @@
 mod fingerprint;
 mod lengths;
 mod memory;
-mod overlap;
 mod side;
 
 pub(super) use fingerprint::RawCall;
@@ -21,7 +20,7 @@ use crate::cuda::Gpus;
 use crate::engine::{Call, Reduction};
 use crate::error::{Result, ensure, error};
 use crate::reduce::{Cpu, Op};
-use crate::runtime::{ActiveSet, CacheKey, Callback, Membership, Options, Staging};
+use crate::runtime::{ActiveSet, CacheKey, Callback, Membership, Options, Staging, overlap};
 use crate::topo::Rank;
 use side::{Arrays, Form, Side};
 use std::fmt;

@@ -1,12 +1,12 @@
 //! Copies from a client's source that are made at each post, before the collective starts.
 
+use super::Staging;
 use crate::engine::AlignedBuffer;
 use crate::error::Result;
-use crate::runtime::Staging;
 use std::sync::Arc;
 
 #[derive(Default)]
-pub(super) struct Copies {
+pub(crate) struct Copies {
     /// The source, the destination and the length of each.
     runs: Vec<(*const u8, *mut u8, usize)>,
     pub bounce: AlignedBuffer,
@@ -32,6 +32,6 @@ impl Staging for Copies {
 }
 
 /// It need not be `Sync`, as one run of the request uses it at a time.
-pub(super) fn shared(staging: impl Staging + 'static) -> Arc<dyn Staging> {
+pub(crate) fn shared(staging: impl Staging + 'static) -> Arc<dyn Staging> {
     Arc::new(staging)
 }

@@ -3,11 +3,11 @@
 //! Where the two lie as they would in place, the call becomes that. Any other overlap is served
 //! from a private copy of the source.
 
+use super::staging::{Copies, shared};
+use super::{Extents, Staging};
 use crate::algos::{Block, Kind, Shape};
 use crate::engine::Call;
 use crate::error::Result;
-use crate::ffi::staging::{Copies, shared};
-use crate::runtime::{Extents, Staging};
 use crate::topo::Rank;
 use std::ops::Range;
 use std::sync::Arc;
@@ -24,7 +24,7 @@ fn runs(base: usize, len: usize, blocks: &[Block]) -> impl Iterator<Item = Range
 
 /// `src_len` and `dst_len` are the bytes of each side.
 #[inline(always)]
-pub(super) fn extents(call: &Call, src_len: usize, dst_len: usize) -> Extents {
+pub(crate) fn extents(call: &Call, src_len: usize, dst_len: usize) -> Extents {
     let hull = |base: usize, len, blocks: &[Block]| {
         let hull = runs(base, len, blocks).reduce(|a, b| a.start.min(b.start)..a.end.max(b.end));
         hull.map_or(Block::default(), |run| Block {
@@ -42,7 +42,7 @@ pub(super) fn extents(call: &Call, src_len: usize, dst_len: usize) -> Extents {
 
 /// Serves a call whose extents overlap.
 #[cold]
-pub(super) fn resolve(
+pub(crate) fn resolve(
     call: &mut Call,
     me: Rank,
     src_len: usize,
