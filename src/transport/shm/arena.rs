@@ -9,8 +9,7 @@ use crate::engine::MappedHandle;
 use crate::error::{Result, ensure, error};
 use crate::hash::random;
 use crate::transport::mapping::Mapping;
-use rustix::fs::{FallocateFlags, fallocate};
-use rustix::mm::ProtFlags;
+use rustix::mm::{Advice, ProtFlags, madvise};
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io;
@@ -116,8 +115,10 @@ impl Arena {
         let len = allocations.remove(&start).ok_or_else(|| {
             error!(InvalidParam, "{memory:p} is not from uccx_mem_alloc, or was freed already")
         })?;
-        let punch = FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE;
-        fallocate(&self.file, punch, start as u64, len as u64)
+        // Not by `fallocate`: an MPI's or UCX's registration cache sees only this call, and would
+        // go on using the old pages.
+        // SAFETY: the range is an allocation that its owner has given up.
+        unsafe { madvise(memory.as_ptr().cast(), len, Advice::LinuxRemove) }
             .map_err(|why| error!(NoResource, "cannot release shared memory: {why}"))
     }
 
