@@ -611,6 +611,7 @@ module ucc_api
   public :: uccx_mem_alloc
   public :: uccx_mem_free
   public :: uccx_run_oob
+  public :: uccx_context_set_wait_hook
   public :: uccx_pack_sequences
   public :: uccx_deal_bins
   public :: uccx_split_pipeline
@@ -906,6 +907,14 @@ module ucc_api
       import
       type(ucc_oob_coll_t), intent(inout) :: oob
       integer(ucc_status_t) :: uccx_run_oob
+    end function
+
+    function uccx_context_set_wait_hook(context, hook, argument) bind(C)
+      import
+      type(c_ptr), value :: context
+      type(c_funptr), value :: hook
+      type(c_ptr), value :: argument
+      integer(ucc_status_t) :: uccx_context_set_wait_hook
     end function
 
     function uccx_pack_sequences(params, bins) bind(C)

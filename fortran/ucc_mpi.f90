@@ -12,7 +12,7 @@ module ucc_mpi
   public :: uccx_mpi_t, uccx_mpi_create, uccx_mpi_destroy
 
   type, extends(uccx_comm_t) :: uccx_mpi_t
-    ! Carries the context's OOB, which has to outlast the user's communicator.
+    ! Carries the context's OOB and probes, which have to outlast the user's communicator.
     type(MPI_Comm), private :: oob_comm = MPI_COMM_NULL
   end type
 
@@ -40,6 +40,7 @@ contains
     end if
     if (outcome == UCC_OK) then
       call uccx_comm_create(comm%uccx_comm_t, thread_mode, oob_over(comm%oob_comm), outcome)
+      if (outcome == UCC_OK) outcome = uccx_context_set_wait_hook(comm%context, c_funloc(probe), info_of(comm%oob_comm))
       if (outcome /= UCC_OK) call MPI_Comm_free(comm%oob_comm, error)
     end if
     if (outcome /= UCC_OK) comm%oob_comm = MPI_COMM_NULL
@@ -96,14 +97,40 @@ contains
     if (is_inter) call refuse(outcome, 'uccx_mpi_create', 'an intercommunicator needs MPI_Intercomm_merge first')
   end function
 
-  ! Its `coll_info` is the communicator's handle, so that nothing points into a `uccx_mpi_t`.
+  ! Callbacks get the communicator's handle, so that nothing points into a `uccx_mpi_t`.
+  type(c_ptr) function info_of(communicator)
+    type(MPI_Comm), intent(in) :: communicator
+    info_of = transfer(int(communicator%MPI_VAL, c_intptr_t), c_null_ptr)
+  end function
+
+  type(MPI_Comm) function communicator_in(info)
+    type(c_ptr), intent(in) :: info
+    communicator_in = MPI_Comm(int(transfer(info, 0_c_intptr_t)))
+  end function
+
+  ! A peer may be blocked on a message of ours that moves only inside MPI calls. Probing
+  ! MPI_COMM_SELF would not move it.
+  subroutine probe(info) bind(C, name='')
+    type(c_ptr), value :: info
+    logical :: initialized, finalized, is_main, found
+    integer :: level
+
+    call MPI_Initialized(initialized)
+    call MPI_Finalized(finalized)
+    if (finalized .or. .not. initialized) return
+    call MPI_Query_thread(level)
+    call MPI_Is_thread_main(is_main)
+    ! Under MPI_THREAD_SERIALIZED, only the program knows whose turn it is.
+    if (level == MPI_THREAD_MULTIPLE .or. (is_main .and. level /= MPI_THREAD_SERIALIZED)) &
+      call MPI_Iprobe(MPI_ANY_SOURCE, 0, communicator_in(info), found, MPI_STATUS_IGNORE)
+  end subroutine
+
   type(ucc_oob_coll_t) function oob_over(communicator) result(oob)
     type(MPI_Comm), intent(in) :: communicator
     integer :: rank, ranks
     call MPI_Comm_rank(communicator, rank)
     call MPI_Comm_size(communicator, ranks)
-    oob = ucc_oob_coll_t(c_funloc(allgather), c_funloc(done), c_funloc(done), &
-                         transfer(int(communicator%MPI_VAL, c_intptr_t), c_null_ptr), ranks, rank)
+    oob = ucc_oob_coll_t(c_funloc(allgather), c_funloc(done), c_funloc(done), info_of(communicator), ranks, rank)
   end function
 
   ! Blocking will do: only the creation uses this OOB, and it waits for all ranks anyway.
@@ -118,7 +145,7 @@ contains
     request = all
     allgather = UCC_ERR_NOT_SUPPORTED
     if (size > huge(ranks)) return
-    communicator = MPI_Comm(int(transfer(info, 0_c_intptr_t)))
+    communicator = communicator_in(info)
     call MPI_Comm_size(communicator, ranks)
     call c_f_pointer(mine, send, [size])
     call c_f_pointer(all, recv, [size * ranks])

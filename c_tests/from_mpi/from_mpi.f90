@@ -32,7 +32,9 @@ program from_mpi
   call any_intracommunicator()
 
   call uccx_mpi_create(MPI_COMM_WORLD, world)
+  call moves_the_messages_of_the_mpi()
   call MPI_Finalize()
+  call check_members(world, [0, 1, 2])
   call uccx_mpi_destroy(world)
   call check(live_handles() == 0, 'after MPI_Finalize')
 
@@ -82,6 +84,20 @@ contains
     call MPI_Send(me, 1, MPI_INTEGER, me, 0, MPI_COMM_WORLD)
     call MPI_Wait(message, MPI_STATUS_IGNORE)
     call check(received == me, "the program's own message")
+  end subroutine
+
+  ! The send ends only once rank 0's MPI has matched it, and rank 0 is then in a collective.
+  subroutine moves_the_messages_of_the_mpi()
+    integer, asynchronous :: received
+    type(MPI_Request) :: message
+
+    if (me == 0) call MPI_Irecv(received, 1, MPI_INTEGER, 1, 0, MPI_COMM_WORLD, message)
+    call uccx_barrier(world)
+    if (me == 1) call MPI_Ssend(me, 1, MPI_INTEGER, 0, 0, MPI_COMM_WORLD)
+    call uccx_barrier(world)
+    if (me /= 0) return
+    call MPI_Wait(message, MPI_STATUS_IGNORE)
+    call check(received == 1, 'the message of rank 1')
   end subroutine
 
   subroutine any_intracommunicator()

@@ -19,7 +19,11 @@ int next_communicator(void)
 {
     MPI_Comm probe;
     MPI_Comm_dup(MPI_COMM_SELF, &probe);
+#ifdef MPI_ABI_VERSION
+    int handle = MPI_Comm_toint(probe);
+#else
     int handle = MPI_Comm_c2f(probe);
+#endif
     MPI_Comm_free(&probe);
     return handle;
 }

@@ -7,7 +7,7 @@
 
 BEGIN_C_DECLS
 
-@cbindgen memory run abi/plan plan
+@cbindgen memory run wait_hook abi/plan plan
 
 END_C_DECLS
 

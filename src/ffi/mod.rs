@@ -29,6 +29,7 @@ mod status;
 mod team;
 mod trace;
 mod version;
+mod wait_hook;
 
 use guard::{enumerator, guard, guard_status, non_null};
 use handle::object;
@@ -47,3 +48,4 @@ pub use run::*;
 pub use status::*;
 pub use team::*;
 pub use version::*;
+pub use wait_hook::*;

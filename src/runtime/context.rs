@@ -11,6 +11,7 @@ use super::progress_thread::ProgressThread;
 use super::requests::Requests;
 use super::summary::Summary;
 use super::team::TeamEntry;
+use super::wait_hook::WaitHook;
 use super::watchdog::Watchdog;
 use crate::config::log::{Level, log};
 use crate::config::{Config, Settings};
@@ -44,6 +45,7 @@ pub(crate) struct Context {
     busy: AtomicBool,
     /// Relaxed: threads may lose each other's counts.
     idle_calls: AtomicU32,
+    pub wait_hook: OnceLock<WaitHook>,
     pub settings: Settings,
     pub summary: Option<Summary>,
     /// Whether posts are traced or summed up.
@@ -167,6 +169,7 @@ impl Context {
             state: Lock::new(state, threaded),
             busy: AtomicBool::new(false),
             idle_calls: AtomicU32::new(0),
+            wait_hook: OnceLock::new(),
             observes: summary.is_some() || settings.coll_trace >= Level::Debug,
             summary,
             settings,
@@ -256,6 +259,7 @@ impl Context {
         let oversubscribed = state.domains.iter().any(|(_, domain)| domain.oversubscribed_here);
         self.unlock(guard);
         if self.is_busy() {
+            self.wait_hook.get().inspect(|hook| hook.tick());
             self.relax(oversubscribed);
         }
         Ok(())

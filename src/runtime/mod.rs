@@ -26,6 +26,7 @@ pub(crate) mod staging;
 mod summary;
 mod team;
 mod team_creation;
+mod wait_hook;
 mod watchdog;
 mod wiring;
 
@@ -36,3 +37,4 @@ pub(crate) use oob::Oob;
 pub(crate) use refusal::fail_on_team;
 pub(crate) use request::{Callback, Options, Request, Staging};
 pub(crate) use team::{ActiveSet, Membership, Team};
+pub(crate) use wait_hook::WaitHook;

@@ -229,6 +229,15 @@ ucc_status_t uccx_mem_free(void *memory);
 /// `oob` is writable.
 ucc_status_t uccx_run_oob(ucc_oob_coll_t *oob);
 
+/// Has `ucc_context_progress` call `hook(argument)` now and then while a collective waits and
+/// nothing moves. It runs on the caller's thread, with no lock held. A context takes one hook.
+///
+/// The caller ensures that:
+/// `context` is live, and `hook` may be called until it is destroyed, but does not destroy it.
+ucc_status_t uccx_context_set_wait_hook(ucc_context_h context,
+                                        void (*hook)(void *argument),
+                                        void *argument);
+
 /// Packs sequences into bins of a capacity, in O(n log n). Each item is in one bin, and no bin is
 /// empty. Equal arguments give equal bins on every rank. It needs no library or context.
 ///

@@ -7,8 +7,9 @@
 //     ... collectives on ucc.team, and ucc_context_progress(ucc.context) ...
 //     uccx_mpi_destroy(&ucc);
 //
-// It is all inline, so it is compiled against the program's own MPI, whichever that is. MPI only
-// introduces the ranks to each other. Afterwards neither library makes progress for the other.
+// It is all inline, so it is compiled against the program's own MPI, whichever that is. MPI
+// introduces the ranks to each other. While a collective waits, ucc_context_progress also moves the
+// MPI's own messages, where the thread may call MPI. MPI calls make no progress for the context.
 // Names that end in an underscore are private.
 
 #ifndef UCCX_MPI_H_
@@ -18,7 +19,7 @@
 #include <mpi.h>
 #include <string.h>
 
-#include <ucc/api/ucc.h>
+#include <ucc/api/uccx.h>
 
 BEGIN_C_DECLS
 
@@ -30,16 +31,49 @@ typedef struct uccx_mpi {
     ucc_context_h context;
     /// A team of all of them, in the communicator's order.
     ucc_team_h team;
-    /// Carries the context's OOB, which has to outlast the user's communicator.
+    /// Carries the context's OOB and probes, which have to outlast the user's communicator.
     MPI_Comm comm_;
 } uccx_mpi_t;
 
+// Callbacks get the communicator in a pointer's bytes, so that nothing points into a `uccx_mpi_t`.
+// A handle is an int or a pointer in every ABI.
+typedef char uccx_mpi_handle_fits_[sizeof(MPI_Comm) <= sizeof(void *) ? 1 : -1];
+
+static inline void *uccx_mpi_info_(MPI_Comm comm)
+{
+    void *info = NULL;
+    memcpy(&info, &comm, sizeof comm);
+    return info;
+}
+
+static inline MPI_Comm uccx_mpi_comm_(void *info)
+{
+    MPI_Comm comm;
+    memcpy(&comm, &info, sizeof comm);
+    return comm;
+}
+
+// A peer may be blocked on a message of ours that moves only inside MPI calls. Probing
+// MPI_COMM_SELF would not move it.
+static inline void uccx_mpi_probe_(void *info)
+{
+    int initialized, finalized, level, is_main, found;
+    MPI_Initialized(&initialized);
+    MPI_Finalized(&finalized);
+    if (!initialized || finalized)
+        return;
+    MPI_Query_thread(&level);
+    MPI_Is_thread_main(&is_main);
+    // Under MPI_THREAD_SERIALIZED, only the program knows whose turn it is.
+    if (level == MPI_THREAD_MULTIPLE || (is_main && level != MPI_THREAD_SERIALIZED))
+        MPI_Iprobe(MPI_ANY_SOURCE, 0, uccx_mpi_comm_(info), &found, MPI_STATUS_IGNORE);
+}
+
 // Blocking will do: only the context has this OOB, and its creation waits for all ranks anyway.
-// `info` is the communicator's integer handle, so that nothing points into a `uccx_mpi_t`.
 static inline ucc_status_t uccx_mpi_allgather_(void *mine, void *all, size_t size, void *info,
                                                void **request)
 {
-    MPI_Comm comm = MPI_Comm_f2c((MPI_Fint)(intptr_t)info);
+    MPI_Comm comm = uccx_mpi_comm_(info);
     *request = all;
     if (size > INT_MAX)
         return UCC_ERR_NOT_SUPPORTED;
@@ -109,10 +143,13 @@ static inline ucc_status_t uccx_mpi_make_context_(uccx_mpi_t *ucc, ucc_context_c
     params.oob.allgather = uccx_mpi_allgather_;
     params.oob.req_test = uccx_mpi_done_;
     params.oob.req_free = uccx_mpi_done_;
-    params.oob.coll_info = (void *)(intptr_t)MPI_Comm_c2f(ucc->comm_);
+    params.oob.coll_info = uccx_mpi_info_(ucc->comm_);
     params.oob.n_oob_eps = (uint32_t)size;
     params.oob.oob_ep = (uint32_t)rank;
-    return ucc_context_create(ucc->lib, &params, config, &ucc->context);
+    ucc_status_t status = ucc_context_create(ucc->lib, &params, config, &ucc->context);
+    if (status != UCC_OK)
+        return status;
+    return uccx_context_set_wait_hook(ucc->context, uccx_mpi_probe_, params.oob.coll_info);
 }
 
 static inline ucc_status_t uccx_mpi_make_team_(uccx_mpi_t *ucc, int rank, int size)
