@@ -13,7 +13,7 @@ mod device;
 mod exec;
 mod p2p;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 mod transport;
 mod wire;
 

@@ -289,9 +289,13 @@ impl Context {
         if state.networks().is_empty() { Ok(()) } else { self.thread(state).map(drop) }
     }
 
-    /// Has the progress thread run what is under way, whenever the client is away.
+    /// Has the progress thread run what is under way, whenever the client is away. A context on the
+    /// client's own network has no such thread.
     #[cold]
     pub(super) fn run_in_background(&self, state: &mut Guard<'_, State>) {
+        if state.domains[WORLD].executor.transport().calls_client() {
+            return;
+        }
         state.rounding = Some(Environment::current());
         match self.thread(state) {
             Ok(thread) => thread.wake(),

@@ -52,14 +52,12 @@ impl Domain {
 
         let sites: Vec<_> =
             records.iter().map(|it| Site { host: it.host, socket: it.name }).collect();
-        let (mut router, nodes) = wiring::connect(oob, settings, &sites, socket).await?;
+        let (router, nodes) = wiring::connect(oob, settings, &sites, socket).await?;
         let oversubscribed_hosts = oversubscribed_hosts(&records);
         let oversubscribed_here = oversubscribed_hosts.contains(&mine.host);
         let smallest_cache = records.iter().map(|record| record.cache).fold(mine.cache, u32::min);
         let mut machine = Machine::with_cache(smallest_cache as usize);
-        if let Some(Link { latency_ns, overhead_ns, bytes_per_us }) =
-            router.ucx().map(|it| it.link())
-        {
+        if let Some(Link { latency_ns, overhead_ns, bytes_per_us }) = router.link() {
             machine = machine.with_network(latency_ns, overhead_ns, bytes_per_us);
         }
         if !settings.use_shm {
@@ -90,9 +88,12 @@ impl Domain {
     /// The transports between this rank and the others of `members`, as libucc's logs name them.
     pub fn transports(&self, members: &Members) -> &'static str {
         let others = members.iter().filter(|&peer| peer != self.me);
-        let mut remote = others.map(|peer| self.executor.transport().is_remote(peer));
+        let router = self.executor.transport();
+        let mut remote = others.map(|peer| router.is_remote(peer));
         match (remote.clone().any(|remote| !remote), remote.any(|remote| remote)) {
             (_, false) => "TL_SHM",
+            (false, true) if router.calls_client() => "TL_MPI",
+            (true, true) if router.calls_client() => "TL_SHM, TL_MPI",
             (false, true) => "TL_UCP",
             (true, true) => "TL_SHM, TL_UCP",
         }

@@ -4,13 +4,18 @@
 //! the client's test calls poll. Nothing here holds a lock: an exchange may re-enter the library.
 
 use crate::error::Result;
+use crate::transport::PointToPoint;
 use std::ffi::c_void;
 use std::future::{Future, poll_fn};
 use std::pin::{Pin, pin};
 use std::task::{Context, Poll, Waker};
 
-pub(crate) trait Oob {
+/// How the ranks of a context or a team find each other.
+pub trait Oob {
+    /// This rank's number, from 0.
     fn rank(&self) -> u32;
+
+    /// How many ranks there are.
     fn size(&self) -> u32;
 
     /// Starts an allgather, and gives its request.
@@ -27,10 +32,18 @@ pub(crate) trait Oob {
     /// `request` is from `post`, and has neither ended nor been freed.
     unsafe fn test(&self, request: *mut c_void) -> Result<bool>;
 
+    /// Releases a request.
+    ///
     /// # Safety
     ///
     /// `request` is from `post`, and is not used again.
     unsafe fn free(&self, request: *mut c_void) -> Result<()>;
+
+    /// A network of the client's own, which then serves in place of UCX. All ranks give one, or
+    /// none does. It is dropped with the context, or at once if all ranks share memory.
+    fn network(&self) -> Option<Box<dyn PointToPoint>> {
+        None
+    }
 }
 
 struct Exchange<'a> {

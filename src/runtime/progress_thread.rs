@@ -1,10 +1,11 @@
 //! A thread that stands in for a client which has stopped calling progress, and the flush at exit.
 //!
-//! A context has one if it uses the network, which accepts no connection and finishes no send by
-//! itself, or once an abort has found no room. While the client calls, the thread only looks in now
-//! and then. Once it has stopped, the thread serves the network, and sleeps on its events. If it was
-//! [woken](ProgressThread::wake) it also runs tasks. It never calls the client or a device, and leaves
-//! the statuses and callbacks of what it has finished to the client's next call.
+//! A context has one if it uses UCX, which accepts no connection and finishes no send by itself, or
+//! once an abort has found no room, but never on the client's own network. While the client calls,
+//! the thread only looks in now and then. Once it has stopped, the thread serves the network, and
+//! sleeps on its events. If it was [woken](ProgressThread::wake) it also runs tasks. It never calls
+//! the client or a device, and leaves the statuses and callbacks of what it has finished to the
+//! client's next call.
 
 use super::context::{Context, State};
 use crate::error::{Result, error};

@@ -1,4 +1,5 @@
-//! Connects ranks wherever they run: each host's to one segment, and all that are left apart by UCX.
+//! Connects ranks wherever they run: each host's to one segment, and all that are left apart by
+//! the client's own network, or else by UCX.
 //!
 //! Every step that can fail on one rank is followed by an exchange, so all succeed or all fail.
 
@@ -9,7 +10,7 @@ use crate::engine::Peer;
 use crate::error::{Error, ErrorKind, Result, ensure, error};
 use crate::hash::random;
 use crate::transport::shm::{HandleSocket, Shm, ShmSegment};
-use crate::transport::{Router, Ucx};
+use crate::transport::{PointToPoint, Remote, Router, Tagged, Ucx};
 use std::collections::HashMap;
 use std::io;
 use std::os::fd::AsFd;
@@ -31,13 +32,12 @@ pub(super) async fn connect(
     let (me, size) = (oob.rank() as usize, sites.len());
     let neighbours: Vec<usize> = (0..size).filter(|&r| sites[r].host == sites[me].host).collect();
     let place_of = |rank| neighbours.binary_search(&rank).ok();
+    let network = oob.network();
+    let may_leave_node = network.is_some() || settings.use_ucx;
     if !settings.use_shm && size > 1 {
-        ensure!(settings.use_ucx, NotFound, "UCC_TLS leaves no transport: add shm or ucp");
-        let router = Router::new(
-            None,
-            open_ucx(oob, settings, neighbours.len()).await?,
-            sites.iter().map(|_| None),
-        );
+        ensure!(may_leave_node, NotFound, "UCC_TLS leaves no transport: add shm or ucp");
+        let remote = open_remote(oob, network, settings, neighbours.len()).await?;
+        let router = Router::new(None, remote, sites.iter().map(|_| None));
         return Ok((router, number_nodes(sites.iter().map(|site| Some(site.host)))));
     }
 
@@ -57,7 +57,7 @@ pub(super) async fn connect(
     let stranger = nodes.iter().position(|&node| node != nodes[me]);
     // A rank that is alone and has no segment is a stranger to itself.
     let stranger = stranger.or(shm.is_err().then_some(me));
-    let Some(stranger) = stranger.filter(|_| settings.use_ucx) else {
+    let Some(stranger) = stranger.filter(|_| may_leave_node) else {
         let shm = shm.map_err(|why| error!(NoResource, "no shared memory: {why}"))?;
         return match stranger {
             None => Ok((Router::one_node(shm), nodes)),
@@ -67,13 +67,14 @@ pub(super) async fn connect(
             )),
         };
     };
-    let shm = shm.inspect_err(|why| log!(Warn, "no shared memory, so UCX is needed: {why}")).ok();
-    let ucx = (open_ucx(oob, settings, neighbours.len()).await)
+    let shm =
+        shm.inspect_err(|why| log!(Warn, "no shared memory, so the network is needed: {why}")).ok();
+    let remote = (open_remote(oob, network, settings, neighbours.len()).await)
         .map_err(|why| why.within(format_args!("UCX is needed to reach rank {stranger}")))?;
     let is_near = |&rank: &usize| shm.is_some() && nodes[rank] == nodes[me];
     let locations: Vec<_> =
         (0..size).map(|r| Some(place_of(Some(r).filter(is_near)?)? as u32)).collect();
-    Ok((Router::new(shm, ucx, locations.into_iter()), nodes))
+    Ok((Router::new(shm, remote, locations.into_iter()), nodes))
 }
 
 /// Makes a host's segment and sends it to the others' handle sockets.
@@ -95,6 +96,19 @@ fn number_nodes(hosts: impl Iterator<Item = Option<u64>>) -> Box<[u32]> {
         *numbers.entry(host.ok_or(rank)).or_insert(next)
     };
     hosts.enumerate().map(number).collect()
+}
+
+/// Only UCX can fail to open.
+async fn open_remote(
+    oob: &dyn Oob,
+    network: Option<Box<dyn PointToPoint>>,
+    settings: &Settings,
+    on_host: usize,
+) -> Result<Remote> {
+    Ok(match network {
+        Some(network) => Remote::Tagged(Tagged::new(network, Peer(oob.rank()), oob.size())),
+        None => Remote::Ucx(open_ucx(oob, settings, on_host).await?),
+    })
 }
 
 /// Exchanges lengths, and then bootstrap records. A rank that has none sends its reason instead.

@@ -5,7 +5,11 @@ mod mapping;
 pub(crate) mod nccl;
 mod router;
 pub(crate) mod shm;
+mod tagged;
 mod ucx;
 
-pub(crate) use router::Router;
+pub(crate) use router::{Remote, Router};
+pub(crate) use tagged::Tagged;
+#[allow(unused_imports, reason = "for the clients that implement it")]
+pub use tagged::{PointToPoint, Posted};
 pub(crate) use ucx::{Link, Ucx};

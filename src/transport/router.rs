@@ -1,7 +1,7 @@
-//! All of a domain's peers behind one transport: shared memory within the node, and UCX beyond it.
+//! All of a domain's peers behind one transport: shared memory within the node, and a network beyond it.
 
-use super::Ucx;
 use super::shm::Shm;
+use super::{Link, Tagged, Ucx};
 use crate::engine::{
     Buffer, CmaHandle, Completion, Epoch, Generation, Handle, Header, MappedHandle, Packet, Peer,
     TransferId, Transport, Usage,
@@ -13,8 +13,14 @@ pub(crate) struct Router {
     network: Option<Network>,
 }
 
+/// What reaches the peers that share no memory with this one.
+pub(crate) enum Remote {
+    Ucx(Box<Ucx>),
+    Tagged(Box<Tagged>),
+}
+
 struct Network {
-    ucx: Box<Ucx>,
+    remote: Remote,
     /// Each peer's rank on this node, or [`REMOTE`].
     local_ranks: Box<[Peer]>,
     /// The peers of this node, in that order.
@@ -23,17 +29,25 @@ struct Network {
 
 const REMOTE: Peer = Peer(u32::MAX);
 
+/// Evaluates `$call` with the transport in a [`Remote`].
+macro_rules! remotely {
+    ($remote:expr, |$transport:ident| $call:expr) => {
+        match $remote {
+            Remote::Ucx($transport) => $call,
+            Remote::Tagged($transport) => $call,
+        }
+    };
+}
+
 /// Evaluates `$call` with the transport that serves `$peer`, and with the peer's number there.
 macro_rules! route {
     ($router:ident, $peer:ident, |$transport:ident| $call:expr) => {{
         let $peer = match &mut $router.network {
             None => $peer,
-            Some(Network { ucx: $transport, local_ranks, .. }) => {
-                match local_ranks[$peer.index()] {
-                    REMOTE => return $call,
-                    local => local,
-                }
-            }
+            Some(Network { remote, local_ranks, .. }) => match local_ranks[$peer.index()] {
+                REMOTE => return remotely!(remote, |$transport| $call),
+                local => local,
+            },
         };
         let $transport = $router.shm.as_mut().expect("a peer is local only in a segment");
         $call
@@ -48,7 +62,7 @@ impl Router {
     /// `local_ranks` says where each peer is in the segment of `shm`, if it is attached to that.
     pub fn new(
         shm: Option<Shm>,
-        ucx: Box<Ucx>,
+        remote: Remote,
         local_ranks: impl Iterator<Item = Option<u32>>,
     ) -> Self {
         let local_ranks: Box<[Peer]> = local_ranks.map(|rank| rank.map_or(REMOTE, Peer)).collect();
@@ -56,7 +70,7 @@ impl Router {
         for (peer, local) in (0..).zip(&local_ranks).filter(|(_, local)| **local != REMOTE) {
             neighbours[local.index()] = Peer(peer);
         }
-        Self { shm, network: Some(Network { ucx, local_ranks, neighbours: neighbours.into() }) }
+        Self { shm, network: Some(Network { remote, local_ranks, neighbours: neighbours.into() }) }
     }
 
     pub fn is_remote(&self, peer: Peer) -> bool {
@@ -64,7 +78,31 @@ impl Router {
     }
 
     pub fn ucx(&mut self) -> Option<&mut Ucx> {
-        self.network.as_mut().map(|network| &mut *network.ucx)
+        match &mut self.network.as_mut()?.remote {
+            Remote::Ucx(ucx) => Some(ucx),
+            Remote::Tagged(_) => None,
+        }
+    }
+
+    #[cfg(test)]
+    pub fn tagged(&mut self) -> Option<&mut Tagged> {
+        match &mut self.network.as_mut()?.remote {
+            Remote::Ucx(_) => None,
+            Remote::Tagged(tagged) => Some(tagged),
+        }
+    }
+
+    /// Whether progress may call the client's own network, which only the client's threads may do.
+    pub fn calls_client(&self) -> bool {
+        matches!(self.network, Some(Network { remote: Remote::Tagged(_), .. }))
+    }
+
+    /// The same on all ranks.
+    pub fn link(&self) -> Option<Link> {
+        self.network.as_ref().map(|network| match &network.remote {
+            Remote::Ucx(ucx) => ucx.link(),
+            Remote::Tagged(_) => Tagged::LINK,
+        })
     }
 }
 
@@ -112,16 +150,17 @@ unsafe impl Transport for Router {
         mut wanted: impl Iterator<Item = Peer>,
         completions: &mut Vec<Completion>,
     ) -> bool {
-        let Some(Network { ucx, local_ranks, .. }) = &mut self.network else { return false };
-        wanted.any(|peer| local_ranks[peer.index()] == REMOTE) && ucx.progress(wanted, completions)
+        let Some(Network { remote, local_ranks, .. }) = &mut self.network else { return false };
+        wanted.any(|peer| local_ranks[peer.index()] == REMOTE)
+            && remotely!(remote, |transport| transport.progress(wanted, completions))
     }
 
     fn poll_doorbells(&mut self, rung: &mut Vec<Peer>) {
         let known = rung.len();
         self.shm.iter_mut().for_each(|shm| shm.poll_doorbells(rung));
-        if let Some(Network { ucx, neighbours, .. }) = &mut self.network {
+        if let Some(Network { remote, neighbours, .. }) = &mut self.network {
             rung[known..].iter_mut().for_each(|local| *local = neighbours[local.index()]);
-            ucx.poll_doorbells(rung);
+            remotely!(remote, |transport| transport.poll_doorbells(rung));
         }
     }
 
@@ -171,6 +210,8 @@ unsafe impl Transport for Router {
     }
 
     fn cancel(&mut self, id: TransferId) {
-        self.ucx().into_iter().for_each(|ucx| ucx.cancel(id));
+        if let Some(Network { remote, .. }) = &mut self.network {
+            remotely!(remote, |transport| transport.cancel(id));
+        }
     }
 }

@@ -4,7 +4,7 @@ extern crate std;
 
 mod chaos;
 mod gpu;
-mod job;
+pub(crate) mod job;
 mod limits;
 mod network;
 mod world;
