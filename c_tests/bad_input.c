@@ -177,6 +177,8 @@ static void values_outside_an_enum(void)
     REJECTED_INIT(BARRIER, args->coll_type = 0);
     REJECTED_INIT(BARRIER, args->coll_type = UCC_COLL_TYPE_BARRIER | UCC_COLL_TYPE_BCAST);
     REJECTED_INIT(BARRIER, args->coll_type = 1 << 16);
+    REJECTED_INIT(ALLREDUCE, args->coll_type = 1 << 16); /* These would be good scans. */
+    REJECTED_INIT(ALLREDUCE, args->coll_type = 1 << 17);
     REJECTED_INIT(ALLREDUCE, args->op = UCC_OP_LAST);
     REJECTED_INIT(ALLREDUCE, args->op = -1);
     REJECTED_INIT(ALLREDUCE, args->src.info.datatype = args->dst.info.datatype = -1);

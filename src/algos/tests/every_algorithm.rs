@@ -135,7 +135,7 @@ fn thousands_of_ranks_where_steps_are_few() {
     let rng = &mut Rng::with_seed(4);
     let maps = THOUSANDS.map(|layout| place(layout, true));
     for (turn, subject @ (kind, algorithm)) in registered().enumerate() {
-        let logarithmic = matches!(kind, Kind::Allreduce | Kind::Barrier)
+        let logarithmic = (matches!(kind, Kind::Allreduce | Kind::Barrier) || kind.is_scan())
             && ["binomial", "dissemination", "doubling", "halving", "knomial", "leaders", "tree"]
                 .contains(&algorithm.name);
         if logarithmic || (kind.has_root() && algorithm.cut != Cut::Ranks) {

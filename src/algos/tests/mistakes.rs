@@ -122,6 +122,23 @@ fn in_messages() {
 }
 
 #[test]
+fn in_prefixes() {
+    // Rank 1: send to 2, then reduce with 0, or receive from it.
+    let [scan, exscan] = [Kind::Scan, Kind::Exscan].map(|kind| Subject(plain(kind, 16), "direct"));
+    let (from, own, into) = (Rank(0), src(0, 16), dst(0, 16));
+    let reduce = |with| Action::RecvReduce { from, with, into };
+    let wrong = Mistake::WrongContributions;
+    scan.rank_1(wrong, |d| d.steps[1].action = reduce(Operand::Left(own)));
+    scan.rank_1(wrong, |d| d.steps[1].action = Action::Recv { from, into });
+    exscan.rank_1(wrong, |d| d.steps[1].action = reduce(Operand::Right(own)));
+    exscan.all_ranks(Mistake::WritesOutside, |d| {
+        if d.rank == 0 {
+            d.append(copy(own, into));
+        }
+    });
+}
+
+#[test]
 fn in_memory() {
     allgather().rank_1(Mistake::ReadsUndefined, |d| d.append(copy(src(1, 16), dst(16, 16))));
     allgather().rank_1(Mistake::ReadsUndefined, |d| {

@@ -55,6 +55,10 @@ fn costs_choose_as_on_shared_memory() {
         (Kind::Gather, 2, false, 8, "direct"),
         (Kind::Gather, 3, false, 4096, "direct"),
         (Kind::Gather, 128, false, 8, "knomial"),
+        (Kind::Scan, 4, false, 8, "direct"),
+        (Kind::Scan, 128, false, 8, "doubling"),
+        (Kind::Scan, 16, false, 128 << 10, "direct_split"),
+        (Kind::Exscan, 8, false, 16 << 20, "chain"),
     ] {
         let plan = plan(&[], &RankMap::one_node(ranks, oversubscribed), 0, &plain(kind, bytes));
         assert_eq!(plan.algorithm().name, expected, "{kind:?}, {ranks} ranks, {bytes} bytes");

@@ -136,6 +136,23 @@ fn short_messages_take_logarithmic_steps() {
 }
 
 #[test]
+fn scans_take_few_steps_or_the_fewest_bytes() {
+    for kind in [Kind::Scan, Kind::Exscan] {
+        // With `spread`, a host's ranks are consecutive although the map reorders them.
+        for layout in ["2x4", "3x8:packages=2:spread", "5,1,3,2", "6x1", "19x4"] {
+            let team = TeamSize::new(layout, false);
+            let (hosts, steps) = (team.host_count(), team.check(kind, 8).network_steps);
+            let most = hosts.next_power_of_two().ilog2() + 1;
+            assert!(steps <= most, "{kind:?} on {layout}: {steps} steps");
+            let crossed = team.check(kind, 16 * MIB).crossed;
+            assert_eq!(crossed, u64::from(hosts - 1) * 16 * MIB, "{kind:?} on {layout}");
+        }
+        let steps = TeamSize::new("4x16:cyclic", false).check(kind, 8).network_steps;
+        assert!(steps <= 7, "{kind:?}: {steps} steps for 64 ranks that are dealt in turn");
+    }
+}
+
+#[test]
 fn short_messages_are_bundled_per_host() {
     let team = TeamSize::new("2x4:cyclic", true);
     for kind in [Kind::Allreduce, Kind::Barrier] {

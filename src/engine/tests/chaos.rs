@@ -85,7 +85,8 @@ fn some_team(rng: &mut Rng, hosts: &[u32]) -> Vec<Rc<Team>> {
 
 fn some_job(rng: &mut Rng, ranks: usize, segment: usize, number: usize) -> Job {
     let (kind, odd) = (pick(rng, &Kind::ALL), Arithmetic::Custom(pick(rng, &[1, 3, 12, 67])));
-    let arithmetic = pick(rng, &[Arithmetic::Sum32, Arithmetic::Average32, odd]);
+    let arithmetic =
+        pick(rng, &[Arithmetic::Sum32, Arithmetic::Average32, Arithmetic::Maxloc, odd]);
     let most = pick(rng, &[0, 3, 9, segment, 3 * segment, segment * ranks]);
     let count = rng.usize(..=if kind.reduces() { most.div_ceil(4) } else { most });
     // The jobs of a batch start in any order, so they need different tags.

@@ -114,8 +114,8 @@ impl Device for Gpu {
         Ok(Lease::new(at, Rc::new(Spoiler(at, bytes))))
     }
 
-    fn computes(&self, _: Datatype, _: Op) -> bool {
-        self.has_kernels
+    fn computes(&self, datatype: Datatype, _: Op) -> bool {
+        self.has_kernels && datatype == Datatype::Uint32
     }
 
     unsafe fn copy(&self, into: usize, from: usize, bytes: usize) -> Result<()> {

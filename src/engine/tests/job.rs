@@ -16,6 +16,8 @@ use fastrand::Rng;
 pub enum Arithmetic {
     Sum32,
     Average32,
+    /// Of pairs of `i64`, for which no device has a kernel.
+    Maxloc,
     /// A client's reduction: each byte of an element of this size has its own kind of sum.
     Custom(usize),
 }
@@ -103,6 +105,7 @@ impl Job {
         match self.arithmetic {
             _ if !self.kind.reduces() => 1,
             Arithmetic::Custom(size) => size,
+            Arithmetic::Maxloc => 16,
             _ => 4,
         }
     }
@@ -138,6 +141,11 @@ impl Job {
         if let Arithmetic::Custom(size) = self.arithmetic {
             let byte = |at| parts.iter().fold(0, |sum, part| Custom::add(at % size, sum, part[at]));
             return (0..len).map(byte).collect();
+        }
+        if self.arithmetic == Arithmetic::Maxloc {
+            let value = |pair: &[u8; 16]| i64::from_ne_bytes(pair.as_chunks().0[0]);
+            let best = |at| parts.iter().map(|part| part.as_chunks().0[at]).max_by_key(value);
+            return (0..len / 16).filter_map(best).flatten().collect();
         }
         let divisor = if self.arithmetic == Arithmetic::Average32 { self.ranks as u32 } else { 1 };
         let word = |at: usize| {
@@ -216,6 +224,9 @@ impl Job {
             Arithmetic::Custom(size) => call.reduction = Reduction::Custom(Box::new(Custom(size))),
             Arithmetic::Sum32 => {
                 call.reduce_with(Cpu::PORTABLE, Datatype::Uint32, Op::Sum).unwrap()
+            }
+            Arithmetic::Maxloc => {
+                call.reduce_with(Cpu::PORTABLE, Datatype::Int64Int64, Op::Maxloc).unwrap()
             }
             _ => call.reduce_with(Cpu::PORTABLE, Datatype::Uint32, Op::Avg).unwrap(),
         }
