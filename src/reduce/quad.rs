@@ -68,6 +68,10 @@ impl Quad {
         self.0 & !SIGN
     }
 
+    fn negated(self) -> Self {
+        Self(self.0 ^ SIGN)
+    }
+
     /// An integer that sorts as the number does, with -0 below +0.
     fn order(self) -> i128 {
         let magnitude = self.magnitude() as i128;
@@ -124,7 +128,7 @@ impl Sub for Quad {
     type Output = Self;
 
     fn sub(self, other: Self) -> Self {
-        self.plus(Self(other.0 ^ SIGN))
+        self.plus(other.negated())
     }
 }
 
