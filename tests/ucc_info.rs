@@ -105,7 +105,7 @@ fn every_listed_algorithm_can_be_named() {
             _ => panic!("'{line}' is not `number : name : description`"),
         }
     }
-    assert_eq!(collectives[16..], ["scan", "exscan"]);
+    assert_eq!(collectives[16..], ["Scan", "Exscan"]);
     assert!(collectives.iter().all(|it| tokens.contains(&format!("{it}:@0"))), "{text}");
     shown(ucc_info("-c").env("UCC_TL_UCP_TUNE", tokens.join("#")));
 }
