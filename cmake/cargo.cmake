@@ -2,6 +2,7 @@
 #   ucc::ucc       the library and its headers
 #   ucc::static    the same as an archive
 #   UCC_LIBRARY    the path of libucc.so.1
+#   UCC_MPI_LAYER  the path of libucc_mpi.so.1
 #   UCC_PROGRAMS   the paths of the programs, among them UCC_RUN
 #   UCC_CARGO      the command that runs Cargo for this build tree
 
@@ -24,6 +25,8 @@ file(MAKE_DIRECTORY "${lib}" "${bin}")
 file(CREATE_LINK libucc.so.1.0.0 "${lib}/libucc.so.1" SYMBOLIC)
 file(CREATE_LINK libucc.so.1 "${lib}/libucc.so" SYMBOLIC)
 set(UCC_LIBRARY "${lib}/libucc.so.1")
+file(CREATE_LINK libucc_mpi.so.1 "${lib}/libucc_mpi.so" SYMBOLIC)
+set(UCC_MPI_LAYER "${lib}/libucc_mpi.so.1")
 set(UCC_RUN "${bin}/ucc_run")
 
 file(GLOB programs CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}/src/bin" src/bin/ucc_*)
@@ -34,7 +37,7 @@ list(TRANSFORM programs PREPEND "${bin}/" OUTPUT_VARIABLE UCC_PROGRAMS)
 # Only Cargo knows what is out of date, so it always runs. Copying only what changed keeps
 # everything that depends on the library from being linked again.
 #
-# The programs need a second compilation. Beside an rlib, whatever generic code can reach stays
+# The programs and the MPI layer need a second compilation. Beside an rlib, whatever generic code can reach stays
 # external, and the C libraries would be optimised less.
 add_custom_target(ucc_cargo ALL
   COMMAND ${UCC_CARGO} rustc --locked --profile ${UCC_CARGO_PROFILE} --lib
@@ -43,9 +46,10 @@ add_custom_target(ucc_cargo ALL
   COMMAND "${CMAKE_COMMAND}" "-DRUST_ARCHIVE=${cargo_out}/libucc.a" "-DLIB=${lib}"
     "-DCC=${CMAKE_C_COMPILER}" "-DNM=${CMAKE_NM}" "-DOBJCOPY=${CMAKE_OBJCOPY}" "-DAR=${CMAKE_AR}"
     -P "${CMAKE_CURRENT_LIST_DIR}/archive.cmake"
-  COMMAND ${UCC_CARGO} build --locked --profile ${UCC_CARGO_PROFILE} --bins
+  COMMAND ${UCC_CARGO} build --locked --profile ${UCC_CARGO_PROFILE} --bins --example ucc_mpi
+  COMMAND "${CMAKE_COMMAND}" -E copy_if_different "${cargo_out}/examples/libucc_mpi.so" "${UCC_MPI_LAYER}"
   COMMAND "${CMAKE_COMMAND}" -E copy_if_different ${built_programs} "${bin}"
-  BYPRODUCTS "${lib}/libucc.so.1.0.0" "${lib}/libucc.a" ${UCC_PROGRAMS}
+  BYPRODUCTS "${lib}/libucc.so.1.0.0" "${lib}/libucc.a" "${UCC_MPI_LAYER}" ${UCC_PROGRAMS}
   WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
   USES_TERMINAL VERBATIM)
 

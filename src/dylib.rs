@@ -12,20 +12,38 @@ pub(crate) fn load(name: impl AsRef<OsStr>) -> Result<libloading::Library, liblo
 
 /// A library that is loaded already, which stays so until the result is dropped.
 #[cold]
-pub(crate) fn find(name: impl AsRef<OsStr>) -> Option<libloading::Library> {
+pub fn find(name: impl AsRef<OsStr>) -> Option<libloading::Library> {
     open(name.as_ref(), libc::RTLD_NOLOAD).ok()
 }
 
 /// The file and the base address of the loaded object that holds `address`.
-pub(crate) fn holding(address: *const c_void) -> Option<(PathBuf, *mut c_void)> {
+pub fn holding(address: usize) -> Option<(PathBuf, *mut c_void)> {
     // SAFETY: zeroes are a valid `Dl_info`, and any address may be asked about. The name is then
     // null or the loader's own string.
     unsafe {
         let mut info: libc::Dl_info = std::mem::zeroed();
-        let found = libc::dladdr(address, &mut info) != 0 && !info.dli_fname.is_null();
+        let found = libc::dladdr(std::ptr::without_provenance(address), &mut info) != 0
+            && !info.dli_fname.is_null();
         let name = found.then(|| CStr::from_ptr(info.dli_fname))?;
         Some((OsStr::from_bytes(name.to_bytes()).into(), info.dli_fbase))
     }
+}
+
+/// The files of all loaded libraries, in the order in which they were loaded.
+pub fn all_loaded() -> Vec<PathBuf> {
+    unsafe extern "C" fn add(info: *mut libc::dl_phdr_info, _: usize, all: *mut c_void) -> c_int {
+        // SAFETY: the loader passes a live record with a name, and `all` is the variable below.
+        let (name, all) =
+            unsafe { (CStr::from_ptr((*info).dlpi_name), &mut *all.cast::<Vec<_>>()) };
+        all.push(PathBuf::from(OsStr::from_bytes(name.to_bytes())));
+        0
+    }
+    let mut all = Vec::<PathBuf>::new();
+    // SAFETY: the callback writes only that variable.
+    unsafe { libc::dl_iterate_phdr(Some(add), (&raw mut all).cast()) };
+    // The program itself has no name.
+    all.retain(|path| !path.as_os_str().is_empty());
+    all
 }
 
 fn open(name: &OsStr, flags: c_int) -> Result<libloading::Library, libloading::Error> {

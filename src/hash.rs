@@ -6,7 +6,7 @@ use core::hash::{Hash, Hasher};
 pub(crate) const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
 
 /// Spreads every bit of `a` and `b` over the result, which for a fixed `a` is one to one.
-pub(crate) const fn mix(a: u64, b: u64) -> u64 {
+pub const fn mix(a: u64, b: u64) -> u64 {
     scramble(a.wrapping_mul(GOLDEN).rotate_left(29) ^ b)
 }
 
@@ -35,7 +35,7 @@ pub(crate) fn digest(value: impl Hash) -> u64 {
 
 /// Differs at every call and in every process, forked ones too.
 #[cfg(feature = "std")]
-pub(crate) fn random() -> u64 {
+pub fn random() -> u64 {
     use std::hash::{BuildHasher, RandomState};
     RandomState::new().hash_one((std::process::id(), std::time::Instant::now()))
 }

@@ -16,6 +16,10 @@ pub mod ffi;
 pub mod inspect;
 
 #[cfg(feature = "std")]
+#[doc(hidden)]
+pub mod native;
+
+#[cfg(feature = "std")]
 mod runtime;
 
 #[cfg(feature = "std")]
@@ -50,7 +54,8 @@ mod hash;
 mod threads;
 
 #[cfg(feature = "std")]
-mod dylib;
+#[doc(hidden)]
+pub mod dylib;
 
 pub use communicator::{Collective, Communicator, Running, Transport};
 pub use error::{Error, ErrorKind};

@@ -27,5 +27,6 @@ pub(crate) use plan::{Plan, Planner};
 pub(crate) use registry::{Algorithm, algorithms};
 pub(crate) use rule::Rule;
 pub(crate) use schedule::{Action, Buffer, Operand, Schedule, Sharing, Span, Step};
-pub(crate) use shape::{Block, Kind, Shape};
+pub(crate) use shape::Shape;
+pub use shape::{Block, Kind};
 pub(crate) use survey::Survey;

@@ -7,7 +7,8 @@ use alloc::vec::Vec;
 named_enum! {
     /// The collectives, in the order of their bits in `ucc_coll_type_t`, and then MPI's scans.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-    pub(crate) enum Kind {
+    #[allow(missing_docs)]
+    pub enum Kind {
         Allgather = 0 => "allgather",
         Allgatherv = 1 => "allgatherv",
         Allreduce = 2 => "allreduce",
@@ -34,18 +35,20 @@ named_enum! {
 
 impl Kind {
     /// Those that the C API has.
-    pub const OF_UCC: &[Self] = Self::ALL.split_at(Self::Scan as usize).0;
+    pub(crate) const OF_UCC: &[Self] = Self::ALL.split_at(Self::Scan as usize).0;
 
-    pub fn bit(self) -> u32 {
+    pub(crate) fn bit(self) -> u32 {
         1 << self as u32
     }
 
+    /// Whether it takes an operation.
+    #[inline]
     pub fn reduces(self) -> bool {
         use Kind::*;
         self.is_among([Allreduce, Reduce, ReduceScatter, ReduceScatterv, Scan, Exscan])
     }
 
-    pub fn is_scan(self) -> bool {
+    pub(crate) fn is_scan(self) -> bool {
         self.is_among([Self::Scan, Self::Exscan])
     }
 
@@ -55,6 +58,8 @@ impl Kind {
         self.is_among([Allreduce, Bcast, Reduce, Scan, Exscan])
     }
 
+    /// Whether it takes a root.
+    #[inline]
     pub fn has_root(self) -> bool {
         use Kind::*;
         self.is_among([Bcast, Fanin, Fanout, Gather, Gatherv, Reduce, Scatter, Scatterv])
@@ -67,7 +72,7 @@ impl Kind {
 
     /// Calls `work` with this kind as a constant, so that each kind gets code of its own.
     #[inline(always)]
-    pub fn specialize<T>(self, work: impl Fn(Self) -> T) -> T {
+    pub(crate) fn specialize<T>(self, work: impl Fn(Self) -> T) -> T {
         macro_rules! by_number {
             ($($number:literal)*) => {
                 match self as usize {
@@ -88,8 +93,10 @@ impl Kind {
 
 /// One rank's part of a buffer. The offset wraps: with a null base it is an absolute address.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Block {
+pub struct Block {
+    /// In bytes, from the buffer's base.
     pub offset: usize,
+    /// In bytes.
     pub len: usize,
 }
 

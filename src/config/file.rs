@@ -24,7 +24,7 @@ pub(super) fn default_path() -> Option<PathBuf> {
 
 /// `<prefix>/lib/libucc.so.1`, or the program in `<prefix>/bin` that this code is linked into.
 fn own_file() -> Option<PathBuf> {
-    let (path, _) = crate::dylib::holding(own_file as _)?;
+    let (path, _) = crate::dylib::holding((own_file as *const ()).addr())?;
     let is_library = path.file_name()?.to_string_lossy().contains(".so");
     if is_library { Some(path) } else { std::env::current_exe().ok() }
 }

@@ -8,6 +8,7 @@ use super::names::Name;
 use super::{tune, value};
 use crate::algos::{Kind, Rule};
 use crate::error::Result;
+use crate::topo::Rank;
 use std::hash::Hash;
 use std::time::Duration;
 
@@ -52,6 +53,7 @@ pub(crate) struct Settings {
     pub abort_on_error: bool,
     pub check_calls: bool,
     pub stall_after: Option<Duration>,
+    pub mpi_init_timeout: Option<Duration>,
     /// `None` yields when ranks outnumber their cores.
     pub yield_when_idle: Option<bool>,
     /// `None` leaves the length to the transport, and `usize::MAX` means never.
@@ -198,6 +200,14 @@ pub(super) const ROWS: &[Row] = &[
         apply: |s, text| value::seconds(text).map(|it| s.stall_after = it),
     },
     Row {
+        name: Name::global("MPI_INIT_TIMEOUT"),
+        default: "30",
+        syntax: "seconds, or inf",
+        help: "How long the MPI layer waits after MPI_Init for the other ranks, before it ends \
+               the job and names those that have not loaded it.",
+        apply: |s, text| value::seconds(text).map(|it| s.mpi_init_timeout = it),
+    },
+    Row {
         name: Name::global("TOPO_DUMP_FILE"),
         default: "",
         syntax: "a path",
@@ -300,6 +310,15 @@ impl Settings {
     pub fn disables(&self, kind: Kind, bytes: u64, ranks: u32) -> bool {
         let mut scores = self.scores.iter().filter(|score| score.covers(kind, bytes, ranks));
         scores.next().is_some_and(|score| score.forbid) && scores.all(|score| score.forbid)
+    }
+
+    /// At `info` a team's first rank logs each call, and at `debug` every rank does.
+    pub fn traces(&self, rank: Rank) -> bool {
+        self.coll_trace >= if rank.0 == 0 { Level::Info } else { Level::Debug }
+    }
+
+    pub fn has_scores(&self) -> bool {
+        !self.scores.is_empty()
     }
 
     /// Whether libucc would choose its one-sided alltoallv, which is its number 2.

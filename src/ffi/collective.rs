@@ -96,8 +96,8 @@ unsafe fn init_anew(
             }
             staging
         })?;
-        if tracing {
-            trace::init(context.settings.coll_trace, decoder, made.as_ref(), team);
+        if settings.traces(member.rank) {
+            team.trace(kind, decoder, decoder.is_on_device(), made.as_ref());
         }
         out.write(made.as_ptr().cast());
     }

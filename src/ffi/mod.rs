@@ -27,7 +27,6 @@ mod plan;
 mod run;
 mod status;
 mod team;
-mod trace;
 mod version;
 mod wait_hook;
 

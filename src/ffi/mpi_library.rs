@@ -15,7 +15,7 @@ struct SharedObject {
 impl SharedObject {
     /// `None` if the function is in the program itself.
     fn holding(function: *const c_void) -> Option<Self> {
-        let (path, base) = dylib::holding(function)?;
+        let (path, base) = dylib::holding(function.addr())?;
         Some(Self { library: dylib::find(path)?, base })
     }
 
@@ -37,7 +37,7 @@ impl SharedObject {
 /// Whether a function is part of an MPI library, and not of a program or library that uses one.
 pub(super) fn is_part_of_mpi(function: *const c_void) -> bool {
     SharedObject::holding(function).is_some_and(|object| {
-        let init = object.symbol(c"PMPI_Init").and_then(|init| dylib::holding(init.as_ptr()));
+        let init = object.symbol(c"PMPI_Init").and_then(|init| dylib::holding(init.addr().get()));
         init.is_some_and(|(_, base)| base == object.base)
     })
 }

@@ -215,6 +215,24 @@ impl Context {
         Ok(())
     }
 
+    /// Closes it, and lets go of its transports although it is not dropped.
+    pub fn disconnect(&self) -> Result<()> {
+        self.close()?;
+        let mut state = self.state.lock()?;
+        state.requests = Requests::default();
+        state.domains.clear();
+        Ok(())
+    }
+
+    /// Lets any thread [try](Self::try_progress) the lock from now on.
+    pub fn share(&self) -> Result<()> {
+        self.state.lock().map(|mut state| state.share())
+    }
+
+    pub fn has_foreign_gpus(&self) -> Result<bool> {
+        Ok(self.state.lock()?.domains[WORLD].foreign_gpus)
+    }
+
     /// Whether a progress call may return at once. It takes no lock.
     #[inline(always)]
     pub fn may_rest(&self) -> bool {
@@ -229,20 +247,31 @@ impl Context {
     /// Fails only in a forked child.
     #[inline]
     pub fn progress(&self) -> Result<()> {
-        let mut guard = match self.state.try_lock() {
-            Some(guard) => guard,
-            None => match self.wait_for_lock()? {
-                Some(guard) => guard,
-                None => return Ok(()),
-            },
+        let guard = match self.state.try_lock() {
+            None => self.wait_for_lock()?,
+            guard => guard,
         };
+        if let Some(guard) = guard {
+            self.advance(guard);
+        }
+        Ok(())
+    }
+
+    /// Progress for a caller that holds a lock for which the holder of ours may be waiting.
+    pub fn try_progress(&self) {
+        if let Some(guard) = self.state.try_lock() {
+            self.advance(guard);
+        }
+    }
+
+    #[inline(always)]
+    fn advance<'a>(&'a self, mut guard: Guard<'a, State>) {
         if !self.is_busy() {
             guard.domains.iter_mut().for_each(|(_, domain)| domain.executor.poll_all());
-            self.publish(guard);
-            return Ok(());
+            return self.publish(guard);
         }
         if guard.has_own_work() {
-            let Some(relocked) = self.start_deferred(guard) else { return Ok(()) };
+            let Some(relocked) = self.start_deferred(guard) else { return };
             guard = relocked;
             guard.advance_offloads();
         }
@@ -253,8 +282,7 @@ impl Context {
             moved |= executor.progress() | executor.has_finished();
         }
         if moved {
-            self.publish(guard);
-            return Ok(());
+            return self.publish(guard);
         }
         let oversubscribed = state.domains.iter().any(|(_, domain)| domain.oversubscribed_here);
         self.unlock(guard);
@@ -262,7 +290,6 @@ impl Context {
             self.wait_hook.get().inspect(|hook| hook.tick());
             self.relax(oversubscribed);
         }
-        Ok(())
     }
 
     /// The progress thread soon gives the lock back. Another of the client's makes progress for us.

@@ -56,7 +56,8 @@ impl Context {
             let (shape, team) =
                 (executor.plan_of(record.task).shape(), executor.team_of(record.task));
             let time = record.wait.map(|wait| wait.since.elapsed()).unwrap_or_default();
-            summary.count(shape, team.me, team.size(), time, result.is_err());
+            let bytes = shape.longer_side(team.me, team.size());
+            summary.count(shape.kind.name(), bytes, time, result.is_err());
         }
         if let Err(error) = result {
             state.log_failure(index, error);

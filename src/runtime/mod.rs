@@ -1,5 +1,6 @@
 //! Libraries, contexts, teams and requests: their lifetimes, their set-up and their progress.
 
+mod blocking;
 mod bootstrap;
 mod cache;
 mod context;
@@ -36,5 +37,6 @@ pub(crate) use ee::Ee;
 pub use oob::Oob;
 pub(crate) use refusal::fail_on_team;
 pub(crate) use request::{Callback, Options, Request, Staging};
+pub use summary::Summary;
 pub(crate) use team::{ActiveSet, Membership, Team};
 pub(crate) use wait_hook::WaitHook;

@@ -52,7 +52,7 @@ impl Route {
             named: settings.nccl == NcclUse::Named,
             shared_gpus: settings.nccl_shared_gpus,
             min_length: settings.nccl_min_length,
-            traces: settings.coll_trace >= if me.0 == 0 { Level::Info } else { Level::Debug },
+            traces: settings.traces(me),
             closed: Cell::new(false),
             is_reserved: Cell::new(false),
             communicator: RefCell::new(None),

@@ -88,7 +88,9 @@ fn lies_in_place(shape: &Shape, me: Rank, distance: usize) -> bool {
         blocks.get(me.index()).map_or(me.index() * shape.bytes, |block| block.offset)
     };
     match shape.kind {
-        Kind::Allreduce | Kind::Reduce | Kind::Alltoall => distance == 0,
+        Kind::Allreduce | Kind::Reduce | Kind::Scan | Kind::Exscan | Kind::Alltoall => {
+            distance == 0
+        }
         Kind::Alltoallv => distance == 0 && shape.src_blocks == shape.dst_blocks,
         Kind::Allgather | Kind::Allgatherv | Kind::Gather | Kind::Gatherv => {
             distance.wrapping_neg() == own(&shape.dst_blocks)

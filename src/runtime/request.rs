@@ -24,9 +24,9 @@ pub(super) const OK: i32 = 0;
 const IN_PROGRESS: i32 = 1;
 pub(super) const INITIALIZED: i32 = 2;
 
-/// How often an urgent post polls: for some microseconds. A call that ends within them cache an MPI
+/// How often an urgent post polls: for some microseconds. A call that ends within them spares an MPI
 /// the turns of its own, far slower loop.
-const URGENT_POLLS: u32 = 64;
+pub(super) const URGENT_POLLS: u32 = 64;
 /// The same where a poll that finds nothing gives up the core.
 const OVERSUBSCRIBED_POLLS: u32 = 16;
 
@@ -257,8 +257,12 @@ impl Request {
 
     #[inline(always)]
     pub fn finalize(&self) -> Result<()> {
+        self.finalize_in(&mut *self.context().state.lock()?)
+    }
+
+    #[inline(always)]
+    pub(super) fn finalize_in(&self, state: &mut State) -> Result<()> {
         let (context, index) = (self.context(), self.index);
-        let state = &mut *context.state.lock()?;
         state.requests.record(index)?;
         // Acquire: pairs with the store in `publish`.
         ensure!(

@@ -1,12 +1,10 @@
-//! What `UCC_SUMMARY` prints: calls, bytes and time per collective, and what was refused.
+//! What `UCC_SUMMARY` prints: calls, bytes and time per collective, and what was refused or left.
 //!
 //! A process keeps one tally. It is printed when the last context that adds to it is destroyed, or
 //! else at exit, which many programs reach without destroying theirs.
 
-use crate::algos::{Kind, Shape};
 use crate::config::log::{self, Level};
 use crate::threads::{lock_within, try_lock};
-use crate::topo::Rank;
 use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::sync::{Mutex, MutexGuard, Once, PoisonError};
@@ -23,14 +21,29 @@ struct Row {
     time: Duration,
 }
 
+impl Row {
+    fn of_call(bytes: usize, time: Duration, failed: bool) -> Self {
+        Self { calls: 1, failed: failed.into(), bytes: bytes as u128, time }
+    }
+
+    fn add(&mut self, other: Self) {
+        self.calls += other.calls;
+        self.failed += other.failed;
+        self.bytes += other.bytes;
+        self.time += other.time;
+    }
+}
+
 #[derive(Default)]
 struct Tally {
     /// A forked child inherits the tally, and does not print it.
     process: u32,
     rank: u32,
     contexts: usize,
-    rows: [Row; Kind::ALL.len()],
+    rows: BTreeMap<&'static str, Row>,
     refusals: BTreeMap<String, u64>,
+    /// What an MPI has served instead, by collective and reason. Only its layer knows.
+    left: Option<BTreeMap<(&'static str, &'static str), Row>>,
 }
 
 static TALLY: Mutex<Option<Tally>> = Mutex::new(None);
@@ -40,7 +53,7 @@ fn tally() -> MutexGuard<'static, Option<Tally>> {
 }
 
 /// A context's share in the tally.
-pub(crate) struct Summary(());
+pub struct Summary(());
 
 impl Summary {
     pub(super) fn open(rank: u32) -> Self {
@@ -53,19 +66,29 @@ impl Summary {
         Self(())
     }
 
-    /// Counts a run that has ended on rank `me` of `ranks`.
-    pub(super) fn count(&self, shape: &Shape, me: Rank, ranks: u32, time: Duration, failed: bool) {
+    /// The share of a caller that sees all of an MPI program's calls.
+    pub fn of_mpi(rank: u32) -> Self {
+        let summary = Self::open(rank);
+        tally().iter_mut().for_each(|tally| _ = tally.left.get_or_insert_default());
+        summary
+    }
+
+    /// Counts a call that was served.
+    pub fn count(&self, what: &'static str, bytes: usize, time: Duration, failed: bool) {
         if let Some(tally) = tally().as_mut() {
-            let row = &mut tally.rows[shape.kind as usize];
-            row.calls += 1;
-            row.failed += u64::from(failed);
-            row.bytes += shape.longer_side(me, ranks) as u128;
-            row.time += time;
+            tally.rows.entry(what).or_default().add(Row::of_call(bytes, time, failed));
+        }
+    }
+
+    /// Counts a call that the MPI has served.
+    pub fn leave(&self, what: &'static str, why: &'static str, time: Duration) {
+        if let Some(Tally { left: Some(left), .. }) = tally().as_mut() {
+            left.entry((what, why)).or_default().add(Row::of_call(0, time, false));
         }
     }
 
     #[cold]
-    pub fn refuse(&self, what: &str, why: impl Display) {
+    pub(crate) fn refuse(&self, what: &str, why: impl Display) {
         if let Some(Tally { refusals, .. }) = tally().as_mut() {
             let reason = format!("{what}: {why}");
             let told_apart = refusals.len() < REASONS || refusals.contains_key(&reason);
@@ -97,25 +120,49 @@ impl Tally {
             return;
         }
         let mut text = format!(
-            "ucc-rs summary of rank {}\n  {:<16}{:>12}{:>8}{:>18}{:>14}{:>14}",
+            "ucc-rs summary of rank {}\n  {:<22}{:>12}{:>8}{:>18}{:>14}{:>14}",
             self.rank, "collective", "calls", "failed", "bytes", "total ms", "mean us"
         );
-        for (kind, &Row { calls, failed, bytes, time }) in Kind::ALL.iter().zip(&self.rows) {
-            if calls > 0 {
-                let (name, total) = (kind.name(), decimal(time.as_micros(), 3));
-                let mean = decimal(time.as_nanos() / 10 / u128::from(calls), 2);
-                text += &format!(
-                    "\n  {name:<16}{calls:>12}{failed:>8}{bytes:>18}{total:>14}{mean:>14}"
-                );
-            }
+        for (name, &Row { calls, failed, bytes, time }) in &self.rows {
+            let total = decimal(time.as_micros(), 3);
+            let mean = decimal(time.as_nanos() / 10 / u128::from(calls), 2);
+            text +=
+                &format!("\n  {name:<22}{calls:>12}{failed:>8}{bytes:>18}{total:>14}{mean:>14}");
         }
-        if self.rows.iter().all(|row| row.calls == 0) {
+        if let Some(left) = &self.left {
+            text += &shares(self.rows.values(), left.values());
+            for ((what, why), Row { calls, time, .. }) in left {
+                let total = decimal(time.as_micros(), 3);
+                text += &format!("\n  left to the MPI: {calls} x {what}: {why} ({total} ms)");
+            }
+        } else if self.rows.is_empty() {
             text += "\n  no collective was run";
         }
         for (reason, times) in &self.refusals {
             text += &format!("\n  refused {times} x {reason}");
         }
         log::write(Level::Info, format_args!("{text}"));
+    }
+}
+
+/// The line that says how much of an MPI program's collectives was served.
+fn shares<'a>(
+    served: impl Iterator<Item = &'a Row>,
+    left: impl Iterator<Item = &'a Row>,
+) -> String {
+    let mut all = Row::default();
+    served.for_each(|row| all.add(*row));
+    let served = all;
+    left.for_each(|row| all.add(*row));
+    let percent = |part: u128, whole: u128| decimal(1000 * part / whole.max(1), 1);
+    match served.calls {
+        0 => format!("\n  nothing was served, of {} calls", all.calls),
+        calls => format!(
+            "\n  served {calls} of {} calls ({}%) and {}% of their time",
+            all.calls,
+            percent(calls.into(), all.calls.into()),
+            percent(served.time.as_nanos(), all.time.as_nanos())
+        ),
     }
 }
 

@@ -4,11 +4,15 @@ use super::context::Context;
 use super::domain::Domain;
 use super::lock::Lock;
 use super::oob::poll;
+use super::request::Request;
+use crate::algos::Kind;
+use crate::config::log::{self, Level};
 use crate::engine::{self, Members};
 use crate::error::{Error, Result, ensure, error};
 use crate::hash::mix;
 use crate::topo::Rank;
 use std::collections::HashMap;
+use std::fmt::Display;
 use std::future::Future;
 use std::pin::Pin;
 use std::ptr::NonNull;
@@ -131,8 +135,25 @@ impl Joined {
 }
 
 impl Team {
-    /// What carries this rank's messages, for a log.
-    pub fn transports(&self) -> Result<&'static str> {
+    /// Logs an init for `UCC_COLL_TRACE`, in the form that people search libucc's logs for.
+    #[cold]
+    pub fn trace(&self, kind: Kind, arguments: impl Display, on_device: bool, request: &Request) {
+        let Ok(Membership { rank, label, .. }) = self.membership() else { return };
+        let mut name = kind.name().to_owned();
+        name[..1].make_ascii_uppercase();
+        let (algorithm, route) =
+            (request.algorithm().unwrap_or("?"), self.transports().unwrap_or("?"));
+        let device = if on_device { "TL_CUDA, " } else { "" };
+        log::write(
+            Level::Info,
+            format_args!(
+                "coll_init: {name}{arguments}; CL_BASIC {{{device}{route}}}, team_id {label}, rank {rank}, ucc-rs {algorithm}, req {request:p}"
+            ),
+        );
+    }
+
+    /// What carries this rank's messages.
+    fn transports(&self) -> Result<&'static str> {
         let state = &mut *self.context().state.lock()?;
         let joined = state.teams[self.index].joined()?;
         Ok(state.domains[joined.domain].transports(&joined.all.members))

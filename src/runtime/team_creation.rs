@@ -97,6 +97,17 @@ impl Team {
         );
         let name = mix(members.digest(), id.map_or(0, |id| mix(1, id)));
         let key = context.state.lock()?.creations.next(name);
+        Self::with_key(context, key, id, me, members)
+    }
+
+    /// A team of distinct context ranks, who have their key already.
+    pub fn with_key(
+        context: &Context,
+        key: u64,
+        id: Option<u64>,
+        me: Rank,
+        members: Members,
+    ) -> Result<NonNull<Self>> {
         let context = unbound(context);
         let team = Self::begin(context, |index| {
             Box::pin(async move {

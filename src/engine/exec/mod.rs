@@ -438,6 +438,13 @@ impl<T: Transport> Executor<T> {
         self.runner.finished.pop_front()
     }
 
+    /// Takes the oldest result, if that is a success of `owner`.
+    #[inline(always)]
+    pub fn take_success(&mut self, owner: u32) -> bool {
+        matches!(self.runner.finished.front(), Some(&(whose, Ok(()))) if whose == owner)
+            && self.runner.finished.pop_front().is_some()
+    }
+
     /// The result of an [agreement](Self::start_agreement) that has ended.
     pub fn result_of(&self, id: TaskId) -> Option<Result<()>> {
         let Task { state, error, .. } = &self.tasks[id];

@@ -68,6 +68,10 @@ impl DeviceBuffers {
         Box::new(Self { slots, gathered, private, device, src, dst, straddles: false })
     }
 
+    pub fn device(&self) -> Rc<dyn Device> {
+        self.device.clone()
+    }
+
     /// Grows the device's pools to what a run takes if it is alone and stages every message.
     pub(super) fn stock_pools(&self, task: &Task) -> Result<()> {
         let (schedule, slots) = (task.plan.first(), PIPELINE_DEPTH.min(task.plan.segments() as _));

@@ -22,7 +22,8 @@ use zerocopy::{FromBytes, Immutable, IntoBytes};
 const GRANULE: usize = 64 << 10;
 
 pub(crate) struct Arena {
-    file: File,
+    /// Peers open it by its descriptor.
+    _file: File,
     mapping: Mapping,
     id: ArenaId,
     /// The length of each allocation, by its offset.
@@ -85,7 +86,7 @@ impl Arena {
             }
         };
         let id = ArenaId { pid: std::process::id(), fd: file.as_raw_fd() as u32, name };
-        Ok(Self { file, mapping, id, allocations: Mutex::default() })
+        Ok(Self { _file: file, mapping, id, allocations: Mutex::default() })
     }
 
     fn allocations(&self) -> MutexGuard<'_, BTreeMap<usize, usize>> {

@@ -1,0 +1,215 @@
+//! The communicators that are served. Each has an attribute of ours, on all of its ranks or on none.
+//!
+//! | It was made | Its key, which tells its calls from all others |
+//! |---|---|
+//! | By `MPI_Init` | Is a constant |
+//! | As a duplicate of a served one | Follows from that one's key, and how many duplicates it has had |
+//! | From a served one in another way, or by a merge within the world | Is drawn by its first rank |
+//!
+//! Any other is left to the MPI: an intercommunicator, one of a session, or one with other jobs' ranks.
+
+use crate::abi::*;
+use crate::decode::Storage;
+use crate::layer::Layer;
+use crate::library::{Attribute, Mpi, SUCCESS};
+use std::cell::UnsafeCell;
+use std::ffi::{c_int, c_void};
+use std::ptr::{NonNull, null_mut};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex, PoisonError};
+use ucc::native::{Group, Job, mix, random};
+
+pub struct Communicator {
+    key: u64,
+    pub rank: u32,
+    /// Each rank's number in the world.
+    pub members: Arc<[u32]>,
+    /// Relaxed: a program orders the collective calls on one communicator.
+    duplicates: AtomicU64,
+    /// For the same reason, only the thread that is in a collective on it touches this.
+    pub state: UnsafeCell<State>,
+}
+
+#[derive(Default)]
+pub struct State {
+    /// Made by the first call that is served.
+    pub group: Option<Group>,
+    pub storage: Storage,
+    pub calls: u32,
+}
+
+/// The groups of freed communicators. The MPI frees one whenever it likes, even within a call of
+/// the engine's, so each waits here until another is made.
+static RETIRED: Mutex<Vec<Group>> = Mutex::new(Vec::new());
+
+impl Communicator {
+    fn attribute(key: u64, rank: u32, members: Arc<[u32]>) -> Attribute {
+        let (duplicates, state) = Default::default();
+        Box::into_raw(Box::new(Self { key, rank, members, duplicates, state })).cast()
+    }
+
+    #[cold]
+    pub fn make_group(&self, job: &'static Job) -> Result<Group, ucc::Error> {
+        let retired = std::mem::take(&mut *RETIRED.lock().unwrap_or_else(PoisonError::into_inner));
+        retired.into_iter().try_for_each(Group::destroy)?;
+        Group::new(job, self.key, &self.members, self.rank)
+    }
+}
+
+pub struct Communicators {
+    mpi: &'static Mpi,
+    keyval: c_int,
+    null: Handle,
+    /// Most calls are on the world, and this spares them the MPI's search for the attribute.
+    world: (Handle, NonNull<Communicator>),
+}
+
+// SAFETY: a communicator's state is used by one thread at a time, and the rest never changes.
+unsafe impl Send for Communicators {}
+// SAFETY: as above.
+unsafe impl Sync for Communicators {}
+
+impl Communicators {
+    /// # Safety
+    ///
+    /// The MPI may be called, now and until [`Self::close`].
+    pub unsafe fn new(mpi: &'static Mpi) -> Self {
+        let (mut keyval, world) = (0, mpi.handle(MPI_COMM_WORLD));
+        // SAFETY: as the caller says.
+        unsafe {
+            (mpi.Comm_create_keyval)(duplicate, delete, &mut keyval, null_mut());
+            let (rank, size) = mpi.place_in(world);
+            let of_world = Communicator::attribute(mix(0, 1), rank, (0..size).collect());
+            (mpi.Comm_set_attr)(world, keyval, of_world);
+            let of_self = Communicator::attribute(mix(0, 2), 0, [rank].into());
+            (mpi.Comm_set_attr)(mpi.handle(MPI_COMM_SELF), keyval, of_self);
+            let of_world = NonNull::new(of_world.cast()).expect("it was a box");
+            Self { mpi, keyval, null: mpi.handle(MPI_COMM_NULL), world: (world, of_world) }
+        }
+    }
+
+    /// # Safety
+    ///
+    /// Nothing else is called afterwards.
+    pub unsafe fn close(&self) {
+        // SAFETY: the key is ours, and is not used again.
+        unsafe { (self.mpi.Comm_free_keyval)(&mut { self.keyval }) };
+    }
+
+    /// # Safety
+    ///
+    /// The handle is null, or live while the result is used.
+    #[inline(always)]
+    pub unsafe fn get(&self, handle: Handle) -> Option<&Communicator> {
+        let handle = self.mpi.clean(handle);
+        let (mut attribute, mut is_set) = (null_mut(), 0);
+        // SAFETY: as the caller says, and an attribute goes with its handle.
+        unsafe {
+            if handle == self.world.0 {
+                return Some(self.world.1.as_ref());
+            } else if handle != self.null && handle != Handle(0) {
+                (self.mpi.Comm_get_attr)(handle, self.keyval, &mut attribute, &mut is_set);
+            }
+            attribute.cast::<Communicator>().as_ref().filter(|_| is_set != 0)
+        }
+    }
+
+    /// Gives a new intracommunicator its attribute, unless it has a rank of another job.
+    ///
+    /// # Safety
+    ///
+    /// `made` holds a handle that all of its ranks have just been given, or the null one.
+    unsafe fn adopt(&self, made: *const Handle) -> c_int {
+        let (mpi, mut key) = (self.mpi, random());
+        // SAFETY: as the caller says, and the key is eight bytes.
+        unsafe {
+            let made = mpi.read(made, 0);
+            let Some((rank, members)) = self.members(made) else { return SUCCESS };
+            match (mpi.Bcast)((&raw mut key).cast(), 8, mpi.handle(MPI_BYTE), 0, made) {
+                SUCCESS => (mpi.Comm_set_attr)(
+                    made,
+                    self.keyval,
+                    Communicator::attribute(key, rank, members),
+                ),
+                error => error,
+            }
+        }
+    }
+
+    /// This rank's number in a communicator, and those of its members in the world if all have one.
+    ///
+    /// # Safety
+    ///
+    /// The handle is live, or the null one.
+    unsafe fn members(&self, comm: Handle) -> Option<(u32, Arc<[u32]>)> {
+        if comm == self.null {
+            return None;
+        }
+        let (mpi, [mut own, mut world]) = (self.mpi, [Handle(0); 2]);
+        // SAFETY: as the caller says, and both arrays have an entry for each rank.
+        unsafe {
+            let (rank, size) = mpi.place_in(comm);
+            let ranks = Vec::from_iter(0..size.cast_signed());
+            let mut members = vec![mpi.integer(MPI_UNDEFINED); ranks.len()];
+            (mpi.Comm_group)(comm, &mut own);
+            (mpi.Comm_group)(self.world.0, &mut world);
+            (mpi.Group_translate_ranks)(
+                own,
+                size.cast_signed(),
+                ranks.as_ptr(),
+                world,
+                members.as_mut_ptr(),
+            );
+            (mpi.Group_free)(&mut own);
+            (mpi.Group_free)(&mut world);
+            Some((rank, members.into_iter().map(|it| it.try_into().ok()).collect::<Option<_>>()?))
+        }
+    }
+}
+
+/// # Safety
+///
+/// A constructor has just made the communicator from `parent`.
+pub unsafe fn adopt_child(parent: Handle, made: *const Handle) -> c_int {
+    let communicators = Layer::get().map(|layer| &layer.communicators);
+    // SAFETY: as the caller says. The children of an intracommunicator are such too.
+    unsafe {
+        communicators.filter(|all| all.get(parent).is_some()).map_or(SUCCESS, |all| all.adopt(made))
+    }
+}
+
+/// # Safety
+///
+/// `MPI_Intercomm_merge` has just made the communicator.
+pub unsafe fn adopt_merged(_: Handle, made: *const Handle) -> c_int {
+    // SAFETY: as the caller says.
+    Layer::get().map_or(SUCCESS, |layer| unsafe { layer.communicators.adopt(made) })
+}
+
+/// It needs no message, so it suits `MPI_Comm_idup` too.
+unsafe extern "C" fn duplicate(
+    _: Handle,
+    _: c_int,
+    _: *mut c_void,
+    original: Attribute,
+    copy: *mut Attribute,
+    is_copied: *mut c_int,
+) -> c_int {
+    // SAFETY: the MPI passes our attribute, and two places to be written.
+    unsafe {
+        let Communicator { key, rank, members, duplicates, .. } = &*original.cast();
+        let key = mix(*key, duplicates.fetch_add(1, Relaxed));
+        copy.write(Communicator::attribute(key, *rank, members.clone()));
+        is_copied.write(1);
+    }
+    SUCCESS
+}
+
+unsafe extern "C" fn delete(_: Handle, _: c_int, attribute: Attribute, _: *mut c_void) -> c_int {
+    // SAFETY: the attribute was a box, and its communicator takes no more calls.
+    let State { group, .. } =
+        unsafe { Box::from_raw(attribute.cast::<Communicator>()) }.state.into_inner();
+    RETIRED.lock().unwrap_or_else(PoisonError::into_inner).extend(group);
+    SUCCESS
+}

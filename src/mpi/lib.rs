@@ -1,0 +1,34 @@
+//! `libucc_mpi.so`: a PMPI layer that serves the collectives of whichever MPI the process loads.
+//!
+//! Its one rule: whether a call is served depends only on what all its ranks share. That is the
+//! communicator, the collective and the operation, and never a datatype's layout or an address.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `exports`, `interpose` | The symbols that stand before the MPI's own, and the way on to those |
+//! | `serve`, `nonblocking`, `memory` | What they do |
+//! | `call`, `decode`, `narrow` | A call's arguments: as given, in bytes, and for an MPI without large counts |
+//! | `layer`, `roll_call`, `oob`, `summary` | Start-up and shutdown |
+//! | `communicator`, `datatype`, `contents` | What is kept in the attributes of the MPI's objects |
+//! | `library`, `abi` | The MPI's functions and constants |
+
+mod abi;
+mod call;
+mod communicator;
+mod contents;
+mod datatype;
+mod decode;
+mod exports;
+mod interpose;
+mod layer;
+mod library;
+mod memory;
+mod narrow;
+mod nonblocking;
+mod oob;
+mod roll_call;
+mod serve;
+mod summary;
+
+/// Why a call is left to the MPI, for the summary.
+type Reason = &'static str;

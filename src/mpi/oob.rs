@@ -1,0 +1,78 @@
+//! Our own copy of the world, over which the ranks connect.
+
+use crate::abi::*;
+use crate::layer::private_copy;
+use crate::library::{Mpi, SUCCESS, Status};
+use std::ffi::{c_int, c_void};
+use ucc::Error;
+use ucc::native::{Oob, io_error};
+
+pub struct World {
+    pub mpi: &'static Mpi,
+    pub comm: Handle,
+    pub rank: u32,
+    size: u32,
+}
+
+impl World {
+    /// # Safety
+    ///
+    /// All ranks of the world call this, and the MPI may be called until [`Self::close`].
+    pub unsafe fn new(mpi: &'static Mpi) -> Self {
+        // SAFETY: as the caller says.
+        unsafe {
+            let comm = private_copy(mpi, MPI_COMM_WORLD);
+            let (rank, size) = mpi.place_in(comm);
+            Self { mpi, comm, rank, size }
+        }
+    }
+
+    /// # Safety
+    ///
+    /// Nothing uses the communicator afterwards.
+    pub unsafe fn close(&self) {
+        // SAFETY: as the caller says.
+        unsafe { (self.mpi.Comm_free)(&mut { self.comm }) };
+    }
+}
+
+fn check(status: c_int) -> Result<(), Error> {
+    match status {
+        SUCCESS => Ok(()),
+        _ => Err(io_error(format_args!("the MPI's allgather failed with error {status}"))),
+    }
+}
+
+/// It does not block, as MPICH would then keep a core that another rank may need.
+impl Oob for World {
+    fn rank(&self) -> u32 {
+        self.rank
+    }
+
+    fn size(&self) -> u32 {
+        self.size
+    }
+
+    unsafe fn post(&self, mine: *mut u8, all: *mut u8, len: usize) -> Result<*mut c_void, Error> {
+        let (mut request, byte, len) = (Handle(0), self.mpi.handle(MPI_BYTE), len as c_int);
+        // SAFETY: the caller vouches for the buffers.
+        check(unsafe {
+            (self.mpi.Iallgather)(mine, len, byte, all, len, byte, self.comm, &mut request)
+        })?;
+        Ok(std::ptr::without_provenance_mut(request.0))
+    }
+
+    unsafe fn test(&self, request: *mut c_void) -> Result<bool, Error> {
+        let mut has_ended = 0;
+        // SAFETY: the request is live until this says that it has ended.
+        check(unsafe {
+            (self.mpi.Test)(&mut Handle(request.addr()), &mut has_ended, &mut Status::default())
+        })?;
+        Ok(has_ended != 0)
+    }
+
+    /// The last test has done that.
+    unsafe fn free(&self, _request: *mut c_void) -> Result<(), Error> {
+        Ok(())
+    }
+}
