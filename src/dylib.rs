@@ -1,5 +1,6 @@
 //! Opens shared libraries at run time. A copy that the process has loaded is shared.
 
+use libc::dl_phdr_info;
 use libloading::os::unix::{Library, RTLD_LAZY};
 use std::ffi::{CStr, OsStr, c_int, c_void};
 use std::os::unix::ffi::OsStrExt;
@@ -29,21 +30,36 @@ pub fn holding(address: usize) -> Option<(PathBuf, *mut c_void)> {
     }
 }
 
+/// The first thing that `visit` finds in the program or one of its libraries.
+pub(crate) fn find_map<T>(mut visit: impl FnMut(&dl_phdr_info) -> Option<T>) -> Option<T> {
+    type Visit<'a> = &'a mut dyn FnMut(&dl_phdr_info) -> bool;
+    unsafe extern "C" fn call(object: *mut dl_phdr_info, _: usize, visit: *mut c_void) -> c_int {
+        // SAFETY: the loader passes a live record, and `visit` is the one below.
+        unsafe { (*visit.cast::<Visit<'_>>())(&*object) }.into()
+    }
+    let mut found = None;
+    let mut stops: Visit<'_> = &mut |object| visit(object).map(|it| found = Some(it)).is_some();
+    // SAFETY: the callback is given what it expects.
+    unsafe { libc::dl_iterate_phdr(Some(call), (&raw mut stops).cast()) };
+    found
+}
+
 /// The files of all loaded libraries, in the order in which they were loaded.
 pub fn all_loaded() -> Vec<PathBuf> {
-    unsafe extern "C" fn add(info: *mut libc::dl_phdr_info, _: usize, all: *mut c_void) -> c_int {
-        // SAFETY: the loader passes a live record with a name, and `all` is the variable below.
-        let (name, all) =
-            unsafe { (CStr::from_ptr((*info).dlpi_name), &mut *all.cast::<Vec<_>>()) };
-        all.push(PathBuf::from(OsStr::from_bytes(name.to_bytes())));
-        0
-    }
-    let mut all = Vec::<PathBuf>::new();
-    // SAFETY: the callback writes only that variable.
-    unsafe { libc::dl_iterate_phdr(Some(add), (&raw mut all).cast()) };
-    // The program itself has no name.
-    all.retain(|path| !path.as_os_str().is_empty());
+    let mut all = Vec::new();
+    find_map(|object| {
+        // SAFETY: the loader names every object. The name of the program itself is empty.
+        let name = unsafe { CStr::from_ptr(object.dlpi_name) }.to_bytes();
+        all.extend((!name.is_empty()).then(|| OsStr::from_bytes(name).into()));
+        None::<()>
+    });
     all
+}
+
+/// The first of those whose file name starts with `prefix`.
+pub(crate) fn starting_with(prefix: &str) -> Option<PathBuf> {
+    let is_it = |name: &OsStr| name.as_bytes().starts_with(prefix.as_bytes());
+    all_loaded().into_iter().find(|path| path.file_name().is_some_and(is_it))
 }
 
 fn open(name: &OsStr, flags: c_int) -> Result<libloading::Library, libloading::Error> {

@@ -1,12 +1,15 @@
-//! Starting threads, and taking a mutex where blocking will not do. Poison is ignored, as everywhere
-//! in the library.
+//! Starting threads, and taking mutexes. Poison is ignored, as everywhere in the library.
 
-use std::ffi::{c_int, c_void};
+use crate::dylib;
 use std::io;
 use std::mem::MaybeUninit;
-use std::sync::{Mutex, MutexGuard, TryLockError};
+use std::sync::{Mutex, MutexGuard, PoisonError, TryLockError};
 use std::thread::{Builder, JoinHandle};
 use std::time::Duration;
+
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 pub(crate) fn try_lock<T>(mutex: &Mutex<T>) -> Option<MutexGuard<'_, T>> {
     match mutex.try_lock() {
@@ -49,19 +52,14 @@ pub(crate) fn with_signals_blocked<T>(action: impl FnOnce() -> T) -> T {
 
 /// That of the program and of all its libraries.
 fn thread_local_bytes() -> usize {
-    unsafe extern "C" fn add(object: *mut libc::dl_phdr_info, _: usize, sum: *mut c_void) -> c_int {
-        // SAFETY: the loader vouches for the object and its headers, and `sum` is the one below.
-        unsafe {
-            let headers =
-                std::slice::from_raw_parts((*object).dlpi_phdr, (*object).dlpi_phnum.into());
-            for header in headers.iter().filter(|header| header.p_type == libc::PT_TLS) {
-                *sum.cast::<usize>() += (header.p_memsz + header.p_align) as usize;
-            }
-        }
-        0
-    }
-    let mut sum = 0usize;
-    // SAFETY: the callback only adds to `sum`.
-    unsafe { libc::dl_iterate_phdr(Some(add), (&raw mut sum).cast()) };
+    let mut sum = 0;
+    dylib::find_map(|object| {
+        // SAFETY: the loader vouches for the object's headers.
+        let headers =
+            unsafe { std::slice::from_raw_parts(object.dlpi_phdr, object.dlpi_phnum.into()) };
+        let local = headers.iter().filter(|header| header.p_type == libc::PT_TLS);
+        sum += local.map(|header| (header.p_memsz + header.p_align) as usize).sum::<usize>();
+        None::<()>
+    });
     sum
 }

@@ -6,14 +6,15 @@
 //! It is usable from the first call on, at the default level, and a line that cannot be written is
 //! dropped: there is nowhere left to report that.
 
+use crate::threads::lock;
 use std::fmt;
 use std::fs::File;
 use std::io::{self, Write};
 use std::mem::ManuallyDrop;
 use std::os::fd::{AsRawFd, FromRawFd};
 use std::panic::Location;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicU8, Ordering};
-use std::sync::{Mutex, PoisonError};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 /// How much is logged. Each level includes those before it; none of ours is finer than `Trace`.
@@ -73,7 +74,7 @@ pub(crate) fn enabled(level: Level) -> bool {
 #[track_caller]
 pub(crate) fn write(level: Level, message: fmt::Arguments<'_>) {
     let line = line(level, Location::caller(), message);
-    let destination = DESTINATION.lock().unwrap_or_else(PoisonError::into_inner);
+    let destination = lock(&DESTINATION);
     let fd = match &*destination {
         Some(named) => named.as_raw_fd(),
         None if level > Level::Warn || enabled(Level::Diag) => libc::STDOUT_FILENO,
@@ -91,7 +92,7 @@ pub(crate) fn once(level: Level, line: impl fmt::Display) {
     if !enabled(level) {
         return;
     }
-    let (mut said, line) = (SAID.lock().unwrap_or_else(PoisonError::into_inner), line.to_string());
+    let (mut said, line) = (lock(&SAID), line.to_string());
     if !said.contains(&line) {
         write(level, format_args!("{line}"));
         said.push(line);
@@ -111,7 +112,7 @@ pub(super) fn set_file(pattern: &str) -> io::Result<()> {
         // Appending lets ranks, and several libraries in one process, share a file.
         _ => Some(Box::new(File::options().append(true).create(true).open(expand(pattern))?)),
     };
-    *DESTINATION.lock().unwrap_or_else(PoisonError::into_inner) = destination;
+    *lock(&DESTINATION) = destination;
     Ok(())
 }
 
@@ -131,10 +132,7 @@ fn line(level: Level, origin: &Location<'_>, message: fmt::Arguments<'_>) -> Str
 }
 
 pub(crate) fn host_name() -> String {
-    let mut name = [0u8; 256];
-    // SAFETY: the length is that of the buffer. On failure the name stays empty.
-    unsafe { libc::gethostname(name.as_mut_ptr().cast(), name.len()) };
-    String::from_utf8_lossy(name.split(|&byte| byte == 0).next().unwrap_or_default()).into_owned()
+    rustix::system::uname().nodename().to_string_lossy().into_owned()
 }
 
 #[cfg(test)]

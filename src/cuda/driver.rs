@@ -132,7 +132,8 @@ impl Driver {
         if let Some(driver) = DRIVER.get() {
             return driver.as_ref();
         }
-        let loads = count_loads();
+        // How many libraries the process has ever loaded.
+        let loads = dylib::find_map(|object| Some(object.dlpi_adds))?;
         if loads == ABSENT_AT.load(Relaxed) {
             return None;
         }
@@ -144,17 +145,4 @@ impl Driver {
             |call: &&str| log!(Warn, "CUDA memory is not served: the driver lacks {call}");
         DRIVER.get_or_init(|| Self::bind(library).inspect_err(complain).ok()).as_ref()
     }
-}
-
-/// How many libraries the process has ever loaded.
-fn count_loads() -> u64 {
-    unsafe extern "C" fn first(info: *mut libc::dl_phdr_info, _: usize, out: *mut c_void) -> c_int {
-        // SAFETY: the loader passes a live record, and `out` is the variable below.
-        unsafe { out.cast::<u64>().write((*info).dlpi_adds) };
-        1
-    }
-    let mut loads = 0u64;
-    // SAFETY: the callback writes only that variable.
-    unsafe { libc::dl_iterate_phdr(Some(first), (&raw mut loads).cast()) };
-    loads
 }

@@ -6,9 +6,10 @@ use super::abi::*;
 use crate::engine::{AlignedBuffer, Combine};
 use crate::error::{Error, ErrorKind, Result, ensure, error};
 use crate::reduce::Datatype;
+use crate::threads::lock;
 use std::collections::BTreeMap;
 use std::ffi::c_void;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 /// The largest element that can be reduced, since a segment holds at least one.
 const ELEMENT_LIMIT: usize = 1 << 30;
@@ -27,10 +28,7 @@ unsafe impl Send for Generic {}
 unsafe impl Sync for Generic {}
 
 /// The types that exist, so that no garbage is ever taken for a handle.
-fn live_types() -> MutexGuard<'static, BTreeMap<ucc_datatype_t, Arc<Generic>>> {
-    static LIVE: Mutex<BTreeMap<ucc_datatype_t, Arc<Generic>>> = Mutex::new(BTreeMap::new());
-    LIVE.lock().unwrap_or_else(PoisonError::into_inner)
-}
+static LIVE: Mutex<BTreeMap<ucc_datatype_t, Arc<Generic>>> = Mutex::new(BTreeMap::new());
 
 #[inline(always)]
 pub(super) fn predefined(handle: ucc_datatype_t) -> Option<Datatype> {
@@ -59,13 +57,13 @@ impl Generic {
         let generic = Arc::new(Self { ops: *ops, context, size, reduces });
         let handle =
             Arc::as_ptr(&generic) as ucc_datatype_t | UCC_DATATYPE_GENERIC as ucc_datatype_t;
-        live_types().insert(handle, generic);
+        lock(&LIVE).insert(handle, generic);
         Ok(handle)
     }
 
     #[cold]
     pub fn from_handle(handle: ucc_datatype_t) -> Result<Arc<Self>> {
-        let generic = live_types().get(&handle).cloned();
+        let generic = lock(&LIVE).get(&handle).cloned();
         generic.ok_or_else(|| error!(InvalidParam, "datatype {handle:#x} is no datatype"))
     }
 
@@ -73,7 +71,7 @@ impl Generic {
     pub fn destroy(handle: ucc_datatype_t) -> Result<()> {
         if predefined(handle).is_none() {
             Self::from_handle(handle)?;
-            live_types().remove(&handle);
+            lock(&LIVE).remove(&handle);
         }
         Ok(())
     }

@@ -8,7 +8,7 @@ use crate::engine::WIRE_VERSION;
 use crate::error::{Result, ensure, error};
 use crate::hash::{digest, random};
 use crate::topo::{Rank, discover};
-use zerocopy::{FromBytes, Immutable, IntoBytes};
+use zerocopy::{FromBytes, Immutable, IntoBytes, transmute};
 
 /// The length never changes, so that any two releases get far enough to compare versions.
 #[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
@@ -31,7 +31,6 @@ pub(super) struct BootstrapRecord {
 }
 
 type Words = [u64; 15];
-const SAME_LENGTH: &str = "a record is 15 words";
 
 impl BootstrapRecord {
     pub fn new(rank: u32, settings: &Settings, location: Report) -> Self {
@@ -54,9 +53,9 @@ impl BootstrapRecord {
 
     /// Gives the records of all ranks, if they can work together.
     pub async fn exchange(self, oob: &dyn Oob) -> Result<Vec<Self>> {
-        let mine = Words::read_from_bytes(self.as_bytes()).expect(SAME_LENGTH);
+        let mine: Words = transmute!(self);
         let words = allgather(oob, &mine).await?;
-        let record = |words: &Words| Self::read_from_bytes(words.as_bytes()).expect(SAME_LENGTH);
+        let record = |&words: &Words| transmute!(words);
         let all: Vec<Self> = words.as_chunks().0.iter().map(record).collect();
 
         if let Some(rank) = all.iter().position(|other| other.version != self.version) {

@@ -13,27 +13,24 @@ pub(super) fn identity() -> u64 {
     let boot = std::fs::read("/proc/sys/kernel/random/boot_id").ok();
     let network = std::fs::read_link("/proc/self/ns/net").ok();
     let name = boot.is_none().then(HostName::of_this_host);
-    // SAFETY: the call has no requirements.
-    digest((boot, name, network, unsafe { libc::geteuid() }))
+    digest((boot, name, network, rustix::process::geteuid()))
 }
 
 /// The start of a host's name, padded with zeros.
 #[derive(Clone, Copy, Hash, FromBytes, IntoBytes, Immutable)]
 #[repr(transparent)]
-pub(super) struct HostName(pub [u64; 6]);
+pub(super) struct HostName([u8; 48]);
 
 impl HostName {
     pub fn of_this_host() -> Self {
-        let mut name = host_name().into_bytes();
-        name.resize(size_of::<Self>(), 0);
-        Self(std::array::from_fn(|word| u64::from_le_bytes(name.as_chunks().0[word])))
+        let name = host_name().into_bytes();
+        Self(std::array::from_fn(|at| name.get(at).copied().unwrap_or(0)))
     }
 }
 
 impl fmt::Display for HostName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let bytes = self.0.iter().flat_map(|word| word.to_le_bytes()).take_while(|&byte| byte != 0);
-        f.write_str(&String::from_utf8_lossy(&bytes.collect::<Vec<_>>()))
+        f.write_str(String::from_utf8_lossy(&self.0).trim_end_matches('\0'))
     }
 }
 

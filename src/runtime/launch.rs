@@ -4,11 +4,12 @@
 
 use std::os::fd::FromRawFd;
 use std::os::unix::net::UnixStream;
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Mutex, OnceLock};
 use std::{env, io};
 
 use super::launch_wire::{Channel, Frame, Packet, TICKET_VARIABLE, Ticket, socket_inode};
 use crate::error::{Error, Result, ensure, error};
+use crate::threads::lock;
 
 /// The ranks that were started together.
 pub(crate) struct Job {
@@ -120,10 +121,6 @@ impl Drop for Allgather {
             link.unwanted += 1;
         }
     }
-}
-
-fn lock(link: &Mutex<Link>) -> MutexGuard<'_, Link> {
-    link.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn lost(cause: io::Error) -> Error {

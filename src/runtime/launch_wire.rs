@@ -3,6 +3,8 @@
 //! For each allgather a rank sends one [`Frame`] with its block, and gets one back: all blocks in
 //! rank order, or the reason why there are none. Both ends are on one host, and neither blocks.
 
+use rustix::io::Errno;
+use rustix::net::{SendFlags, send};
 use std::collections::VecDeque;
 use std::io::{self, Read};
 use std::mem::{self, MaybeUninit};
@@ -118,21 +120,18 @@ impl Channel {
     pub fn flush(&mut self) -> io::Result<()> {
         while let Some(Packet(bytes)) = self.outgoing.front() {
             let rest = &bytes[self.sent..];
-            // SAFETY: `rest` is readable. NOSIGNAL spares the client's process a SIGPIPE.
-            let sent = unsafe {
-                libc::send(self.as_raw_fd(), rest.as_ptr().cast(), rest.len(), libc::MSG_NOSIGNAL)
-            };
-            match usize::try_from(sent).map_err(|_| io::Error::last_os_error()) {
+            // NOSIGNAL spares the client's process a SIGPIPE.
+            match send(&self.socket, rest, SendFlags::NOSIGNAL) {
                 Ok(sent) if sent < rest.len() => self.sent += sent,
                 Ok(_) => {
                     self.outgoing.pop_front();
                     self.sent = 0;
                 }
-                Err(error) if error.kind() == io::ErrorKind::WouldBlock => break,
+                Err(Errno::AGAIN) => break,
                 Err(error) => {
                     self.outgoing.clear();
                     self.sent = 0;
-                    return Err(error);
+                    return Err(error.into());
                 }
             }
         }

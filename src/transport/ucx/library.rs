@@ -3,36 +3,21 @@
 use super::sys::*;
 use crate::dylib;
 use crate::error::{Result, error};
-use std::ffi::{CStr, OsStr, OsString, c_char, c_int, c_uint, c_void};
-use std::os::unix::ffi::OsStrExt;
+use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::ptr::{null, null_mut};
 use std::sync::{Mutex, OnceLock};
 
 pub(super) fn load() -> Result<&'static Ucp> {
     static UCP: OnceLock<Result<Ucp>> = OnceLock::new();
     let ucp = UCP.get_or_init(|| {
-        let name = renamed_copy().unwrap_or("libucp.so.0".into());
+        // A Python wheel brings its own along, with a name such as `libucp-1a2b3c4d.so.0`.
+        let name = dylib::starting_with("libucp-").unwrap_or("libucp.so.0".into());
         keeping_signal_handlers(|| dylib::load(name))
             // SAFETY: the bindings are those of UCX 1.13, whose ABI every later version keeps.
             .and_then(|library| unsafe { Ucp::from_library(library) })
             .map_err(|why| error!(NotFound, "cannot load UCX 1.13 or later: {why}"))
     });
     ucp.as_ref().map_err(Clone::clone)
-}
-
-/// A loaded UCX with a name such as `libucp-1a2b3c4d.so.0`, as a Python wheel brings along.
-fn renamed_copy() -> Option<OsString> {
-    unsafe extern "C" fn visit(it: *mut libc::dl_phdr_info, _: usize, found: *mut c_void) -> c_int {
-        // SAFETY: the loader names every object, and `found` is the variable below.
-        let (path, found) = unsafe { (CStr::from_ptr((*it).dlpi_name), &mut *found.cast()) };
-        let file = path.to_bytes().rsplit(|&byte| byte == b'/').next().unwrap_or_default();
-        *found = file.starts_with(b"libucp-").then(|| OsStr::from_bytes(path.to_bytes()).into());
-        Option::<OsString>::is_some(found).into()
-    }
-    let mut found: Option<OsString> = None;
-    // SAFETY: the callback is given what it expects.
-    unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut found).cast()) };
-    found
 }
 
 /// As it is loaded, UCX takes the signals of faults and SIGHUP, and sets an alternate stack.
