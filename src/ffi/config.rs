@@ -35,7 +35,7 @@ pub unsafe extern "C" fn ucc_lib_config_read(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ucc_lib_config_release(config: ucc_lib_config_h) {
     // SAFETY: the caller gives the handle up.
-    unsafe { release(config.cast()) }
+    _ = unsafe { free(config.cast::<Config>(), "config") };
 }
 
 /// Prints the library's settings.
@@ -98,7 +98,7 @@ pub unsafe extern "C" fn ucc_context_config_read(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ucc_context_config_release(config: ucc_context_config_h) {
     // SAFETY: the caller gives the handle up.
-    unsafe { release(config.cast()) }
+    _ = unsafe { free(config.cast::<Config>(), "config") };
 }
 
 /// Prints a context's settings.
@@ -151,15 +151,6 @@ unsafe fn create<H>(out: *mut *mut H, read: impl FnOnce() -> Result<Config>) -> 
     let store = |config: *mut Config| unsafe { out.write(config.cast()) };
     store(core::ptr::null_mut());
     read().map(|config| store(Box::into_raw(Box::new(config))))
-}
-
-/// # Safety
-/// `config` is NULL, or comes from `create` and is not used again.
-unsafe fn release(config: *mut Config) {
-    if !config.is_null() {
-        // SAFETY: `create` made it from a box.
-        drop(unsafe { Box::from_raw(config) });
-    }
 }
 
 fn detail(flags: Raw<ucc_config_print_flags_t>) -> Detail {

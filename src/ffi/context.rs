@@ -101,22 +101,18 @@ pub unsafe extern "C" fn ucc_context_get_attr(
         // SAFETY: the caller vouches for both.
         let (context, attr) =
             unsafe { (object(context)?, non_null(context_attr, "context_attr")?.as_mut()) };
-        if UCC_CONTEXT_ATTR_FIELD_TYPE.is_in(attr.mask) {
-            attr.r#type =
-                if context.exclusive { UCC_CONTEXT_EXCLUSIVE } else { UCC_CONTEXT_SHARED }.into();
-        }
-        if UCC_CONTEXT_ATTR_FIELD_SYNC_TYPE.is_in(attr.mask) {
-            attr.sync_type = UCC_NO_SYNC_COLLECTIVES.into();
-        }
-        if UCC_CONTEXT_ATTR_FIELD_CTX_ADDR.is_in(attr.mask) {
-            attr.ctx_addr = (&raw const context.address).cast_mut().cast();
-        }
-        if UCC_CONTEXT_ATTR_FIELD_CTX_ADDR_LEN.is_in(attr.mask) {
-            attr.ctx_addr_len = size_of_val(&context.address);
-        }
-        if UCC_CONTEXT_ATTR_FIELD_WORK_BUFFER_SIZE.is_in(attr.mask) {
-            attr.global_work_buffer_size = WORK_BUFFER_WORDS;
-        }
+        let kind = if context.exclusive { UCC_CONTEXT_EXCLUSIVE } else { UCC_CONTEXT_SHARED };
+        let (mask, address) = (attr.mask, (&raw const context.address).cast_mut().cast());
+        let (len, words) = (size_of_val(&context.address), WORK_BUFFER_WORDS);
+        UCC_CONTEXT_ATTR_FIELD_TYPE.fill(mask, &mut attr.r#type, kind);
+        UCC_CONTEXT_ATTR_FIELD_SYNC_TYPE.fill(mask, &mut attr.sync_type, UCC_NO_SYNC_COLLECTIVES);
+        UCC_CONTEXT_ATTR_FIELD_CTX_ADDR.fill(mask, &mut attr.ctx_addr, address);
+        UCC_CONTEXT_ATTR_FIELD_CTX_ADDR_LEN.fill(mask, &mut attr.ctx_addr_len, len);
+        UCC_CONTEXT_ATTR_FIELD_WORK_BUFFER_SIZE.fill(
+            mask,
+            &mut attr.global_work_buffer_size,
+            words,
+        );
         Ok(())
     })
 }

@@ -4,10 +4,11 @@ use super::*;
 use crate::cuda::ClientStream;
 use crate::error::{Result, ensure, error};
 use crate::runtime::Ee;
+use crate::threads::lock;
 use std::cell::Cell;
 use std::collections::VecDeque;
 use std::rc::Rc;
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Condvar, Mutex, PoisonError};
 
 /// What a `ucc_ee_h` is.
 pub(super) struct Engine {
@@ -24,12 +25,6 @@ struct Events {
     /// Those that the client points to, until it acknowledges them. Unlike a `Box`, an `Rc` may be
     /// moved meanwhile.
     unacknowledged: Vec<Rc<Cell<ucc_ev_t>>>,
-}
-
-impl Engine {
-    fn events(&self) -> MutexGuard<'_, Events> {
-        self.events.lock().unwrap_or_else(PoisonError::into_inner)
-    }
 }
 
 /// Creates an execution engine: a CUDA stream or a thread. The first for a GPU loads all kernels,
@@ -73,11 +68,8 @@ pub unsafe extern "C" fn ucc_ee_create(
 /// `ee` is live, and is not used again.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ucc_ee_destroy(ee: ucc_ee_h) -> ucc_status_t {
-    guard("ucc_ee_destroy", || {
-        // SAFETY: a live handle is a box from `ucc_ee_create`, and is not used again.
-        drop(unsafe { Box::from_raw(non_null(ee, "the engine")?.cast::<Engine>().as_ptr()) });
-        Ok(())
-    })
+    // SAFETY: a live handle is a box from `ucc_ee_create`, and is not used again.
+    guard("ucc_ee_destroy", || unsafe { free(ee.cast::<Engine>(), "the engine") })
 }
 
 /// Lends the oldest event of an engine, or returns `UCC_ERR_NOT_FOUND`. There is one
@@ -89,7 +81,7 @@ pub unsafe extern "C" fn ucc_ee_destroy(ee: ucc_ee_h) -> ucc_status_t {
 pub unsafe extern "C" fn ucc_ee_get_event(ee: ucc_ee_h, ev: *mut *mut ucc_ev_t) -> ucc_status_t {
     guard_status("ucc_ee_get_event", || {
         // SAFETY: the caller vouches for the handle.
-        let (mut events, out) = (unsafe { object(ee) }?.events(), non_null(ev, "ev")?);
+        let (mut events, out) = (lock(&unsafe { object(ee) }?.events), non_null(ev, "ev")?);
         let Some(event) = events.queued.pop_front() else { return Ok(UCC_ERR_NOT_FOUND) };
         let event = Rc::new(Cell::new(event));
         // SAFETY: the caller says that `ev` is writable.
@@ -107,7 +99,7 @@ pub unsafe extern "C" fn ucc_ee_get_event(ee: ucc_ee_h, ev: *mut *mut ucc_ev_t) 
 pub unsafe extern "C" fn ucc_ee_ack_event(ee: ucc_ee_h, ev: *mut ucc_ev_t) -> ucc_status_t {
     guard("ucc_ee_ack_event", || {
         // SAFETY: the caller vouches for the handle.
-        let events = &mut unsafe { object(ee) }?.events().unacknowledged;
+        let events = &mut lock(&unsafe { object(ee) }?.events).unacknowledged;
         let at = events.iter().position(|event| Cell::as_ptr(event) == ev);
         let at = at.ok_or_else(|| error!(InvalidParam, "the engine has not lent this event"))?;
         events.swap_remove(at);
@@ -137,7 +129,7 @@ pub unsafe extern "C" fn ucc_ee_wait(ee: ucc_ee_h, ev: *mut ucc_ev_t) -> ucc_sta
         // SAFETY: the caller vouches for the handle.
         let (engine, out) = (unsafe { object(ee) }?, non_null(ev, "ev")?);
         let must_wait = |events: &mut Events| engine.threaded && events.queued.is_empty();
-        let events = engine.arrival.wait_while(engine.events(), must_wait);
+        let events = engine.arrival.wait_while(lock(&engine.events), must_wait);
         let event = events.unwrap_or_else(PoisonError::into_inner).queued.pop_front();
         let Some(event) = event else { return Ok(UCC_ERR_NOT_FOUND) };
         // SAFETY: the caller says that `ev` is writable.
@@ -163,7 +155,7 @@ pub unsafe extern "C" fn ucc_collective_triggered_post(
         // SAFETY: as above.
         unsafe { object(req) }?.post_on(&engine.ee)?;
         let ev_type = UCC_EVENT_COLLECTIVE_POST.into();
-        engine.events().queued.push_back(ucc_ev_t { ev_type, req, ..Default::default() });
+        lock(&engine.events).queued.push_back(ucc_ev_t { ev_type, req, ..Default::default() });
         engine.arrival.notify_one();
         Ok(())
     })

@@ -35,6 +35,15 @@ pub(super) fn non_null<T>(pointer: *const T, name: &'static str) -> Result<NonNu
     NonNull::new(pointer.cast_mut()).ok_or_else(|| null_argument(name))
 }
 
+/// Frees what a handle points to, and refuses a NULL one by its name.
+///
+/// # Safety
+/// `handle` is NULL, or comes from a `Box` and is not used again.
+pub(super) unsafe fn free<T>(handle: *mut T, name: &'static str) -> Result<()> {
+    // SAFETY: as the caller says.
+    non_null(handle, name).map(|handle| drop(unsafe { Box::from_raw(handle.as_ptr()) }))
+}
+
 /// Refuses a `field` whose value is outside its enum, as being no `what`.
 pub(super) fn enumerator<E: CEnum>(raw: Raw<E>, field: &str, what: &str) -> Result<E> {
     raw.get().ok_or_else(|| error!(InvalidParam, "{field} {raw:?} is no {what}"))

@@ -53,11 +53,8 @@ pub unsafe extern "C" fn ucc_init_version(
 /// `lib_p` is live, and is not used again.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ucc_finalize(lib_p: ucc_lib_h) -> ucc_status_t {
-    guard("ucc_finalize", || {
-        // SAFETY: a live handle is a box from `ucc_init_version`.
-        drop(unsafe { Box::from_raw(non_null(lib_p, "lib_p")?.cast::<Library>().as_ptr()) });
-        Ok(())
-    })
+    // SAFETY: a live handle is a box from `ucc_init_version`.
+    guard("ucc_finalize", || unsafe { free(lib_p.cast::<Library>(), "lib_p") })
 }
 
 /// Fills in the fields that `lib_attr->mask` selects.
@@ -72,19 +69,12 @@ pub unsafe extern "C" fn ucc_lib_get_attr(
     guard("ucc_lib_get_attr", || {
         // SAFETY: the caller vouches for both.
         let (library, attr) = unsafe { (object(lib_p)?, non_null(lib_attr, "lib_attr")?.as_mut()) };
-        if UCC_LIB_ATTR_FIELD_THREAD_MODE.is_in(attr.mask) {
-            attr.thread_mode = library.thread_mode.into();
-        }
-        if UCC_LIB_ATTR_FIELD_COLL_TYPES.is_in(attr.mask) {
-            attr.coll_types = u16::MAX.into();
-        }
-        if UCC_LIB_ATTR_FIELD_REDUCTION_TYPES.is_in(attr.mask) {
-            let served = Op::ALL.into_iter().filter(|op| !matches!(op, Op::Maxloc | Op::Minloc));
-            attr.reduction_types = served.map(|op| 1 << op as u32).sum();
-        }
-        if UCC_LIB_ATTR_FIELD_SYNC_TYPE.is_in(attr.mask) {
-            attr.sync_type = UCC_NO_SYNC_COLLECTIVES.into();
-        }
+        let served = Op::ALL.into_iter().filter(|op| !matches!(op, Op::Maxloc | Op::Minloc));
+        let (mask, ops) = (attr.mask, served.map(|op| 1 << op as u32).sum::<u64>());
+        UCC_LIB_ATTR_FIELD_THREAD_MODE.fill(mask, &mut attr.thread_mode, library.thread_mode);
+        UCC_LIB_ATTR_FIELD_COLL_TYPES.fill(mask, &mut attr.coll_types, u16::MAX);
+        UCC_LIB_ATTR_FIELD_REDUCTION_TYPES.fill(mask, &mut attr.reduction_types, ops);
+        UCC_LIB_ATTR_FIELD_SYNC_TYPE.fill(mask, &mut attr.sync_type, UCC_NO_SYNC_COLLECTIVES);
         Ok(())
     })
 }

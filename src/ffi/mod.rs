@@ -30,7 +30,7 @@ mod team;
 mod version;
 mod wait_hook;
 
-use guard::{enumerator, guard, guard_status, non_null};
+use guard::{enumerator, free, guard, guard_status, non_null};
 use handle::object;
 
 pub use abi::*;

@@ -3,42 +3,25 @@
 
 use crate::dylib;
 use libloading::Library;
-use std::ffi::{CStr, c_int, c_void};
+use std::ffi::{c_int, c_void};
 use std::ptr::{NonNull, null_mut};
 
-/// A shared library that the process has loaded.
-struct SharedObject {
-    library: Library,
-    base: *mut c_void,
-}
-
-impl SharedObject {
-    /// `None` if the function is in the program itself.
-    fn holding(function: *const c_void) -> Option<Self> {
-        let (path, base) = dylib::holding(function.addr())?;
-        Some(Self { library: dylib::find(path)?, base })
-    }
-
-    /// A symbol of the library, or of one that it depends on.
-    fn symbol(&self, name: &CStr) -> Option<NonNull<c_void>> {
-        // SAFETY: every symbol has an address.
-        NonNull::new(unsafe { self.function(name) }?)
-    }
-
-    /// # Safety
-    ///
-    /// `F` is the pointer type of that function, and is not called after the library is unloaded.
-    unsafe fn function<F: Copy>(&self, name: &CStr) -> Option<F> {
-        // SAFETY: as the caller says.
-        unsafe { self.library.get(name.to_bytes_with_nul()) }.ok().map(|symbol| *symbol)
-    }
+/// A symbol of a library, or of one that it depends on.
+///
+/// # Safety
+///
+/// `T` is its address or a pointer to it, which is not followed after the library is unloaded.
+unsafe fn symbol<T: Copy>(library: &Library, name: &str) -> Option<T> {
+    // SAFETY: as the caller says.
+    unsafe { library.get(name.as_bytes()) }.ok().map(|symbol| *symbol)
 }
 
 /// Whether a function is part of an MPI library, and not of a program or library that uses one.
 pub(super) fn is_part_of_mpi(function: *const c_void) -> bool {
-    SharedObject::holding(function).is_some_and(|object| {
-        let init = object.symbol(c"PMPI_Init").and_then(|init| dylib::holding(init.addr().get()));
-        init.is_some_and(|(_, base)| base == object.base)
+    dylib::holding(function.addr()).is_some_and(|(path, base)| {
+        // SAFETY: every symbol has an address.
+        let init = dylib::find(path).and_then(|library| unsafe { symbol(&library, "PMPI_Init") });
+        init.and_then(dylib::holding).is_some_and(|(_, holder)| holder == base)
     })
 }
 
@@ -57,30 +40,30 @@ pub(super) unsafe fn spans_jobs(callback: *const c_void, comm: *mut c_void) -> O
     /// The Fortran handle of `MPI_COMM_WORLD`.
     const WORLD: c_int = 0;
 
-    let mpi = SharedObject::holding(callback)?;
+    let mpi = &dylib::find(dylib::holding(callback.addr())?.0)?;
     // SAFETY: the callback is Open MPI's, as its library has these symbols. The first is an `int`,
     // and the others have the types of Open MPI's `mpi.h`. They get a communicator, checked by its
     // class, and only while MPI may be called. All are local calls.
     unsafe {
         // Comparing groups takes quadratic time, which a job that never connects is spared.
-        if mpi.symbol(c"ompi_comm_num_dyncomm")?.cast::<c_int>().read_volatile() == 0 {
+        if symbol::<*const c_int>(mpi, "ompi_comm_num_dyncomm")?.read_volatile() == 0 {
             return Some(false);
         }
         let (mut initialized, mut finalized) = (0, 0);
-        mpi.function::<Update<c_int>>(c"PMPI_Initialized")?(&mut initialized);
-        mpi.function::<Update<c_int>>(c"PMPI_Finalized")?(&mut finalized);
+        symbol::<Update<c_int>>(mpi, "PMPI_Initialized")?(&mut initialized);
+        symbol::<Update<c_int>>(mpi, "PMPI_Finalized")?(&mut finalized);
         if initialized == 0 || finalized != 0 {
             return None;
         }
-        let world = mpi.function::<unsafe extern "C" fn(c_int) -> Handle>(c"PMPI_Comm_f2c")?(WORLD);
+        let world = symbol::<unsafe extern "C" fn(c_int) -> Handle>(mpi, "PMPI_Comm_f2c")?(WORLD);
         // Each object of Open MPI begins with its class.
         if NonNull::new(comm)?.cast::<usize>().read() != world.cast::<usize>().read() {
             return None;
         }
-        let group_of: Query<Handle> = mpi.function(c"PMPI_Comm_group")?;
-        let difference: Combine = mpi.function(c"PMPI_Group_difference")?;
-        let size_of: Query<c_int> = mpi.function(c"PMPI_Group_size")?;
-        let free: Update<Handle> = mpi.function(c"PMPI_Group_free")?;
+        let group_of: Query<Handle> = symbol(mpi, "PMPI_Comm_group")?;
+        let difference: Combine = symbol(mpi, "PMPI_Group_difference")?;
+        let size_of: Query<c_int> = symbol(mpi, "PMPI_Group_size")?;
+        let free: Update<Handle> = symbol(mpi, "PMPI_Group_free")?;
 
         let ([mut members, mut job, mut outsiders], mut count) = ([null_mut(); 3], 0);
         let answered = group_of(comm, &mut members) == 0

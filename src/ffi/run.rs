@@ -96,11 +96,6 @@ unsafe extern "C" fn req_test(request: *mut c_void) -> Raw<ucc_status_t> {
 /// # Safety
 /// As for [`req_test`].
 unsafe extern "C" fn req_free(request: *mut c_void) -> Raw<ucc_status_t> {
-    let status = guard("uccx_run_oob req_free", || {
-        let request = non_null(request, "request")?.cast::<Request>();
-        // SAFETY: the caller's promise.
-        drop(unsafe { Box::from_raw(request.as_ptr()) });
-        Ok(())
-    });
-    status.into()
+    // SAFETY: the caller's promise.
+    guard("uccx_run_oob req_free", || unsafe { free(request.cast::<Request>(), "request") }).into()
 }

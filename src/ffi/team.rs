@@ -66,29 +66,16 @@ pub unsafe extern "C" fn ucc_team_get_attr(
     guard("ucc_team_get_attr", || {
         // SAFETY: the caller vouches for both.
         let (team, attr) = unsafe { (object(team)?, non_null(team_attr, "team_attr")?.as_mut()) };
-        let member = team.membership()?;
-        if UCC_TEAM_ATTR_FIELD_POST_ORDERING.is_in(attr.mask) {
-            attr.ordering = UCC_COLLECTIVE_INIT_ORDERED.into();
-        }
-        if UCC_TEAM_ATTR_FIELD_OUTSTANDING_CALLS.is_in(attr.mask) {
-            attr.outstanding_colls = u32::MAX.into();
-        }
-        if UCC_TEAM_ATTR_FIELD_EP.is_in(attr.mask) {
-            attr.ep = member.rank.0.into();
-        }
-        if UCC_TEAM_ATTR_FIELD_EP_RANGE.is_in(attr.mask) {
-            attr.ep_range = UCC_COLLECTIVE_EP_RANGE_CONTIG.into();
-        }
-        if UCC_TEAM_ATTR_FIELD_SYNC_TYPE.is_in(attr.mask) {
-            attr.sync_type = UCC_NO_SYNC_COLLECTIVES.into();
-        }
-        if UCC_TEAM_ATTR_FIELD_MEM_PARAMS.is_in(attr.mask) {
-            attr.mem_params = ucc_mem_map_params_t::default();
-        }
-        if UCC_TEAM_ATTR_FIELD_SIZE.is_in(attr.mask) {
-            attr.size = member.size;
-        }
-        if UCC_TEAM_ATTR_FIELD_EPS.is_in(attr.mask) {
+        let (mask, member) = (attr.mask, team.membership()?);
+        let (ordering, no_memory) = (UCC_COLLECTIVE_INIT_ORDERED, ucc_mem_map_params_t::default());
+        UCC_TEAM_ATTR_FIELD_POST_ORDERING.fill(mask, &mut attr.ordering, ordering);
+        UCC_TEAM_ATTR_FIELD_OUTSTANDING_CALLS.fill(mask, &mut attr.outstanding_colls, u32::MAX);
+        UCC_TEAM_ATTR_FIELD_EP.fill(mask, &mut attr.ep, member.rank.0);
+        UCC_TEAM_ATTR_FIELD_EP_RANGE.fill(mask, &mut attr.ep_range, UCC_COLLECTIVE_EP_RANGE_CONTIG);
+        UCC_TEAM_ATTR_FIELD_SYNC_TYPE.fill(mask, &mut attr.sync_type, UCC_NO_SYNC_COLLECTIVES);
+        UCC_TEAM_ATTR_FIELD_MEM_PARAMS.fill(mask, &mut attr.mem_params, no_memory);
+        UCC_TEAM_ATTR_FIELD_SIZE.fill(mask, &mut attr.size, member.size);
+        if UCC_TEAM_ATTR_FIELD_EPS.is_in(mask) {
             attr.eps = team.endpoints()?.as_ptr().cast_mut();
         }
         Ok(())

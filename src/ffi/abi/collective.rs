@@ -1,8 +1,5 @@
 //! The arguments of a collective.
 
-use core::ffi::c_void;
-
-use super::raw::{bits, checked, zeroed};
 use super::*;
 
 pub use ucc_coll_args_field::*;

@@ -1,8 +1,5 @@
 //! Parameters and attributes of a context, the out-of-band exchange, and mapped memory.
 
-use core::ffi::c_void;
-
-use super::raw::{bits, checked};
 use super::*;
 
 pub use ucc_context_attr_field::*;

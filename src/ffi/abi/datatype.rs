@@ -1,8 +1,5 @@
 //! Element types and reductions.
 
-use core::ffi::c_void;
-
-use super::raw::{bits, checked};
 use super::*;
 
 pub use ucc_generic_dt_ops_field::*;

@@ -1,8 +1,5 @@
 //! Handles and scalars: the types of `ucc_def.h`.
 
-use core::ffi::c_void;
-
-use super::raw::{bits, checked};
 use super::*;
 
 pub use ucc_config_print_flags_t::*;

@@ -1,8 +1,5 @@
 //! Execution engines and their events.
 
-use core::ffi::c_void;
-
-use super::raw::{bits, checked};
 use super::*;
 
 pub use ucc_ee_type_t::*;

@@ -1,6 +1,5 @@
 //! Pins every size, alignment and offset to libucc 1.8's on 64-bit Linux.
 
-use core::ffi::c_int;
 use core::mem::offset_of;
 
 use static_assertions::{assert_eq_size, const_assert_eq};

@@ -1,6 +1,5 @@
 //! Parameters and attributes of a library instance.
 
-use super::raw::{bits, checked};
 use super::*;
 
 pub use ucc_coll_sync_type_t::*;

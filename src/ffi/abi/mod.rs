@@ -20,6 +20,8 @@ mod status;
 mod team;
 mod version;
 
+use core::ffi::{c_char, c_int, c_void};
+use raw::{bits, checked, zeroed};
 use zerocopy::TryFromBytes;
 
 pub use collective::*;

@@ -1,8 +1,5 @@
 //! Parameters and results of the planners.
 
-use core::ffi::c_char;
-
-use super::raw::{bits, checked};
 use super::*;
 
 pub use uccx_deal_params_field::*;

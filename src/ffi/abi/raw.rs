@@ -107,6 +107,13 @@ macro_rules! bits {
             pub const fn is_in(self, mask: u64) -> bool {
                 mask & self.bit() != 0
             }
+
+            /// Sets the field that this selects, if `mask` asks for it.
+            pub fn fill<T>(self, mask: u64, field: &mut T, value: impl Into<T>) {
+                if self.is_in(mask) {
+                    *field = value.into();
+                }
+            }
         }
 
         impl core::ops::BitOr for $enum {

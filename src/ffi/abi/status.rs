@@ -1,6 +1,5 @@
 //! The outcome of a call: the types of `ucc_status.h`.
 
-use super::raw::checked;
 use super::*;
 
 pub use ucc_status_t::*;

@@ -1,8 +1,5 @@
 //! Parameters and attributes of a team.
 
-use core::ffi::{c_int, c_void};
-
-use super::raw::{bits, checked, zeroed};
 use super::*;
 
 pub use ucc_ep_map_type_t::*;
