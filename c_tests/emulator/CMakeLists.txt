@@ -40,7 +40,7 @@ function(add_host_kernels name source)
   add_library(${name} MODULE "${source}" $<TARGET_OBJECTS:emu_grid>)
   set_source_files_properties("${source}" PROPERTIES LANGUAGE CXX)
   target_compile_options(${name} PRIVATE -include kernels/shim.h -fno-strict-aliasing
-    -fsanitize=alignment -fno-sanitize-recover=alignment)
+    -Wno-unknown-pragmas -fsanitize=alignment -fno-sanitize-recover=alignment)
   target_link_options(${name} PRIVATE LINKER:-z,defs)
 endfunction()
 

@@ -14,19 +14,12 @@ struct Launch {
     unsigned ranks;
 };
 
-#ifdef __CUDA_ARCH__
 #define INLINE __device__ __forceinline__
 // Unrolling buys nothing at full occupancy, and would multiply the size of the PTX.
 #define ROLLED _Pragma("unroll 1")
 #define UNROLLED _Pragma("unroll")
 // Otherwise indexing `inputs` makes every thread copy the parameter to local memory.
 #define IN_PLACE __grid_constant__
-#else
-#define INLINE inline
-#define ROLLED
-#define UNROLLED
-#define IN_PLACE
-#endif
 
 namespace kernels {
 
@@ -42,7 +35,6 @@ typedef unsigned long long uint64;
 typedef unsigned __int128 uint128;
 typedef float float32;
 typedef double float64;
-struct float16 { uint16 bits; };
 struct bfloat16 { uint16 bits; };
 template <class T> struct Complex { T re, im; };
 typedef Complex<float> float32_complex;
@@ -74,7 +66,10 @@ INLINE void narrow(bfloat16 &to, float x)
     to.bits = (uint16)(x != x ? 0x7fc0 : round_off(recast<uint32>(x), 16));
 }
 
+// On the host, the emulator brings its own.
 #ifdef __CUDA_ARCH__
+struct float16 { uint16 bits; };
+
 INLINE float widen(float16 x)
 {
     float wide;
@@ -83,26 +78,6 @@ INLINE float widen(float16 x)
 }
 
 INLINE void narrow(float16 &to, float x) { asm("cvt.rn.f16.f32 %0, %1;" : "=h"(to.bits) : "f"(x)); }
-#else
-INLINE float widen(float16 x)
-{
-    uint32 shifted = (x.bits & 0x7fffu) << 13;
-    float size = shifted >= 0x7c00u << 13 ? recast<float>(shifted | 0x7f800000u)
-                                          : recast<float>(shifted) * 0x1p112f;
-    return x.bits & 0x8000 ? -size : size;
-}
-
-INLINE void narrow(float16 &to, float x)
-{
-    uint32 sign = recast<uint32>(x) >> 16 & 0x8000, bits = recast<uint32>(x) & 0x7fffffff;
-    float size = recast<float>(bits);
-    // The last place of 0.5 is worth one least subnormal, so the addition does the rounding.
-    bits = x != x           ? 0x7e00
-           : size >= 65520  ? 0x7c00
-           : size < 0x1p-14 ? recast<uint32>(size + 0.5f) - recast<uint32>(0.5f)
-                            : round_off(bits - (112u << 23), 13);
-    to.bits = (uint16)(sign | bits);
-}
 #endif
 
 template <class T> INLINE T greater(T a, T b) { return a > b ? a : b; }

@@ -6,6 +6,7 @@
 #define __global__ __attribute__((visibility("default")))
 #define __device__
 #define __host__
+#define __grid_constant__
 #define __forceinline__ inline
 #define __launch_bounds__(...)
 #define __align__(bytes) __attribute__((aligned(bytes)))
@@ -30,3 +31,28 @@ inline double __dadd_rn(double a, double b) { return a + b; }
 inline double __dsub_rn(double a, double b) { return a - b; }
 inline double __dmul_rn(double a, double b) { return a * b; }
 inline double __ddiv_rn(double a, double b) { return a / b; }
+
+// Half precision, which a GPU converts in one instruction.
+namespace kernels {
+
+struct float16 { unsigned short bits; };
+
+inline float widen(float16 x) {
+    unsigned shifted = (x.bits & 0x7fffu) << 13;
+    float size = shifted >= 0x7c00u << 13 ? __uint_as_float(shifted | 0x7f800000u)
+                                          : __uint_as_float(shifted) * 0x1p112f;
+    return x.bits & 0x8000 ? -size : size;
+}
+
+inline void narrow(float16 &to, float x) {
+    unsigned sign = __float_as_uint(x) >> 16 & 0x8000, bits = __float_as_uint(x) & 0x7fffffff;
+    float size = __uint_as_float(bits);
+    // The last place of 0.5 is worth one least subnormal, so the addition does the rounding.
+    bits = x != x           ? 0x7e00
+           : size >= 65520  ? 0x7c00
+           : size < 0x1p-14 ? __float_as_uint(size + 0.5f) - __float_as_uint(0.5f)
+                            : (bits - (112u << 23) + 0xfff + (bits >> 13 & 1)) >> 13;
+    to.bits = (unsigned short)(sign | bits);
+}
+
+} // namespace kernels
