@@ -4,9 +4,10 @@ use super::driver::{Driver, DriverResult};
 use super::pointer::DeviceLocation;
 use crate::config::log::log;
 use crate::error::{Result, ensure, error};
-use cudarc::driver::sys::CUcontext;
+use cudarc::driver::sys::{CUcontext, CUdevice};
 use std::cell::OnceCell;
 use std::ptr::null_mut;
+use std::rc::Rc;
 
 pub(crate) struct CudaContext {
     pub driver: &'static Driver,
@@ -27,18 +28,13 @@ impl CudaContext {
         if !context.is_null() {
             return Ok(context);
         }
-        let (mut device, mut flags, mut active) = (0, 0, 0);
-        // SAFETY: these write only the variables given. An active context has another holder, so
-        // the release leaves it alive.
-        unsafe {
-            driver.cuDeviceGet(&mut device, ordinal).check()?;
-            driver.cuDevicePrimaryCtxGetState(device, &mut flags, &mut active).check()?;
-            if active == 0 {
-                driver.cuCtxGetCurrent(&mut context).check()?;
-            } else {
-                driver.cuDevicePrimaryCtxRetain(&mut context, device).check()?;
-                driver.cuDevicePrimaryCtxRelease_v2(device).check()?;
-            }
+        let mut device = 0;
+        // SAFETY: it writes only the device.
+        unsafe { driver.cuDeviceGet(&mut device, ordinal) }.check()?;
+        match primary_context(driver, device)? {
+            Some(primary) => context = primary,
+            // SAFETY: it writes only the context.
+            None => unsafe { driver.cuCtxGetCurrent(&mut context) }.check()?,
         }
         ensure!(
             !context.is_null(),
@@ -50,19 +46,15 @@ impl CudaContext {
 
     /// Its GPU's UUID, if it is the context that libraries on the CUDA runtime work in.
     pub fn primary_uuid(&self) -> Result<u128> {
-        let (mut device, mut flags, mut active, mut primary) = (0, 0, 0, null_mut());
-        let mut uuid = 0u128;
-        // SAFETY: as in `handle_for`, and a UUID is 16 bytes.
-        self.enter(|driver| unsafe {
+        let (mut device, mut uuid) = (0, 0u128);
+        // SAFETY: these write only the variables given, and a UUID is 16 bytes.
+        let primary = self.enter(|driver| unsafe {
             driver.cuCtxGetDevice(&mut device).check()?;
-            driver.cuDevicePrimaryCtxGetState(device, &mut flags, &mut active).check()?;
-            if active != 0 {
-                driver.cuDevicePrimaryCtxRetain(&mut primary, device).check()?;
-                driver.cuDevicePrimaryCtxRelease_v2(device).check()?;
-            }
-            driver.cuDeviceGetUuid_v2((&raw mut uuid).cast(), device).check()
+            driver.cuDeviceGetUuid_v2((&raw mut uuid).cast(), device).check()?;
+            primary_context(driver, device)
         })?;
-        ensure!(primary == self.handle, NotSupported, "a buffer is outside the primary context");
+        let is_primary = primary == Some(self.handle);
+        ensure!(is_primary, NotSupported, "a buffer is outside the primary context");
         Ok(uuid)
     }
 
@@ -88,8 +80,23 @@ impl CudaContext {
         ContextRef { driver: self.driver, handle: self.handle, sentinel }
     }
 
+    /// Makes something in this context.
+    ///
+    /// # Safety
+    ///
+    /// `free` undoes `make`, and may be called when the result is dropped.
+    pub(super) unsafe fn create<H: Copy + Default>(
+        self: &Rc<Self>,
+        make: impl FnOnce(&Driver, &mut H) -> DriverResult,
+        free: unsafe fn(&Driver, H) -> DriverResult,
+    ) -> Result<Owned<H>> {
+        let mut handle = H::default();
+        self.enter(|driver| make(driver, &mut handle).check())?;
+        Ok(Owned { context: self.clone(), handle, free })
+    }
+
     /// Frees something of ours, unless it went with the context.
-    pub fn clean_up(&self, call: impl FnOnce(&Driver) -> DriverResult) {
+    fn clean_up(&self, call: impl FnOnce(&Driver) -> DriverResult) {
         if self.is_alive()
             && let Err(error) = self.enter(|driver| call(driver).check())
         {
@@ -116,6 +123,35 @@ impl Drop for CudaContext {
             // SAFETY: the allocation is ours, and was never used.
             self.clean_up(|driver| unsafe { driver.cuMemFree_v2(at) });
         }
+    }
+}
+
+/// `None` unless it is active.
+fn primary_context(driver: &Driver, device: CUdevice) -> Result<Option<CUcontext>> {
+    let (mut flags, mut active, mut context) = (0, 0, null_mut());
+    // SAFETY: these write only the variables given. An active context has another holder, so the
+    // release leaves it alive.
+    unsafe {
+        driver.cuDevicePrimaryCtxGetState(device, &mut flags, &mut active).check()?;
+        if active != 0 {
+            driver.cuDevicePrimaryCtxRetain(&mut context, device).check()?;
+            driver.cuDevicePrimaryCtxRelease_v2(device).check()?;
+        }
+    }
+    Ok((active != 0).then_some(context))
+}
+
+/// An allocation, mapping, module, stream or event of ours, which is freed when this is dropped.
+pub(crate) struct Owned<H: Copy> {
+    pub context: Rc<CudaContext>,
+    pub handle: H,
+    free: unsafe fn(&Driver, H) -> DriverResult,
+}
+
+impl<H: Copy> Drop for Owned<H> {
+    fn drop(&mut self) {
+        // SAFETY: the promise made to `create`.
+        self.context.clean_up(|driver| unsafe { (self.free)(driver, self.handle) });
     }
 }
 

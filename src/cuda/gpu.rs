@@ -16,7 +16,7 @@ use crate::error::Result;
 use crate::reduce::{Datatype, Op};
 use cudarc::driver::sys::CUcontext;
 use std::any::Any;
-use std::cell::RefCell;
+use std::cell::{RefCell, RefMut};
 use std::rc::Rc;
 
 /// The GPUs that a UCC context has used. Its lock guards them.
@@ -73,10 +73,11 @@ pub(super) struct Gpu {
     /// First, so that its work has ended when the rest is dropped.
     stream: RefCell<Stream>,
     pub waits: RefCell<StreamWaits>,
-    pub kernels: RefCell<Kernels>,
+    /// Absent until a kernel is needed.
+    kernels: RefCell<Option<Kernels>>,
     ipc: RefCell<Ipc>,
-    device_pool: RefCell<Pool>,
-    pinned_pool: RefCell<Pool>,
+    /// By [`Memory`].
+    pools: [RefCell<Pool>; 2],
     pub context: Rc<CudaContext>,
 }
 
@@ -86,21 +87,24 @@ impl Gpu {
         Self {
             stream: Stream::new(context.clone()).into(),
             waits: RefCell::default(),
-            kernels: Kernels::new(context.clone()).into(),
+            kernels: RefCell::default(),
             ipc: Ipc::new(context.clone()).into(),
-            device_pool: Pool::new(context.clone(), Memory::Device).into(),
-            pinned_pool: Pool::new(context.clone(), Memory::Pinned).into(),
+            pools: [Memory::Device, Memory::Pinned].map(|it| Pool::new(context.clone(), it).into()),
             context,
         }
+    }
+
+    pub fn kernels(&self) -> Result<RefMut<'_, Kernels>> {
+        if self.kernels.borrow().is_none() {
+            self.kernels.replace(Some(Kernels::new(&self.context)?));
+        }
+        Ok(RefMut::map(self.kernels.borrow_mut(), |it| it.as_mut().expect("they were just loaded")))
     }
 }
 
 impl Device for Gpu {
     fn lease(&self, memory: Memory, bytes: usize) -> Result<Lease> {
-        match memory {
-            Memory::Device => self.device_pool.borrow_mut().lease(bytes),
-            Memory::Pinned => self.pinned_pool.borrow_mut().lease(bytes),
-        }
+        self.pools[memory as usize].borrow_mut().lease(bytes)
     }
 
     fn computes(&self, datatype: Datatype, op: Op) -> bool {
@@ -124,7 +128,7 @@ impl Device for Gpu {
         let kernel = KernelId::reducing(datatype, op).expect("the engine asked `computes`");
         let stream = &mut self.stream.borrow_mut();
         // SAFETY: the caller's promise.
-        unsafe { self.kernels.borrow_mut().launch(stream, kernel, (into, inputs), bytes, 1) }
+        unsafe { self.kernels()?.launch(stream, kernel, (into, inputs), bytes, 1) }
     }
 
     unsafe fn divide(
@@ -136,7 +140,7 @@ impl Device for Gpu {
     ) -> Result<()> {
         let (stream, kernel) = (&mut self.stream.borrow_mut(), KernelId::finishing(datatype));
         // SAFETY: the caller's promise.
-        unsafe { self.kernels.borrow_mut().launch(stream, kernel, (data, &[]), bytes, ranks) }
+        unsafe { self.kernels()?.launch(stream, kernel, (data, &[]), bytes, ranks) }
     }
 
     fn record(&self) -> DeviceEvent {

@@ -2,7 +2,8 @@
 //!
 //! A handle names a whole allocation. Addresses are reused once freed, so both caches go by its id.
 
-use super::context::CudaContext;
+use super::context::{CudaContext, Owned};
+use super::driver::Driver;
 use super::pointer::Allocation;
 use super::stream_wait::any_stream_waits;
 use crate::config::log::log;
@@ -40,22 +41,10 @@ fn this_process() -> u64 {
     *NAME
 }
 
-struct IpcMapping {
-    context: Rc<CudaContext>,
-    at: u64,
-}
-
-impl Drop for IpcMapping {
-    fn drop(&mut self) {
-        // SAFETY: no lease is left, so no work reads it.
-        self.context.clean_up(|driver| unsafe { driver.cuIpcCloseMemHandle(self.at) });
-    }
-}
-
 struct Attachment {
     buffer: IpcBuffer,
     /// `None` if it could not be opened.
-    mapping: Option<Rc<IpcMapping>>,
+    mapping: Option<Rc<Owned<u64>>>,
 }
 
 impl Attachment {
@@ -130,7 +119,7 @@ impl Ipc {
         };
         let mapping = attachment.mapping.clone();
         attachments.push(attachment);
-        mapping.map(|mapping| Lease::new((mapping.at + buffer.offset) as usize, mapping))
+        mapping.map(|mapping| Lease::new((mapping.handle + buffer.offset) as usize, mapping))
     }
 }
 
@@ -141,13 +130,15 @@ fn make_room(attachments: &mut Vec<Attachment>, buffer: &IpcBuffer) {
     attachments.extract_if(.., |attachment| attachment.is_idle()).take(excess).for_each(drop);
 }
 
-fn open(context: &Rc<CudaContext>, buffer: &IpcBuffer) -> Option<Rc<IpcMapping>> {
+fn open(context: &Rc<CudaContext>, buffer: &IpcBuffer) -> Option<Rc<Owned<u64>>> {
     let handle = CUipcMemHandle { reserved: buffer.handle };
-    let (mut at, flags) = (0, CUipcMem_flags::CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS as _);
-    context
-        // SAFETY: it writes only the address, and refuses a handle that it cannot open.
-        .enter(|driver| unsafe { driver.cuIpcOpenMemHandle_v2(&mut at, handle, flags) }.check())
-        .inspect_err(|why| log!(Debug, "a peer's device memory will be staged: {why}"))
-        .ok()
-        .map(|()| Rc::new(IpcMapping { context: context.clone(), at }))
+    let flags = CUipcMem_flags::CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS as _;
+    // SAFETY: it writes only the address, and refuses a handle that it cannot open. Work that reads
+    // the mapping holds a lease.
+    let mapping = unsafe {
+        let close = Driver::cuIpcCloseMemHandle;
+        context.create(|driver, at| driver.cuIpcOpenMemHandle_v2(at, handle, flags), close)
+    };
+    let refuse = |why| log!(Debug, "a peer's device memory will be staged: {why}");
+    mapping.map(Rc::new).map_err(refuse).ok()
 }

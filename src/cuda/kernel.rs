@@ -1,6 +1,7 @@
 //! Picks and launches the kernels of `kernels.cu`, which are embedded as PTX.
 
-use super::context::CudaContext;
+use super::context::{CudaContext, Owned};
+use super::driver::Driver;
 use super::stream::Stream;
 use crate::error::Result;
 use crate::reduce::{Cpu, Datatype, Op, Reducer};
@@ -86,17 +87,29 @@ fn part_of(datatype: Datatype) -> Datatype {
     }
 }
 
+/// It is dropped after the stream that ran its kernels.
 pub(crate) struct Kernels {
-    context: Rc<CudaContext>,
-    /// Null until a kernel is needed.
-    module: CUmodule,
+    module: Owned<CUmodule>,
     functions: HashMap<KernelId, CUfunction>,
     most_blocks: c_uint,
 }
 
 impl Kernels {
-    pub fn new(context: Rc<CudaContext>) -> Self {
-        Self { context, module: null_mut(), functions: HashMap::new(), most_blocks: 1 }
+    pub fn new(context: &Rc<CudaContext>) -> Result<Self> {
+        let (mut device, mut count, which) = (0, 0, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+        // SAFETY: the text ends in a NUL, and the calls write only the variables given.
+        let module = unsafe {
+            context.enter(|driver| {
+                driver.cuCtxGetDevice(&mut device).check()?;
+                driver.cuDeviceGetAttribute(&mut count, which, device).check()
+            })?;
+            let text = PTX.as_ptr().cast();
+            context.create(|driver, it| driver.cuModuleLoadData(it, text), Driver::cuModuleUnload)
+        };
+        let module =
+            module.map_err(|why| why.within("the kernels need CUDA 12, its JIT and sm_70"))?;
+        let most_blocks = count as c_uint * BLOCKS_PER_MULTIPROCESSOR;
+        Ok(Self { module, functions: HashMap::new(), most_blocks })
     }
 
     /// The first call for each kernel may wait for all the context's streams, and no later one does.
@@ -105,19 +118,11 @@ impl Kernels {
             return Ok(function);
         }
         let (mut function, name) = (null_mut(), kernel.name() + "\0");
-        // SAFETY: both texts end in a NUL, and the calls write only the variables given.
-        self.context.enter(|driver| unsafe {
-            if self.module.is_null() {
-                let (mut module, mut device, mut count) = (null_mut(), 0, 0);
-                let which = CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT;
-                driver.cuCtxGetDevice(&mut device).check()?;
-                driver.cuDeviceGetAttribute(&mut count, which, device).check()?;
-                let loaded = driver.cuModuleLoadData(&mut module, PTX.as_ptr().cast()).check();
-                loaded.map_err(|why| why.within("the kernels need CUDA 12, its JIT and sm_70"))?;
-                self.module = module;
-                self.most_blocks = count as c_uint * BLOCKS_PER_MULTIPROCESSOR;
-            }
-            driver.cuModuleGetFunction(&mut function, self.module, name.as_ptr().cast()).check()
+        // SAFETY: the name ends in a NUL, and the call writes only the function.
+        self.module.context.enter(|driver| unsafe {
+            driver
+                .cuModuleGetFunction(&mut function, self.module.handle, name.as_ptr().cast())
+                .check()
         })?;
         self.functions.insert(kernel, function);
         Ok(function)
@@ -148,36 +153,12 @@ impl Kernels {
         };
         assert!(inputs.len() <= launch.inputs.len());
         let blocks = bytes.div_ceil(THREADS_PER_BLOCK as usize * BYTES_PER_THREAD);
-        let (blocks, threads) =
-            (blocks.min(self.most_blocks as usize) as c_uint, THREADS_PER_BLOCK);
-        let parameters = &mut (&raw mut launch).cast();
+        let (grid, block) = (blocks.min(self.most_blocks as usize) as c_uint, THREADS_PER_BLOCK);
+        let (args, extra) = (&mut (&raw mut launch).cast(), null_mut());
         // SAFETY: the caller vouches for the memory, and the driver copies the parameter.
         stream.enqueue(|driver, on| unsafe {
-            driver
-                .cuLaunchKernel(
-                    function,
-                    blocks,
-                    1,
-                    1,
-                    threads,
-                    1,
-                    1,
-                    0,
-                    on,
-                    parameters,
-                    null_mut(),
-                )
-                .check()
+            driver.cuLaunchKernel(function, grid, 1, 1, block, 1, 1, 0, on, args, extra).check()
         })
-    }
-}
-
-impl Drop for Kernels {
-    fn drop(&mut self) {
-        if !self.module.is_null() {
-            // SAFETY: the module is ours, and the stream that ran it is dropped first.
-            self.context.clean_up(|driver| unsafe { driver.cuModuleUnload(self.module) });
-        }
     }
 }
 

@@ -94,11 +94,7 @@ impl Driver {
         };
         let location = DeviceLocation { context, ordinal, managed: managed != 0 };
         let on_device = location.managed || kind == CUmemorytype::CU_MEMORYTYPE_DEVICE as c_uint;
-        (status.is(CUresult::CUDA_SUCCESS) && on_device).then_some(Allocation {
-            location,
-            base,
-            len,
-            id,
-        })
+        let is_found = status.is(CUresult::CUDA_SUCCESS) && on_device;
+        is_found.then_some(Allocation { location, base, len, id })
     }
 }

@@ -3,7 +3,8 @@
 //! Freeing either synchronises the device, so a pool only grows until it is dropped. To grow one
 //! ahead of time, take the leases and drop them.
 
-use super::context::CudaContext;
+use super::context::{CudaContext, Owned};
+use super::driver::Driver;
 use crate::engine::{Lease, Memory};
 use crate::error::Result;
 use cudarc::driver::sys::{CU_MEMHOSTALLOC_DEVICEMAP, CU_MEMHOSTALLOC_PORTABLE};
@@ -20,7 +21,7 @@ type FreeBlocks = Rc<RefCell<Vec<u64>>>;
 pub(crate) struct Pool {
     context: Rc<CudaContext>,
     memory: Memory,
-    slabs: Vec<u64>,
+    slabs: Vec<Owned<u64>>,
     /// By the logarithm of their size.
     free: [FreeBlocks; usize::BITS as usize],
 }
@@ -59,30 +60,23 @@ impl Pool {
 
     fn grow(&mut self, bytes: usize) -> Result<u64> {
         const FLAGS: u32 = CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP;
-        let mut at = 0;
-        // SAFETY: either call writes only the address, which has 64 bits.
-        self.context.enter(|driver| unsafe {
+        // SAFETY: either call writes only the address, which has 64 bits, and a slab's leases end
+        // with the pool.
+        let slab = unsafe {
             match self.memory {
-                Memory::Device => driver.cuMemAlloc_v2(&mut at, bytes),
-                Memory::Pinned => driver.cuMemHostAlloc((&raw mut at).cast(), bytes, FLAGS),
+                Memory::Device => self
+                    .context
+                    .create(|driver, at| driver.cuMemAlloc_v2(at, bytes), Driver::cuMemFree_v2),
+                Memory::Pinned => self.context.create(
+                    |driver, at: &mut u64| {
+                        driver.cuMemHostAlloc((&raw mut *at).cast(), bytes, FLAGS)
+                    },
+                    |driver, at| driver.cuMemFreeHost(at as *mut _),
+                ),
             }
-            .check()
-        })?;
-        self.slabs.push(at);
+        }?;
+        let at = slab.handle;
+        self.slabs.push(slab);
         Ok(at)
-    }
-}
-
-impl Drop for Pool {
-    fn drop(&mut self) {
-        for &at in &self.slabs {
-            // SAFETY: the slab is ours, and its leases end with the pool.
-            self.context.clean_up(|driver| unsafe {
-                match self.memory {
-                    Memory::Device => driver.cuMemFree_v2(at),
-                    Memory::Pinned => driver.cuMemFreeHost(at as *mut _),
-                }
-            });
-        }
     }
 }

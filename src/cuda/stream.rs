@@ -1,25 +1,22 @@
 //! A private stream, and events that tell how far it has come. Nothing here waits but the drop.
 
-use super::context::CudaContext;
+use super::context::{CudaContext, Owned};
 use super::driver::Driver;
 use crate::engine::DeviceEvent;
 use crate::error::Result;
 use cudarc::driver::sys::{CUevent, CUevent_flags, CUstream, CUstream_flags};
 use std::collections::VecDeque;
-use std::ptr::null_mut;
 use std::rc::Rc;
 
-pub(crate) struct CudaEvent {
-    context: Rc<CudaContext>,
-    handle: CUevent,
-}
+pub(crate) type CudaEvent = Owned<CUevent>;
 
 impl CudaEvent {
     pub fn new(context: &Rc<CudaContext>) -> Result<Self> {
-        let (mut handle, flags) = (null_mut(), CUevent_flags::CU_EVENT_DISABLE_TIMING as _);
-        // SAFETY: it writes only the handle.
-        context.enter(|driver| unsafe { driver.cuEventCreate(&mut handle, flags) }.check())?;
-        Ok(Self { context: context.clone(), handle })
+        let flags = CUevent_flags::CU_EVENT_DISABLE_TIMING as _;
+        // SAFETY: it writes only the handle, and an event may be destroyed while it is pending.
+        unsafe {
+            context.create(|driver, it| driver.cuEventCreate(it, flags), Driver::cuEventDestroy_v2)
+        }
     }
 
     /// # Safety
@@ -36,17 +33,10 @@ impl CudaEvent {
     }
 }
 
-impl Drop for CudaEvent {
-    fn drop(&mut self) {
-        // SAFETY: the event is ours, and may be destroyed while it is pending.
-        self.context.clean_up(|driver| unsafe { driver.cuEventDestroy_v2(self.handle) });
-    }
-}
-
 pub(crate) struct Stream {
     context: Rc<CudaContext>,
-    /// Null until there is work.
-    handle: CUstream,
+    /// Absent until there is work.
+    stream: Option<Owned<CUstream>>,
     /// Every [`DeviceEvent`] before this one has passed.
     oldest: u64,
     /// The later ones. One that could not get a CUDA event waits for the stream to be idle.
@@ -56,20 +46,23 @@ pub(crate) struct Stream {
 
 impl Stream {
     pub fn new(context: Rc<CudaContext>) -> Self {
-        Self { context, handle: null_mut(), oldest: 0, pending: VecDeque::new(), free: Vec::new() }
+        Self { context, stream: None, oldest: 0, pending: VecDeque::new(), free: Vec::new() }
     }
 
     /// Runs `call`, which puts work on the stream, with its context current.
     pub fn enqueue(&mut self, call: impl FnOnce(&Driver, CUstream) -> Result<()>) -> Result<()> {
-        self.context.enter(|driver| {
-            if self.handle.is_null() {
-                let (mut made, flags) = (null_mut(), CUstream_flags::CU_STREAM_NON_BLOCKING as _);
-                // SAFETY: it writes only the handle.
-                unsafe { driver.cuStreamCreate(&mut made, flags) }.check()?;
-                self.handle = made;
-            }
-            call(driver, self.handle)
-        })
+        let flags = CUstream_flags::CU_STREAM_NON_BLOCKING as _;
+        let stream = match &mut self.stream {
+            Some(stream) => stream,
+            // SAFETY: it writes only the handle.
+            none => none.insert(unsafe {
+                self.context.create(
+                    |driver, it| driver.cuStreamCreate(it, flags),
+                    Driver::cuStreamDestroy_v2,
+                )
+            }?),
+        };
+        self.context.enter(|driver| call(driver, stream.handle))
     }
 
     /// Marks the end of the work so far. It cannot fail, as a request that has failed needs one.
@@ -80,12 +73,10 @@ impl Stream {
     }
 
     fn record_event(&mut self) -> Option<CudaEvent> {
-        if self.handle.is_null() {
-            return None;
-        }
+        let stream = self.stream.as_ref()?;
         let event = self.free.pop().or_else(|| CudaEvent::new(&self.context).ok())?;
         // SAFETY: the stream is live, and both are of this context.
-        unsafe { event.record(self.handle) }.ok().map(|()| event)
+        unsafe { event.record(stream.handle) }.ok().map(|()| event)
     }
 
     pub fn has_passed(&mut self, event: DeviceEvent) -> Result<bool> {
@@ -100,23 +91,17 @@ impl Stream {
     }
 
     pub fn is_idle(&self) -> Result<bool> {
-        if self.handle.is_null() {
-            return Ok(true);
-        }
+        let Some(stream) = &self.stream else { return Ok(true) };
         // SAFETY: the stream is live.
-        self.context.enter(|driver| unsafe { driver.cuStreamQuery(self.handle) }.has_ended())
+        self.context.enter(|driver| unsafe { driver.cuStreamQuery(stream.handle) }.has_ended())
     }
 }
 
 impl Drop for Stream {
     /// Lets the work end, so that its memory can be freed. None of it waits for anything.
     fn drop(&mut self) {
-        if !self.handle.is_null() && self.context.is_alive() {
-            while self.is_idle() == Ok(false) {
-                std::thread::yield_now();
-            }
-            // SAFETY: the stream is ours.
-            self.context.clean_up(|driver| unsafe { driver.cuStreamDestroy_v2(self.handle) });
+        while self.stream.is_some() && self.context.is_alive() && self.is_idle() == Ok(false) {
+            std::thread::yield_now();
         }
     }
 }

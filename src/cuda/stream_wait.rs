@@ -135,8 +135,7 @@ impl Gpus {
         let gpu = self.in_context(stream.driver, stream.context);
         if gpu.waits.borrow().all.is_empty() {
             // No later request can load its own: an earlier one's wait may be pending by then.
-            KernelId::all()
-                .try_for_each(|kernel| gpu.kernels.borrow_mut().load(kernel).map(drop))?;
+            KernelId::all().try_for_each(|kernel| gpu.kernels()?.load(kernel).map(drop))?;
             // A first copy makes the private stream, and the first slab of each pool.
             let (from, into) = (gpu.lease(Memory::Pinned, 1)?, gpu.lease(Memory::Device, 1)?);
             // SAFETY: both leases are held until the copy has ended.
@@ -161,11 +160,8 @@ impl Gpus {
     /// Releases the waits of requests that were abandoned, once our work has left their buffers.
     pub fn release_waits(&self) {
         let gpus = self.alive();
-        let pending = |gpu: &Gpu| {
-            let waits = gpu.waits.borrow();
-            waits.all.iter().copied().filter(|wait| !wait.is_released()).collect::<Vec<_>>()
-        };
-        let waits: Vec<StreamWait> = gpus.iter().flat_map(|gpu| pending(gpu)).collect();
+        let mut waits = Vec::from_iter(gpus.iter().flat_map(|gpu| gpu.waits.borrow().all.clone()));
+        waits.retain(|wait| !wait.is_released());
         if !waits.is_empty() {
             // After an error, no more of that work will run.
             gpus.iter().for_each(|gpu| _ = gpu.drain());
