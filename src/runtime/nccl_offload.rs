@@ -12,7 +12,7 @@ use crate::config::log::{self, Level};
 use crate::cuda;
 use crate::error::{Result, ensure, error};
 use crate::hash::digest;
-use crate::transport::nccl::{GpuLock, Nccl, NcclComm, NcclWork, UniqueId};
+use crate::transport::nccl::{GpuLock, Nccl, NcclComm, NcclWork};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
@@ -177,16 +177,12 @@ impl Reservation<'_> {
     async fn set_up(&self, agreement: &Agreement, comm: &mut NcclComm) -> Result<Result<()>> {
         let Route { me, size, .. } = *self.route;
         let make = |_: &_| self.nccl.new_id();
-        let made =
-            if me.0 == 0 { self.assignment.cuda.enter(make) } else { Ok(UniqueId([0; 128])) };
+        let made = if me.0 == 0 { self.assignment.cuda.enter(make) } else { Ok([0; 16]) };
         if let Err(why) = await_all(agreement, || made.clone().map(|_| true)).await? {
             return Ok(Err(why));
         }
-        let UniqueId(bytes) = made?;
-        let mut words: [u64; 16] =
-            std::array::from_fn(|word| u64::from_ne_bytes(bytes.as_chunks().0[word]));
-        agreement.sum(&mut words).await?;
-        let id = UniqueId(std::array::from_fn(|byte| words[byte / 8].to_ne_bytes()[byte % 8]));
+        let mut id = made?;
+        agreement.sum(&mut id).await?;
 
         let (started, since) = (comm.join(id, me, size), Instant::now());
         await_all(agreement, || {

@@ -23,7 +23,8 @@ use crate::engine::Peer;
 use crate::error::{Result, error};
 use crate::hash::random;
 use record::{Address, DetectorRecord, Subnet};
-use socket::{Answer, Handshake, Listener};
+use socket::{Answer, Handshake};
+use std::any::Any;
 use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
@@ -57,7 +58,7 @@ struct Probe {
 
 pub(crate) struct FailureDetector {
     own: DetectorRecord,
-    _listeners: Vec<Listener>,
+    _listeners: Vec<Box<dyn Any>>,
     /// The paths on which a handshake has been accepted.
     open_paths: HashSet<Path>,
     probes: Vec<Probe>,
@@ -72,10 +73,10 @@ impl FailureDetector {
         let (stack, interfaces) = interfaces::select(devices);
         let (mut listeners, mut addresses) = (Vec::new(), Vec::new());
         for (ip, prefix) in interfaces.into_iter().take(MAX_ADDRESSES) {
-            match Listener::bind(ip) {
+            match socket::listen(ip) {
                 Ok((listener, socket)) => {
                     listeners.push(listener);
-                    addresses.push(Address { socket, prefix });
+                    addresses.push(Address::new(socket, prefix));
                 }
                 // Such as an IPv6 address that is still being checked for duplicates.
                 Err(why) if why.kind() == std::io::ErrorKind::AddrNotAvailable => {}
@@ -138,8 +139,8 @@ impl FailureDetector {
         }
         let handshakes = record.addresses.iter().take(MAX_ADDRESSES).filter_map(|address| {
             let path = self.path(record, address);
-            let is_usable = path == Path::Local || self.own.reaches(address.socket);
-            Some((path, is_usable.then(|| Handshake::start(address.socket).ok())??))
+            let is_usable = path == Path::Local || self.own.reaches(*address);
+            Some((path, is_usable.then(|| Handshake::start(address.socket()).ok())??))
         });
         let handshakes = Vec::from_iter(handshakes);
         if !handshakes.is_empty() {

@@ -4,6 +4,7 @@ use crate::transport::mapping::Mapping;
 use rustix::io::Errno;
 use rustix::mm::ProtFlags;
 use rustix::net::{self, AddressFamily, RecvFlags, SocketFlags, SocketType, sockopt};
+use std::any::Any;
 use std::ffi::c_int;
 use std::io;
 use std::net::{IpAddr, SocketAddr};
@@ -14,26 +15,19 @@ use std::time::Duration;
 /// queue, and it forgets one that is reset meanwhile. So probes never fill the queue.
 const DEFERRAL: c_int = 8 * 3600;
 
-pub(super) enum Listener {
-    /// Unlike a descriptor, the mapping does not pass to children, who would keep the port open.
-    Mapped { _socket: Mapping },
-    /// Linux before 4.18 cannot map a socket. There, a child hides a death until it calls `exec`.
-    Open { _socket: OwnedFd },
-}
-
-impl Listener {
-    pub fn bind(ip: IpAddr) -> io::Result<(Self, SocketAddr)> {
-        let socket = tcp_socket(ip)?;
-        set_option(&socket, libc::SOL_TCP, libc::TCP_DEFER_ACCEPT, DEFERRAL);
-        net::bind(&socket, &SocketAddr::new(ip, 0))?;
-        net::listen(&socket, c_int::MAX)?;
-        let address = net::getsockname(&socket)?.try_into()?;
-        let mapped = Mapping::new(&socket, 1, ProtFlags::empty());
-        Ok((
-            mapped.map_or(Self::Open { _socket: socket }, |_socket| Self::Mapped { _socket }),
-            address,
-        ))
-    }
+/// Opens a port, and gives what keeps it open.
+pub(super) fn listen(ip: IpAddr) -> io::Result<(Box<dyn Any>, SocketAddr)> {
+    let socket = tcp_socket(ip)?;
+    set_option(&socket, libc::SOL_TCP, libc::TCP_DEFER_ACCEPT, DEFERRAL);
+    net::bind(&socket, &SocketAddr::new(ip, 0))?;
+    net::listen(&socket, c_int::MAX)?;
+    let address = net::getsockname(&socket)?.try_into()?;
+    Ok(match Mapping::new(&socket, 1, ProtFlags::empty()) {
+        // Unlike a descriptor, the mapping does not pass to children, who would keep the port open.
+        Ok(mapping) => (Box::new(mapping), address),
+        // Linux before 4.18 cannot map a socket. There, a child hides a death until it calls `exec`.
+        Err(_) => (Box::new(socket), address),
+    })
 }
 
 #[derive(Clone, Copy)]

@@ -65,22 +65,14 @@ pub(crate) struct NcclComm {
 impl NcclComm {
     pub fn new(nccl: &'static Nccl, context: Rc<CudaContext>, finalizers: Rc<Finalizers>) -> Self {
         let (handle, stream) = (Box::new(null_mut()), Stream::new(context.clone()));
-        Self {
-            nccl,
-            handle,
-            context,
-            stream,
-            is_idle: false,
-            event: None,
-            aborting: None,
-            finalizers,
-        }
+        let (is_idle, event, aborting) = Default::default();
+        Self { nccl, handle, context, stream, is_idle, event, aborting, finalizers }
     }
 
     /// Starts to connect to the other ranks.
     pub fn join(&mut self, id: UniqueId, me: Rank, size: u32) -> Result<()> {
         let (nccl, handle, mut config) = (self.nccl, &raw mut *self.handle, NON_BLOCKING);
-        let id = ncclUniqueId { internal: id.0.map(|byte| byte as _) };
+        let id = ncclUniqueId { internal: zerocopy::transmute!(id) };
         self.stream.enqueue(|_, _| {
             // SAFETY: the GPU's context is current, and the config is copied.
             let result = crate::fenv::isolated(|| unsafe {

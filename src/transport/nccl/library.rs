@@ -21,9 +21,8 @@ pub(super) const NON_BLOCKING: ncclConfig_t = ncclConfig_t {
     netName: std::ptr::null(),
 };
 
-/// The bytes of an `ncclUniqueId`.
-#[derive(Clone, Copy)]
-pub(crate) struct UniqueId(pub [u8; size_of::<ncclUniqueId>()]);
+/// The words of an `ncclUniqueId`.
+pub(crate) type UniqueId = [u64; 16];
 
 impl Nccl {
     pub fn load() -> Result<&'static Self> {
@@ -53,7 +52,7 @@ impl Nccl {
         let mut id = ncclUniqueId::default();
         // SAFETY: it writes only the id.
         self.has_ended("make an id", unsafe { self.ncclGetUniqueId(&mut id) })?;
-        Ok(UniqueId(id.internal.map(|byte| byte as u8)))
+        Ok(zerocopy::transmute!(id.internal))
     }
 
     /// Reads the result of an attempt to do `what`, which may still be going on.

@@ -11,6 +11,5 @@ mod work;
 
 pub(crate) use communicator::{Finalizers, NcclComm};
 pub(crate) use gpu_lock::GpuLock;
-pub(crate) use library::UniqueId;
 pub(crate) use sys::Nccl;
 pub(crate) use work::{NcclWork, can_compute};

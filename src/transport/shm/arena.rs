@@ -8,6 +8,7 @@ use super::memfd;
 use crate::engine::MappedHandle;
 use crate::error::{Result, ensure, error};
 use crate::hash::random;
+use crate::threads::lock;
 use crate::transport::mapping::Mapping;
 use rustix::mm::{Advice, ProtFlags, madvise};
 use std::collections::BTreeMap;
@@ -15,7 +16,7 @@ use std::fs::File;
 use std::io;
 use std::os::fd::AsRawFd;
 use std::ptr::NonNull;
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Mutex, OnceLock};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 /// No page is larger on the processors that we run on.
@@ -89,15 +90,11 @@ impl Arena {
         Ok(Self { _file: file, mapping, id, allocations: Mutex::default() })
     }
 
-    fn allocations(&self) -> MutexGuard<'_, BTreeMap<usize, usize>> {
-        self.allocations.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     /// Gives `bytes` of zeros, in the first gap that fits them.
     pub fn allocate(&self, bytes: usize) -> Result<NonNull<u8>> {
         let full = || error!(NoMemory, "cannot allocate {bytes} bytes of shared memory");
         let len = bytes.max(1).checked_next_multiple_of(GRANULE).ok_or_else(full)?;
-        let (mut allocations, mut start) = (self.allocations(), 0);
+        let (mut allocations, mut start) = (lock(&self.allocations), 0);
         for (&next, &next_len) in allocations.iter() {
             if next - start >= len {
                 break;
@@ -112,7 +109,7 @@ impl Arena {
     }
 
     pub fn free(&self, memory: NonNull<u8>) -> Result<()> {
-        let (start, mut allocations) = (self.offset_of(memory.as_ptr()), self.allocations());
+        let (start, mut allocations) = (self.offset_of(memory.as_ptr()), lock(&self.allocations));
         let len = allocations.remove(&start).ok_or_else(|| {
             error!(InvalidParam, "{memory:p} is not from uccx_mem_alloc, or was freed already")
         })?;
@@ -138,25 +135,21 @@ impl Arena {
     }
 }
 
-/// A peer's arena, mapped at its first message.
-#[derive(Default)]
-pub(super) struct PeerArena(Option<Mapping>);
-
-impl PeerArena {
-    pub fn attach(&mut self, handle: &MappedHandle, len: usize) -> io::Result<*const u8> {
-        let ArenaBuffer { arena, offset } = zerocopy::transmute!(*handle);
-        let mapping = match &self.0 {
-            Some(mapping) => mapping,
-            None => self.0.insert(arena.open()?),
-        };
-        let fits =
-            mapping.len().checked_sub(offset as usize).is_some_and(|room| room >= len.max(1));
-        if fits {
-            Ok(mapping.at(offset as usize).as_ptr())
-        } else {
-            Err(io::Error::other("it is too short"))
-        }
+/// Where a message lies in a peer's `arena`, which is mapped if this is its first.
+pub(super) fn attach(
+    arena: &mut Option<Mapping>,
+    handle: &MappedHandle,
+    len: usize,
+) -> io::Result<*const u8> {
+    let ArenaBuffer { arena: id, offset } = zerocopy::transmute!(*handle);
+    let mapping = match arena {
+        Some(mapping) => mapping,
+        None => arena.insert(id.open()?),
+    };
+    if mapping.len().saturating_sub(offset as usize) < len.max(1) {
+        return Err(io::Error::other("it is too short"));
     }
+    Ok(mapping.at(offset as usize).as_ptr())
 }
 
 impl ArenaId {

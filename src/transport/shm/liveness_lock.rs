@@ -10,10 +10,6 @@ use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 
-pub(super) struct LivenessLock {
-    _holder: Mapping,
-}
-
 /// rustix has no locks that belong to an open file.
 fn byte_lock(file: BorrowedFd<'_>, command: libc::c_int, rank: usize) -> io::Result<libc::flock> {
     let (l_type, l_start) = (libc::F_WRLCK as _, rank as _);
@@ -25,18 +21,16 @@ fn byte_lock(file: BorrowedFd<'_>, command: libc::c_int, rank: usize) -> io::Res
     }
 }
 
-impl LivenessLock {
-    pub fn acquire(segment: BorrowedFd<'_>, rank: usize) -> io::Result<Self> {
-        // The ranks share the open file that they were sent, and would share its locks.
-        let path = format!("/proc/self/fd/{}", segment.as_raw_fd());
-        let own = File::options().read(true).write(true).open(path)?;
-        byte_lock(own.as_fd(), libc::F_OFD_SETLK, rank)?;
-        Ok(Self { _holder: Mapping::new(own, 1, ProtFlags::empty())? })
-    }
+/// Holds a rank's lock until the result is dropped.
+pub(super) fn acquire(segment: BorrowedFd<'_>, rank: usize) -> io::Result<Mapping> {
+    // The ranks share the open file that they were sent, and would share its locks.
+    let path = format!("/proc/self/fd/{}", segment.as_raw_fd());
+    let own = File::options().read(true).write(true).open(path)?;
+    byte_lock(own.as_fd(), libc::F_OFD_SETLK, rank)?;
+    Mapping::new(own, 1, ProtFlags::empty())
+}
 
-    /// Whether a rank that has acquired its lock is gone.
-    pub fn is_released(segment: BorrowedFd<'_>, rank: usize) -> bool {
-        byte_lock(segment, libc::F_OFD_GETLK, rank)
-            .is_ok_and(|lock| lock.l_type == libc::F_UNLCK as _)
-    }
+/// Whether a rank that has acquired its lock is gone.
+pub(super) fn is_released(segment: BorrowedFd<'_>, rank: usize) -> bool {
+    byte_lock(segment, libc::F_OFD_GETLK, rank).is_ok_and(|lock| lock.l_type == libc::F_UNLCK as _)
 }

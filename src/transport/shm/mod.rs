@@ -20,14 +20,13 @@ pub(crate) use cma::allow_peers_to_read;
 pub(crate) use handle_socket::HandleSocket;
 pub(crate) use segment::ShmSegment;
 
+use super::mapping::Mapping;
 use crate::config::log::log;
 use crate::engine::{CmaHandle, Epoch, FRAGMENT_ALIGN, Generation, Handle, Header, MappedHandle};
 use crate::engine::{Packet, PacketKind, Peer, Transport, Usage};
 use crate::reduce::Cpu;
-use arena::PeerArena;
 use cma::CmaExporter;
 use layout::Layout;
-use liveness_lock::LivenessLock;
 use mailbox::{Contents, INLINE, Receiver, Sender};
 use non_temporal::StoreChooser;
 use outbox::{Outbox, SLOT, SLOTS};
@@ -60,7 +59,7 @@ struct ControlBlock {
     lacks_cma: AtomicBool,
     /// Likewise, it has failed to map a peer's arena.
     cannot_attach: AtomicBool,
-    /// Its [`LivenessLock`] can be asked about.
+    /// Its [`liveness_lock`] can be asked about.
     has_lock: AtomicBool,
     /// Some mailbox to it has been rung.
     doorbell: AtomicBool,
@@ -75,7 +74,8 @@ struct Neighbour {
     /// When a fragment of a long message first found no room.
     full_since: Option<Instant>,
     stores: StoreChooser,
-    arena: PeerArena,
+    /// Mapped at its first message from there.
+    arena: Option<Mapping>,
 }
 
 impl Neighbour {
@@ -115,7 +115,7 @@ pub(crate) struct Shm {
     layout: Layout,
     segment: ShmSegment,
     /// Absent without `/proc`, and then nobody notices if this rank dies.
-    liveness_lock: Option<LivenessLock>,
+    liveness_lock: Option<Mapping>,
 }
 
 impl Shm {
@@ -152,11 +152,11 @@ impl Shm {
                 quota: QUOTA,
                 full_since: None,
                 stores: StoreChooser::default(),
-                arena: PeerArena::default(),
+                arena: None,
             }
         };
         let shm = Self {
-            liveness_lock: LivenessLock::acquire(segment.as_fd(), me).ok(),
+            liveness_lock: liveness_lock::acquire(segment.as_fd(), me).ok(),
             neighbours: (0..ranks).map(neighbour).collect(),
             outbox: Box::new(Outbox::new(
                 NonNull::slice_from_raw_parts(segment.at(0), layout.len()),
@@ -304,7 +304,7 @@ unsafe impl Transport for Shm {
     fn is_dead(&mut self, peer: Peer) -> bool {
         // Relaxed: it was set before the last exchange of the set-up.
         self.control(peer.index()).has_lock.load(Relaxed)
-            && LivenessLock::is_released(self.segment.as_fd(), peer.index())
+            && liveness_lock::is_released(self.segment.as_fd(), peer.index())
     }
 
     #[inline(always)]
@@ -334,7 +334,7 @@ unsafe impl Transport for Shm {
     }
 
     fn attach(&mut self, from: Peer, handle: &MappedHandle, len: usize) -> Option<*const u8> {
-        let found = self.neighbours[from.index()].arena.attach(handle, len);
+        let found = arena::attach(&mut self.neighbours[from.index()].arena, handle, len);
         let refuse = |why| {
             // Relaxed: a hint.
             if !self.control(self.me).cannot_attach.swap(true, Relaxed) {

@@ -149,12 +149,9 @@ pub(super) struct Record<'a> {
     pub detector: &'a [u8],
 }
 
-impl Record<'_> {
-    pub fn encode(&self) -> Vec<u8> {
-        let Self { capabilities, address, detector } = *self;
-        let prefix = Prefix { capabilities, address_len: address.len() as u64 };
-        [prefix.as_bytes(), address, detector].concat()
-    }
+pub(super) fn record(capabilities: Capabilities, address: &[u8], detector: &[u8]) -> Vec<u8> {
+    let prefix = Prefix { capabilities, address_len: address.len() as u64 };
+    [prefix.as_bytes(), address, detector].concat()
 }
 
 /// The records of all peers.

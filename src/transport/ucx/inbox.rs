@@ -10,7 +10,7 @@ use super::worker::Worker;
 use crate::engine::{Header, Packet, PacketKind, Peer};
 use crate::error::Result;
 use std::cell::RefCell;
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::ffi::c_void;
 use std::ptr::{NonNull, slice_from_raw_parts};
 use std::rc::Rc;
@@ -48,7 +48,6 @@ struct Queue {
     expected: u32,
     /// Those that have overtaken it.
     out_of_order: BTreeMap<u32, Arrival>,
-    has_rung: bool,
 }
 
 pub(super) enum Event {
@@ -63,7 +62,7 @@ pub(super) struct Inbox {
     source: Option<(&'static Ucp, ucp_worker_h)>,
     /// Made on first use.
     queues: Vec<Option<Box<Queue>>>,
-    doorbells: Vec<Peer>,
+    doorbells: BTreeSet<Peer>,
     pub events: VecDeque<Event>,
     kept: usize,
     cached: Vec<Vec<u8>>,
@@ -132,10 +131,18 @@ impl Inbox {
             (wire::CONTROL, 0, Some(on_message::<{ wire::CONTROL }>)),
             (wire::TRANSFER, 0, Some(on_message::<{ wire::TRANSFER }>)),
         ];
-        // SAFETY: the caller's promise.
-        handlers
-            .into_iter()
-            .try_for_each(|(id, flags, cb)| unsafe { worker.listen(id, flags, cb, arg) })
+        let fields = UCP_AM_HANDLER_PARAM_FIELD_ID
+            | UCP_AM_HANDLER_PARAM_FIELD_FLAGS
+            | UCP_AM_HANDLER_PARAM_FIELD_CB
+            | UCP_AM_HANDLER_PARAM_FIELD_ARG;
+        handlers.into_iter().try_for_each(|(id, flags, cb)| {
+            let (field_mask, flags) = (fields.into(), flags | UCP_AM_FLAG_WHOLE_MSG);
+            let params = ucp_am_handler_param_t { field_mask, id, flags, cb, arg };
+            // SAFETY: the worker is live, and the caller vouches for the inbox.
+            let status =
+                unsafe { worker.ucp.ucp_worker_set_am_recv_handler(worker.handle, &params) };
+            worker.ucp.check("take active messages", status)
+        })
     }
 
     #[inline]
@@ -175,7 +182,7 @@ impl Inbox {
         let mut next = Some(arrival);
         while let Some(arrival) = next {
             if arrival.packet.header.is(PacketKind::Abort) {
-                self.ring(from);
+                self.doorbells.insert(from);
             }
             let queue = self.queue(from);
             queue.ready.push_back(arrival);
@@ -193,20 +200,11 @@ impl Inbox {
     pub fn announce(&mut self, from: Peer, header: Header, payload: &[u8]) {
         let arrival = Arrival::copied(header, payload, self.cached.pop().unwrap_or_default());
         self.queue(from).ready.push_back(arrival);
-        self.ring(from);
-    }
-
-    fn ring(&mut self, peer: Peer) {
-        if !std::mem::replace(&mut self.queue(peer).has_rung, true) {
-            self.doorbells.push(peer);
-        }
+        self.doorbells.insert(from);
     }
 
     pub fn take_doorbells(&mut self, rung: &mut Vec<Peer>) {
-        while let Some(peer) = self.doorbells.pop() {
-            self.queue(peer).has_rung = false;
-            rung.push(peer);
-        }
+        rung.extend(std::iter::from_fn(|| self.doorbells.pop_first()));
     }
 
     #[inline]
@@ -249,7 +247,7 @@ mod tests {
             assert!(inbox.doorbells.is_empty());
             inbox.on_packet(&[&[sequence as u8], trailer.as_bytes()].concat(), None::<fn() -> _>);
         }
-        assert_eq!(inbox.doorbells, [Peer(1)]);
+        assert_eq!(inbox.doorbells, [Peer(1)].into());
         for wanted in [u8::MAX, 0, 1] {
             // SAFETY: the payload is readable until the packet is popped.
             assert_eq!(unsafe { &*inbox.peek(Peer(1)).unwrap().payload }, [wanted]);

@@ -27,7 +27,7 @@ use crate::engine::{
 };
 use crate::error::{Result, ensure};
 use crate::threads::with_signals_blocked;
-use bootstrap::{Capabilities, Record, Records};
+use bootstrap::{Capabilities, Records};
 use inbox::Inbox;
 use outbox::Outbox;
 use std::cell::RefCell;
@@ -96,7 +96,7 @@ impl Ucx {
         let address = &worker.address()?;
         let capabilities = Capabilities::of(&worker, address, ranks_on_host, cuda)?;
         let (detector, ref listeners) = FailureDetector::open(&worker::net_devices(settings))?;
-        let record = Record { capabilities, address, detector: listeners }.encode();
+        let record = bootstrap::record(capabilities, address, listeners);
         log!(Info, "peer {me} reaches other nodes through UCX {version}");
         let ucx = Box::new(Self {
             transfers: Transfers::default(),

@@ -81,15 +81,6 @@ impl Connection {
         sent
     }
 
-    /// Whether a ping is due, which it takes to be sent.
-    fn needs_ping(&mut self) -> bool {
-        let is_due = self.unconfirmed >= MOST_UNCONFIRMED;
-        if is_due {
-            self.unconfirmed = 0;
-        }
-        is_due
-    }
-
     /// Forgets the messages that UCX is done with.
     #[inline]
     fn reap(&mut self) {
@@ -168,7 +159,11 @@ impl Outbox {
     /// Whether UCX has taken all messages for a peer, or all its data if it has left.
     #[inline]
     pub fn is_flushed(&mut self, to: Peer) -> bool {
-        if self.is_tcp && self.connection(to).is_some_and(Connection::needs_ping) {
+        if self.is_tcp
+            && let Some(it @ Connection { unconfirmed: MOST_UNCONFIRMED.., .. }) =
+                self.connection(to)
+        {
+            it.unconfirmed = 0;
             self.send_control(to, Control::PING, 0);
         }
         self.connection(to).is_none_or(|it| {

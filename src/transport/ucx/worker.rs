@@ -7,7 +7,7 @@ use super::message::Datatype;
 use super::sys::*;
 use crate::config::Settings;
 use crate::error::{Result, error};
-use std::ffi::{CStr, CString, c_void};
+use std::ffi::{CStr, CString};
 use std::os::fd::RawFd;
 use std::ptr::{null, null_mut};
 
@@ -137,27 +137,6 @@ impl Worker {
     pub fn caches_registrations(&self) -> bool {
         let is_off = |value: String| matches!(&*value.to_lowercase(), "n" | "no" | "off" | "0");
         !variable("RCACHE_ENABLE").is_some_and(is_off) && self.ucp.has_memory_events()
-    }
-
-    /// # Safety
-    ///
-    /// `cb` may be called with `arg` in any later call to [`Self::progress`].
-    pub unsafe fn listen(
-        &self,
-        id: u32,
-        flags: u32,
-        cb: ucp_am_recv_callback_t,
-        arg: *mut c_void,
-    ) -> Result<()> {
-        let fields = UCP_AM_HANDLER_PARAM_FIELD_ID
-            | UCP_AM_HANDLER_PARAM_FIELD_FLAGS
-            | UCP_AM_HANDLER_PARAM_FIELD_CB
-            | UCP_AM_HANDLER_PARAM_FIELD_ARG;
-        let (field_mask, flags) = (fields.into(), flags | UCP_AM_FLAG_WHOLE_MSG);
-        let params = ucp_am_handler_param_t { field_mask, id, flags, cb, arg };
-        // SAFETY: the worker is live, and the caller vouches for the callback.
-        let status = unsafe { self.ucp.ucp_worker_set_am_recv_handler(self.handle, &params) };
-        self.ucp.check("take active messages", status)
     }
 
     /// Says whether anything happened.
