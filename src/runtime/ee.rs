@@ -155,9 +155,7 @@ impl State {
                     fired => return Some((at, fired.map(drop))),
                 }
             }
-            let timeout =
-                record.timeout.filter(|_| record.deadline().is_some_and(|at| at <= now))?;
-            Some((at, Err(error!(TimedOut, "timed out after {timeout:?}, waiting for its engine"))))
+            Some((at, Err(record.timed_out(now, "its engine")?)))
         })?;
         Some((self.deferred.remove(at), input))
     }

@@ -3,12 +3,11 @@
 //! The attempt is a future that progress polls. Its ranks agree by adding up words, in messages that
 //! bear the run's name and signature, so timeouts, dead peers and disagreements end it like any other.
 
-use super::oob::poll;
+use super::oob::{poll, until};
 use crate::engine::{Executor, TaskId};
 use crate::error::{Error, Result};
 use crate::transport::Router;
 use std::cell::{Cell, RefCell};
-use std::future::{Future, poll_fn};
 use std::pin::Pin;
 use std::rc::Rc;
 use std::task::Poll;
@@ -54,10 +53,7 @@ impl Agreement {
     /// Waits until it is polled again.
     pub async fn next_progress(&self) -> Result<()> {
         let mut has_waited = false;
-        poll_fn(|_| {
-            if std::mem::replace(&mut has_waited, true) { Poll::Ready(()) } else { Poll::Pending }
-        })
-        .await;
+        until(|| Ok(std::mem::replace(&mut has_waited, true))).await?;
         self.check()
     }
 

@@ -49,6 +49,12 @@ impl Prepared {
     pub fn deadline(&self) -> Option<Instant> {
         self.wait?.since.checked_add(self.timeout?)
     }
+
+    /// The error of a run whose deadline has passed while it waited for `awaited`.
+    pub fn timed_out(&self, now: Instant, awaited: &str) -> Option<Error> {
+        let timeout = self.timeout.filter(|_| self.deadline().is_some_and(|at| at <= now))?;
+        Some(error!(TimedOut, "timed out after {timeout:?}, waiting for {awaited}"))
+    }
 }
 
 impl State {
@@ -77,11 +83,7 @@ impl State {
     fn expire(&mut self, now: Instant) {
         self.domains.iter_mut().for_each(|(_, domain)| domain.executor.catch_up());
         self.advance_offloads();
-        self.fail_requests(|record, awaited| {
-            let timeout =
-                record.timeout.filter(|_| record.deadline().is_some_and(|at| at <= now))?;
-            Some(error!(TimedOut, "timed out after {timeout:?}, waiting for {awaited}"))
-        });
+        self.fail_requests(|record, awaited| record.timed_out(now, awaited));
         let deadlines = self.requests.records().filter_map(|(_, record)| record.deadline());
         self.watchdog.next_deadline = deadlines.filter(|&at| at > now).min();
     }
@@ -128,13 +130,8 @@ impl State {
                 |record: &Prepared| record.domain == key && domain.executor.is_running(record.task);
             let records = self.requests.records().filter(|(_, record)| runs(record));
             let failed = Vec::from_iter(records.filter_map(|(_, record)| {
-                Some((
-                    record.task,
-                    failure_of(
-                        record,
-                        waits.get(&record.task).map_or("its own work", String::as_str),
-                    )?,
-                ))
+                let awaited = waits.get(&record.task).map_or("its own work", String::as_str);
+                Some((record.task, failure_of(record, awaited)?))
             }));
             domain.executor.fail_each(failed);
         }

@@ -30,6 +30,7 @@ pub(crate) enum Reduction {
     Custom(Box<dyn Combine>),
 }
 
+#[derive(Default)]
 pub(crate) struct Call {
     pub shape: Shape,
     pub src: *const u8,
@@ -53,19 +54,5 @@ impl Call {
         self.shape.finish = reducer.needs_finish();
         self.reduction = Reduction::Builtin(reducer, datatype, op);
         Ok(())
-    }
-}
-
-impl Default for Call {
-    fn default() -> Self {
-        Self {
-            shape: Shape::default(),
-            src: core::ptr::null(),
-            dst: core::ptr::null_mut(),
-            reduction: Reduction::None,
-            tag: None,
-            device: None,
-            may_offload: false,
-        }
     }
 }

@@ -12,7 +12,7 @@ use super::staging::{Pointer, Staging};
 use super::task::StepId;
 use crate::algos::{Action, Buffer, Operand, Span};
 use crate::engine::device::{DeviceEvent, Memory};
-use crate::engine::p2p::{Message, P2p, Sink, SinkOp, Status};
+use crate::engine::p2p::{Direction, Message, P2p, Sink, SinkOp, Status};
 use crate::engine::transport::{self, Transport, Usage};
 use crate::engine::wire::{Epoch, Handle};
 use crate::error::Result;
@@ -183,8 +183,9 @@ impl<'a, T: Transport> DeviceStep<'a, T> {
                 };
                 let into =
                     into.inspect_err(|_| self.p2p.transport.discard(message.peer, transfer))?;
+                let into = self.buffer(into);
                 // SAFETY: the span is valid, and a bounce buffer held, while the task runs or drains.
-                return Ok(unsafe { self.p2p.post_recv(message, transfer, self.buffer(into)) });
+                return Ok(unsafe { self.p2p.post_recv(message, transfer, into, Direction::Recv) });
             }
             Handle::Ipc(epoch, handle) => {
                 if let Some(lease) = staging.device().attach(&handle, span.len) {

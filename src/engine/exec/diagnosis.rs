@@ -1,13 +1,13 @@
 //! Why waiting tasks will never end, whom they wait for, and who must hear of a failure.
 
-use super::task::{Owner, StepId, Task, TaskId, Tasks};
-use crate::engine::p2p::{Abort, Failures, Message, P2p};
+use super::Executor;
+use super::task::{Owner, StepId, Task, TaskId};
+use crate::engine::p2p::{Abort, Failures, Message};
 use crate::engine::transport::{Peer, Transport};
 use crate::engine::wire::{Header, Signature};
 use crate::error::{Error, ErrorKind, error};
 use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::format;
-use alloc::rc::Rc;
 use alloc::string::{String, ToString};
 use alloc::vec::Vec;
 
@@ -17,13 +17,6 @@ pub(super) struct Failure {
     pub error: Error,
     /// The peer whose death is to blame.
     pub dead: Option<Peer>,
-}
-
-pub(super) struct Diagnosis<'a, T> {
-    pub tasks: &'a Tasks,
-    pub p2p: &'a P2p<T>,
-    /// The host of each peer. It may be empty.
-    pub hosts: &'a [Rc<String>],
 }
 
 fn disagreement(ours: Signature, rank: &str, theirs: Signature) -> Error {
@@ -76,22 +69,22 @@ pub(super) fn give_up(
     to(of_team, team.all_calls()).chain(to(of_call, task.call))
 }
 
-impl<T: Transport> Diagnosis<'_, T> {
+impl<T: Transport> Executor<T> {
     fn waits(&self) -> impl Iterator<Item = (TaskId, Peer)> {
-        self.p2p.waiting().map(|(token, peer)| (StepId::from(token).task, peer))
+        self.runner.p2p.waiting().map(|(token, peer)| (StepId::from(token).task, peer))
     }
 
     /// The tasks that wait for a peer that has died or given up, or in a call that ranks disagree on.
-    pub fn hopeless(&self) -> Vec<Failure> {
+    pub(super) fn hopeless(&self) -> Vec<Failure> {
         self.waits().filter_map(|(task, peer)| self.judge(task, peer)).collect()
     }
 
     fn judge(&self, id: TaskId, peer: Peer) -> Option<Failure> {
-        let (task, failures) = (&self.tasks[id], &self.p2p.failures);
+        let (task, failures) = (&self.tasks[id], &self.runner.p2p.failures);
         let mut aborts =
             failures.aborts(task.call).iter().chain(failures.aborts(task.team.all_calls()));
         let abort = aborts.find(|abort| abort.by == peer || abort.is_disagreement());
-        let dead = abort.map_or(self.p2p.is_dead(peer).then_some(peer), |abort| abort.dead);
+        let dead = abort.map_or(self.runner.p2p.is_dead(peer).then_some(peer), |abort| abort.dead);
         let error = match (dead, abort) {
             (Some(dead), _) => {
                 error!(Io, "{} has died, or left before doing its part", self.locate(id, dead))
@@ -108,7 +101,7 @@ impl<T: Transport> Diagnosis<'_, T> {
     }
 
     /// The tasks for which a peer has sent a message of another call, that no receive will meet.
-    pub fn contradicted(&self) -> Vec<Failure> {
+    pub(super) fn contradicted(&self) -> Vec<Failure> {
         let running = self.tasks.iter().filter(|(_, task)| task.is_running());
         let running: BTreeMap<u64, TaskId> = running.map(|(id, task)| (task.call.0, id)).collect();
         let check = |(from, Header { call, signature: theirs, .. })| {
@@ -117,10 +110,10 @@ impl<T: Transport> Diagnosis<'_, T> {
             let rank = signature.contradicts(theirs).then(|| team.name_of(from))?;
             Some(Failure { task: id, error: disagreement(*signature, &rank, theirs), dead: None })
         };
-        self.p2p.unexpected().filter_map(check).collect()
+        self.runner.p2p.unexpected().filter_map(check).collect()
     }
 
-    /// Whom each waiting task waits for.
+    /// Whom each waiting task waits for, in words.
     pub fn describe_waits(&self) -> BTreeMap<TaskId, String> {
         const NAMED: usize = 8;
         let for_owner = |(id, peer): (TaskId, Peer)| match self.tasks[id].owner {

@@ -24,14 +24,13 @@ use crate::algos::{Kind, Plan, Planner, Shape};
 use crate::error::{Error, Result, ensure};
 use crate::reduce::{Cpu, Datatype, Op};
 use alloc::boxed::Box;
-use alloc::collections::BTreeMap;
 use alloc::format;
 use alloc::rc::Rc;
 use alloc::string::String;
 use alloc::vec::Vec;
 use core::mem::take;
 use device_step::DeviceStep;
-use diagnosis::{Diagnosis, Failure};
+use diagnosis::Failure;
 use runner::Runner;
 use segment::Segment;
 use task::{AGREEMENTS, Owner, State, StepId, Task, Tasks};
@@ -317,7 +316,7 @@ impl<T: Transport> Executor<T> {
         self.handle_events();
         (self.until_poll_all, self.runner.p2p.has_news) = (POLL_ALL_INTERVAL, false);
         if self.runner.p2p.failures.any {
-            self.end_failed(self.diagnosis().hopeless());
+            self.end_failed(self.hopeless());
         }
     }
 
@@ -330,7 +329,7 @@ impl<T: Transport> Executor<T> {
             self.next_investigated = (self.next_investigated + 1) % self.runner.p2p.peers();
         }
         self.handle_events();
-        self.end_failed(self.diagnosis().contradicted());
+        self.end_failed(self.contradicted());
         self.poll_all();
     }
 
@@ -477,15 +476,6 @@ impl<T: Transport> Executor<T> {
     /// The call and this rank's place in it, for a log.
     pub fn describe(&self, id: TaskId) -> String {
         format!("{} on rank {}", self.tasks[id].signature, self.tasks[id].team.me)
-    }
-
-    /// Whom each waiting task waits for, in words.
-    pub fn describe_waits(&self) -> BTreeMap<TaskId, String> {
-        self.diagnosis().describe_waits()
-    }
-
-    fn diagnosis(&self) -> Diagnosis<'_, T> {
-        Diagnosis { tasks: &self.tasks, p2p: &self.runner.p2p, hosts: &self.hosts }
     }
 
     pub fn team_of(&self, id: TaskId) -> &Team {

@@ -24,6 +24,7 @@ mod transfers;
 
 pub(super) use failures::{Abort, Failures};
 pub(super) use sink::{Sink, SinkOp};
+pub(super) use transfers::Direction;
 
 use super::aligned::BufferPool;
 use super::transport::{Buffer, FRAGMENT_ALIGN, Generation, Packet, Peer, Transport, Usage};
@@ -36,7 +37,7 @@ use connection::{Connections, Outgoing, Payload, bytes};
 use core::ptr::{slice_from_raw_parts, slice_from_raw_parts_mut};
 use credit::Budget;
 use matching::{Posted, Role, Unexpected, UnexpectedQueue};
-use transfers::{Direction, Transfer, Transfers};
+use transfers::{Transfer, Transfers};
 
 /// The packets taken from one peer before the others get their turn.
 const BURST: usize = 64;
@@ -384,7 +385,7 @@ impl<T: Transport> P2p<T> {
         };
         let into = Buffer { address: into.expose_provenance(), len, device: None };
         // SAFETY: the sink has room for the message, and the transfer keeps its bounce buffer.
-        unsafe { self.start_recv(message, transfer, into, direction) }
+        unsafe { self.post_recv(message, transfer, into, direction) }
     }
 
     /// Has the network move the message of a [`Handle::Network`].
@@ -392,12 +393,7 @@ impl<T: Transport> P2p<T> {
     /// # Safety
     ///
     /// As for [`Self::send`].
-    pub unsafe fn post_recv(&mut self, message: Message, transfer: u64, into: Buffer) -> Status {
-        // SAFETY: the caller's promise.
-        unsafe { self.start_recv(message, transfer, into, Direction::Recv) }
-    }
-
-    unsafe fn start_recv(
+    pub unsafe fn post_recv(
         &mut self,
         message: Message,
         transfer: u64,
@@ -438,7 +434,7 @@ impl<T: Transport> P2p<T> {
     #[inline(always)]
     pub fn progress(&mut self, may_spin: bool) -> bool {
         let (wanted, mut place) = (self.connections.active.iter().copied(), 0);
-        let mut moved = match self.transfers.is_empty() {
+        let mut moved = match self.transfers.posted.is_empty() {
             true => self.transport.progress(wanted, &mut self.transfers.completions),
             false => self.progress_transport(),
         };
@@ -631,7 +627,7 @@ impl<T: Transport> P2p<T> {
 
     #[inline(always)]
     pub fn is_busy(&self) -> bool {
-        !self.connections.active.is_empty() || !self.transfers.is_empty()
+        !self.connections.active.is_empty() || !self.transfers.posted.is_empty()
     }
 
     pub fn peers(&self) -> u32 {
@@ -663,7 +659,7 @@ impl<T: Transport> P2p<T> {
 
     /// Whether the network may still touch the memory of a call that was purged.
     pub fn holds_buffers(&self, call: CallId) -> bool {
-        self.transfers.iter().any(|transfer| { transfer.message.header.call } == call)
+        self.transfers.posted.values().any(|transfer| { transfer.message.header.call } == call)
     }
 
     /// It passes the queue, as it may be this rank's last word.
@@ -687,7 +683,7 @@ impl<T: Transport> P2p<T> {
     /// Asks whether the peers that are waited for still live.
     pub fn probe_peers(&mut self) {
         let mut peers = self.connections.active.clone();
-        peers.extend(self.transfers.iter().map(|transfer| transfer.message.peer));
+        peers.extend(self.transfers.posted.values().map(|transfer| transfer.message.peer));
         peers.sort_unstable();
         peers.dedup();
         for &peer in &peers {
@@ -709,7 +705,7 @@ impl<T: Transport> P2p<T> {
     /// The operations that have not ended, each with the peer that it waits for.
     pub fn waiting(&self) -> impl Iterator<Item = (Token, Peer)> {
         let connections = self.connections.iter_active();
-        let moving = self.transfers.iter().filter(|transfer| !transfer.is_cancelled);
+        let moving = self.transfers.posted.values().filter(|transfer| !transfer.is_cancelled);
         (connections.flat_map(|(peer, it)| it.waiting().map(move |token| (token, peer))))
             .chain(moving.map(|transfer| (transfer.message.token, transfer.message.peer)))
     }

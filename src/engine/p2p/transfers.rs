@@ -9,7 +9,7 @@ use crate::error::Result;
 use alloc::collections::BTreeMap;
 use alloc::vec::Vec;
 
-pub(super) enum Direction {
+pub(in crate::engine) enum Direction {
     Send,
     /// Into the receive's own memory.
     Recv,
@@ -25,7 +25,7 @@ pub(super) struct Transfer {
 
 #[derive(Default)]
 pub(super) struct Transfers {
-    posted: BTreeMap<TransferId, Transfer>,
+    pub posted: BTreeMap<TransferId, Transfer>,
     count: u64,
     /// Where the transport reports.
     pub completions: Vec<Completion>,
@@ -39,15 +39,6 @@ impl Transfers {
 
     pub fn insert(&mut self, id: TransferId, message: Message, direction: Direction) {
         self.posted.insert(id, Transfer { message, direction, is_cancelled: false });
-    }
-
-    #[inline(always)]
-    pub fn is_empty(&self) -> bool {
-        self.posted.is_empty()
-    }
-
-    pub fn iter(&self) -> impl Iterator<Item = &Transfer> {
-        self.posted.values()
     }
 
     pub fn take_completed(&mut self) -> Option<(Transfer, Result<()>)> {
