@@ -128,38 +128,36 @@ pub(super) fn layers(text: &str) -> Result<(bool, bool)> {
 
 /// `all`, a list of names, or `^` and a list of those to leave out, which may repeat the `^`.
 pub(super) struct Selection<'a> {
-    text: &'a str,
+    listed: Vec<&'a str>,
     negated: bool,
 }
 
 impl<'a> Selection<'a> {
     pub fn parse(text: &'a str) -> Result<Self> {
-        let selection = Self { text, negated: text.starts_with('^') };
-        for name in selection.listed() {
+        let (mut listed, negated) = (Vec::new(), text.starts_with('^'));
+        for name in list(text) {
+            let name = name.strip_prefix('^').filter(|_| negated).map_or(name, str::trim_start);
             ensure!(is_word(name), InvalidParam, "'{name}' is not a name; write a,b or ^a,b");
+            listed.push(name);
         }
-        Ok(selection)
-    }
-
-    fn listed(&self) -> impl Iterator<Item = &'a str> {
-        list(self.text).map(|name| match name.strip_prefix('^') {
-            Some(name) if self.negated => name.trim_start(),
-            _ => name,
-        })
+        Ok(Self { listed, negated })
     }
 
     pub fn includes(&self, wanted: &str) -> bool {
-        self.listed().any(|name| is_any(name, &[wanted, "all"])) != self.negated
+        (is_any(wanted, &self.listed) || is_any("all", &self.listed)) != self.negated
     }
 
     /// Whether it is asked for by name, and not just left in.
     pub fn names(&self, wanted: &str) -> bool {
-        !self.negated && self.listed().any(|name| is(name, wanted))
+        !self.negated && is_any(wanted, &self.listed)
     }
 
     /// The names that are asked for and not among those `available`.
     pub fn wanted_beyond(&self, available: &[&str]) -> impl Iterator<Item = &'a str> {
-        self.listed().filter(|name| !self.negated && !is(name, "all") && !is_any(name, available))
+        self.listed
+            .iter()
+            .copied()
+            .filter(|name| !self.negated && !is(name, "all") && !is_any(name, available))
     }
 }
 

@@ -14,39 +14,34 @@ use alloc::vec::Vec;
 pub(crate) struct Groups {
     /// From group 0 on.
     first: Stretch,
-    later: Box<[Stretch]>,
+    pub(super) later: Box<[Stretch]>,
     count: u32,
     largest: u32,
 }
 
 /// Groups of `len` positions each, up to the next stretch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-struct Stretch {
+pub(super) struct Stretch {
     group: u32,
     position: u32,
     len: u32,
 }
 
 impl Groups {
-    pub(super) fn one(len: u32) -> Self {
-        let first = Stretch { group: 0, position: 0, len };
-        Self { first, later: Box::default(), count: 1, largest: len }
-    }
-
     /// Groups of these lengths, of which there is at least one.
     pub(super) fn new(mut lens: impl Iterator<Item = u32>) -> Self {
-        let mut groups = Self::one(lens.next().expect("a team has a rank"));
-        let mut later = Vec::new();
-        let mut position = groups.first.len;
+        let first = Stretch { group: 0, position: 0, len: lens.next().expect("a team has a rank") };
+        let (mut later, mut count, mut largest, mut position) =
+            (Vec::new(), 1, first.len, first.len);
         for len in lens {
-            if len != later.last().unwrap_or(&groups.first).len {
-                later.push(Stretch { group: groups.count, position, len });
+            if len != later.last().unwrap_or(&first).len {
+                later.push(Stretch { group: count, position, len });
             }
             position += len;
-            groups.count += 1;
-            groups.largest = groups.largest.max(len);
+            count += 1;
+            largest = largest.max(len);
         }
-        Self { later: later.into(), ..groups }
+        Self { first, later: later.into(), count, largest }
     }
 
     pub fn count(&self) -> u32 {
@@ -73,10 +68,5 @@ impl Groups {
 
     fn last_stretch(&self, has_begun: impl Fn(&Stretch) -> bool) -> &Stretch {
         self.later[..self.later.partition_point(has_begun)].last().unwrap_or(&self.first)
-    }
-
-    #[cfg(test)]
-    pub(super) fn heap_bytes(&self) -> usize {
-        size_of_val(&*self.later)
     }
 }

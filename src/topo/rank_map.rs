@@ -14,7 +14,7 @@ use alloc::collections::BTreeMap;
 pub(crate) struct RankMap {
     size: u32,
     oversubscribed: bool,
-    order: Order,
+    pub(super) order: Order,
     levels: [Groups; 4],
 }
 
@@ -52,19 +52,7 @@ impl RankMap {
 
     /// A team in rank order, on one node of which nothing more is known.
     pub fn one_node(size: u32, oversubscribed: bool) -> Self {
-        Self {
-            size,
-            oversubscribed,
-            order: Order::Ranks,
-            levels: Level::ALL.map(|_| Groups::one(size)),
-        }
-    }
-
-    /// A team on one node that is walked in `order`, which lists each of its ranks once.
-    #[cfg(test)]
-    pub fn in_order(order: Box<[Rank]>) -> Self {
-        let node = Self::one_node(order.len() as u32, false);
-        Self { order: Order::new(order, &node.levels), ..node }
+        Self::new(&alloc::vec![Location::default(); size as usize], false, oversubscribed)
     }
 
     pub fn size(&self) -> u32 {
@@ -95,14 +83,5 @@ impl RankMap {
     /// The runs of neighbours that share `level`. Each lies in one group of every outer level.
     pub fn groups(&self, level: Level) -> &Groups {
         &self.levels[level as usize]
-    }
-
-    #[cfg(test)]
-    pub(super) fn heap_bytes(&self) -> usize {
-        let order = match &self.order {
-            Order::Listed { ranks, positions } => size_of_val(&**ranks) + size_of_val(&**positions),
-            Order::Ranks | Order::Regular(_) => 0,
-        };
-        order + self.levels.iter().map(Groups::heap_bytes).sum::<usize>()
     }
 }

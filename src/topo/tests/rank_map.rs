@@ -1,6 +1,7 @@
 //! Rank maps, against worked vectors and against what their locations say pair by pair.
 
 use super::layout;
+use crate::topo::order::Order;
 use crate::topo::{Level, Location, Position, Rank, RankMap};
 use alloc::format;
 use alloc::vec::Vec;
@@ -71,7 +72,9 @@ fn a_team_is_ordered_by_its_own_members() {
 
 #[test]
 fn one_unknown_host_is_one_node() {
-    assert_eq!(RankMap::new(&on_hosts(&[9; 5]), true, true), RankMap::one_node(5, true));
+    let map = RankMap::one_node(5, true);
+    assert_eq!(RankMap::new(&on_hosts(&[9; 5]), true, true), map);
+    assert!(map.is_in_rank_order() && Level::ALL.map(|it| map.groups(it).count()) == [1; 4]);
 }
 
 #[test]
@@ -122,4 +125,22 @@ fn regular_layouts_take_constant_memory() {
         assert!(ring(&map).is_sorted_by_key(|&at| (job[at as usize].host, job[at as usize].core)));
     }
     assert_eq!(RankMap::new(&layout("100x96:random"), true, false).heap_bytes(), 9600 * 8);
+}
+
+impl RankMap {
+    /// A team on one node that is walked in `order`, which lists each of its ranks once.
+    pub fn in_order(order: Box<[Rank]>) -> Self {
+        let mut node = Self::one_node(order.len() as u32, false);
+        node.order = Order::new(order, &Level::ALL.map(|level| node.groups(level).clone()));
+        node
+    }
+
+    fn heap_bytes(&self) -> usize {
+        let order = match &self.order {
+            Order::Listed { ranks, positions } => size_of_val(&**ranks) + size_of_val(&**positions),
+            Order::Ranks | Order::Regular(_) => 0,
+        };
+        order
+            + Level::ALL.map(|level| size_of_val(&*self.groups(level).later)).iter().sum::<usize>()
+    }
 }
