@@ -35,6 +35,11 @@ pub(crate) trait Device {
     /// The memory starts on a cache line.
     fn lease(&self, memory: Memory, bytes: usize) -> Result<Lease>;
 
+    /// What any host memory is to it: a GPU reaches none that is not pinned.
+    fn host_memory(&self) -> Option<Memory> {
+        None
+    }
+
     /// Whether [`reduce`](Self::reduce) and [`divide`](Self::divide) serve this pair.
     fn computes(&self, datatype: Datatype, op: Op) -> bool;
 

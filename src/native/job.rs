@@ -1,7 +1,8 @@
 //! A context, its teams, and the two ways to run a call: to its end, or in the background.
 
 use super::packed::{self, Packed};
-use super::packer::{self, Packer, Pool};
+use super::packer::{self, Packer};
+use super::pool::Pool;
 use super::{Buffer, Collective, Kind, Oob};
 use crate::config::log::{self, Level};
 use crate::config::{Client, Config};

@@ -130,9 +130,14 @@ impl Layout {
     /// The layout's addresses are readable, and `into` has room for the range and lies apart.
     pub(super) unsafe fn pack(&self, range: Range<usize>, into: *mut u8) {
         // SAFETY: as the caller says.
-        self.visit(range, into.expose_provenance(), |rows, len| unsafe {
-            copy_rows(rows.in_stream(), rows.in_memory(), rows.count, len);
-        });
+        self.visit(
+            range,
+            into.expose_provenance(),
+            #[inline(always)]
+            |rows, len| unsafe {
+                copy_rows(rows.in_stream(), rows.in_memory(), rows.count, len);
+            },
+        );
     }
 
     /// Copies `range` of the stream from `from` to memory.
@@ -142,9 +147,14 @@ impl Layout {
     /// The layout's addresses are writable, and `from` holds the range and lies apart.
     pub(super) unsafe fn unpack(&self, range: Range<usize>, from: *const u8) {
         // SAFETY: as the caller says.
-        self.visit(range, from.expose_provenance(), |rows, len| unsafe {
-            copy_rows(rows.in_memory(), rows.in_stream(), rows.count, len);
-        });
+        self.visit(
+            range,
+            from.expose_provenance(),
+            #[inline(always)]
+            |rows, len| unsafe {
+                copy_rows(rows.in_memory(), rows.in_stream(), rows.count, len);
+            },
+        );
     }
 
     /// Gives `each` all runs of `range`, in any order, as rows of one length. The range's packed
@@ -183,10 +193,12 @@ impl Layout {
                 }
             }
             Shape::Sequence(parts) => {
-                let head = parts.partition_point(|(place, _)| *place <= range.start) - 1;
-                for (place, part) in parts[head..].iter().take_while(|it| it.0 < range.end) {
+                let holding = |byte| parts.partition_point(|(place, _)| *place <= byte) - 1;
+                let (head, tail) = (holding(range.start), holding(range.end - 1));
+                for (place, part) in parts[head..=tail].iter().step_by((tail - head).max(1)) {
                     part.visit_range(first.moved(0, *place), within(*place, part.size), each);
                 }
+                Self::visit_sequence(parts.get(head + 1..tail).unwrap_or_default(), first, each);
             }
         }
     }
@@ -203,11 +215,7 @@ impl Layout {
     fn visit_parts(&self, firsts: Rows, each: &mut impl FnMut(Rows, usize)) {
         match &self.shape {
             Shape::Run | Shape::Padding => {}
-            Shape::Sequence(parts) => {
-                parts
-                    .iter()
-                    .for_each(|(place, part)| part.visit_all(firsts.moved(0, *place), each));
-            }
+            Shape::Sequence(parts) => Self::visit_sequence(parts, firsts, each),
             // The longer of the two loops goes inside.
             &Shape::Strided { count, stride, ref inner } if count < firsts.count => {
                 let column =
@@ -216,6 +224,19 @@ impl Layout {
             }
             Shape::Strided { count, stride, inner } => {
                 firsts.each().for_each(|row| inner.visit_repeated(row, *count, *stride, each));
+            }
+        }
+    }
+
+    fn visit_sequence(parts: &[(usize, Self)], firsts: Rows, each: &mut impl FnMut(Rows, usize)) {
+        // An indexed type has many parts and one row, and this gives it a loop that knows so.
+        if let Rows { count: 1, memory, packed, .. } = firsts {
+            for (place, part) in parts {
+                part.visit_all(Rows::one(memory, packed.wrapping_add(*place)), each);
+            }
+        } else {
+            for (place, part) in parts {
+                part.visit_all(firsts.moved(0, *place), each);
             }
         }
     }

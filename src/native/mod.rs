@@ -6,6 +6,7 @@ mod job;
 mod layout;
 mod packed;
 mod packer;
+mod pool;
 
 pub use crate::algos::{Block, Kind};
 pub use crate::hash::{mix, random};

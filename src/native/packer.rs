@@ -5,7 +5,8 @@
 //! Our copy packs and unpacks: by itself on the host, and run by run on a GPU.
 
 use super::Layout;
-use crate::engine::{AlignedBuffer, Device, DeviceEvent, IpcHandle, Lease, Memory};
+use super::pool::Pool;
+use crate::engine::{Device, DeviceEvent, IpcHandle, Lease, Memory};
 use crate::error::Result;
 use crate::reduce::{Datatype, Op};
 use std::any::Any;
@@ -16,30 +17,6 @@ use std::rc::Rc;
 
 /// Where the packed source and the packed destination seem to be.
 pub(super) const BASES: [usize; 2] = [1 << 60, 2 << 60];
-
-/// Bounce buffers on the host. One is free while only the pool refers to it.
-#[derive(Default)]
-pub(super) struct Pool(RefCell<Vec<Rc<RefCell<AlignedBuffer>>>>);
-
-impl Pool {
-    /// More than a call among a few ranks holds at once.
-    const KEPT: usize = 32;
-
-    fn lease(&self, bytes: usize) -> Result<Lease> {
-        let mut kept = self.0.borrow_mut();
-        let free = kept.iter().find(|buffer| Rc::strong_count(buffer) == 1).cloned();
-        let buffer = free.unwrap_or_else(|| {
-            let buffer = Rc::<RefCell<_>>::default();
-            if kept.len() < Self::KEPT {
-                kept.push(buffer.clone());
-            }
-            buffer
-        });
-        buffer.borrow_mut().fit(bytes)?;
-        let at = buffer.borrow_mut().as_ptr().expose_provenance();
-        Ok(Lease::new(at, buffer))
-    }
-}
 
 pub(super) struct Packer {
     /// Of the source and the destination. One that is not packed has an empty one.
@@ -99,6 +76,10 @@ impl Packer {
 impl Device for Packer {
     fn lease(&self, memory: Memory, bytes: usize) -> Result<Lease> {
         self.gpu.as_ref().map_or_else(|| self.pool.lease(bytes), |gpu| gpu.lease(memory, bytes))
+    }
+
+    fn host_memory(&self) -> Option<Memory> {
+        self.gpu.is_none().then_some(Memory::Pinned)
     }
 
     fn computes(&self, _: Datatype, _: Op) -> bool {

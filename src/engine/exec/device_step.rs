@@ -10,7 +10,7 @@
 use super::segment::Segment;
 use super::staging::{Pointer, Staging};
 use super::task::StepId;
-use crate::algos::{Action, Buffer, Operand, Span};
+use crate::algos::{Action, Buffer, Operand, Sharing, Span};
 use crate::engine::device::{DeviceEvent, Memory};
 use crate::engine::p2p::{Direction, Message, P2p, Sink, SinkOp, Status};
 use crate::engine::transport::{self, Transport, Usage};
@@ -146,7 +146,11 @@ impl<'a, T: Transport> DeviceStep<'a, T> {
 
     /// Sends by way of pinned memory. The receiver may have `asked` for that with a CTS.
     pub fn download(&mut self, asked: bool) -> Result<Status> {
-        let data = self.staging.download(self.staging.locate(self.span())?, self.span().len)?;
+        let (staging, span) = (self.staging, self.span());
+        let data = match staging.segment.steps[self.id.index as usize].sharing {
+            Sharing::None => staging.download(staging.locate(span)?, span.len),
+            _ => staging.download_shared(span),
+        }?;
         Ok(self.wait(Then::Send { data, asked }))
     }
 
@@ -190,6 +194,12 @@ impl<'a, T: Transport> DeviceStep<'a, T> {
             Handle::Ipc(epoch, handle) => {
                 if let Some(lease) = staging.device().attach(&handle, span.len) {
                     return self.perform(Pointer::on_device(staging.hold(lease)), Some(epoch));
+                }
+            }
+            Handle::Mapped(epoch, handle) => {
+                if let Some(data) = self.p2p.transport.attach(message.peer, &handle, span.len) {
+                    let (at, memory) = (data.expose_provenance(), staging.device().host_memory());
+                    return self.perform(Pointer { at, memory }, Some(epoch));
                 }
             }
             _ => {}

@@ -44,6 +44,8 @@ struct Held {
     leases: Vec<Lease>,
     /// By step: the bounce buffer in which the message of a receive arrives.
     arrivals: Vec<Option<Pointer>>,
+    /// The last download of sends that share their data.
+    shared: Option<(Span, Pointer)>,
     scratch: Option<Lease>,
 }
 
@@ -125,6 +127,7 @@ impl<'a> Staging<'a> {
         let (round, mut held) = ((task.call, number, first.unwrap_or(0)), self.held());
         if held.round.replace(round) != Some(round) {
             held.leases.clear();
+            held.shared = None;
             held.arrivals.clear();
             held.arrivals.resize(steps.len(), None);
         }
@@ -159,7 +162,7 @@ impl<'a> Staging<'a> {
     pub fn locate(self, span: Span) -> Result<Pointer> {
         let usual = self.segment.address(span).expose_provenance();
         if !self.is_on_device(span) {
-            return Ok(Pointer { at: usual, memory: None });
+            return Ok(Pointer { at: usual, memory: self.device().host_memory() });
         }
         Ok(Pointer::on_device(match (span.buffer, self.private_source()?) {
             (Buffer::Scratch, _) => self.scratch()? + span.offset,
@@ -211,6 +214,15 @@ impl<'a> Staging<'a> {
     pub fn bounce(self, memory: Memory, bytes: usize, skew: usize) -> Result<Pointer> {
         let lease = self.device().lease(memory, skew + bytes)?;
         Ok(Pointer { at: self.hold(lease) + skew, memory: Some(memory) })
+    }
+
+    /// As [`Self::download`], but only once for the sends of a round that share a span.
+    pub fn download_shared(self, span: Span) -> Result<Pointer> {
+        let known = self.held().shared.filter(|(downloaded, _)| *downloaded == span);
+        let data =
+            known.map_or_else(|| self.download(self.locate(span)?, span.len), |it| Ok(it.1))?;
+        self.held().shared = Some((span, data));
+        Ok(data)
     }
 
     /// Where the host can read `data` after the next event.

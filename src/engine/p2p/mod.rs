@@ -318,7 +318,9 @@ impl<T: Transport> P2p<T> {
         let (peer, len) = (message.peer, message.header.rest as usize);
         let on_device = Usage { is_reduced: false, is_on_device: true };
         let device_can = |transport: &mut T| match handle {
-            Handle::Ipc(epoch, _) => transport.epoch(peer) == Some(epoch),
+            Handle::Ipc(epoch, _) | Handle::Mapped(epoch, _) => {
+                transport.epoch(peer) == Some(epoch)
+            }
             Handle::Network(_) => transport.prefers_transfer(peer, len, on_device),
             _ => false,
         };
