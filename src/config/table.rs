@@ -317,10 +317,6 @@ impl Settings {
         self.coll_trace >= if rank.0 == 0 { Level::Info } else { Level::Debug }
     }
 
-    pub fn has_scores(&self) -> bool {
-        !self.scores.is_empty()
-    }
-
     /// Whether libucc would choose its one-sided alltoallv, which is its number 2.
     pub fn one_sided_alltoallv(&self, ranks: u32) -> bool {
         let last = self.rules.iter().rfind(|rule| rule.covers(Kind::Alltoallv, 0, ranks));

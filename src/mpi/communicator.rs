@@ -18,13 +18,14 @@ use std::ptr::{NonNull, null_mut};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, PoisonError};
-use ucc::native::{Group, Job, mix, random};
+use ucc::ErrorKind;
+use ucc::native::{Group, Job, log_error, mix, random};
 
 pub struct Communicator {
     key: u64,
     pub rank: u32,
     /// Each rank's number in the world.
-    pub members: Arc<[u32]>,
+    members: Arc<[u32]>,
     /// Relaxed: a program orders the collective calls on one communicator.
     duplicates: AtomicU64,
     /// For the same reason, only the thread that is in a collective on it touches this.
@@ -49,11 +50,18 @@ impl Communicator {
         Box::into_raw(Box::new(Self { key, rank, members, duplicates, state })).cast()
     }
 
+    #[inline(always)]
+    pub fn size(&self) -> u32 {
+        self.members.len() as u32
+    }
+
+    /// A failure is logged.
     #[cold]
-    pub fn make_group(&self, job: &'static Job) -> Result<Group, ucc::Error> {
+    pub fn make_group(&self, job: &'static Job) -> Result<Group, ErrorKind> {
         let retired = std::mem::take(&mut *RETIRED.lock().unwrap_or_else(PoisonError::into_inner));
-        retired.into_iter().try_for_each(Group::destroy)?;
-        Group::new(job, self.key, &self.members, self.rank)
+        let made = retired.into_iter().try_for_each(Group::destroy);
+        let made = made.and_then(|()| Group::new(job, self.key, &self.members, self.rank));
+        made.inspect_err(|why| log_error(why)).map_err(|why| why.kind())
     }
 }
 

@@ -193,6 +193,13 @@ impl Types {
         self.predefined[self.slot_of(handle)].class
     }
 
+    /// The size of a predefined type that has been used, and has no gaps.
+    #[inline(always)]
+    pub fn plain_size(&self, handle: Handle) -> Option<usize> {
+        let known = self.predefined[self.slot_of(self.mpi.clean(handle))].examined.get()?;
+        known.is_dense.then(|| known.layout.size())
+    }
+
     /// # Safety
     ///
     /// The handle is null, or live while the result is used.

@@ -88,7 +88,7 @@ impl Decoder<'_> {
             Kind::ReduceScatterv if in_place => src.blocks = std::mem::take(&mut dst.blocks),
             _ => {}
         }
-        Ok(Collective { kind, root, in_place, bytes, reduction, src, dst })
+        Ok(Collective { kind, root, in_place, bytes, reduction, src, dst, key: None })
     }
 
     /// A reduction's type is `given`.

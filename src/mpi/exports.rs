@@ -32,13 +32,13 @@ macro_rules! forms {
         interpose!(
             $blocking,
             ($($argument: $type,)* comm: Comm),
-            |mpi| serve::blocking($label, &$call, comm, mpi),
+            |mpi| serve::again(&$call, comm).unwrap_or_else(|| serve::anew($label, &$call, comm, None, &mpi)),
             else forms!(@narrow $narrow 0, $call, comm, $($argument: $type,)* comm: Comm)
         );
         interpose!(
             $nonblocking,
             ($($argument: $type,)* comm: Comm, request: *mut Handle),
-            |mpi| serve::nonblocking(concat!("i", $label), &$call, comm, request, mpi),
+            |mpi| serve::anew(concat!("i", $label), &$call, comm, Some(request), &mpi),
             else forms!(@narrow $narrow 1, $call, comm, $($argument: $type,)* comm: Comm, request: *mut Handle)
         );
     };

@@ -24,7 +24,6 @@ impl Next {
         Self { name, addresses: OnceLock::new() }
     }
 
-    #[inline(always)]
     fn addresses(&self) -> &[usize; 2] {
         self.addresses.get_or_init(|| {
             let [[tool, plain], [next, own]] = ["MPI_", "PMPI_"].map(|prefix| {
@@ -41,7 +40,6 @@ impl Next {
     /// # Safety
     ///
     /// `F` is the type of the function.
-    #[inline(always)]
     pub unsafe fn tool<F: Copy>(&self) -> Option<F> {
         // SAFETY: as the caller says.
         unsafe { function(self.addresses()[0]) }
@@ -84,14 +82,27 @@ macro_rules! interpose {
     };
     ($name:expr, ($($argument:ident: $type:ty),*), |$forward:ident| $body:expr, else $instead:expr) => {
         const _: () = {
-            use std::ffi::c_int;
+            use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
+            use std::{ffi::c_int, mem::transmute};
             type Function = unsafe extern "C" fn($($type),*) -> c_int;
             static NEXT: $crate::interpose::Next = $crate::interpose::Next::new($name);
 
+            /// Where `MPI_X` jumps to. Relaxed: each of its values is right.
+            static TARGET: AtomicPtr<()> = AtomicPtr::new(resolve as *mut ());
+
             #[unsafe(export_name = concat!("MPI_", $name))]
             unsafe extern "C" fn first($($argument: $type),*) -> c_int {
-                // SAFETY: both are this very function, whose caller vouches for the arguments.
-                unsafe { NEXT.tool::<Function>().unwrap_or(second)($($argument),*) }
+                // SAFETY: each target is this very function, whose caller vouches for the arguments.
+                unsafe { transmute::<*mut (), Function>(TARGET.load(Relaxed))($($argument),*) }
+            }
+
+            unsafe extern "C" fn resolve($($argument: $type),*) -> c_int {
+                // SAFETY: as above.
+                unsafe {
+                    let target = NEXT.tool::<Function>().unwrap_or(second);
+                    TARGET.store(target as *mut (), Relaxed);
+                    target($($argument),*)
+                }
             }
 
             #[unsafe(export_name = concat!("PMPI_", $name))]

@@ -25,7 +25,6 @@ pub struct Layer {
     /// Absent if any rank's MPI has none.
     pub hook: Option<Hook>,
     pub in_place: Address,
-    pub has_scores: bool,
     world: World,
 }
 
@@ -93,7 +92,6 @@ impl Layer {
                 communicators: Communicators::new(mpi),
                 hook: hook.filter(|_| has_hook),
                 in_place: Address(mpi.integer(MPI_IN_PLACE) as usize),
-                has_scores: job.has_scores(),
                 mpi,
                 job,
                 world,

@@ -7,7 +7,7 @@
 //! |---|---|
 //! | `exports`, `interpose` | The symbols that stand before the MPI's own, and the way on to those |
 //! | `serve`, `nonblocking`, `memory` | What they do |
-//! | `call`, `decode`, `narrow` | A call's arguments: as given, in bytes, and for an MPI without large counts |
+//! | `call`, `repeat`, `decode`, `narrow` | A call's arguments: as given, as a key, in bytes, and for an MPI without large counts |
 //! | `layer`, `roll_call`, `oob`, `summary` | Start-up and shutdown |
 //! | `communicator`, `datatype`, `contents` | What is kept in the attributes of the MPI's objects |
 //! | `library`, `abi` | The MPI's functions and constants |
@@ -26,6 +26,7 @@ mod memory;
 mod narrow;
 mod nonblocking;
 mod oob;
+mod repeat;
 mod roll_call;
 mod serve;
 mod summary;

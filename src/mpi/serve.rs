@@ -6,157 +6,142 @@ use crate::communicator::State;
 use crate::decode::{Decoder, INVALID, Refusal};
 use crate::layer::Layer;
 use crate::library::SUCCESS;
-use crate::summary;
+use crate::repeat::Repeat;
+use crate::{nonblocking, summary};
 use std::ffi::c_int;
 use ucc::ErrorKind;
-use ucc::native::{self, Collective, Group};
+use ucc::native;
 
 /// A rank that never has to wait lets the MPI move its messages once in so many calls.
 const CALLS_PER_MOVE: u32 = 8;
 
+/// How a call that was served has ended.
+type Outcome = Result<(), ErrorKind>;
+
+/// Runs a blocking call that is in the request cache, with no decoding. `None` if it is not.
+///
 /// # Safety
 ///
 /// The arguments are as the standard asks, or such as an MPI refuses.
 #[inline(always)]
-pub unsafe fn blocking(
-    name: &'static str,
-    call: &Call,
-    comm: Handle,
-    mpi: impl FnOnce() -> c_int,
-) -> c_int {
-    // SAFETY: as the caller says.
+pub unsafe fn again(call: &Call, handle: Handle) -> Option<c_int> {
+    let layer = Layer::get().filter(|_| !summary::is_kept())?;
+    // SAFETY: as the caller says, and no other thread may be in a collective on this communicator.
     unsafe {
-        route(name, call, comm, mpi, Ok, |layer, group, call, calls| {
-            let result = group.run(call, || layer.move_mpi());
-            if calls.is_multiple_of(CALLS_PER_MOVE) {
-                layer.move_mpi();
-            }
-            result
-        })
+        let comm = layer.communicators.get(handle)?;
+        let State { group, calls, .. } = &mut *comm.state.get();
+        let repeat = Repeat::of(layer, call, comm.rank)?;
+        let arrays_hold = |held: &_| repeat.arrays_hold(layer, comm.size(), held);
+        let outcome = group
+            .as_ref()?
+            .run_again(repeat.key, repeat.bases(), arrays_hold, || layer.move_mpi())?;
+        count_call(layer, calls);
+        Some(conclude(layer, handle, outcome))
     }
 }
 
-/// # Safety
-///
-/// As for [`blocking`].
-#[inline(always)]
-pub unsafe fn nonblocking(
-    name: &'static str,
-    call: &Call,
-    comm: Handle,
-    request: *mut Handle,
-    mpi: impl Fn() -> c_int,
-) -> c_int {
-    /// One copy serves all of them, as their requests cost more than their decoding does.
-    #[inline(never)]
-    unsafe fn start(
-        name: &'static str,
-        call: &Call,
-        comm: Handle,
-        request: *mut Handle,
-        mpi: &dyn Fn() -> c_int,
-    ) -> c_int {
-        let check = |layer: &'static Layer| match layer.hook {
-            None => Err(Refusal::Left("the MPI has no hook that would advance it")),
-            Some(_) if request.is_null() => Err(INVALID),
-            Some(_) => Ok(layer),
-        };
-        // SAFETY: the caller's promise.
-        unsafe {
-            route(name, call, comm, mpi, check, |layer, group, call, _| {
-                layer.mpi.write(request, 0, crate::nonblocking::post(layer, group, call)?);
-                Ok(())
-            })
-        }
-    }
-    // SAFETY: as the caller says.
-    unsafe { start(name, call, comm, request, &mpi) }
-}
-
-/// Has `run` serve a call, unless it is the MPI's.
+/// Serves a call, which is non-blocking if it has a `request`, or has the `mpi` make it.
 ///
 /// # Safety
 ///
-/// As for [`blocking`].
-#[inline(always)]
-unsafe fn route(
+/// As for [`again`].
+#[inline(never)]
+pub unsafe fn anew(
     name: &'static str,
     call: &Call,
     comm: Handle,
-    mpi: impl FnOnce() -> c_int,
-    check: impl FnOnce(&'static Layer) -> Result<&'static Layer, Refusal>,
-    run: impl FnOnce(&'static Layer, &Group, &Collective<'_>, u32) -> Result<(), ErrorKind>,
+    request: Option<*mut Handle>,
+    mpi: &dyn Fn() -> c_int,
 ) -> c_int {
     let since = summary::clock();
-    let layer = Layer::get().ok_or_else(|| Refusal::Left(Layer::why_absent())).and_then(check);
+    let Some(layer) = Layer::get() else { return summary::leave(name, Layer::why_absent(), mpi) };
     // SAFETY: as the caller says.
-    let served =
-        layer.and_then(|layer| Ok((layer, unsafe { serve(layer, name, call, comm, run) }?)));
-    let (layer, (result, bytes)) = match served {
+    let (outcome, bytes) = match unsafe { serve(layer, name, call, comm, request) } {
         Ok(served) => served,
         Err(Refusal::Left(why) | Refusal::Failed(_, why)) => return summary::leave(name, why, mpi),
     };
     if let Some(since) = since {
-        summary::count(name, since, bytes, result.is_err());
+        summary::count(name, since, bytes, outcome.is_err());
     }
-    // SAFETY: the communicator is live, and we hold nothing that its handler might need.
-    result.map_or_else(|kind| unsafe { raise(layer, comm, kind) }, |()| SUCCESS)
+    // SAFETY: as the caller says.
+    unsafe { conclude(layer, comm, outcome) }
 }
 
-/// Gives a served call's result and its bytes.
+/// Also gives the call's bytes.
 ///
 /// # Safety
 ///
-/// As for [`blocking`].
-#[inline(always)]
+/// As for [`again`].
 unsafe fn serve(
     layer: &'static Layer,
     name: &'static str,
-    call: &Call,
+    given: &Call,
     comm: Handle,
-    run: impl FnOnce(&'static Layer, &Group, &Collective<'_>, u32) -> Result<(), ErrorKind>,
-) -> Result<(Result<(), ErrorKind>, usize), Refusal> {
-    const FOREIGN: &str =
-        "the communicator is an intercommunicator, or is not made from MPI_COMM_WORLD";
+    request: Option<*mut Handle>,
+) -> Result<(Outcome, usize), Refusal> {
+    const FOREIGN: &str = "it is on an intercommunicator, or on one not made from MPI_COMM_WORLD";
     // SAFETY: as the caller says.
     let comm = unsafe { layer.communicators.get(comm) }.ok_or(Refusal::Left(FOREIGN))?;
-    let (rank, size) = (comm.rank, comm.members.len() as u32);
-    // All that we could add there is device memory.
-    if size == 1 && !native::has_cuda() {
-        return Err(Refusal::Left("the communicator has one rank"));
-    }
+    let (rank, size) = (comm.rank, comm.size());
+    match request {
+        // All that we could add there is device memory.
+        _ if size == 1 && !native::has_cuda() => {
+            Err(Refusal::Left("the communicator has one rank"))
+        }
+        Some(_) if layer.hook.is_none() => {
+            Err(Refusal::Left("the MPI has no hook that would advance it"))
+        }
+        Some(request) if request.is_null() => Err(INVALID),
+        _ => Ok(()),
+    }?;
     // SAFETY: no other thread may be in a collective on this communicator.
     let State { group, storage, calls } = unsafe { &mut *comm.state.get() };
     let group = match group {
         Some(group) => group,
-        None => {
-            match comm.make_group(&layer.job).map_err(|why| (native::log_error(&why), why.kind())) {
-                Ok(made) => group.insert(made),
-                Err(((), kind)) => return Ok((Err(kind), 0)),
-            }
-        }
+        None => match comm.make_group(&layer.job) {
+            Ok(made) => group.insert(made),
+            Err(kind) => return Ok((Err(kind), 0)),
+        },
     };
     // SAFETY: as the caller says.
-    let call = match unsafe { Decoder { layer, rank, size }.decode(call, storage) } {
+    let mut call = match unsafe { Decoder { layer, rank, size }.decode(given, storage) } {
         Err(Refusal::Failed(kind, why)) => return Ok((Err(group.refuse(name, kind, why)), 0)),
         call => call?,
     };
-    if layer.has_scores && group.is_disabled(&call) {
+    if group.is_disabled(&call) {
         return Err(Refusal::Left("a TUNE setting gives it a score of 0"));
     }
-    *calls = calls.wrapping_add(1);
-    Ok((run(layer, group, &call, calls.wrapping_sub(1)), call.longer_side()))
+    call.key = Repeat::of(layer, given, rank).filter(|it| it.may_be_kept(layer)).map(|it| it.key);
+    // SAFETY: as the caller says.
+    let outcome = unsafe {
+        match request {
+            None => group.run(&call, || layer.move_mpi()).inspect(|()| count_call(layer, calls)),
+            Some(request) => {
+                nonblocking::post(layer, group, &call).map(|it| layer.mpi.write(request, 0, it))
+            }
+        }
+    };
+    Ok((outcome, call.longer_side()))
 }
 
-/// Reports a failure, which has been logged, to the communicator's error handler.
+#[inline(always)]
+fn count_call(layer: &Layer, calls: &mut u32) {
+    if calls.is_multiple_of(CALLS_PER_MOVE) {
+        layer.move_mpi();
+    }
+    *calls = calls.wrapping_add(1);
+}
+
+/// Gives a call's status. A failure, which has been logged, goes to the error handler first.
 ///
 /// # Safety
 ///
 /// The communicator is live.
-#[cold]
-unsafe fn raise(layer: &Layer, comm: Handle, kind: ErrorKind) -> c_int {
+#[inline(always)]
+unsafe fn conclude(layer: &Layer, comm: Handle, outcome: Outcome) -> c_int {
+    let Err(kind) = outcome else { return SUCCESS };
     let class = layer.error_class(kind);
-    // SAFETY: as the caller says.
+    // SAFETY: as the caller says, and we hold nothing that the handler might need.
     unsafe { (layer.mpi.Comm_call_errhandler)(comm, class) };
     class
 }

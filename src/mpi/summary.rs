@@ -37,10 +37,14 @@ pub fn close() {
     SUMMARY.lock().unwrap_or_else(PoisonError::into_inner).take();
 }
 
-/// The start of a call, if a summary is kept.
 #[inline(always)]
+pub fn is_kept() -> bool {
+    IS_KEPT.load(Relaxed)
+}
+
+/// The start of a call, if a summary is kept.
 pub fn clock() -> Option<Instant> {
-    IS_KEPT.load(Relaxed).then(Instant::now)
+    is_kept().then(Instant::now)
 }
 
 #[cold]
@@ -50,7 +54,6 @@ pub fn count(name: &'static str, since: Instant, bytes: usize, failed: bool) {
 }
 
 /// Has the MPI make a call.
-#[inline(always)]
 pub fn leave(name: &'static str, why: Reason, mpi: impl FnOnce() -> c_int) -> c_int {
     open_without_mpi();
     let (since, status) = (clock(), mpi());

@@ -27,6 +27,36 @@ pub struct Collective<'a> {
     pub src: Buffer<'a>,
     /// What it receives.
     pub dst: Buffer<'a>,
+    /// A name under which the caller can [run it again](super::Group::run_again).
+    pub key: Option<Key>,
+}
+
+/// Equal only for calls that are the same but for their bases and their blocks.
+#[derive(Clone, Copy)]
+pub struct Key([u64; 4]);
+
+impl Key {
+    /// From the caller's own `words` for the lengths, the datatypes and the operation.
+    #[inline(always)]
+    pub fn new(kind: Kind, in_place: bool, root: u32, [a, b, c]: [u64; 3]) -> Self {
+        Self([kind as u64 | u64::from(in_place) << 8 | u64::from(root) << 32, a, b, c])
+    }
+
+    /// That of a call whose caller has none. No caller's is equal to it.
+    fn of(call: &Collective<'_>) -> Self {
+        let lengths = [call.bytes, call.src.len, call.dst.len].map(|len| len as u64);
+        let (datatype, op) = call.reduction.map_or((0, 0), |(it, op)| (it as u64, op as u64));
+        let mut key = Self::new(call.kind, call.in_place, call.root, lengths);
+        key.0[0] |= 1 << 9 | datatype << 16 | op << 24;
+        key
+    }
+
+    /// What the request cache knows a call by.
+    #[inline(always)]
+    pub(super) fn on(self, team: u64, bases: [usize; 2]) -> (Fingerprint, [*mut u8; 2]) {
+        let Self([a, b, c, d]) = self;
+        (Fingerprint([team, a, b, c, d]), bases.map(std::ptr::with_exposed_provenance_mut))
+    }
 }
 
 /// The source or the destination of a call. A side that a rank lacks has no bytes.
@@ -94,14 +124,8 @@ impl Collective<'_> {
     }
 
     /// What a cached request must have had in common with it, but for its blocks, and its bases.
-    #[inline(always)]
     pub(super) fn fingerprint(&self, team: u64) -> (Fingerprint, [*mut u8; 2]) {
-        let (datatype, op) = self.reduction.map_or((0, 0), |(it, op)| (it as u64, op as u64));
-        let how = self.kind as u64 | u64::from(self.in_place) << 8 | datatype << 16 | op << 24;
-        let [bytes, src, dst] = [self.bytes, self.src.len, self.dst.len].map(|len| len as u64);
-        let words = [team, how | u64::from(self.root) << 32, bytes, src, dst];
-        let bases = [self.src.base, self.dst.base].map(std::ptr::with_exposed_provenance_mut);
-        (Fingerprint(words), bases)
+        self.key.unwrap_or_else(|| Key::of(self)).on(team, [self.src.base, self.dst.base])
     }
 
     /// The blocks of both sides, as the request cache keeps them.

@@ -3,9 +3,10 @@
 use super::packed::{self, Packed};
 use super::packer::{self, Packer};
 use super::pool::Pool;
-use super::{Buffer, Collective, Kind, Oob};
+use super::{Buffer, Collective, Key, Kind, Oob};
 use crate::config::log::{self, Level};
 use crate::config::{Client, Config};
+use crate::cuda;
 use crate::engine::{Call, DeviceBuffers, Peer};
 use crate::error::{Error, ErrorKind, Result};
 use crate::runtime::{CacheKey, Context, Options, Request, Staging, Team, fail_on_team, overlap};
@@ -84,11 +85,6 @@ impl Job {
     pub fn has_foreign_gpus(&self) -> Result<bool> {
         self.context.has_foreign_gpus()
     }
-
-    /// Whether a TUNE setting turns some calls away, so that [`Group::is_disabled`] must be asked.
-    pub fn has_scores(&self) -> bool {
-        self.context.settings.has_scores()
-    }
 }
 
 /// Some ranks of a job, whose calls match in the order in which they are made.
@@ -145,17 +141,38 @@ impl Group {
     /// # Safety
     ///
     /// The call's buffers are valid, and its lengths are those that its kind asks for.
-    #[inline(always)]
     pub unsafe fn run(&self, call: &Collective<'_>, idle: impl Fn()) -> Result<(), ErrorKind> {
         // SAFETY: the caller's promise, and the call ends before this returns.
-        unsafe {
-            match self.start(call, true)? {
-                (None, None) => Ok(()),
-                (request, packed) => {
-                    Pending { request, packed, result: Ok(()) }.wait(self.job, &idle)
-                }
-            }
+        unsafe { self.start(call, true) }?.wait(self.job, &idle)
+    }
+
+    /// As [`Self::run`], for a call on these bases that had this key, if its request is still
+    /// cached and the bases are absent (zero) or surely host memory. `arrays_hold` is shown its blocks, if it had any.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::run`].
+    #[inline(always)]
+    pub unsafe fn run_again(
+        &self,
+        key: Key,
+        bases: [usize; 2],
+        arrays_hold: impl FnOnce(&[(u64, i64)]) -> bool,
+        idle: impl Fn(),
+    ) -> Option<Result<(), ErrorKind>> {
+        let is_host = |base| base == 0 || cuda::is_heap_or_stack(base);
+        if !(is_host(bases[0]) && is_host(bases[1])) && cuda::is_loaded() {
+            return None;
         }
+        // SAFETY: the caller's promise, and the call ends before this returns.
+        Some(
+            match unsafe {
+                Request::run_cached(&self.job.context, key.on(self.key, bases), arrays_hold, true)
+            }? {
+                None => Ok(()),
+                request => Pending::new(request, None).wait(self.job, &idle),
+            },
+        )
     }
 
     /// Starts a call without waiting. A failure is logged.
@@ -165,8 +182,7 @@ impl Group {
     /// As for [`Self::run`], until the result has [finished](Pending::try_finish).
     pub unsafe fn post(&self, call: &Collective<'_>) -> Result<Pending, ErrorKind> {
         // SAFETY: the caller's promise.
-        let (request, packed) = unsafe { self.start(call, false) }?;
-        Ok(Pending { request, packed, result: Ok(()) })
+        unsafe { self.start(call, false) }
     }
 
     /// Fails the group's next call, which this rank cannot make, on the ranks that wait for it.
@@ -182,35 +198,33 @@ impl Group {
     /// # Safety
     ///
     /// As for [`Self::post`].
-    #[inline(always)]
-    unsafe fn start(&self, call: &Collective<'_>, waits: bool) -> Result<Started, ErrorKind> {
+    unsafe fn start(&self, call: &Collective<'_>, waits: bool) -> Result<Pending, ErrorKind> {
         // SAFETY: the caller's promise, and the copies last as long as the request.
         unsafe {
             if call.is_on_device() || (call.has_layout() && call.longer_side() > packed::LONGEST) {
-                return Ok((Some(self.start_anew(call, waits)?), None));
+                return Ok(Pending::new(Some(self.start_anew(call, waits)?), None));
             }
             if call.has_layout() || call.is_scattered_in_place() {
                 return self.start_packed(call, waits);
             }
-            Ok((self.start_on_host(call, waits)?, None))
+            Ok(Pending::new(self.start_on_host(call, waits)?, None))
         }
     }
 
     /// # Safety
     ///
     /// As for [`Self::post`].
-    #[inline(never)]
     unsafe fn start_packed(
         &self,
         call: &Collective<'_>,
         waits: bool,
-    ) -> Result<Started, ErrorKind> {
+    ) -> Result<Pending, ErrorKind> {
         let own = call.is_scattered_in_place().then(|| call.own_block(self.me));
         let result = own.map_or(0..call.dst.len, |own| own.offset..own.offset + own.len);
         // SAFETY: the caller's promise.
         unsafe {
             let (packed, call) = Packed::new(call, result);
-            Ok((self.start_on_host(&call, waits)?, Some(packed)))
+            Ok(Pending::new(self.start_on_host(&call, waits)?, Some(packed)))
         }
     }
 
@@ -219,7 +233,6 @@ impl Group {
     /// # Safety
     ///
     /// As for [`Self::post`], and the buffers are plain host memory.
-    #[inline(always)]
     unsafe fn start_on_host(
         &self,
         call: &Collective<'_>,
@@ -308,9 +321,6 @@ impl Group {
     }
 }
 
-/// The request of a call that has not ended yet, and its packed copies.
-type Started = (Option<NonNull<Request>>, Option<Packed>);
-
 /// A call that has started. Dropping it before it has finished leaks it.
 pub struct Pending {
     request: Option<NonNull<Request>>,
@@ -322,6 +332,12 @@ pub struct Pending {
 unsafe impl Send for Pending {}
 
 impl Pending {
+    /// A call that has no request has succeeded already.
+    #[inline(always)]
+    fn new(request: Option<NonNull<Request>>, packed: Option<Packed>) -> Self {
+        Self { request, packed, result: Ok(()) }
+    }
+
     /// Gives the result if the call has ended, and if no thread is in another call of the job.
     pub fn try_finish(&mut self) -> Option<Result<(), ErrorKind>> {
         if let Some(request) = self.request {

@@ -12,7 +12,7 @@ pub use crate::algos::{Block, Kind};
 pub use crate::hash::{mix, random};
 pub use crate::runtime::{Oob, Summary};
 pub use crate::transport::{PointToPoint, Posted};
-pub use collective::{Buffer, Collective};
+pub use collective::{Buffer, Collective, Key};
 pub use job::{Group, Job, Pending, Setup};
 pub use layout::Layout;
 
