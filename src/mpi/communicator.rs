@@ -12,7 +12,7 @@ use crate::abi::*;
 use crate::decode::Storage;
 use crate::layer::Layer;
 use crate::library::{Attribute, Mpi, SUCCESS};
-use std::cell::UnsafeCell;
+use std::cell::{Cell, UnsafeCell};
 use std::ffi::{c_int, c_void};
 use std::ptr::{NonNull, null_mut};
 use std::sync::atomic::AtomicU64;
@@ -176,6 +176,16 @@ impl Communicators {
     }
 }
 
+thread_local!(static IS_CONSTRUCTING: Cell<bool> = const { Cell::new(false) });
+
+/// Runs a constructor that makes no duplicate. Open MPI's `MPI_Comm_create_group` copies attributes
+/// all the same, and must not be counted as one, as only some of the parent's ranks call it.
+pub fn construct(mpi: impl FnOnce() -> c_int) -> c_int {
+    let (was, status) = (IS_CONSTRUCTING.replace(true), mpi());
+    IS_CONSTRUCTING.set(was);
+    status
+}
+
 /// # Safety
 ///
 /// A constructor has just made the communicator from `parent`.
@@ -206,6 +216,10 @@ unsafe extern "C" fn duplicate(
 ) -> c_int {
     // SAFETY: the MPI passes our attribute, and two places to be written.
     unsafe {
+        if IS_CONSTRUCTING.get() {
+            is_copied.write(0);
+            return SUCCESS;
+        }
         let Communicator { key, rank, members, duplicates, .. } = &*original.cast();
         let key = mix(*key, duplicates.fetch_add(1, Relaxed));
         copy.write(Communicator::attribute(key, *rank, members.clone()));

@@ -154,7 +154,7 @@ macro_rules! constructors {
     ($($name:literal ($($argument:ident: $type:ty),*) => $adopt:path;)*) => {$(
         interpose!($name, (parent: Comm, $($argument: $type,)* made: *mut Comm), |mpi| {
             // The result may be written over the parent's handle, which is why that came by value.
-            match mpi() {
+            match communicator::construct(mpi) {
                 SUCCESS => $adopt(parent, made),
                 error => error,
             }

@@ -4,7 +4,7 @@
 
 use crate::abi::*;
 use crate::layer::Layer;
-use rustix::mm::{MapFlags, MremapFlags, ProtFlags, mmap_anonymous, mremap_fixed, munmap};
+use rustix::mm::{MapFlags, ProtFlags, mmap_anonymous, munmap};
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::ffi::c_void;
@@ -110,10 +110,10 @@ extern "C" fn in_parent() {
 extern "C" fn in_child() {
     let Some((mut all, snapshots)) = FORK.take() else { return };
     for Snapshot { of, copy, len } in snapshots {
+        // rustix's `mremap_fixed` passes libc the wrong flag, and UCX 1.13's hook drops the address.
+        let flags = libc::c_long::from(libc::MREMAP_MAYMOVE | libc::MREMAP_FIXED);
         // SAFETY: the child has nothing where the parent has its shared memory.
-        _ = unsafe {
-            mremap_fixed(copy, len, len, MremapFlags::MAYMOVE, with_exposed_provenance_mut(of))
-        };
+        unsafe { libc::syscall(libc::SYS_mremap, copy, len, len, flags, of) };
     }
     all.values_mut().for_each(|allocation| allocation.is_private = true);
 }
