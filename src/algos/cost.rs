@@ -91,12 +91,6 @@ impl Machine {
         }
     }
 
-    /// With segments so short that a test's small calls have many.
-    #[cfg(test)]
-    pub fn with_segments(segment: usize) -> Self {
-        Self { segment, network_segments: [segment / 2, segment], ..Self::default() }
-    }
-
     /// Nanoseconds for `segments` segments of `cost`, over a vector or blocks of `bytes` each.
     pub(super) fn time(
         &self,

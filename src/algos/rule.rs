@@ -35,11 +35,4 @@ impl Rule {
             algorithm.is_called(&self.algorithm) || self.algorithm.parse() == Ok(number)
         })
     }
-
-    /// Forces an algorithm on every call of these kinds.
-    #[cfg(test)]
-    pub fn force(kinds: u32, algorithm: &str) -> Self {
-        let (bytes, team_sizes, algorithm) = (Vec::new(), Vec::new(), algorithm.into());
-        Self { kinds, bytes, team_sizes, one_host: false, algorithm, forbid: false }
-    }
 }

@@ -85,6 +85,21 @@ pub(crate) enum Action {
     },
 }
 
+impl Action {
+    /// The peer of a send or a receive, and the span that it sends or writes.
+    pub fn message(self) -> Option<(Rank, Span)> {
+        match self {
+            Self::Send { to, data } => Some((to, data)),
+            Self::Recv { from, into } | Self::RecvReduce { from, into, .. } => Some((from, into)),
+            _ => None,
+        }
+    }
+
+    pub fn is_send(self) -> bool {
+        matches!(self, Self::Send { .. })
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Step {
     pub action: Action,
@@ -171,38 +186,16 @@ impl Schedule {
         self
     }
 
-    pub fn send(&mut self, to: Rank, data: Span) -> &mut Self {
-        self.push(Action::Send { to, data })
-    }
-
-    pub fn recv(&mut self, from: Rank, into: Span) -> &mut Self {
-        self.push(Action::Recv { from, into })
-    }
-
-    pub fn recv_reduce(&mut self, from: Rank, with: Operand, into: Span) -> &mut Self {
-        if !self.reduces_apart {
-            return self.push(Action::RecvReduce { from, with, into });
+    pub fn push(&mut self, action: Action) -> &mut Self {
+        if let (Action::RecvReduce { from, with, into }, true) = (action, self.reduces_apart) {
+            let message = self.scratch(into.len);
+            let (left, right) = match with {
+                Operand::Left(own) => (own, message),
+                Operand::Right(own) => (message, own),
+            };
+            self.push(Action::Recv { from, into: message });
+            return self.then().push(Action::Reduce { left, right, into });
         }
-        let message = self.scratch(into.len);
-        match with {
-            Operand::Left(own) => self.recv(from, message).then().reduce(own, message, into),
-            Operand::Right(own) => self.recv(from, message).then().reduce(message, own, into),
-        }
-    }
-
-    pub fn copy(&mut self, data: Span, into: Span) -> &mut Self {
-        self.push(Action::Copy { data, into })
-    }
-
-    pub fn reduce(&mut self, left: Span, right: Span, into: Span) -> &mut Self {
-        self.push(Action::Reduce { left, right, into })
-    }
-
-    pub fn finish(&mut self, data: Span) -> &mut Self {
-        self.push(Action::Finish { data })
-    }
-
-    fn push(&mut self, action: Action) -> &mut Self {
         let joint = core::mem::replace(&mut self.next, Joint::Beside);
         let (begins_round, chained) = (joint == Joint::NewRound, joint == Joint::After);
         let mut sharing = Sharing::None;
@@ -221,15 +214,9 @@ impl Schedule {
     /// Numbers the messages, once all steps are written.
     pub fn seal(&mut self) {
         self.messages.clear();
-        self.messages.extend(self.steps.iter().zip(0..).filter_map(
-            |(step, at)| match step.action {
-                Action::Send { to, .. } => Some((true, to, at)),
-                Action::Recv { from, .. } | Action::RecvReduce { from, .. } => {
-                    Some((false, from, at))
-                }
-                _ => None,
-            },
-        ));
+        for (Step { action, .. }, at) in self.steps.iter().zip(0..) {
+            self.messages.extend(action.message().map(|(peer, _)| (action.is_send(), peer, at)));
+        }
         self.messages.sort_unstable();
         for alike in self.messages.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1)) {
             for (&(.., at), ordinal) in alike.iter().zip(0..) {

@@ -5,7 +5,7 @@
 
 use super::blocks::Blocks;
 use super::group::{Group, Position, Run};
-use super::{Operand, Schedule, Span};
+use super::{Action, Operand, Schedule, Span};
 
 pub(crate) struct Script<'a> {
     schedule: &'a mut Schedule,
@@ -42,35 +42,37 @@ impl<'a> Script<'a> {
 
     /// Sends a message that says only that this rank has come so far.
     pub fn signal(&mut self, to: Position) -> &mut Self {
-        self.schedule.send(self.group.rank(to), Span::EMPTY);
+        self.schedule.push(Action::Send { to: self.group.rank(to), data: Span::EMPTY });
         self
     }
 
     /// Receives a [`Self::signal`].
     pub fn wait(&mut self, from: Position) -> &mut Self {
-        self.schedule.recv(self.group.rank(from), Span::EMPTY);
+        self.schedule.push(Action::Recv { from: self.group.rank(from), into: Span::EMPTY });
+        self
+    }
+
+    fn push_if(&mut self, is_needed: bool, action: Action) -> &mut Self {
+        if is_needed {
+            self.schedule.push(action);
+        }
         self
     }
 
     pub fn send(&mut self, to: Position, data: Span) -> &mut Self {
-        if data.len > 0 {
-            self.schedule.send(self.group.rank(to), data);
-        }
-        self
+        self.push_if(data.len > 0, Action::Send { to: self.group.rank(to), data })
     }
 
     pub fn recv(&mut self, from: Position, into: Span) -> &mut Self {
-        if into.len > 0 {
-            self.schedule.recv(self.group.rank(from), into);
-        }
-        self
+        self.push_if(into.len > 0, Action::Recv { from: self.group.rank(from), into })
     }
 
     pub fn recv_reduce(&mut self, from: Position, with: Operand, into: Span) -> &mut Self {
-        if into.len > 0 {
-            self.schedule.recv_reduce(self.group.rank(from), with, into);
-        }
-        self
+        self.push_if(into.len > 0, Action::RecvReduce { from: self.group.rank(from), with, into })
+    }
+
+    pub fn reduce(&mut self, left: Span, right: Span, into: Span) -> &mut Self {
+        self.push_if(into.len > 0, Action::Reduce { left, right, into })
     }
 
     /// Reduces `own` and a message from each of `peers` into `into`, in that order.
@@ -88,10 +90,7 @@ impl<'a> Script<'a> {
     pub fn copy(&mut self, data: Span, into: Span) -> &mut Self {
         let len = data.len.min(into.len);
         let (data, into) = (data.part(0, len), into.part(0, len));
-        if len > 0 && data != into {
-            self.schedule.copy(data, into);
-        }
-        self
+        self.push_if(len > 0 && data != into, Action::Copy { data, into })
     }
 
     /// Copies the blocks of `run` into `bundle`, side by side.
@@ -130,12 +129,5 @@ impl<'a> Script<'a> {
         for (at, slot) in all.slots(run, bundle) {
             self.then().copy(slot, all.of(at));
         }
-    }
-
-    pub fn reduce(&mut self, left: Span, right: Span, into: Span) -> &mut Self {
-        if into.len > 0 {
-            self.schedule.reduce(left, right, into);
-        }
-        self
     }
 }

@@ -10,7 +10,7 @@ use super::hier::cluster;
 use super::network::Cluster;
 use super::registry::Form;
 use super::script::Script;
-use super::{Algorithm, Block, Buffer, Kind, Machine, Schedule, Shape, Span};
+use super::{Action, Algorithm, Block, Buffer, Kind, Machine, Schedule, Shape, Span};
 use crate::topo::{Rank, RankMap};
 
 /// What one segment may hold over all ranks' blocks, which bounds its scratch and its messages.
@@ -121,7 +121,7 @@ impl Segments {
                 view.run(algorithm.form, &mut script, input, output);
             }
             if shape.finish && output.len > 0 {
-                out.round().finish(output);
+                out.round().push(Action::Finish { data: output });
             }
         }
         out.seal();
@@ -153,11 +153,8 @@ impl<'a> View<'a> {
             Form::Scan(write) => {
                 let is_exclusive = self.shape.kind == Kind::Exscan;
                 let prefix = if is_exclusive { Prefix::Exclusive } else { Prefix::Inclusive };
-                write(
-                    &mut s.among(Group::team_by_rank(self.group.map(), self.me())),
-                    vector,
-                    prefix,
-                );
+                let by_rank = Group::team_by_rank(self.group.map(), self.me());
+                write(&mut s.among(by_rank), vector, prefix);
             }
             Form::Scatter(write) => write(s, root, &self.inputs(), output),
         }

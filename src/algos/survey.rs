@@ -55,25 +55,22 @@ impl Survey {
 
 /// A message by its peer and ordinal. All ranks' whole steps would take too much memory.
 #[derive(Clone, Copy)]
-enum Message {
-    To(Rank, u32),
-    From(Rank, u32),
+struct Message {
+    is_send: bool,
+    peer: Rank,
+    ordinal: u32,
 }
 
 /// A schedule's messages, in an order in which each send depends on the receives before it.
 fn program(schedule: &Schedule) -> Vec<Message> {
-    let message = |step: &Step| match step.action {
-        Action::Send { to, .. } => Some(Message::To(to, step.ordinal)),
-        Action::Recv { from, .. } | Action::RecvReduce { from, .. } => {
-            Some(Message::From(from, step.ordinal))
-        }
-        _ => None,
+    let message = |&Step { action, ordinal, .. }: &Step| {
+        action.message().map(|(peer, _)| Message { is_send: action.is_send(), peer, ordinal })
     };
     let mut program = Vec::new();
     for round in schedule.steps().chunk_by(|_, next| !next.begins_round) {
         let start = program.len();
         program.extend(round.iter().filter_map(message));
-        program[start..].sort_by_key(|message| matches!(message, Message::From(..)));
+        program[start..].sort_by_key(|message| !message.is_send);
     }
     program
 }
@@ -84,16 +81,13 @@ fn longest_chain(hosts: &[u32], programs: Vec<Vec<Message>>) -> u32 {
     let (mut in_flight, mut has_moved) = (BTreeMap::new(), true);
     while core::mem::take(&mut has_moved) {
         for (me, (program, clock)) in (0..).map(Rank).zip(&mut ranks) {
-            while let [message, rest @ ..] = *program {
-                match *message {
-                    Message::To(to, ordinal) => {
-                        let crosses = hosts[me.index()] != hosts[to.index()];
-                        in_flight.insert((me, to, ordinal), *clock + u32::from(crosses));
-                    }
-                    Message::From(from, ordinal) => match in_flight.remove(&(from, me, ordinal)) {
-                        Some(arrival) => *clock = arrival.max(*clock),
-                        None => break,
-                    },
+            while let &[Message { is_send, peer, ordinal }, ref rest @ ..] = *program {
+                if is_send {
+                    let crosses = hosts[me.index()] != hosts[peer.index()];
+                    in_flight.insert((me, peer, ordinal), *clock + u32::from(crosses));
+                } else {
+                    let Some(arrival) = in_flight.remove(&(peer, me, ordinal)) else { break };
+                    *clock = arrival.max(*clock);
                 }
                 (*program, has_moved) = (rest, true);
             }

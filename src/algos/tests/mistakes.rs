@@ -64,14 +64,7 @@ impl Draft {
             } else if step.chained {
                 out.then();
             }
-            match step.action {
-                Action::Send { to, data } => out.send(to, data),
-                Action::Recv { from, into } => out.recv(from, into),
-                Action::RecvReduce { from, with, into } => out.recv_reduce(from, with, into),
-                Action::Copy { data, into } => out.copy(data, into),
-                Action::Reduce { left, right, into } => out.reduce(left, right, into),
-                Action::Finish { data } => out.finish(data),
-            };
+            out.push(step.action);
         }
         out.seal();
     }

@@ -15,6 +15,21 @@ use alloc::vec::Vec;
 use check::{Fault, Job, Report};
 use fastrand::Rng;
 
+impl Rule {
+    /// Forces an algorithm on every call of these kinds.
+    pub fn force(kinds: u32, algorithm: &str) -> Self {
+        let (bytes, team_sizes, algorithm) = (Vec::new(), Vec::new(), algorithm.into());
+        Self { kinds, bytes, team_sizes, one_host: false, algorithm, forbid: false }
+    }
+}
+
+impl Machine {
+    /// With segments so short that a test's small calls have many.
+    pub fn with_segments(segment: usize) -> Self {
+        Self { segment, network_segments: [segment / 2, segment], ..Self::default() }
+    }
+}
+
 fn force(algorithm: &str) -> Rule {
     Rule::force(u32::MAX, algorithm)
 }

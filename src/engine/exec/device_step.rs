@@ -98,14 +98,9 @@ impl<'a, T: Transport> DeviceStep<'a, T> {
     }
 
     fn message(&self) -> Message {
-        let (Action::Send { to: other, .. }
-        | Action::Recv { from: other, .. }
-        | Action::RecvReduce { from: other, .. }) = self.action
-        else {
-            unreachable!("the step has a message")
-        };
+        let (other, span) = self.action.message().expect("the step has a message");
         let segment = self.staging.segment;
-        segment.message(self.id, &segment.steps[self.id.index as usize], other, self.span().len)
+        segment.message(self.id, &segment.steps[self.id.index as usize], other, span.len)
     }
 
     pub fn start(mut self) -> Result<Status> {

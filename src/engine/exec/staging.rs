@@ -3,7 +3,7 @@
 use super::call::Reduction;
 use super::segment::Segment;
 use super::task::Task;
-use crate::algos::{Action, Buffer, PIPELINE_DEPTH, Span};
+use crate::algos::{Buffer, PIPELINE_DEPTH, Span};
 use crate::engine::device::{Device, Lease, Memory};
 use crate::engine::wire::CallId;
 use crate::error::Result;
@@ -83,12 +83,8 @@ impl DeviceBuffers {
         };
         take(Memory::Device, &mut [schedule.scratch_len()].into_iter())?;
         for round in schedule.steps().chunk_by(|_, next| !next.begins_round) {
-            let mut messages = round.iter().filter_map(|step| match step.action {
-                Action::Send { data, .. } => Some(data.len),
-                Action::Recv { into, .. } | Action::RecvReduce { into, .. } => Some(into.len),
-                _ => None,
-            });
-            take(Memory::Pinned, &mut messages)?;
+            let messages = round.iter().filter_map(|step| step.action.message());
+            take(Memory::Pinned, &mut messages.map(|(_, span)| span.len))?;
         }
         Ok(())
     }

@@ -3,7 +3,7 @@
 use super::call::{Call, Reduction};
 use super::staging::DeviceBuffers;
 use super::team::{Sequence, Team};
-use crate::algos::{Action, Kind, PIPELINE_DEPTH, Plan, Planner, Schedule, Shape, Step};
+use crate::algos::{Kind, PIPELINE_DEPTH, Plan, Planner, Schedule, Shape, Step};
 use crate::engine::aligned::AlignedBuffer;
 use crate::engine::device::DeviceEvent;
 use crate::engine::p2p::Token;
@@ -198,13 +198,9 @@ impl Task {
     /// The peers that it exchanges messages with; no segment has more than the first.
     pub fn partners(&self) -> Vec<Peer> {
         let plans = self.check.as_deref().into_iter().chain([&self.plan]);
-        let ranks =
-            plans.flat_map(|plan| plan.first().steps()).filter_map(|step| match step.action {
-                Action::Send { to, .. } => Some(to),
-                Action::Recv { from, .. } | Action::RecvReduce { from, .. } => Some(from),
-                _ => None,
-            });
-        let mut peers: Vec<Peer> = ranks.map(|rank| self.team.members.peer(rank)).collect();
+        let steps = plans.flat_map(|plan| plan.first().steps());
+        let messages = steps.filter_map(|step| step.action.message());
+        let mut peers: Vec<Peer> = messages.map(|(rank, _)| self.team.members.peer(rank)).collect();
         peers.sort_unstable();
         peers.dedup();
         peers
