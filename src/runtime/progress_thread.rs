@@ -17,7 +17,7 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd, RawFd};
 use std::ptr::NonNull;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, Once, PoisonError};
+use std::sync::{Arc, Mutex, Once};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
@@ -70,7 +70,7 @@ impl ProgressThread {
         static HOOK: Once = Once::new();
         // SAFETY: the handler runs before this library, or UCX if that was loaded by now, is gone.
         HOOK.call_once(|| _ = unsafe { libc::atexit(flush_at_exit) });
-        ALL.lock().unwrap_or_else(PoisonError::into_inner).push(shared.clone());
+        threads::lock(&ALL).push(shared.clone());
         Ok(Self { shared, thread: Some(thread) })
     }
 
@@ -84,9 +84,7 @@ impl ProgressThread {
 
 impl Drop for ProgressThread {
     fn drop(&mut self) {
-        let mut all = ALL.lock().unwrap_or_else(PoisonError::into_inner);
-        all.retain(|other| !Arc::ptr_eq(other, &self.shared));
-        drop(all);
+        threads::lock(&ALL).retain(|other| !Arc::ptr_eq(other, &self.shared));
         self.shared.stops.store(true, Relaxed);
         self.shared.signal();
         self.thread.take().map(JoinHandle::join);

@@ -45,11 +45,11 @@ pub(super) async fn connect(
     let created = (me == neighbours[0]).then(|| create_segment(sockets, neighbours.len()));
     // Once this ends, each segment has been sent to all that it will ever reach.
     allgather(oob, &[0]).await?;
-    let segment = created.unwrap_or_else(|| Shm::map_segment(socket?.receive()?, neighbours.len()));
+    let segment = created.unwrap_or_else(|| ShmSegment::map(socket?.receive()?, neighbours.len()));
     // Before the next exchange, so that a rank is watched by the time that others count on it.
     let shm = segment.map(|segment| {
         let place = place_of(me).expect("a rank is on its own host");
-        Shm::new(segment, place, neighbours.len(), random(), settings.single_copy_from)
+        Shm::new(segment, place, random(), settings.single_copy_from)
     });
     let attached = allgather(oob, &[shm.is_ok().into()]).await?;
     let nodes = number_nodes((0..size).map(|r| (attached[r] != 0).then_some(sites[r].host)));
@@ -79,7 +79,7 @@ pub(super) async fn connect(
 
 /// Makes a host's segment and sends it to the others' handle sockets.
 fn create_segment(sockets: impl Iterator<Item = u64>, ranks: usize) -> io::Result<ShmSegment> {
-    let segment = Shm::create_segment(ranks)?;
+    let segment = ShmSegment::create(ranks)?;
     for socket in sockets {
         if let Err(why) = HandleSocket::send(socket, segment.as_fd()) {
             log!(Warn, "cannot pass shared memory to a rank on this host: {why}");

@@ -4,7 +4,7 @@ use super::{Finding, Subject};
 use crate::config::Settings;
 use crate::engine::Peer;
 use crate::transport::Ucx;
-use crate::transport::shm::{self, Shm};
+use crate::transport::shm::{self, ShmSegment};
 use std::io::{self, Read, Write};
 use std::path::Path;
 
@@ -14,7 +14,7 @@ pub(super) fn shared_memory(settings: &Settings) -> Finding {
     if !settings.use_shm {
         return failure(SUBJECT, "UCC_TLS leaves it out".to_owned(), "Unset UCC_TLS.");
     }
-    match Shm::create_segment(2) {
+    match ShmSegment::create(2) {
         Ok(_) => SUBJECT.ok("a segment can be made"),
         Err(why) => failure(
             SUBJECT,

@@ -11,7 +11,7 @@ const APART: usize = 128;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Layout {
-    ranks: usize,
+    pub ranks: usize,
     /// A power of two.
     pub cells: u32,
     mailbox: usize,

@@ -26,13 +26,11 @@ use crate::engine::{CmaHandle, Epoch, FRAGMENT_ALIGN, Generation, Handle, Header
 use crate::engine::{Packet, PacketKind, Peer, Transport, Usage};
 use crate::reduce::Cpu;
 use cma::CmaExporter;
-use layout::Layout;
 use mailbox::{Contents, INLINE, Receiver, Sender};
 use non_temporal::StoreChooser;
 use outbox::{Outbox, SLOT, SLOTS};
 use revocations::Revocations;
-use std::io;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::AsFd;
 use std::ptr::NonNull;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -112,37 +110,20 @@ pub(crate) struct Shm {
     cma: CmaExporter,
     cpu: Cpu,
     me: usize,
-    layout: Layout,
     segment: ShmSegment,
     /// Absent without `/proc`, and then nobody notices if this rank dies.
     liveness_lock: Option<Mapping>,
 }
 
 impl Shm {
-    /// Makes the segment for a node of `ranks`.
-    pub fn create_segment(ranks: usize) -> io::Result<ShmSegment> {
-        ShmSegment::create(Layout::new(ranks).len())
-    }
-
-    /// Maps the segment that another rank made.
-    pub fn map_segment(file: OwnedFd, ranks: usize) -> io::Result<ShmSegment> {
-        ShmSegment::map(file, Layout::new(ranks).len())
-    }
-
-    /// Takes place `me` of `ranks` in a segment made for that many.
+    /// Takes place `me` in a segment.
     ///
     /// `secret` is random, and `cma_from` is the shortest message to go by CMA, if that is set.
-    pub fn new(
-        segment: ShmSegment,
-        me: usize,
-        ranks: usize,
-        secret: u64,
-        cma_from: Option<usize>,
-    ) -> Self {
-        if ranks > 1 && cma_from != Some(usize::MAX) {
+    pub fn new(segment: ShmSegment, me: usize, secret: u64, cma_from: Option<usize>) -> Self {
+        let layout = segment.layout;
+        if layout.ranks > 1 && cma_from != Some(usize::MAX) {
             allow_peers_to_read();
         }
-        let layout = Layout::new(ranks);
         // SAFETY: the segment began as zeros, it lives as long as `self`, and each place has one rank.
         let neighbour = |other| unsafe {
             Neighbour {
@@ -157,7 +138,7 @@ impl Shm {
         };
         let shm = Self {
             liveness_lock: liveness_lock::acquire(segment.as_fd(), me).ok(),
-            neighbours: (0..ranks).map(neighbour).collect(),
+            neighbours: (0..layout.ranks).map(neighbour).collect(),
             outbox: Box::new(Outbox::new(
                 NonNull::slice_from_raw_parts(segment.at(0), layout.len()),
                 layout.outbox(me),
@@ -165,7 +146,6 @@ impl Shm {
             cma: CmaExporter::new(secret, cma_from),
             cpu: Cpu::detect(),
             me,
-            layout,
             segment,
         };
         // Relaxed: the lock is the kernel's, and was taken before.
@@ -179,7 +159,7 @@ impl Shm {
 
     fn control(&self, rank: usize) -> &ControlBlock {
         // SAFETY: the words are aligned, lie in the segment, and are only used as atomics.
-        unsafe { self.segment.at(self.layout.control(rank)).cast().as_ref() }
+        unsafe { self.segment.at(self.segment.layout.control(rank)).cast().as_ref() }
     }
 
     /// Puts the start of a long message where the peer can read it. Its mailbox has room.

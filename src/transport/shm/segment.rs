@@ -1,5 +1,6 @@
 //! A node's shared memory: a file with no name, which goes when its last mapping does.
 
+use super::layout::Layout;
 use super::memfd;
 use crate::transport::mapping::Mapping;
 use rustix::mm::ProtFlags;
@@ -11,20 +12,24 @@ use std::ptr::NonNull;
 pub(crate) struct ShmSegment {
     mapping: Mapping,
     file: File,
+    pub(super) layout: Layout,
 }
 
 impl ShmSegment {
-    pub(super) fn create(len: usize) -> io::Result<Self> {
-        Self::map(memfd::create("ucc", len)?.into(), len)
+    /// Makes the segment for a node of `ranks`.
+    pub fn create(ranks: usize) -> io::Result<Self> {
+        Self::map(memfd::create("ucc", Layout::new(ranks).len())?.into(), ranks)
     }
 
-    pub(super) fn map(file: OwnedFd, len: usize) -> io::Result<Self> {
+    /// Maps the segment that another rank made.
+    pub fn map(file: OwnedFd, ranks: usize) -> io::Result<Self> {
         // A clone is numbered 3 or more, as for a new file.
-        let file = File::from(file.try_clone()?);
-        if file.metadata()?.len() != len as u64 {
+        let (file, layout) = (File::from(file.try_clone()?), Layout::new(ranks));
+        if file.metadata()?.len() != layout.len() as u64 {
             return Err(io::Error::other("the segment has the wrong size"));
         }
-        Ok(Self { mapping: Mapping::new(&file, len, ProtFlags::READ | ProtFlags::WRITE)?, file })
+        let mapping = Mapping::new(&file, layout.len(), ProtFlags::READ | ProtFlags::WRITE)?;
+        Ok(Self { mapping, file, layout })
     }
 
     pub(super) fn at(&self, offset: usize) -> NonNull<u8> {
