@@ -6,7 +6,6 @@
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
     println!("cargo::rustc-check-cfg=cfg(private_hwloc)");
-    println!("cargo::rustc-link-arg-examples=-Wl,-soname,libucc_mpi.so.1");
     #[cfg(feature = "std")]
     match private_hwloc::link() {
         Ok(()) => println!("cargo::rustc-cfg=private_hwloc"),

@@ -46,7 +46,9 @@ add_custom_target(ucc_cargo ALL
   COMMAND "${CMAKE_COMMAND}" "-DRUST_ARCHIVE=${cargo_out}/libucc.a" "-DLIB=${lib}"
     "-DCC=${CMAKE_C_COMPILER}" "-DNM=${CMAKE_NM}" "-DOBJCOPY=${CMAKE_OBJCOPY}" "-DAR=${CMAKE_AR}"
     -P "${CMAKE_CURRENT_LIST_DIR}/archive.cmake"
-  COMMAND ${UCC_CARGO} build --locked --profile ${UCC_CARGO_PROFILE} --bins --example ucc_mpi
+  COMMAND ${UCC_CARGO} build --locked --profile ${UCC_CARGO_PROFILE} --bins
+  COMMAND ${UCC_CARGO} rustc --locked --profile ${UCC_CARGO_PROFILE} --example ucc_mpi
+    -- -C link-arg=-Wl,-soname,libucc_mpi.so.1
   COMMAND "${CMAKE_COMMAND}" -E copy_if_different "${cargo_out}/examples/libucc_mpi.so" "${UCC_MPI_LAYER}"
   COMMAND "${CMAKE_COMMAND}" -E copy_if_different ${built_programs} "${bin}"
   BYPRODUCTS "${lib}/libucc.so.1.0.0" "${lib}/libucc.a" "${UCC_MPI_LAYER}" ${UCC_PROGRAMS}
