@@ -5,7 +5,7 @@ mod explain;
 mod files;
 
 pub use check::{Finding, Severity, check};
-pub use files::{find_program, own_library};
+pub use files::{LAYER, LIBUCC, find_program, own_library};
 
 use crate::Error;
 use crate::algos::{self, Kind};

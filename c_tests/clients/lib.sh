@@ -2,6 +2,7 @@
 # What these tests share. Each is run as `network 2 TEST`, with these in its environment:
 #   PREFIX                        an installation of ucc-rs
 #   OPEN_MPI, OPEN_MPI_4, MPICH   prefixes of Open MPI 5 with libucc, and of two MPIs without
+#   MPICH_5                       a prefix of MPICH 5, which also has the standard ABI
 set -euo pipefail
 here=$(dirname "$(realpath "$0")")
 work=$(realpath "$(mktemp -d)")

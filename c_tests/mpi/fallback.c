@@ -123,7 +123,9 @@ static void merge(MPI_Comm link, bool is_child)
     MPI_Comm_split(merged, is_child, 0, &own_job);
     int ranks;
     MPI_Comm_size(own_job, &ranks);
-    sum(own_job, ranks > 1);
+    /* The layer serves no child of a communicator that it does not serve. Open MPI's coll/ucc does. */
+    const char *coll_ucc = getenv("OMPI_MCA_coll_ucc_enable");
+    sum(own_job, ranks > 1 && !(coll_ucc && strcmp(coll_ucc, "0") == 0));
     MPI_Comm_free(&own_job);
     MPI_Comm_free(&part);
     MPI_Comm_free(&merged);

@@ -16,7 +16,7 @@
 
 enum { MAX_RANKS = 16, UNTOUCHED = -1, THREADS = 3 };
 
-static bool against_libucc;
+static bool against_libucc, against_layer;
 
 struct call {
     MPI_Comm comm;
@@ -263,7 +263,9 @@ static void run_and_check(const struct collective *collective, struct call c)
 static void check_served(const char *log, const char *name, int times)
 {
     char start[64];
-    int seen = 0, length = snprintf(start, sizeof start, "coll_init: %s", name);
+    /* The layer's line does not name the operation. */
+    int width = (int)strcspn(name, against_layer ? " " : "");
+    int seen = 0, length = snprintf(start, sizeof start, "coll_init: %.*s", width, name);
     for (const char *at = log; (at = strstr(at, start)); at += length)
         seen += at[length] != 'v';
     CHECK_THAT(seen >= times, "%s was not served by UCC. The log:\n%s", name, log);
@@ -367,6 +369,7 @@ static void check_binding(const char *library)
     CHECK(realpath(library, wanted) && realpath(symbol.dli_fname, bound));
     CHECK_THAT(strcmp(wanted, bound) == 0, "ucc_collective_init is that of %s", bound);
     against_libucc = !dlsym(RTLD_DEFAULT, "uccx_run_oob");
+    against_layer = strstr(bound, "/libucc_mpi.so");
 }
 
 int main(int argc, char **argv)

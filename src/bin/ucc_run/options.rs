@@ -24,8 +24,8 @@ environment and gets its OOB from uccx_run_oob(). Only rank 0 reads standard inp
 
 The exit status is that of the first rank to fail, or 128 plus the signal that killed it.
 
-With --mpi, it runs your own mpirun, mpiexec, oshrun or srun line instead, with this
-library preloaded on every host and UCC switched on for barriers and reductions:
+With --mpi, it runs your own mpirun, mpiexec, oshrun or srun line instead, with the
+MPI layer preloaded on every host to serve its collectives:
 
   ucc_run --mpi mpirun -n 64 --hostfile hosts ./program
 ";

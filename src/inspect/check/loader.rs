@@ -1,8 +1,8 @@
-//! Which libucc the dynamic loader gives a file, and why. It asks glibc's `ldd`.
+//! Which libraries the dynamic loader gives a file, and why. It asks glibc's `ldd`.
 
-use super::{Finding, Subject};
+use super::{Finding, Subject, elf};
 use crate::error::{Result, ensure, error};
-use crate::inspect::files::SONAME;
+use crate::inspect::files::LIBUCC;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -24,22 +24,35 @@ impl Loaded {
         // Nobody asks for a library that is preloaded.
         let asks =
             ldd(Command::new("ldd").env("LD_DEBUG", "files").env_remove("LD_PRELOAD"), file)?;
-        let ask = asks.split_once(&format!("file={SONAME} [0];  needed by "));
+        let ask = asks.split_once(&format!("file={LIBUCC} [0];  needed by "));
         let asker = ask.and_then(|(_, rest)| Some(rest.split_once(" [0]")?.0.into()));
         Ok(Self { file: file.into(), trace, asker })
     }
 
+    pub fn file(&self) -> &Path {
+        &self.file
+    }
+
+    /// The libraries that were found, in the order in which symbols are looked up.
+    pub fn libraries(&self) -> impl Iterator<Item = &Path> {
+        let lines = self.trace.lines().filter_map(|line| line.trim().rsplit_once(" (0x"));
+        lines.map(|(it, _)| Path::new(it.split_once(" => ").map_or(it, |(_, path)| path)))
+    }
+
     /// The first library that was found and whose name starts so.
     pub fn find(&self, name: &str) -> Option<&Path> {
-        let paths = self.trace.lines().filter_map(|line| line.trim().rsplit_once(" (0x"));
-        let mut paths = paths.map(|(it, _)| it.split_once(" => ").map_or(it, |(_, path)| path));
-        paths.find(|it| it.rsplit('/').next().is_some_and(|it| it.starts_with(name))).map(Path::new)
+        self.libraries().find(|path| is_named(path, name))
+    }
+
+    /// Whether the layer's functions win over those of `library`.
+    pub fn has_layer_before(&self, library: &Path) -> bool {
+        self.libraries().take_while(|&path| path != library).any(is_layer)
     }
 
     /// The first library besides libucc that was not found.
     pub fn missing(&self) -> Option<&str> {
         let lines = self.trace.lines();
-        lines.filter_map(|it| it.trim().strip_suffix(" => not found")).find(|&name| name != SONAME)
+        lines.filter_map(|it| it.trim().strip_suffix(" => not found")).find(|&name| name != LIBUCC)
     }
 
     pub fn needs_libucc(&self) -> bool {
@@ -58,11 +71,14 @@ impl Loaded {
         let file = self.file.display();
         let Some(library) = self.find("libucc.so") else {
             let cure = "Put this installation's lib/ on LD_LIBRARY_PATH, or use `ucc_run --mpi`.";
-            return Some(SUBJECT.problem(format_args!("{file} finds no {SONAME}"), cure));
+            return Some(SUBJECT.problem(format_args!("{file} finds no {LIBUCC}"), cure));
         };
         let (source, path) = (self.source(), library.display());
         if is_ucc_rs(library) {
             return Some(SUBJECT.ok(format_args!("{file} gets ucc-rs, {path}, by {source}")));
+        }
+        if self.has_layer_before(library) {
+            return Some(SUBJECT.ok(format_args!("{file} gets ucc-rs from the layer, not {path}")));
         }
         let cure = if source.starts_with("RPATH") {
             "An RPATH beats LD_LIBRARY_PATH. Start the job with `ucc_run --mpi`, which preloads."
@@ -74,7 +90,7 @@ impl Loaded {
 
     /// The last place where the loader looked, such as `RPATH from file libmpi.so`.
     fn source(&self) -> &str {
-        let Some((_, search)) = self.trace.rsplit_once(&format!("find library={SONAME} ")) else {
+        let Some((_, search)) = self.trace.rsplit_once(&format!("find library={LIBUCC} ")) else {
             return "LD_PRELOAD";
         };
         let steps = search.lines().skip(1).take_while(|line| !line.trim_end().ends_with(':'));
@@ -92,9 +108,15 @@ fn ldd(command: &mut Command, file: &Path) -> Result<String> {
     Ok(String::from_utf8_lossy(&[output.stderr, output.stdout].concat()).into())
 }
 
+fn is_named(library: &Path, start: &str) -> bool {
+    library.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(start.as_bytes()))
+}
+
+pub(super) fn is_layer(library: &Path) -> bool {
+    is_named(library, "libucc_mpi.so")
+}
+
 /// Any copy counts, so one that was put in place of another's file does too.
 fn is_ucc_rs(library: &Path) -> bool {
-    const OUR_SYMBOL: &[u8] = b"\0uccx_run_oob\0";
-    let bytes = std::fs::read(library).unwrap_or_default();
-    bytes.windows(OUR_SYMBOL.len()).any(|window| window == OUR_SYMBOL)
+    elf::defines(library, "uccx_run_oob")
 }

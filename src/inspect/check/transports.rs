@@ -1,11 +1,12 @@
 //! Tries each way in which ranks reach each other.
 
+use super::child::in_child;
 use super::{Finding, Subject};
 use crate::config::Settings;
 use crate::engine::Peer;
 use crate::transport::Ucx;
 use crate::transport::shm::{self, ShmSegment};
-use std::io::{self, Read, Write};
+use std::io;
 use std::path::Path;
 
 pub(super) fn shared_memory(settings: &Settings) -> Finding {
@@ -65,29 +66,5 @@ pub(super) fn ucx(settings: &Settings, clients: Option<&Path>) -> Finding {
             "Install UCX (Debian's libucx0) or put it on LD_LIBRARY_PATH, and compare \
              UCC_NET_DEVICES and UCX_NET_DEVICES with `ucx_info -d`.",
         ),
-    }
-}
-
-/// Makes an attempt that may be fatal, such as a filtered system call or a mixture of UCX versions.
-fn in_child(attempt: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
-    let (mut reader, mut writer) = io::pipe()?;
-    // SAFETY: `ucc_info` has one thread, so the child may do anything. It never returns.
-    let child = unsafe { libc::fork() };
-    if child < 0 {
-        return Err(io::Error::last_os_error());
-    } else if child == 0 {
-        _ = writeln!(writer, "{}", attempt().err().map(|why| why.to_string()).unwrap_or_default());
-        // SAFETY: the call has no requirements.
-        unsafe { libc::_exit(0) };
-    }
-    drop(writer);
-    let mut answer = String::new();
-    reader.read_to_string(&mut answer)?;
-    // SAFETY: the status may be null.
-    unsafe { libc::waitpid(child, std::ptr::null_mut(), 0) };
-    match answer.strip_suffix('\n') {
-        Some("") => Ok(()),
-        Some(why) => Err(io::Error::other(why)),
-        None => Err(io::Error::other("it kills the process that tries")),
     }
 }
