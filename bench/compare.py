@@ -1,4 +1,4 @@
-"""Compares ucc-rs with libucc 1.8 and with Open MPI's own collectives, all under Open MPI."""
+"""Compares ucc-rs's MPI layer with libucc 1.8 and with Open MPI's own collectives, all under Open MPI."""
 
 import argparse
 import re
@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import median, median_low
 
 from contender import Contender, Launch, Turn, is_oversubscribed
-from results import LIBUCC, OPEN_MPI, OURS, OURS_SHARED, Cell, Results, size_text
+from results import CONTENDERS, OURS, Cell, Results, size_text
 
 # How many of each collective's two buffers have a block for every rank.
 WIDE_BUFFERS = {
@@ -57,7 +57,7 @@ def read_command_line() -> argparse.Namespace:
     add("-t", "--turns", type=int, default=7, help="in each cell; half as many from 4 MiB up (%(default)s)")
     add("-o", "--output", type=Path, help="the folder for the CSV file and the plots (build/compare)")
     add("--plot", type=Path, metavar="CSV", help="measure nothing: show and draw these results")
-    for from_script in "--mpi", "--program", "--library":
+    for from_script in "--mpi", "--program", "--ucc-run":
         add(from_script, type=Path, required=True, help=argparse.SUPPRESS)
     args = parser.parse_args()
     if args.ranks < 2 or args.turns < 1:
@@ -113,19 +113,22 @@ def race(contenders: list[Contender], cell: Cell, ranks: int, wanted: int) -> di
     return {name: median(times or [turn.microseconds for turn in turns[name]]) for name, times in alike(turns).items()}
 
 
+def prove_served(launch: Launch, cells: list[Cell]) -> None:
+    """The layer may leave a call to the MPI. Only its summary tells, which would slow a timed job."""
+    with closing(Contender(OURS, launch, summary=True)) as job:
+        for cell in cells:
+            job.take_turn(cell, 1)
+        summary = job.finish()
+    if not re.search(r"served (\d+) of \1 calls", summary):
+        sys.exit(f"{OURS} did not serve every call:\n{summary}")
+
+
 def measure(args: argparse.Namespace, csv: Path) -> Results:
-    launch, results = Launch(args.mpi, args.program, args.ranks), Results(args.ranks)
+    launch, results = Launch(args.mpi, args.ucc_run, args.program, args.ranks), Results(args.ranks)
     cells = [Cell(name, size) for name in args.collectives for size in ([0] if name == "barrier" else args.sizes)]
+    prove_served(launch, [cell for cell in cells if not obstacle(cell, args.ranks)])
     with ExitStack() as stack:
-        contenders = [
-            stack.enter_context(closing(Contender(name, launch, library, buffers)))
-            for name, library, buffers in [
-                (OURS, args.library, "private"),
-                (OURS_SHARED, args.library, "shared"),
-                (LIBUCC, args.mpi / "lib/libucc.so.1", "private"),
-                (OPEN_MPI, None, "private"),
-            ]
-        ]
+        contenders = [stack.enter_context(closing(Contender(name, launch))) for name in CONTENDERS]
         # None is timed while another still starts.
         for contender in contenders:
             contender.take_turn(Cell("barrier", 0), 1)
@@ -139,7 +142,7 @@ def measure(args: argparse.Namespace, csv: Path) -> Results:
             # A long run that fails keeps what it has measured.
             results.write_csv(csv)
         for contender in contenders:
-            contender.finish()
+            print(contender.finish(), end="", file=sys.stderr)
     return results
 
 

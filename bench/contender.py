@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from results import Cell
+from results import LIBUCC, OURS, OURS_SHARED, Cell
 
 
 @dataclass
@@ -16,6 +16,7 @@ class Launch:
     """What all contenders have in common."""
 
     mpi: Path
+    ucc_run: Path
     program: Path
     ranks: int
 
@@ -36,9 +37,8 @@ def cores() -> int:
 
 
 class Contender:
-    def __init__(self, name: str, launch: Launch, library: Path | None, buffers: str) -> None:
-        """Without a `library`, Open MPI runs its own collectives."""
-        self.name, self.uses_ucc = name, library is not None
+    def __init__(self, name: str, launch: Launch, *, summary: bool = False) -> None:
+        self.name, self.uses_libucc = name, name == LIBUCC
         self.folder = TemporaryDirectory(prefix="ucc-compare-")
         orders = f"{self.folder.name}/orders"
         self.pipes = []
@@ -52,15 +52,22 @@ class Contender:
         command = [f"{launch.mpi}/bin/mpirun", "-n", str(launch.ranks), "--allow-run-as-root", "--bind-to", place]
         command += ["--map-by", f"{'hwthread' if place == 'hwthread' else 'core'}:oversubscribe"]
         settings = {"pml": "ob1", "btl": "self,sm", "osc": "sm", "mpi_yield_when_idle": int(shares_cores)}
-        settings |= {"coll_ucc_enable": int(self.uses_ucc), "coll_ucc_priority": 100}
+        settings |= {"coll_ucc_enable": int(self.uses_libucc), "coll_ucc_priority": 100}
         for setting, value in settings.items():
             command += ["--mca", setting, str(value)]
-        # libmpi's DT_RPATH beats LD_LIBRARY_PATH, so the library has to be preloaded.
-        command += ["-x", f"LD_PRELOAD={library or ''}", "-x", "UCX_NET_DEVICES=lo"]
-        command += [str(launch.program), orders, buffers, "yield" if shares_cores else "spin"]
+        preload = launch.mpi / "lib/libucc.so.1" if self.uses_libucc else ""
+        command += ["-x", f"LD_PRELOAD={preload}", "-x", "UCX_NET_DEVICES=lo", str(launch.program), orders]
+        command += ["shared" if name == OURS_SHARED else "private", "yield" if shares_cores else "spin"]
+        if name in (OURS, OURS_SHARED):
+            command = [str(launch.ucc_run), "--mpi", *["--summary"] * summary, *command]
         environment = os.environ | {"TMPDIR": self.folder.name}
         self.job = subprocess.Popen(
-            command, env=environment, text=True, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE
+            command,
+            env=environment,
+            text=True,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
         )
 
     def take_turn(self, cell: Cell, calls: int) -> Turn:
@@ -71,16 +78,19 @@ class Contender:
                 print(f"{self.name}: {line}", end="", file=sys.stderr)
                 continue
             nanoseconds, hop, posts = map(int, line.split()[1:])
-            if posts != calls * self.uses_ucc:
+            if posts != calls * self.uses_libucc:
                 sys.exit(f"{self.name}: {posts} of {calls} calls of {cell.collective} reached a libucc")
             return Turn(nanoseconds / 1e3, hop)
         sys.exit(f"{self.name} failed at {cell.collective} of {cell.size} bytes")
 
-    def finish(self) -> None:
+    def finish(self) -> str:
+        """Gives what the job wrote as it ended."""
         while self.pipes:
             os.close(self.pipes.pop())
+        output = "".join(self.job.stdout or ())
         if self.job.wait():
-            sys.exit(f"{self.name} failed as it ended")
+            sys.exit(f"{output}{self.name} failed as it ended")
+        return output
 
     def close(self) -> None:
         self.job.terminate()
