@@ -13,6 +13,9 @@ set(UCC_CARGO_TARGET_DIR "${PROJECT_BINARY_DIR}/cargo" CACHE PATH "Where Cargo b
 option(UCC_INSTALL "Have cmake --install install ucc-rs" ${top_level})
 
 include(cmake/cargo.cmake)
+include(cmake/ucc-mpi.cmake)
+_ucc_add_mpi("${UCC_MPI_LAYER}" "${PROJECT_SOURCE_DIR}/include" GLOBAL)
+add_dependencies(ucc::mpi ucc_cargo)
 if(UCC_INSTALL)
   include(cmake/install.cmake)
 endif()

@@ -17,8 +17,8 @@ set(CPACK_PACKAGE_CONTACT "The ucc-rs authors" CACHE STRING "The maintainer that
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "drop-in libucc.so.1 for collective communication")
 set(CPACK_PACKAGE_DESCRIPTION "\
 Collectives over shared memory, UCX and NCCL, with the API and ABI of UCC 1.9.
-This package has the libraries, the headers, and the programs ucc_info, ucc_run
-and ucc_perftest.")
+This package has the libraries, the layer that serves an MPI's collectives, the
+headers, and the programs ucc_info, ucc_run and ucc_perftest.")
 set(CPACK_STRIP_FILES ON)
 set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
   OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
@@ -28,7 +28,7 @@ set(CPACK_PRE_BUILD_SCRIPTS "${PROJECT_SOURCE_DIR}/packaging/add-licenses.cmake"
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION libs)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-# It is opened at run time, and only for peers on other hosts.
+# It is opened at run time, and only for the C API's peers on other hosts.
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libucx0 (>= 1.13)")
 # The loader would take another libucc.so.1 first, so this package stands in for theirs.
 set(others libucc1 libucc-dev ucc)

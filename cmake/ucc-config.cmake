@@ -1,4 +1,4 @@
-# find_package(UCC) gives the target ucc::ucc, UCC_INCLUDE_DIRS and UCC_LIBRARIES.
+# find_package(UCC) gives the targets ucc::ucc and ucc::mpi, UCC_INCLUDE_DIRS and UCC_LIBRARIES.
 # A project that has enabled Fortran also gets ucc::fortran and ucc::fortran_mpi.
 
 include("${CMAKE_CURRENT_LIST_DIR}/ucc-targets.cmake")

@@ -11,7 +11,7 @@ set_tests_properties(clients.install PROPERTIES FIXTURES_SETUP installation LABE
 
 function(clients_test script)
   add_test(NAME clients.${script} COMMAND env "PREFIX=${prefix}" "OPEN_MPI=${UCC_PEERS_PREFIX}"
-    "OPEN_MPI_4=${UCC_OPEN_MPI_4_PREFIX}" "MPICH=${UCC_MPICH_PREFIX}"
+    "OPEN_MPI_4=${UCC_OPEN_MPI_4_PREFIX}" "MPICH=${UCC_MPICH_PREFIX}" "MPICH_5=${UCC_MPICH_5_PREFIX}"
     "${PROJECT_SOURCE_DIR}/c_tests/hosts/network" 2 "${CMAKE_CURRENT_SOURCE_DIR}/${script}" ${ARGN})
   set_tests_properties(clients.${script} PROPERTIES SKIP_RETURN_CODE 77 LABELS clients TIMEOUT 400
     FIXTURES_REQUIRED installation)
@@ -20,6 +20,7 @@ endfunction()
 set(programs "${PROJECT_BINARY_DIR}/c_tests/mpi")
 clients_test(wrapper "${programs}/under_mpi" "${programs}/fallback")
 clients_test(check "${programs}/under_mpi")
+clients_test(linked)
 clients_test(shmem "${programs}/under_shmem")
 clients_test(explain)
 clients_test(perftest)

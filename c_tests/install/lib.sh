@@ -49,15 +49,20 @@ run_client() {
     [[ $served -ef $3 ]] || fail "$2 used $served, not $3"
 }
 
-# use_installation PREFIX: runs its programs, and a client that pkg-config links to it.
+# use_installation PREFIX: runs its programs, and a client that pkg-config links to each library.
 use_installation() {
-    local flags
+    local flags name
     as_user "$1/bin/ucc_info" -v | grep 'version=1\.9\.0' || fail "ucc_info gives no version"
     as_user "$1/bin/ucc_run" -n 2 "$1/bin/ucc_perftest" -c allreduce -n 3 -w 1
-    read -ra flags <<<"$(PKG_CONFIG_PATH=$1/lib/pkgconfig pkg-config --cflags --libs 'ucc = 1.9.0')"
-    "$cc" -std=c11 -Wall -Wextra -Werror "$here/consumer/main.c" "${flags[@]}" -ldl \
-        -Wl,-rpath,"$1/lib" -o "$work/by_pkg_config"
-    run_client "$1" "$work/by_pkg_config" "$1/lib/libucc.so.1"
+    as_user "$1/bin/ucc_run" --mpi cat /proc/self/maps | grep -F "$1/lib/libucc_mpi.so.1" ||
+        fail "the wrapper preloads no layer"
+    # The layer has the C API too. ../clients/linked runs it under an MPI.
+    for name in ucc-mpi ucc; do
+        read -ra flags <<<"$(PKG_CONFIG_PATH=$1/lib/pkgconfig pkg-config --cflags --libs "$name = 1.9.0")"
+        "$cc" -std=c11 -Wall -Wextra -Werror "$here/consumer/main.c" "${flags[@]}" -ldl \
+            -Wl,-rpath,"$1/lib" -o "$work/by_pkg_config"
+        run_client "$1" "$work/by_pkg_config" "$1/lib/lib${name/-/_}.so.1"
+    done
 }
 
 # build_parent CMAKE_OPTION...: builds and runs parent/, which has ucc-rs as a subproject.
@@ -66,6 +71,7 @@ build_parent() {
     cmake -S "$here/parent" -B "$build" "$@"
     cmake --build "$build"
     run_client "$build/_deps/ucc-build" "$build/by_target" "$build/_deps/ucc-build/lib/libucc.so.1"
+    run_client "$build/_deps/ucc-build" "$build/by_layer" "$build/_deps/ucc-build/lib/libucc_mpi.so.1"
     run_client "$build/_deps/ucc-build" "$build/by_static_target" "$build/by_static_target"
 
     leaks=$(grep -E '^(BUILD_TESTING|CARGO|CPACK_|CMAKE_PROJECT_VERSION|UCC_.*PREFIX)' "$build/CMakeCache.txt") &&

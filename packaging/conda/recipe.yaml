@@ -45,6 +45,7 @@ requirements:
 tests:
   - script:
       - ucc_info -v
+      - ucc_run --mpi true
       - ucc_run -n 2 ucc_perftest -c allreduce -n 3 -w 1
 
 about:

@@ -10,5 +10,8 @@ FetchContent_MakeAvailable(ucc)
 add_executable(by_target ../consumer/main.c)
 target_link_libraries(by_target ucc::ucc ${CMAKE_DL_LIBS})
 
+add_executable(by_layer ../consumer/main.c)
+target_link_libraries(by_layer ucc::mpi ${CMAKE_DL_LIBS})
+
 add_executable(by_static_target ../consumer/main.c)
 target_link_libraries(by_static_target ucc::static)

@@ -27,5 +27,5 @@ class Ucc(CMakePackage):
     depends_on("ucx@1.13:", when="+ucx")
 
     def cmake_args(self) -> list[str]:
-        """Builds the C library alone. Clients compile the Fortran module from its source."""
+        """Builds the C libraries alone. Clients compile the Fortran module from its source."""
         return [self.define("BUILD_TESTING", False), self.define("UCC_FORTRAN", False)]
