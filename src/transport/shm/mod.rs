@@ -46,8 +46,16 @@ const LONG_WAIT: Duration = Duration::from_micros(250);
 const RESERVE: u32 = SLOTS as u32 / 4;
 /// The shortest message for which a round trip is quicker than a copy into the outbox.
 const MAPPED_FROM: usize = SLOT;
+/// Fragments in slots are whole cache lines.
+const LINE: usize = 2 * FRAGMENT_ALIGN;
 /// The part of a long message that goes in one cell.
 const CELL_FRAGMENT: usize = INLINE / FRAGMENT_ALIGN * FRAGMENT_ALIGN;
+
+/// How much of the `rest` of a message goes in the next slot. Its fragments are equally long, as the
+/// reader of a short last one would write its next message to a slot that it has hardly read.
+fn fragment_len(rest: usize) -> usize {
+    rest.div_ceil(rest.div_ceil(SLOT)).next_multiple_of(LINE).min(rest)
+}
 
 /// What a rank tells the whole node. Others write only its doorbell.
 #[repr(C)]
@@ -164,7 +172,7 @@ impl Shm {
 
     /// Puts the start of a long message where the peer can read it. Its mailbox has room.
     fn stage(&mut self, to: Peer, data: &[u8], generation: Option<Generation>) -> Option<Contents> {
-        let data = &data[..data.len().min(SLOT)];
+        let data = &data[..fragment_len(data.len())];
         if self.neighbours[to.index()].slots >= self.neighbours[to.index()].quota {
             self.neighbours[to.index()].refresh(&mut self.outbox);
         }
