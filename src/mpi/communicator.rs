@@ -14,7 +14,7 @@ use crate::layer::Layer;
 use crate::library::{Attribute, Mpi, SUCCESS};
 use std::cell::{Cell, UnsafeCell};
 use std::ffi::{c_int, c_void};
-use std::ptr::{NonNull, null_mut};
+use std::ptr::null_mut;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -45,9 +45,18 @@ pub struct State {
 static RETIRED: Mutex<Vec<Group>> = Mutex::new(Vec::new());
 
 impl Communicator {
-    fn attribute(key: u64, rank: u32, members: Arc<[u32]>) -> Attribute {
+    fn new(key: u64, rank: u32, members: Arc<[u32]>) -> Self {
         let (duplicates, state) = Default::default();
-        Box::into_raw(Box::new(Self { key, rank, members, duplicates, state })).cast()
+        Self { key, rank, members, duplicates, state }
+    }
+
+    /// Another of the same ranks.
+    fn with_key(&self, key: u64) -> Self {
+        Self::new(key, self.rank, self.members.clone())
+    }
+
+    fn into_attribute(self) -> Attribute {
+        Box::into_raw(Box::new(self)).cast()
     }
 
     #[inline(always)]
@@ -69,8 +78,9 @@ pub struct Communicators {
     mpi: &'static Mpi,
     keyval: c_int,
     null: Handle,
-    /// Most calls are on the world, and this spares them the MPI's search for the attribute.
-    world: (Handle, NonNull<Communicator>),
+    /// The world and `MPI_COMM_SELF`, whose attributes serve only their duplicates. That spares most
+    /// calls the MPI's search, and lasts through `MPI_Finalize`.
+    predefined: [(Handle, Communicator); 2],
 }
 
 // SAFETY: a communicator's state is used by one thread at a time, and the rest never changes.
@@ -88,12 +98,16 @@ impl Communicators {
         unsafe {
             (mpi.Comm_create_keyval)(duplicate, delete, &mut keyval, null_mut());
             let (rank, size) = mpi.place_in(world);
-            let of_world = Communicator::attribute(mix(0, 1), rank, (0..size).collect());
-            (mpi.Comm_set_attr)(world, keyval, of_world);
-            let of_self = Communicator::attribute(mix(0, 2), 0, [rank].into());
-            (mpi.Comm_set_attr)(mpi.handle(MPI_COMM_SELF), keyval, of_self);
-            let of_world = NonNull::new(of_world.cast()).expect("it was a box");
-            Self { mpi, keyval, null: mpi.handle(MPI_COMM_NULL), world: (world, of_world) }
+            let both = [
+                (mix(0, 1), world, rank, 0..size),
+                (mix(0, 2), mpi.handle(MPI_COMM_SELF), 0, rank..rank + 1),
+            ];
+            let predefined = both.map(|(key, handle, rank, members)| {
+                let comm = Communicator::new(key, rank, members.collect());
+                (mpi.Comm_set_attr)(handle, keyval, comm.with_key(key).into_attribute());
+                (handle, comm)
+            });
+            Self { mpi, keyval, null: mpi.handle(MPI_COMM_NULL), predefined }
         }
     }
 
@@ -111,12 +125,19 @@ impl Communicators {
     #[inline(always)]
     pub unsafe fn get(&self, handle: Handle) -> Option<&Communicator> {
         let handle = self.mpi.clean(handle);
+        let known = self.predefined.iter().find(|(predefined, _)| *predefined == handle);
+        // SAFETY: as the caller says.
+        known.map(|(_, comm)| comm).or_else(|| unsafe { self.ask(handle) })
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Self::get`].
+    unsafe fn ask(&self, handle: Handle) -> Option<&Communicator> {
         let (mut attribute, mut is_set) = (null_mut(), 0);
         // SAFETY: as the caller says, and an attribute goes with its handle.
         unsafe {
-            if handle == self.world.0 {
-                return Some(self.world.1.as_ref());
-            } else if handle != self.null && handle != Handle(0) {
+            if ![self.null, Handle(0), FREEING.get()].contains(&handle) {
                 (self.mpi.Comm_get_attr)(handle, self.keyval, &mut attribute, &mut is_set);
             }
             attribute.cast::<Communicator>().as_ref().filter(|_| is_set != 0)
@@ -138,7 +159,7 @@ impl Communicators {
                 SUCCESS => (mpi.Comm_set_attr)(
                     made,
                     self.keyval,
-                    Communicator::attribute(key, rank, members),
+                    Communicator::new(key, rank, members).into_attribute(),
                 ),
                 error => error,
             }
@@ -161,7 +182,7 @@ impl Communicators {
             let ranks = Vec::from_iter(0..size.cast_signed());
             let mut members = vec![mpi.integer(MPI_UNDEFINED); ranks.len()];
             (mpi.Comm_group)(comm, &mut own);
-            (mpi.Comm_group)(self.world.0, &mut world);
+            (mpi.Comm_group)(self.predefined[0].0, &mut world);
             (mpi.Group_translate_ranks)(
                 own,
                 size.cast_signed(),
@@ -176,7 +197,24 @@ impl Communicators {
     }
 }
 
-thread_local!(static IS_CONSTRUCTING: Cell<bool> = const { Cell::new(false) });
+thread_local! {
+    static IS_CONSTRUCTING: Cell<bool> = const { Cell::new(false) };
+    static FREEING: Cell<Handle> = const { Cell::new(Handle(0)) };
+}
+
+/// Has the MPI free a communicator, and serve what the callbacks of its attributes call on it. Ours
+/// may go before those on some ranks and after them on others, and MPICH would crash if we asked.
+///
+/// # Safety
+///
+/// `comm` is NULL, or holds a handle.
+pub unsafe fn free(comm: *const Handle, mpi: impl FnOnce() -> c_int) -> c_int {
+    let Some(layer) = Layer::get().filter(|_| !comm.is_null()) else { return mpi() };
+    // SAFETY: as the caller says.
+    let (outer, status) = (FREEING.replace(unsafe { layer.mpi.read(comm, 0) }), mpi());
+    FREEING.set(outer);
+    status
+}
 
 /// Runs a constructor that makes no duplicate. Open MPI's `MPI_Comm_create_group` copies attributes
 /// all the same, and must not be counted as one, as only some of the parent's ranks call it.
@@ -220,9 +258,9 @@ unsafe extern "C" fn duplicate(
             is_copied.write(0);
             return SUCCESS;
         }
-        let Communicator { key, rank, members, duplicates, .. } = &*original.cast();
-        let key = mix(*key, duplicates.fetch_add(1, Relaxed));
-        copy.write(Communicator::attribute(key, *rank, members.clone()));
+        let original = &*original.cast::<Communicator>();
+        let key = mix(original.key, original.duplicates.fetch_add(1, Relaxed));
+        copy.write(original.with_key(key).into_attribute());
         is_copied.write(1);
     }
     SUCCESS

@@ -3,7 +3,9 @@
 use crate::abi::*;
 use crate::datatype::{Type, Types};
 use crate::library::{Mpi, SUCCESS, symbol};
+use std::collections::BTreeMap;
 use std::ffi::c_int;
+use std::rc::Rc;
 use std::sync::LazyLock;
 use std::vec::IntoIter;
 use ucc::native::Layout;
@@ -70,9 +72,14 @@ pub unsafe fn decode(mpi: &Mpi, types: &Types, handle: Handle) -> Option<Type> {
             return Some(Type::new(Layout::default(), extent, None));
         }
         let (combiner, arguments, handles) = contents(mpi, handle)?;
-        let parts: Vec<_> = handles.iter().map(|&part| decode(mpi, types, part)).collect();
+        // A struct may have one long type many times.
+        let mut known = BTreeMap::new();
+        let mut part = |handle: Handle| {
+            known.entry(handle.0).or_insert_with(|| decode(mpi, types, handle).map(Rc::new)).clone()
+        };
+        let parts: Option<Vec<_>> = handles.iter().copied().map(&mut part).collect();
         handles.into_iter().for_each(|part| release(mpi, part));
-        (combiner, arguments, parts.into_iter().collect::<Option<Vec<Type>>>()?)
+        (combiner, arguments, parts?)
     };
     let size = usize::try_from(size).ok()?;
     let basic = |class: Option<Class>, index: usize| {
@@ -86,7 +93,7 @@ pub unsafe fn decode(mpi: &Mpi, types: &Types, handle: Handle) -> Option<Type> {
         _ => arguments.layout(mpi, combiner, &parts)?,
     };
     let mut elements =
-        parts.iter().filter(|part| part.layout.size() > 0).map(Type::element_as_part);
+        parts.iter().filter(|part| part.layout.size() > 0).map(|part| part.element_as_part());
     let element = elements.next()?.filter(|&first| elements.all(|other| other == Some(first)));
     (layout.size() == size).then(|| Type::new(layout, extent, element))
 }
@@ -145,7 +152,7 @@ impl Arguments {
         })
     }
 
-    fn layout(&mut self, mpi: &Mpi, combiner: Combiner, parts: &[Type]) -> Option<Layout> {
+    fn layout(&mut self, mpi: &Mpi, combiner: Combiner, parts: &[Rc<Type>]) -> Option<Layout> {
         let part = parts.first()?;
         let (lengths, unit) = match combiner {
             Combiner::Same => return Some(part.layout.clone()),
@@ -176,9 +183,10 @@ impl Arguments {
         let rank = self.integer()?.try_into().ok()?;
         let [sizes, lengths, starts] = [(); 3].map(|()| self.several(rank, Self::count));
         let (sizes, lengths, starts) = (sizes?, lengths?, starts?);
-        self.array(mpi, part, &sizes, |axis, slice, stride| {
+        let is_c = self.integer()? == mpi.integer(MPI_ORDER_C);
+        Some(array(part, &sizes, is_c, |axis, slice, stride| {
             slice.repeat(lengths[axis], stride).at(stride.wrapping_mul(starts[axis].cast_signed()))
-        })
+        }))
     }
 
     /// Each axis is dealt out in turns, one block to each process along it.
@@ -189,11 +197,15 @@ impl Arguments {
         let [kinds, blocks, grid] = [(); 3].map(|()| self.several(rank, Self::integer));
         let (kinds, blocks, grid) =
             (kinds?, blocks?, Vec::from_iter(grid?.iter().map(|&it| it as usize)));
-        self.array(mpi, part, &sizes, |axis, slice, stride| {
-            let (size, processes) = (sizes[axis], grid[axis]);
+        let is_c = self.integer()? == mpi.integer(MPI_ORDER_C);
+        Some(array(part, &sizes, is_c, |axis, slice, stride| {
+            // An axis that is not dealt out should have one process. If it has more, Open MPI and
+            // MPICH give each a block in C's order, and all of it in Fortran's.
+            let is_whole = kinds[axis] == mpi.integer(MPI_DISTRIBUTE_NONE);
+            let (size, processes) = (sizes[axis], if is_whole && !is_c { 1 } else { grid[axis] });
             let is_default = blocks[axis] == mpi.integer(MPI_DISTRIBUTE_DFLT_DARG);
             let block = match kinds[axis] {
-                kind if kind == mpi.integer(MPI_DISTRIBUTE_NONE) => size.div_ceil(processes),
+                _ if is_whole => size.div_ceil(processes),
                 _ if !is_default => blocks[axis] as usize,
                 kind if kind == mpi.integer(MPI_DISTRIBUTE_CYCLIC) => 1,
                 _ => size.div_ceil(processes),
@@ -208,28 +220,24 @@ impl Arguments {
                 slice.repeat(block.min(size), stride).repeat(whole, bytes(turn)).at(bytes(first)),
                 slice.repeat(size.saturating_sub(last), stride).at(bytes(last)),
             ])
-        })
+        }))
     }
+}
 
-    /// Builds part of an array from its fastest axis outwards. `select` gives the part of an axis,
-    /// from that of one slice of it and the bytes between slices.
-    fn array(
-        &mut self,
-        mpi: &Mpi,
-        part: &Type,
-        sizes: &[usize],
-        select: impl Fn(usize, &Layout, isize) -> Layout,
-    ) -> Option<Layout> {
-        let mut axes = Vec::from_iter(0..sizes.len());
-        if self.integer()? == mpi.integer(MPI_ORDER_C) {
-            axes.reverse();
-        }
-        let (layout, _) =
-            axes.into_iter().fold((part.layout.clone(), part.extent), |(slice, stride), axis| {
-                (select(axis, &slice, stride), stride.wrapping_mul(sizes[axis].cast_signed()))
-            });
-        Some(layout)
+/// Builds part of an array from its fastest axis outwards, which is the last if it `is_c`. `select`
+/// gives the part of an axis, from that of one slice of it and the bytes between slices.
+fn array(
+    part: &Type,
+    sizes: &[usize],
+    is_c: bool,
+    select: impl Fn(usize, &Layout, isize) -> Layout,
+) -> Layout {
+    let (mut layout, mut stride) = (part.layout.clone(), part.extent);
+    for axis in (0..sizes.len()).map(|step| if is_c { sizes.len() - 1 - step } else { step }) {
+        layout = select(axis, &layout, stride);
+        stride = stride.wrapping_mul(sizes[axis].cast_signed());
     }
+    layout
 }
 
 /// MPI 4's calls, which alone can describe a type of a large-count constructor.

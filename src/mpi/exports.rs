@@ -180,6 +180,9 @@ constructors! {
     "Intercomm_merge" (high: c_int) => communicator::adopt_merged;
 }
 
+interpose!("Comm_free", (comm: *mut Comm), |mpi| communicator::free(comm, mpi));
+interpose!("Comm_disconnect", (comm: *mut Comm), |mpi| communicator::free(comm, mpi));
+
 /// The collectives that the MPI always serves, and that are here only for the summary.
 macro_rules! counted {
     ($($label:literal $blocking:literal $nonblocking:literal ($($argument:ident: $type:ty),*);)*) => {$(

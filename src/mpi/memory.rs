@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 use std::ffi::c_void;
 use std::ptr::{NonNull, null_mut, with_exposed_provenance_mut};
 use std::sync::{Mutex, MutexGuard, Once, PoisonError};
-use ucc::native::{allocate_shared, free_shared, log_error};
+use ucc::native::{allocate_shared, free_shared, log_error, touched_parts};
 
 /// Shared memory comes in units of this, and shorter messages gain little from it.
 const SHORTEST: usize = 64 << 10;
@@ -92,7 +92,13 @@ extern "C" fn before_fork() {
                     MapFlags::PRIVATE,
                 )
                 .ok()?;
-                copy.copy_from_nonoverlapping(with_exposed_provenance_mut(of), len);
+                let shared = NonNull::new(with_exposed_provenance_mut(of))?;
+                for part in touched_parts(shared, len) {
+                    copy.byte_add(part.start).copy_from_nonoverlapping(
+                        shared.add(part.start).as_ptr().cast(),
+                        part.len(),
+                    );
+                }
                 Some(Snapshot { of, copy, len })
             }
         });

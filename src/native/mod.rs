@@ -17,20 +17,29 @@ pub use job::{Group, Job, Pending, Setup};
 pub use layout::Layout;
 
 use crate::config::log::log;
-use crate::error::{Error, error};
+use crate::error::{Error, ensure, error};
 use crate::reduce::{Cpu, Datatype, Op, Reducer};
 use crate::transport::shm::Arena;
+use rustix::process::{Resource, getrlimit};
 use std::fmt::Display;
+use std::ops::Range;
 use std::ptr::NonNull;
 
-/// Memory that the node's other ranks read in place, as `uccx_mem_alloc` gives it.
+/// Memory that the node's other ranks read in place, as `uccx_mem_alloc` gives it. There is none under
+/// a limit on the address space, of which it would take what the program counts on.
 pub fn allocate_shared(bytes: usize) -> Result<NonNull<u8>, Error> {
+    ensure!(getrlimit(Resource::As).current.is_none(), NoResource, "the address space is limited");
     Arena::get()?.allocate(bytes)
 }
 
 /// Frees a result of [`allocate_shared`], which nothing uses any more.
 pub fn free_shared(memory: NonNull<u8>) -> Result<(), Error> {
     Arena::get()?.free(memory)
+}
+
+/// The parts of a result of [`allocate_shared`] that may hold anything but zeros.
+pub fn touched_parts(memory: NonNull<u8>, len: usize) -> impl Iterator<Item = Range<usize>> {
+    Arena::get().into_iter().flat_map(move |arena| arena.touched(memory, len))
 }
 
 /// Whether the process has loaded CUDA's driver by now.

@@ -1,7 +1,7 @@
 //! Memory that a process hands out to its client, and that its node's other ranks read in place.
 //!
 //! It is one sparse file for the whole process, mapped once, so a buffer is known by its address
-//! alone and a peer's mapping never goes stale. Freeing punches the pages out. A peer opens the file
+//! alone and a peer's mappings never go stale. Freeing punches the pages out. A peer opens the file
 //! through `/proc` when it first attaches to a message in it.
 
 use super::memfd;
@@ -10,10 +10,12 @@ use crate::error::{Result, ensure, error};
 use crate::hash::random;
 use crate::threads::lock;
 use crate::transport::mapping::Mapping;
+use rustix::fs::{SeekFrom, seek};
 use rustix::mm::{Advice, ProtFlags, madvise};
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io;
+use std::ops::Range;
 use std::os::fd::AsRawFd;
 use std::ptr::NonNull;
 use std::sync::{Mutex, OnceLock};
@@ -23,8 +25,7 @@ use zerocopy::{FromBytes, Immutable, IntoBytes};
 const GRANULE: usize = 64 << 10;
 
 pub(crate) struct Arena {
-    /// Peers open it by its descriptor.
-    _file: File,
+    file: File,
     mapping: Mapping,
     id: ArenaId,
     /// The length of each allocation, by its offset.
@@ -87,7 +88,7 @@ impl Arena {
             }
         };
         let id = ArenaId { pid: std::process::id(), fd: file.as_raw_fd() as u32, name };
-        Ok(Self { _file: file, mapping, id, allocations: Mutex::default() })
+        Ok(Self { file, mapping, id, allocations: Mutex::default() })
     }
 
     /// Gives `bytes` of zeros, in the first gap that fits them.
@@ -120,6 +121,20 @@ impl Arena {
             .map_err(|why| error!(NoResource, "cannot release shared memory: {why}"))
     }
 
+    /// The parts of an allocation that have ever been touched. The rest are zeros, which reading
+    /// would turn into pages.
+    pub fn touched(&self, memory: NonNull<u8>, len: usize) -> impl Iterator<Item = Range<usize>> {
+        let start = self.offset_of(memory.as_ptr());
+        let find =
+            move |next| seek(&self.file, next).map_or(len, |at| len.min(at as usize - start));
+        let mut done = 0;
+        std::iter::from_fn(move || {
+            let data = find(SeekFrom::Data((start + done) as u64));
+            done = find(SeekFrom::Hole((start + data) as u64));
+            (data < len).then_some(data..done)
+        })
+    }
+
     fn offset_of(&self, memory: *const u8) -> usize {
         memory.addr().wrapping_sub(self.mapping.at(0).addr().get())
     }
@@ -135,32 +150,34 @@ impl Arena {
     }
 }
 
-/// Where a message lies in a peer's `arena`, which is mapped if this is its first.
+/// Where a message lies in a peer's arena. Only as much is mapped as its messages need, since the whole
+/// arenas of a large node would fill the address space. The last of the `mappings` is the longest.
 pub(super) fn attach(
-    arena: &mut Option<Mapping>,
+    mappings: &mut Vec<Mapping>,
     handle: &MappedHandle,
     len: usize,
 ) -> io::Result<*const u8> {
     let ArenaBuffer { arena: id, offset } = zerocopy::transmute!(*handle);
-    let mapping = match arena {
-        Some(mapping) => mapping,
-        None => arena.insert(id.open()?),
-    };
-    if mapping.len().saturating_sub(offset as usize) < len.max(1) {
-        return Err(io::Error::other("it is too short"));
+    let end = (offset as usize).saturating_add(len.max(1));
+    if mappings.last().is_none_or(|mapping| mapping.len() < end) {
+        mappings.push(id.open(end)?);
     }
-    Ok(mapping.at(offset as usize).as_ptr())
+    Ok(mappings[mappings.len() - 1].at(offset as usize).as_ptr())
 }
 
 impl ArenaId {
-    /// Maps the arena, to be read.
-    fn open(self) -> io::Result<Mapping> {
+    /// Maps at least the first `len` bytes of the arena, to be read.
+    fn open(self, len: usize) -> io::Result<Mapping> {
         let path = format!("/proc/{}/fd/{}", self.pid, self.fd);
         let expected = format!("/memfd:{} (deleted)", file_name(self.name));
         if std::fs::read_link(&path)?.as_os_str() != expected.as_str() {
             return Err(io::Error::other("its process id means another process here"));
         }
         let file = File::open(path)?;
-        Mapping::new(&file, file.metadata()?.len() as usize, ProtFlags::READ)
+        let whole = file.metadata()?.len() as usize;
+        if whole < len {
+            return Err(io::Error::other("it is too short"));
+        }
+        Mapping::new(&file, len.next_power_of_two().max(4 << 20).min(whole), ProtFlags::READ)
     }
 }

@@ -80,8 +80,8 @@ struct Neighbour {
     /// When a fragment of a long message first found no room.
     full_since: Option<Instant>,
     stores: StoreChooser,
-    /// Mapped at its first message from there.
-    arena: Option<Mapping>,
+    /// Mapped as its messages from there need it.
+    arena: Vec<Mapping>,
 }
 
 impl Neighbour {
@@ -141,7 +141,7 @@ impl Shm {
                 quota: QUOTA,
                 full_since: None,
                 stores: StoreChooser::default(),
-                arena: None,
+                arena: Vec::new(),
             }
         };
         let shm = Self {
