@@ -9,6 +9,7 @@
 //! | `serve`, `nonblocking`, `memory` | What they do |
 //! | `call`, `repeat`, `decode`, `narrow` | A call's arguments: as given, as a key, in bytes, and for an MPI without large counts |
 //! | `layer`, `roll_call`, `oob`, `summary` | Start-up and shutdown |
+//! | `network` | The way to other nodes |
 //! | `communicator`, `datatype`, `contents` | What is kept in the attributes of the MPI's objects |
 //! | `library`, `abi` | The MPI's functions and constants |
 
@@ -24,6 +25,7 @@ mod layer;
 mod library;
 mod memory;
 mod narrow;
+mod network;
 mod nonblocking;
 mod oob;
 mod repeat;

@@ -53,6 +53,7 @@ functions! {
     Abort(Handle, c_int);
     Allreduce(*const u8, *mut u8, c_int, Handle, Handle, Handle);
     Bcast(*mut u8, c_int, Handle, c_int, Handle);
+    Cancel(*mut Handle);
     Comm_call_errhandler(Handle, c_int);
     Comm_create_keyval(CopyAttribute, DeleteAttribute, *mut c_int, *mut c_void);
     Comm_dup(Handle, *mut Handle);
@@ -72,13 +73,17 @@ functions! {
     Group_translate_ranks(Handle, c_int, *const c_int, Handle, *mut c_int);
     Iallgather(*const u8, c_int, Handle, *mut u8, c_int, Handle, Handle, *mut Handle);
     Iallreduce(*const u8, *mut u8, c_int, Handle, Handle, Handle, *mut Handle);
+    Ibarrier(Handle, *mut Handle);
     Iprobe(c_int, c_int, Handle, *mut c_int, *mut Status);
+    Irecv(*mut u8, c_int, Handle, c_int, c_int, Handle, *mut Handle);
     Isend(*const u8, c_int, Handle, c_int, c_int, Handle, *mut Handle);
     Pack(*const u8, c_int, Handle, *mut u8, c_int, *mut c_int, Handle);
     Query_thread(*mut c_int);
+    Request_free(*mut Handle);
     Status_set_cancelled(*mut Status, c_int);
     Status_set_elements(*mut Status, Handle, c_int);
     Test(*mut Handle, *mut c_int, *mut Status);
+    Testsome(c_int, *mut Handle, *mut c_int, *mut c_int, *mut Status);
     Type_create_keyval(CopyAttribute, DeleteAttribute, *mut c_int, *mut c_void);
     Type_free(*mut Handle);
     Type_free_keyval(*mut c_int);
@@ -89,6 +94,7 @@ functions! {
     Type_get_true_extent(Handle, *mut isize, *mut isize);
     Type_set_attr(Handle, c_int, Attribute);
     Type_size_x(Handle, *mut i64);
+    Wait(*mut Handle, *mut Status);
 }
 
 impl Mpi {

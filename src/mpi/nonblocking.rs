@@ -69,7 +69,6 @@ impl Hook {
     }
 
     /// Whether this thread is within the MPI's progress loop, which MPICH must not enter again.
-    #[expect(dead_code, reason = "the network will ask")]
     pub fn is_inside() -> bool {
         IS_INSIDE.get()
     }

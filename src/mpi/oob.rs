@@ -3,9 +3,11 @@
 use crate::abi::*;
 use crate::layer::private_copy;
 use crate::library::{Mpi, SUCCESS, Status};
+use crate::network::Network;
 use std::ffi::{c_int, c_void};
+use std::time::Duration;
 use ucc::Error;
-use ucc::native::{Oob, io_error};
+use ucc::native::{Oob, PointToPoint, io_error};
 
 pub struct World {
     pub mpi: &'static Mpi,
@@ -24,6 +26,20 @@ impl World {
             let comm = private_copy(mpi, MPI_COMM_WORLD);
             let (rank, size) = mpi.place_in(comm);
             Self { mpi, comm, rank, size }
+        }
+    }
+
+    /// A barrier, during which it calls `idle`.
+    pub fn wait_for_all(&self, idle: impl Fn()) {
+        let (mut request, mut has_ended, mut status) = (Handle(0), 0, Status::default());
+        // SAFETY: the promise made to `new`, and the request is live until it has ended.
+        unsafe {
+            let mut result = (self.mpi.Ibarrier)(self.comm, &mut request);
+            while result == SUCCESS && has_ended == 0 {
+                idle();
+                std::thread::sleep(Duration::from_micros(100));
+                result = (self.mpi.Test)(&mut request, &mut has_ended, &mut status);
+            }
         }
     }
 
@@ -74,5 +90,10 @@ impl Oob for World {
     /// The last test has done that.
     unsafe fn free(&self, _request: *mut c_void) -> Result<(), Error> {
         Ok(())
+    }
+
+    fn network(&self) -> Option<Box<dyn PointToPoint>> {
+        // SAFETY: the job is closed before the communicator is, and we make only collectives on that.
+        Some(Box::new(unsafe { Network::new(self.mpi, self.comm) }))
     }
 }
