@@ -26,5 +26,5 @@ pub(crate) use transport::{
     Buffer, Completion, FRAGMENT_ALIGN, Generation, Packet, Peer, TransferId, Transport, Usage,
 };
 pub(crate) use wire::{
-    CmaHandle, Epoch, Handle, Header, IpcHandle, MappedHandle, PacketKind, WIRE_VERSION,
+    CallId, CmaHandle, Epoch, Handle, Header, IpcHandle, MappedHandle, PacketKind, WIRE_VERSION,
 };

@@ -7,7 +7,7 @@
 //! No call waits for a peer, and none takes time that grows with the number of peers.
 
 use super::device::Device;
-use super::wire::{CmaHandle, Epoch, Handle, Header, MappedHandle};
+use super::wire::{CallId, CmaHandle, Epoch, Handle, Header, MappedHandle};
 use crate::error::Result;
 use alloc::rc::Rc;
 use alloc::vec::Vec;
@@ -106,6 +106,12 @@ pub(crate) unsafe trait Transport {
     /// peer that [is dead](Self::is_dead), only those with data count.
     fn is_flushed(&mut self, _to: Peer) -> bool {
         true
+    }
+
+    /// Whether that holds for one call's packets, although it does not for all. A transport must
+    /// tell if a packet may wait for its receiver to start the call.
+    fn has_flushed_call(&mut self, _to: Peer, _call: CallId) -> bool {
+        false
     }
 
     /// The oldest packet from a peer.

@@ -74,7 +74,6 @@ objects! {
 
 integers! {
     MPI_IN_PLACE = 1, -1, 1;
-    MPI_ANY_SOURCE = -1, -2, -1;
     MPI_ROOT = -4, -3, -4;
     MPI_UNDEFINED = -32766, -32766, -32766;
     MPI_THREAD_MULTIPLE = 3, 3, 4096;

@@ -79,9 +79,9 @@ impl PointToPoint for Network {
         check("MPI_Isend", status).map(|()| Posted(request.0))
     }
 
-    unsafe fn recv(&mut self, from: Option<u32>, tag: u32, into: *mut [u8]) -> io::Result<Posted> {
+    unsafe fn recv(&mut self, from: u32, tag: u32, into: *mut [u8]) -> io::Result<Posted> {
         let (mut request, len, tag) = (Handle(0), into.len() as c_int, tag.cast_signed());
-        let from = from.map_or(self.mpi.integer(MPI_ANY_SOURCE), u32::cast_signed);
+        let from = from.cast_signed();
         // SAFETY: the caller vouches for the buffer.
         let status = unsafe {
             (self.mpi.Irecv)(into.cast(), len, self.byte, from, tag, self.comm, &mut request)

@@ -3,8 +3,8 @@
 use super::shm::Shm;
 use super::{Link, Tagged, Ucx};
 use crate::engine::{
-    Buffer, CmaHandle, Completion, Epoch, Generation, Handle, Header, MappedHandle, Packet, Peer,
-    TransferId, Transport, Usage,
+    Buffer, CallId, CmaHandle, Completion, Epoch, Generation, Handle, Header, MappedHandle, Packet,
+    Peer, TransferId, Transport, Usage,
 };
 
 pub(crate) struct Router {
@@ -126,6 +126,10 @@ unsafe impl Transport for Router {
     #[inline(always)]
     fn is_flushed(&mut self, to: Peer) -> bool {
         self.network.is_none() || route!(self, to, |transport| transport.is_flushed(to))
+    }
+
+    fn has_flushed_call(&mut self, to: Peer, call: CallId) -> bool {
+        route!(self, to, |transport| transport.has_flushed_call(to, call))
     }
 
     #[inline(always)]

@@ -91,11 +91,11 @@ impl Connection {
             self.queue.pop_front();
             moved = true;
         }
-        if !self.unflushed.is_empty() && transport.is_flushed(to) {
-            events.extend(self.unflushed.drain(..).map(|(_, token)| Event::Done(token)));
-            moved = true;
-        }
-        moved
+        let (before, are_all) =
+            (events.len(), self.unflushed.is_empty() || transport.is_flushed(to));
+        let is_done = |&mut (call, _): &mut _| are_all || transport.has_flushed_call(to, call);
+        events.extend(self.unflushed.extract_if(.., is_done).map(|(_, token)| Event::Done(token)));
+        moved || events.len() > before
     }
 
     /// Removes every trace of the calls that have failed, but for their aborts.

@@ -1,43 +1,34 @@
 //! A packet as one message of the network: an envelope, and the payload behind it.
 
 use crate::engine::{FRAGMENT_ALIGN, Header, Packet};
-use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes};
+use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-/// With its envelope and the MPI's own header it fits 64 KiB, up to which Open MPI sends over TCP
-/// without a handshake.
-pub(super) const LONGEST_PAYLOAD: usize = (64 << 10) - 256;
-const _: () = assert!(LONGEST_PAYLOAD.is_multiple_of(FRAGMENT_ALIGN));
+/// What a payload leaves of a power of two, for its envelope and the network's own header.
+const HEADROOM: usize = 8 * FRAGMENT_ALIGN;
+/// Up to 64 KiB, Open MPI sends over TCP without a handshake.
+pub(super) const LONGEST_PAYLOAD: usize = (64 << 10) - HEADROOM;
+/// A receive may be posted for every peer, so frames shrink in a large job to share this much.
+const ALL_RECEIVES: usize = 32 << 20;
 
-/// It repeats the source and the length, so that the network need not tell them.
 #[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
 #[repr(C)]
 pub(super) struct Envelope {
     pub header: Header,
-    pub from: u32,
-    /// Its place among the frames of this pair and direction.
-    pub sequence: u64,
+    /// That of the payload, so that the network need not tell it, or else [`FAREWELL`].
+    pub len: u32,
     /// The sender has posted a receive for each of our transfers with a lower number.
     pub claimed: u64,
-    pub len: u32,
-    /// Not zero if this is no packet, but its sender's last word.
-    pub is_farewell: u32,
 }
 
+/// Marks a frame that is no packet, but its sender's last word.
+pub(super) const FAREWELL: u32 = u32::MAX;
 const ENVELOPE: usize = size_of::<Envelope>();
 
-/// Only the envelope and the payload that it describes are initialised.
 pub(super) struct Frame(Vec<u8>);
 
 impl Frame {
     fn with_room(payload: usize) -> Self {
         Self(Vec::with_capacity(ENVELOPE + payload))
-    }
-
-    fn fill(mut self, envelope: &Envelope, payload: &[u8]) -> Self {
-        self.0.clear();
-        self.0.extend_from_slice(envelope.as_bytes());
-        self.0.extend_from_slice(payload);
-        self
     }
 
     pub fn bytes(&self) -> &[u8] {
@@ -46,10 +37,6 @@ impl Frame {
 
     /// Where a message may arrive.
     pub fn room(&mut self) -> *mut [u8] {
-        // A receive that is cancelled leaves this envelope, which is nobody's.
-        let vacant = Envelope { from: u32::MAX, ..Envelope::new_zeroed() };
-        self.0.clear();
-        self.0.extend_from_slice(vacant.as_bytes());
         std::ptr::slice_from_raw_parts_mut(self.0.as_mut_ptr(), self.0.capacity())
     }
 
@@ -57,11 +44,14 @@ impl Frame {
     ///
     /// # Safety
     ///
-    /// A receive into its [room](Self::room) has ended, with a whole frame or with none.
+    /// A frame has been received into its [room](Self::room).
     pub unsafe fn settle(&mut self) {
-        let len = (ENVELOPE + self.envelope().len as usize).min(self.0.capacity());
-        // SAFETY: the network has written so much.
-        unsafe { self.0.set_len(len) };
+        // SAFETY: the network has written an envelope, and as much as that says.
+        unsafe {
+            self.0.set_len(ENVELOPE);
+            let len = Some(self.envelope().len).filter(|&len| len != FAREWELL);
+            self.0.set_len(ENVELOPE + len.unwrap_or(0) as usize);
+        }
     }
 
     pub fn envelope(&self) -> Envelope {
@@ -77,30 +67,42 @@ impl Frame {
     }
 }
 
-/// Frames with room for any packet. Beyond a fixed number, each is only as long as its packet.
-#[derive(Default)]
+/// Frames with room for any packet. Once many are held, a further one is as short as its packet.
 pub(super) struct Frames {
+    /// The longest payload. It is the same on all ranks.
+    pub room: usize,
     /// The last one is likeliest to be in the cache.
     spare: Vec<Frame>,
-    in_use: usize,
+    held: usize,
 }
 
 impl Frames {
-    const MOST: usize = 48;
+    const MANY: usize = 64;
 
-    pub fn take(&mut self) -> Frame {
-        self.in_use += 1;
-        self.spare.pop().unwrap_or_else(|| Frame::with_room(LONGEST_PAYLOAD))
+    pub fn new(peers: u32) -> Self {
+        let share = (ALL_RECEIVES / peers.next_power_of_two() as usize).max(4 << 10);
+        Self { room: LONGEST_PAYLOAD.min(share - HEADROOM), spare: Vec::new(), held: 0 }
+    }
+
+    /// One for a receive, which is [held](Self::hold) once that has ended.
+    pub fn empty(&mut self) -> Frame {
+        self.spare.pop().unwrap_or_else(|| Frame::with_room(self.room))
     }
 
     pub fn filled(&mut self, envelope: &Envelope, payload: &[u8]) -> Frame {
-        let fits = self.in_use >= Self::MOST && payload.len() < LONGEST_PAYLOAD;
-        if fits { Frame::with_room(payload.len()) } else { self.take() }.fill(envelope, payload)
+        let mut frame =
+            if self.held < Self::MANY { self.empty() } else { Frame::with_room(payload.len()) };
+        self.held += 1;
+        frame.0.clear();
+        frame.0.extend_from_slice(envelope.as_bytes());
+        frame.0.extend_from_slice(payload);
+        frame
     }
 
     /// A frame that has arrived, or a copy, which may wait to be read for as long as it takes.
-    pub fn kept(&mut self, frame: Frame) -> Frame {
-        if self.in_use < Self::MOST {
+    pub fn hold(&mut self, frame: Frame) -> Frame {
+        self.held += 1;
+        if self.held <= Self::MANY {
             return frame;
         }
         let copy = self.filled(&frame.envelope(), frame.payload());
@@ -108,10 +110,11 @@ impl Frames {
         copy
     }
 
+    /// Takes back one that was filled or held.
     pub fn put(&mut self, frame: Frame) {
-        if frame.0.capacity() == ENVELOPE + LONGEST_PAYLOAD {
-            self.in_use -= 1;
-            self.spare.extend((self.spare.len() < Self::MOST).then_some(frame));
+        self.held -= 1;
+        if frame.0.capacity() == ENVELOPE + self.room && self.spare.len() < Self::MANY {
+            self.spare.push(frame);
         }
     }
 }

@@ -1,12 +1,15 @@
 //! The transport between nodes over a client's own tagged messages, such as an MPI's.
 //!
-//! A packet is one message with tag 0, which lands in one of a few receives from any rank. A long
-//! message goes from buffer to buffer, with a tag of its own, right behind the RTS that names it:
+//! A packet is one message with tag 0. A long message goes from buffer to buffer, with a tag of its
+//! own, right behind the RTS that names it:
 //!
 //! ```text
 //!   S ---- RTS, tag 0 -----> R   posts the receive
 //!   S ==== data, tag n ====> R   by the network's own rendezvous
 //! ```
+//!
+//! A peer in use has at most one receive for packets, which is tested while the engine looks for one.
+//! None is from any rank: in MPICH 4.3 and 5.0 over UCX, that never ends if its message came first.
 //!
 //! A send cannot be taken back. So a transfer that is not wanted is received and thrown away, and
 //! one that is cancelled ends only when its peer has done that, or has left.
@@ -22,35 +25,34 @@ pub use point_to_point::{PointToPoint, Posted};
 use super::Link;
 use crate::config::log::log;
 use crate::engine::{
-    AlignedBuffer, Buffer, Completion, Generation, Handle, Header, Packet, PacketKind, Peer,
-    TransferId, Transport, Usage,
+    AlignedBuffer, Buffer, CallId, Completion, Generation, Handle, Header, Packet, PacketKind,
+    Peer, TransferId, Transport, Usage,
 };
 use crate::error::error;
-use frame::{Envelope, Frame, Frames, LONGEST_PAYLOAD};
+use frame::{Envelope, FAREWELL, Frame, Frames};
 use pair::Pairs;
+use std::collections::VecDeque;
 use std::io;
-use std::mem::take;
+use std::mem::{forget, replace, take};
 use std::ptr::{slice_from_raw_parts_mut, with_exposed_provenance_mut};
 use std::time::{Duration, Instant};
 
 const PACKET_TAG: u32 = 0;
-/// The receives for packets. What finds none waits within the network.
-const RECEIVES: usize = 8;
 /// The packets with data that may be on their way to one peer.
-const UNFLUSHED: u32 = 16;
-/// The requests that one progress call tests.
+const UNFLUSHED: usize = 16;
+/// The receives for packets that one progress call tests, and also the other requests.
 const TESTED: usize = 64;
-/// From here on, the two copies of packets cost more than a transfer's RTS and handshake.
-const TRANSFER_FROM: usize = 2 * LONGEST_PAYLOAD + 1;
+/// Beyond so many packets, their two copies cost more than a transfer's RTS and handshake.
+const PACKETS: usize = 2;
 /// How long a rank that leaves waits for its peers, and then for the network.
 const PATIENCE: Duration = Duration::from_secs(if cfg!(test) { 1 } else { 5 });
 
 /// What a request is for, with the memory that it needs.
 enum Purpose {
-    Arrival(Frame),
-    Departure { to: Peer, frame: Frame, is_awaited: bool },
+    Departure { to: Peer, frame: Frame, awaited_by: Option<CallId> },
     Transfer { peer: Peer, id: TransferId },
     Discard(#[expect(dead_code, reason = "the network writes to it")] AlignedBuffer),
+    Cancelled(#[expect(dead_code, reason = "a message may have matched it")] Frame),
 }
 
 pub(crate) struct Tagged {
@@ -60,17 +62,19 @@ pub(crate) struct Tagged {
     tags: u64,
     pairs: Pairs,
     frames: Frames,
-    /// What is posted, and at the same place in the next, what for.
-    requests: Vec<Posted>,
-    purposes: Vec<Purpose>,
+    /// All but the receives for packets.
+    requests: Vec<(Posted, Purpose)>,
     next_tested: usize,
+    /// The peers whose receives are due to be tested.
+    watched: VecDeque<Peer>,
+    next_swept: usize,
+    /// The arguments of a test.
+    tested: Vec<Posted>,
     ended: Vec<usize>,
     completions: Vec<Completion>,
     /// The engine asks for the doorbells after each completion, which needs no second test.
     has_just_completed: bool,
     rung: Vec<Peer>,
-    /// Whether a receive for packets is posted again when it ends.
-    is_listening: bool,
     /// The network has reported an error, so all peers count as dead.
     has_failed: bool,
 }
@@ -80,24 +84,23 @@ impl Tagged {
     pub const LINK: Link = Link { latency_ns: 5_000, overhead_ns: 2_500, bytes_per_us: 3_000 };
 
     pub fn new(network: Box<dyn PointToPoint>, me: Peer, peers: u32) -> Box<Self> {
-        let mut tagged = Box::new(Self {
+        Box::new(Self {
             tags: network.largest_tag().into(),
             network,
             me,
             pairs: Pairs::new(peers),
-            frames: Frames::default(),
+            frames: Frames::new(peers),
             requests: Vec::new(),
-            purposes: Vec::new(),
             next_tested: 0,
+            watched: VecDeque::new(),
+            next_swept: 0,
+            tested: Vec::new(),
             ended: Vec::new(),
             completions: Vec::new(),
             has_just_completed: false,
             rung: Vec::new(),
-            is_listening: true,
             has_failed: false,
-        });
-        (0..RECEIVES).for_each(|_| tagged.listen());
-        tagged
+        })
     }
 
     fn tag_of(&self, transfer: u64) -> u32 {
@@ -106,10 +109,7 @@ impl Tagged {
 
     fn track(&mut self, request: io::Result<Posted>, purpose: Purpose) {
         match request {
-            Ok(request) => {
-                self.requests.push(request);
-                self.purposes.push(purpose);
-            }
+            Ok(request) => self.requests.push((request, purpose)),
             Err(why) => {
                 self.fail(why);
                 self.lose(&purpose);
@@ -117,77 +117,112 @@ impl Tagged {
         }
     }
 
-    fn untrack(&mut self, place: usize) -> (Posted, Purpose) {
-        (self.requests.swap_remove(place), self.purposes.swap_remove(place))
-    }
-
-    fn listen(&mut self) {
-        let mut frame = self.frames.take();
-        // SAFETY: the frame is kept with the request.
-        let request = unsafe { self.network.recv(None, PACKET_TAG, frame.room()) };
-        self.track(request, Purpose::Arrival(frame));
+    /// Has a coming test look for the peer's next frame.
+    fn watch(&mut self, peer: Peer) {
+        let pair = self.pairs.get(peer);
+        if pair.is_watched || pair.left.is_some() || self.has_failed {
+            return;
+        }
+        if pair.receive.is_none() {
+            let mut frame = self.frames.empty();
+            // SAFETY: the frame is kept with the request.
+            match unsafe { self.network.recv(peer.0, PACKET_TAG, frame.room()) } {
+                Ok(request) => pair.receive = Some((request, frame)),
+                Err(why) => return self.fail(why),
+            }
+        }
+        pair.is_watched = true;
+        self.watched.push_back(peer);
     }
 
     fn send_frame(&mut self, to: Peer, envelope: &Envelope, payload: &[u8], is_awaited: bool) {
         let frame = self.frames.filled(envelope, payload);
+        let awaited_by = is_awaited.then_some(envelope.header.call);
+        self.pairs.get(to).unflushed.extend(awaited_by);
         // SAFETY: the frame is kept with the request.
         let request = unsafe { self.network.send(to.0, PACKET_TAG, frame.bytes()) };
-        self.track(request, Purpose::Departure { to, frame, is_awaited });
+        self.track(request, Purpose::Departure { to, frame, awaited_by });
     }
 
-    /// Tests the next few requests, and says whether any has ended.
+    /// Tests the next few watched peers and other requests, and says whether any has ended.
     fn poll(&mut self) -> bool {
+        let watched = self.watched.len().min(TESTED);
+        self.tested.clear();
+        for &peer in self.watched.range(..watched) {
+            let pair = self.pairs.get(peer);
+            pair.is_watched = false;
+            self.tested.push(pair.receive.as_ref().expect("a watched peer has a receive").0);
+        }
         let first = if self.next_tested < self.requests.len() { self.next_tested } else { 0 };
         self.next_tested = first + TESTED;
-        let tested = &self.requests[first..self.requests.len().min(self.next_tested)];
+        self.tested.extend(self.requests[first..].iter().take(TESTED).map(|request| request.0));
+        if self.tested.is_empty() {
+            return false;
+        }
         // SAFETY: a request is forgotten when it ends.
-        if let Err(why) = unsafe { self.network.test(tested, &mut self.ended) } {
+        if let Err(why) = unsafe { self.network.test(&self.tested, &mut self.ended) } {
             self.fail(why);
         }
         let moved = !self.ended.is_empty();
         // From the last, so that the others keep their places.
         self.ended.sort_unstable();
         while let Some(place) = self.ended.pop() {
-            let (_, purpose) = self.untrack(first + place);
-            self.end(purpose);
+            if place < watched {
+                self.arrive(self.watched[place]);
+            } else {
+                let (_, purpose) = self.requests.swap_remove(first + place - watched);
+                self.end(purpose);
+            }
         }
+        self.watched.drain(..watched);
         moved
+    }
+
+    /// Takes in what the next few peers in use have sent, whether or not anybody waits for it.
+    fn sweep(&mut self) {
+        let first = if self.next_swept < self.pairs.in_use.len() { self.next_swept } else { 0 };
+        self.next_swept = first + TESTED;
+        for _ in 0..TESTED {
+            for place in first..self.next_swept.min(self.pairs.in_use.len()) {
+                self.watch(self.pairs.in_use[place]);
+            }
+            if !self.poll() {
+                break;
+            }
+        }
     }
 
     fn end(&mut self, purpose: Purpose) {
         match purpose {
             _ if self.has_failed => self.lose(&purpose),
-            Purpose::Arrival(frame) => self.arrive(frame),
-            Purpose::Departure { to, frame, is_awaited } => {
-                self.pairs.get(to).unflushed -= u32::from(is_awaited);
+            Purpose::Departure { to, frame, awaited_by } => {
+                let unflushed = &mut self.pairs.get(to).unflushed;
+                if let Some(place) = unflushed.iter().position(|&call| Some(call) == awaited_by) {
+                    unflushed.swap_remove(place);
+                }
                 self.frames.put(frame);
             }
             Purpose::Transfer { id, .. } => {
                 self.completions.push(Completion { id, result: Ok(()) });
             }
-            Purpose::Discard(_) => {}
+            Purpose::Discard(_) | Purpose::Cancelled(_) => {}
         }
     }
 
-    fn arrive(&mut self, mut frame: Frame) {
-        // SAFETY: its receive has ended, and only frames bear that tag.
+    fn arrive(&mut self, from: Peer) {
+        let pair = self.pairs.get(from);
+        let Some((_, mut frame)) = pair.receive.take().filter(|_| !self.has_failed) else { return };
+        // SAFETY: its receive has succeeded, and only frames bear that tag.
         unsafe { frame.settle() };
-        let from = Peer(frame.envelope().from);
-        if from.0 < self.pairs.len() {
-            let pair = self.pairs.get(from);
-            if pair.accept(self.frames.kept(frame), &mut self.frames) && !pair.has_rung {
-                pair.has_rung = true;
-                self.rung.push(from);
-            }
-        }
-        if self.is_listening {
-            self.listen();
+        let rings = pair.accept(self.frames.hold(frame), &mut self.frames);
+        if rings && !replace(&mut pair.has_rung, true) {
+            self.rung.push(from);
         }
     }
 
     #[cold]
     fn fail(&mut self, why: impl std::fmt::Display) {
-        if !std::mem::replace(&mut self.has_failed, true) {
+        if !replace(&mut self.has_failed, true) {
             log!(Error, "peer {} has lost its network: {why}", self.me);
         }
     }
@@ -204,32 +239,32 @@ impl Tagged {
     /// Stops waiting for some requests.
     #[cold]
     fn abandon(&mut self, is_hopeless: impl Fn(&Purpose) -> bool) {
-        while let Some(place) = self.purposes.iter().rposition(&is_hopeless) {
-            let (request, purpose) = self.untrack(place);
+        while let Some(place) = self.requests.iter().rposition(|(_, it)| is_hopeless(it)) {
+            let (request, purpose) = self.requests.swap_remove(place);
             // SAFETY: it has not ended, and is forgotten.
             unsafe { self.network.free(request) };
             self.lose(&purpose);
             // The network may yet use its memory.
-            std::mem::forget(purpose);
+            forget(purpose);
         }
     }
 
     /// Takes a step towards leaving no message in the network, and says whether that is reached:
-    /// each peer in use has been told farewell, has said the same, and all between has been received.
+    /// each peer that we talked to has been told farewell, has said the same, and all between is read.
     fn take_leave(&mut self) -> bool {
-        self.poll();
+        self.sweep();
         let mut have_left = true;
-        for peer in (0..self.pairs.len()).map(Peer) {
-            let Some(pair) = self.pairs.find(peer) else { continue };
-            have_left &= pair.left.is_some();
+        for peer in self.pairs.in_use.clone() {
+            let pair = self.pairs.get(peer);
+            have_left &= !pair.has_talked || pair.left.is_some();
             let offers = Vec::from_iter(pair.offers.keys().copied());
-            if !std::mem::replace(&mut pair.is_told_farewell, true) {
-                let envelope = pair.envelope(self.me, Header::default(), 0);
-                self.send_frame(peer, &Envelope { is_farewell: 1, ..envelope }, &[], false);
+            if pair.has_talked && !replace(&mut pair.is_told_farewell, true) {
+                let envelope = pair.envelope(Header::default(), FAREWELL);
+                self.send_frame(peer, &envelope, &[], false);
             }
             offers.into_iter().for_each(|transfer| self.discard(peer, transfer));
         }
-        have_left && self.purposes.iter().all(|it| matches!(it, Purpose::Arrival(_)))
+        have_left && self.requests.is_empty()
     }
 
     fn wait_until(&mut self, is_done: impl Fn(&mut Self) -> bool) {
@@ -244,11 +279,19 @@ impl Tagged {
 impl Drop for Tagged {
     fn drop(&mut self) {
         self.wait_until(Self::take_leave);
-        self.is_listening = false;
-        self.abandon(|purpose| !matches!(purpose, Purpose::Arrival(_)));
-        // SAFETY: these are receives that have not ended.
-        self.requests.iter().for_each(|&receive| unsafe { self.network.cancel(receive) });
-        self.wait_until(|it| it.requests.is_empty() || (it.poll() && it.requests.is_empty()));
+        self.abandon(|_| true);
+        self.watched.clear();
+        for &peer in &self.pairs.in_use.clone() {
+            if let Some((receive, frame)) = self.pairs.get(peer).receive.take() {
+                // SAFETY: it has not ended.
+                unsafe { self.network.cancel(receive) };
+                self.requests.push((receive, Purpose::Cancelled(frame)));
+            }
+        }
+        self.wait_until(|it| {
+            it.poll();
+            it.requests.is_empty()
+        });
         self.abandon(|_| true);
     }
 }
@@ -272,26 +315,37 @@ unsafe impl Transport for Tagged {
         _: Option<Generation>,
     ) -> Option<usize> {
         let pair = self.pairs.get(to);
-        if header.has_data() && pair.unflushed >= UNFLUSHED {
+        if header.has_data() && pair.unflushed.len() >= UNFLUSHED {
             return None;
         }
         // A peer need never read these two, so nothing may wait for them.
         let is_awaited = !header.is(PacketKind::Credit) && !header.is(PacketKind::Abort);
-        pair.unflushed += u32::from(is_awaited);
-        let len = payload.len().min(LONGEST_PAYLOAD);
-        let envelope = pair.envelope(self.me, *header, len);
+        let len = payload.len().min(self.frames.room);
+        let envelope = pair.envelope(*header, len as u32);
         self.send_frame(to, &envelope, &payload[..len], is_awaited);
+        // A rank that only sends must get its credit back too.
+        self.watch(to);
         Some(len)
     }
 
     #[inline(never)]
     fn is_flushed(&mut self, to: Peer) -> bool {
-        self.pairs.find(to).is_none_or(|pair| pair.unflushed == 0)
+        self.pairs.get(to).unflushed.is_empty()
+    }
+
+    /// A packet may wait for its receive, and so for the peer to start that call.
+    #[inline(never)]
+    fn has_flushed_call(&mut self, to: Peer, call: CallId) -> bool {
+        !self.pairs.get(to).unflushed.contains(&call)
     }
 
     #[inline(never)]
     fn peek(&mut self, from: Peer) -> Option<Packet> {
-        self.pairs.find(from)?.inbox.front().map(Frame::packet)
+        let packet = self.pairs.get(from).inbox.front().map(Frame::packet);
+        if packet.is_none() {
+            self.watch(from);
+        }
+        packet
     }
 
     #[inline(never)]
@@ -310,7 +364,7 @@ unsafe impl Transport for Tagged {
 
     fn poll_doorbells(&mut self, rung: &mut Vec<Peer>) {
         if !take(&mut self.has_just_completed) {
-            self.poll();
+            self.sweep();
         }
         for peer in self.rung.drain(..) {
             let pair = self.pairs.get(peer);
@@ -321,7 +375,7 @@ unsafe impl Transport for Tagged {
 
     /// The death of a process is for the client to find. One that leaves still receives for a while.
     fn is_dead(&mut self, peer: Peer) -> bool {
-        let left = self.pairs.find(peer).and_then(|pair| pair.left);
+        let left = self.pairs.get(peer).left;
         let is_dead = self.has_failed || left.is_some_and(|left| left.elapsed() > PATIENCE);
         if is_dead {
             self.abandon(|it| matches!(*it, Purpose::Transfer { peer: with, .. } if with == peer));
@@ -333,7 +387,8 @@ unsafe impl Transport for Tagged {
     /// then messages go as packets, and the credit that comes back for those brings the news.
     #[inline(never)]
     fn prefers_transfer(&mut self, to: Peer, len: usize, usage: Usage) -> bool {
-        !usage.is_on_device && (TRANSFER_FROM..=i32::MAX as usize).contains(&len) && {
+        let lengths = self.frames.room * PACKETS + 1..=i32::MAX as usize;
+        !usage.is_on_device && lengths.contains(&len) && {
             let pair = self.pairs.get(to);
             pair.transfers - pair.claimed < self.tags
         }
@@ -344,11 +399,12 @@ unsafe impl Transport for Tagged {
         let number = pair.transfers;
         pair.transfers += 1;
         let handle = Handle::Network(number).encode();
-        let envelope = pair.envelope(self.me, *rts, handle.len());
+        let envelope = pair.envelope(*rts, handle.len() as u32);
         self.send_frame(to, &envelope, &handle, false);
         // SAFETY: the caller's promise.
         let request = unsafe { self.network.send(to.0, self.tag_of(number), memory_of(&data)) };
         self.track(request, Purpose::Transfer { peer: to, id });
+        self.watch(to);
     }
 
     unsafe fn post_recv(&mut self, from: Peer, handle: u64, into: Buffer, id: TransferId) -> bool {
@@ -357,7 +413,7 @@ unsafe impl Transport for Tagged {
         }
         let (tag, into) = (self.tag_of(handle), memory_of(&into));
         // SAFETY: the caller's promise.
-        let request = unsafe { self.network.recv(Some(from.0), tag, into) };
+        let request = unsafe { self.network.recv(from.0, tag, into) };
         self.track(request, Purpose::Transfer { peer: from, id });
         true
     }
@@ -370,7 +426,7 @@ unsafe impl Transport for Tagged {
         }
         let (tag, into) = (self.tag_of(handle), slice_from_raw_parts_mut(buffer.as_ptr(), len));
         // SAFETY: the buffer is kept with the request.
-        let request = unsafe { self.network.recv(Some(from.0), tag, into) };
+        let request = unsafe { self.network.recv(from.0, tag, into) };
         self.track(request, Purpose::Discard(buffer));
     }
 }

@@ -1,29 +1,32 @@
-//! What is kept for each peer in use: its frames in order, and the numbers of both ways' transfers.
+//! What is kept for each peer in use: its frames, and the numbers of both ways' transfers.
 
-use super::frame::{Envelope, Frame, Frames};
-use crate::engine::{Handle, Header, PacketKind, Peer};
+use super::Posted;
+use super::frame::{Envelope, FAREWELL, Frame, Frames};
+use crate::engine::{CallId, Handle, Header, PacketKind, Peer};
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Instant;
 
 #[derive(Default)]
 pub(super) struct Pair {
-    sent: u64,
-    /// The packets that a step waits for, and whose sends have not ended.
-    pub unflushed: u32,
+    /// The call of each packet that a step waits for, and whose send has not ended.
+    pub unflushed: Vec<CallId>,
     /// The number of our next transfer.
     pub transfers: u64,
     /// The peer has posted a receive for each of our transfers with a lower number.
     pub claimed: u64,
 
-    received: u64,
-    /// The frames whose receives have ended ahead of an earlier one's.
-    early: BTreeMap<u64, Frame>,
+    /// For the peer's next frame.
+    pub receive: Option<(Posted, Frame)>,
+    /// Whether that is due to be tested.
+    pub is_watched: bool,
     pub inbox: VecDeque<Frame>,
     /// The lengths of the peer's transfers for which no receive has been posted, by number.
     pub offers: BTreeMap<u64, usize>,
     offered: u64,
-
     pub has_rung: bool,
+
+    /// Whether a frame has gone either way, so that farewells are due.
+    pub has_talked: bool,
     pub is_told_farewell: bool,
     /// When its farewell came.
     pub left: Option<Instant>,
@@ -31,40 +34,29 @@ pub(super) struct Pair {
 
 impl Pair {
     /// The envelope of the next frame to the peer.
-    pub fn envelope(&mut self, me: Peer, header: Header, len: usize) -> Envelope {
+    pub fn envelope(&mut self, header: Header, len: u32) -> Envelope {
+        self.has_talked = true;
         let claimed = self.offers.first_key_value().map_or(self.offered, |(&number, _)| number);
-        let sequence = self.sent;
-        self.sent += 1;
-        Envelope { header, from: me.0, sequence, claimed, len: len as u32, is_farewell: 0 }
+        Envelope { header, len, claimed }
     }
 
-    /// Takes a frame of the peer's, and says whether it should be read even if nobody waits for it.
+    /// Takes the peer's next frame, and says whether it should be read even if nobody waits for it.
     pub fn accept(&mut self, frame: Frame, frames: &mut Frames) -> bool {
-        let sequence = frame.envelope().sequence;
-        if sequence != self.received {
-            self.early.insert(sequence, frame);
-            return false;
+        let Envelope { header, len, claimed } = frame.envelope();
+        (self.has_talked, self.claimed) = (true, claimed);
+        if header.is(PacketKind::Rts)
+            && let Handle::Network(number) = Handle::decode(frame.payload())
+        {
+            self.offers.insert(number, header.rest as usize);
+            self.offered = number + 1;
         }
-        let (mut next, mut rings) = (Some(frame), false);
-        while let Some(frame) = next {
-            let Envelope { header, claimed, is_farewell, .. } = frame.envelope();
-            (self.received, self.claimed) = (self.received + 1, claimed);
-            if header.is(PacketKind::Rts)
-                && let Handle::Network(number) = Handle::decode(frame.payload())
-            {
-                self.offers.insert(number, header.rest as usize);
-                self.offered = number + 1;
-            }
-            rings |= is_urgent(&header);
-            if is_farewell == 0 {
-                self.inbox.push_back(frame);
-            } else {
-                self.left = Some(Instant::now());
-                frames.put(frame);
-            }
-            next = self.early.remove(&self.received);
+        if len == FAREWELL {
+            self.left = Some(Instant::now());
+            frames.put(frame);
+        } else {
+            self.inbox.push_back(frame);
         }
-        rings
+        is_urgent(&header)
     }
 
     /// Whether what it has rung for is still unread.
@@ -77,23 +69,21 @@ fn is_urgent(header: &Header) -> bool {
     header.is(PacketKind::Rts) || header.is(PacketKind::Abort)
 }
 
-/// By peer, each made on first use.
-pub(super) struct Pairs(Box<[Option<Box<Pair>>]>);
+pub(super) struct Pairs {
+    /// By peer, each made on first use.
+    all: Box<[Option<Box<Pair>>]>,
+    pub in_use: Vec<Peer>,
+}
 
 impl Pairs {
     pub fn new(peers: u32) -> Self {
-        Self((0..peers).map(|_| None).collect())
-    }
-
-    pub fn len(&self) -> u32 {
-        self.0.len() as u32
+        Self { all: (0..peers).map(|_| None).collect(), in_use: Vec::new() }
     }
 
     pub fn get(&mut self, peer: Peer) -> &mut Pair {
-        self.0[peer.index()].get_or_insert_default()
-    }
-
-    pub fn find(&mut self, peer: Peer) -> Option<&mut Pair> {
-        self.0[peer.index()].as_deref_mut()
+        self.all[peer.index()].get_or_insert_with(|| {
+            self.in_use.push(peer);
+            Box::default()
+        })
     }
 }

@@ -8,7 +8,7 @@ pub struct Posted(pub usize);
 
 /// Non-blocking tagged messages between the ranks of an OOB, which nobody else sends or receives.
 ///
-/// Messages match as in MPI: each goes to the oldest receive that fits it, and those of one sender
+/// Messages match as in MPI: each goes to the oldest receive with its source and tag, and they
 /// do so in order. They may end in any order, and a send may wait for its receive.
 ///
 /// It is called only within the client's own calls, by one thread at a time. Buffers are host memory
@@ -24,12 +24,12 @@ pub trait PointToPoint {
     /// `data` stays readable and unchanged until the send has ended.
     unsafe fn send(&mut self, to: u32, tag: u32, data: *const [u8]) -> io::Result<Posted>;
 
-    /// Starts a receive, `from` one rank or from any, of a message that is no longer than `into`.
+    /// Starts a receive of a message that is no longer than `into`.
     ///
     /// # Safety
     ///
     /// `into` stays writable, and is left alone, until the receive has ended.
-    unsafe fn recv(&mut self, from: Option<u32>, tag: u32, into: *mut [u8]) -> io::Result<Posted>;
+    unsafe fn recv(&mut self, from: u32, tag: u32, into: *mut [u8]) -> io::Result<Posted>;
 
     /// Makes progress without waiting, and adds the places of the `requests` that have ended to
     /// `ended`. It does so on an error too, when any of those may have failed.

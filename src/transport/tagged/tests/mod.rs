@@ -2,6 +2,7 @@
 
 mod simulation;
 
+use super::frame::LONGEST_PAYLOAD;
 use super::*;
 use crate::algos::{Kind, Machine, Planner};
 use crate::engine::tests::job::{Arithmetic, Job};
@@ -15,6 +16,7 @@ use simulation::{Fabric, Port};
 use std::cell::RefCell;
 use std::rc::Rc;
 
+const TRANSFER_FROM: usize = PACKETS * LONGEST_PAYLOAD + 1;
 /// What a client writes all over a buffer once the call has ended.
 const REUSED: u8 = 0xee;
 
@@ -188,6 +190,27 @@ fn a_tag_is_not_used_again_while_its_last_message_may_be_unreceived() {
     world.close();
 }
 
+/// Rank 1 has ended the second call, and would start the first only after hearing from rank 0.
+#[test]
+fn a_call_does_not_wait_for_the_packets_of_one_that_its_peer_has_not_started() {
+    let mut world = World::new(5, 2, 32767);
+    world.fabric.borrow_mut().eager_up_to = 1000;
+    let [late, prompt] =
+        [(1, 5000), (2, 8)].map(|(tag, len)| Job { tag: Some(tag), ..world.job(Kind::Bcast, len) });
+    world.processes[0].start(prompt);
+    (0..3).for_each(|_| world.processes[0].start(late));
+    world.processes[1].start(prompt);
+    (0..100).for_each(|_| world.processes[1].progress());
+    (0..100).for_each(|_| world.processes[0].progress());
+    assert!(world.processes.iter().all(|it| it.runs[0].result == Some(Ok(()))));
+    assert!(world.processes[0].runs[3].result.is_none());
+
+    (0..3).for_each(|_| world.processes[1].start(late));
+    world.finish();
+    assert_eq!(world.errors(), []);
+    world.close();
+}
+
 #[test]
 fn thousands_of_calls_may_be_outstanding() {
     let mut world = World::new(2, 3, 32767);
@@ -197,7 +220,7 @@ fn thousands_of_calls_may_be_outstanding() {
     }
     world.finish();
     assert_eq!(world.errors(), []);
-    assert!(world.fabric.borrow().most_tested <= TESTED);
+    assert!(world.fabric.borrow().most_tested <= 2 * TESTED);
     world.close();
 }
 

@@ -21,14 +21,14 @@ enum Body {
 
 struct Receive {
     request: usize,
-    from: Option<u32>,
+    from: u32,
     tag: u32,
     into: *mut [u8],
 }
 
 impl Receive {
     fn fits(&self, message: &Message) -> bool {
-        self.tag == message.tag && self.from.is_none_or(|from| from == message.from)
+        self.tag == message.tag && self.from == message.from
     }
 }
 
@@ -141,7 +141,7 @@ impl PointToPoint for Port {
         Ok(Posted(request))
     }
 
-    unsafe fn recv(&mut self, from: Option<u32>, tag: u32, into: *mut [u8]) -> io::Result<Posted> {
+    unsafe fn recv(&mut self, from: u32, tag: u32, into: *mut [u8]) -> io::Result<Posted> {
         let fabric = &mut *self.fabric.borrow_mut();
         let request = fabric.request(tag);
         let (receive, queues) =
