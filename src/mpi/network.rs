@@ -37,6 +37,15 @@ impl Network {
     /// As for [`PointToPoint::test`].
     unsafe fn test_some(&mut self, requests: &[Posted], ended: &mut Vec<usize>) -> io::Result<()> {
         let Self { mpi, handles, places, statuses, .. } = self;
+        // Open MPI's `MPI_Testsome` reports what its progress has ended only in the next call.
+        if let &[Posted(only)] = requests {
+            let mut has_ended = 0;
+            // SAFETY: the request is live.
+            let status =
+                unsafe { (mpi.Test)(&mut Handle(only), &mut has_ended, &mut Status::default()) };
+            ended.extend((has_ended != 0).then_some(0));
+            return check("MPI_Test", status);
+        }
         if handles.len() < requests.len() {
             handles.resize(requests.len(), Handle(0));
             places.resize(requests.len(), 0);

@@ -80,8 +80,9 @@ pub(crate) struct Tagged {
 }
 
 impl Tagged {
-    /// Not measured, as the order of a reduction follows from it.
-    pub const LINK: Link = Link { latency_ns: 5_000, overhead_ns: 2_500, bytes_per_us: 3_000 };
+    /// About TCP's, which gives segments of 1 MiB. It is not measured, as the order of a reduction
+    /// follows from it.
+    pub const LINK: Link = Link { latency_ns: 12_000, overhead_ns: 6_000, bytes_per_us: 3_000 };
 
     pub fn new(network: Box<dyn PointToPoint>, me: Peer, peers: u32) -> Box<Self> {
         Box::new(Self {
