@@ -10,6 +10,5 @@ mod ucx;
 
 pub(crate) use router::{Remote, Router};
 pub(crate) use tagged::Tagged;
-#[allow(unused_imports, reason = "for the clients that implement it")]
 pub use tagged::{PointToPoint, Posted};
 pub(crate) use ucx::{Link, Ucx};
