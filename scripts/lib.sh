@@ -12,7 +12,10 @@ PATH=$cache/cbindgen/bin:$PATH:${CARGO_HOME:-$HOME/.cargo}/bin
 cuda_tools=$cache/cuda-12.0
 nccl_header=$cache/nccl-2.17/nccl.h
 # Compiled modules belong to one version of Python.
-matplotlib=$cache/matplotlib-$(python3 -c 'import sys; print(sys.implementation.cache_tag)' 2>/dev/null || true)
+python_tag=$(python3 -c 'import sys; print(sys.implementation.cache_tag)' 2>/dev/null || true)
+matplotlib=$cache/matplotlib-$python_tag
+# shellcheck disable=SC2034
+mpi4py=$cache/mpi4py-$python_tag
 
 say() { printf '\n== %s\n' "$*"; }
 
