@@ -126,6 +126,27 @@ layer_test(spawn ON debian_openmpi openmpi5 mpich5 mpich5_abi RANKS 2 RUN ./feat
 # With a dead rank, Open MPI itself hangs in half of its final barriers.
 layer_test(ulfm ON openmpi5 RUN --with-ft ulfm --mca async_mpi_finalize 1 ./features_@ ulfm)
 
+# The layer's table of constants, against each MPI's header.
+add_custom_command(OUTPUT constants.inc
+  COMMAND awk -f "${here}/constants.awk" "${PROJECT_SOURCE_DIR}/src/mpi/abi.rs" > constants.inc
+  DEPENDS constants.awk "${PROJECT_SOURCE_DIR}/src/mpi/abi.rs" VERBATIM)
+add_custom_target(layer_constants DEPENDS constants.inc)
+foreach(mpi IN LISTS mpis)
+  if(TARGET ${mpi})
+    add_executable(constants_${mpi} constants.c)
+    target_include_directories(constants_${mpi} PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
+    target_link_libraries(constants_${mpi} PRIVATE ${mpi})
+    add_dependencies(constants_${mpi} layer_constants)
+  endif()
+  add_layer_test(${mpi} constants 1 ./constants_${mpi})
+endforeach()
+
+if(TARGET debian_openmpi)
+  add_executable(narrowed narrowed.c)
+  target_link_libraries(narrowed PRIVATE debian_openmpi)
+endif()
+add_layer_test(debian_openmpi narrowed 1 "${here}/launch" "${debian_openmpi_launcher}" 3 ./narrowed)
+
 # The ways in which the layer, a PMPI tool and ASan get into a program.
 foreach(mpi debian_openmpi debian_mpich)
   if(TARGET ${mpi})

@@ -1,5 +1,4 @@
 /* Compares the layer's table of constants with the header of the MPI that this is built for. */
-#define _GNU_SOURCE
 #include <dlfcn.h>
 #include <mpi.h>
 #include <stdint.h>

@@ -50,6 +50,10 @@ static inline bool mpi_gets_wrong(const struct call *call)
      * picks the algorithm or cuts the pipeline by its own count. */
     if (!call->has_predefined_types && (call->comm.is_inter || call->collective == ALLGATHERV))
         return true;
+    /* MPICH 5 calls a pair an invalid type in an allgather between two groups. */
+    if (MPI_VERSION >= 5 && call->comm.is_inter && call->collective == ALLGATHER &&
+        call->unit.elements[0]->group == PAIR)
+        return true;
     /* MPICH hangs in some of a lone rank's exchanges with itself. */
     if (!IS_OPEN_MPI && is_alone(call) && call->collective >= ALLTOALL && call->collective <= ALLTOALLW)
         return true;
