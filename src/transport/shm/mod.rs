@@ -37,7 +37,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::time::{Duration, Instant};
 
 /// The slots that one peer may hold: few enough to stay in the cache.
-const QUOTA: u32 = SLOTS as u32 / 8;
+const QUOTA: u32 = SLOTS as u32 / 4;
 /// The same if the pair seldom polls at the same time, so that each poll moves more.
 const DEEP_QUOTA: u32 = SLOTS as u32 / 2;
 /// A wait for room that shows that.

@@ -13,8 +13,8 @@ pub(super) const SLOT: usize = 16 << 10;
 pub(super) const SLOTS: usize = u128::BITS as usize;
 pub(super) const PAGE: usize = 4096;
 
-/// The free slots that are kept warm: as many as one peer may have unread.
-const WARM: usize = SLOTS / 8;
+/// The free slots that are kept warm: 1 MiB, about what a second-level cache holds.
+const WARM: usize = SLOTS / 2;
 
 /// The page of the segment at which the memory of a slot begins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
