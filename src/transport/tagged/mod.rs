@@ -142,7 +142,20 @@ impl Tagged {
         self.pairs.get(to).unflushed.extend(awaited_by);
         // SAFETY: the frame is kept with the request.
         let request = unsafe { self.network.send(to.0, PACKET_TAG, frame.bytes()) };
-        self.track(request, Purpose::Departure { to, frame, awaited_by });
+        let purpose = Purpose::Departure { to, frame, awaited_by };
+        // Most have ended by now, and then their step need not wait for a progress call.
+        // SAFETY: it is new, and is forgotten if it has ended.
+        let tested = request
+            .and_then(|it| unsafe { self.network.test(&[it], &mut self.ended) }.map(|()| it));
+        match (tested, self.ended.pop()) {
+            (Ok(_), Some(_)) => self.end(purpose),
+            (Err(why), None) => {
+                self.fail(why);
+                // The network may yet use its memory.
+                forget(purpose);
+            }
+            (request, _) => self.track(request, purpose),
+        }
     }
 
     /// Tests the next few watched peers and other requests, and says whether any has ended.
