@@ -3,7 +3,7 @@
 use crate::abi::Handle;
 use crate::call::{Address, Call, Side};
 use crate::interpose::{Next, interpose};
-use crate::library::SUCCESS;
+use crate::library::{Ints, SUCCESS};
 use crate::narrow::{Narrow, Narrowing};
 use crate::{communicator, layer, memory, serve, summary};
 use std::ffi::{c_char, c_int};
@@ -12,7 +12,6 @@ use ucc::native::Kind::*;
 type Type = Handle;
 type Op = Handle;
 type Comm = Handle;
-type Ints = *const c_int;
 
 interpose!("Init", (argc: *mut c_int, argv: *mut *mut *mut c_char), |mpi| layer::start_after(mpi()));
 interpose!(

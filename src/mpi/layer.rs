@@ -128,9 +128,13 @@ unsafe extern "C" fn stop(_: Handle, _: c_int, _: Attribute, _: *mut c_void) -> 
             layer.hook.iter().for_each(Hook::remove);
             // The network takes leave of its peers, and waits only briefly for them.
             layer.world.wait_for_all(|| layer.job.try_progress());
+            let uses_network = layer.job.uses_network() == Ok(true);
             layer.job.close().unwrap_or_else(log_error);
             layer.types.close();
             layer.communicators.close();
+            if uses_network {
+                layer.world.prepare_disconnection();
+            }
             layer.world.close();
         }
     }

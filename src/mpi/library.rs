@@ -13,6 +13,7 @@ pub const SUCCESS: c_int = 0;
 #[repr(C)]
 pub struct Status([u64; 8]);
 
+pub type Ints = *const c_int;
 pub type Attribute = *mut c_void;
 pub type CopyAttribute = unsafe extern "C" fn(
     Handle,
@@ -73,6 +74,7 @@ functions! {
     Group_translate_ranks(Handle, c_int, *const c_int, Handle, *mut c_int);
     Iallgather(*const u8, c_int, Handle, *mut u8, c_int, Handle, Handle, *mut Handle);
     Iallreduce(*const u8, *mut u8, c_int, Handle, Handle, Handle, *mut Handle);
+    Ialltoallv(*const u8, Ints, Ints, Handle, *mut u8, Ints, Ints, Handle, Handle, *mut Handle);
     Ibarrier(Handle, *mut Handle);
     Iprobe(c_int, c_int, Handle, *mut c_int, *mut Status);
     Irecv(*mut u8, c_int, Handle, c_int, c_int, Handle, *mut Handle);

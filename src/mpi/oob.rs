@@ -2,7 +2,7 @@
 
 use crate::abi::*;
 use crate::layer::private_copy;
-use crate::library::{Mpi, SUCCESS, Status};
+use crate::library::{Mpi, SUCCESS, Status, symbol};
 use crate::network::Network;
 use std::ffi::{c_int, c_void};
 use std::time::Duration;
@@ -31,15 +31,51 @@ impl World {
 
     /// A barrier, during which it calls `idle`.
     pub fn wait_for_all(&self, idle: impl Fn()) {
-        let (mut request, mut has_ended, mut status) = (Handle(0), 0, Status::default());
-        // SAFETY: the promise made to `new`, and the request is live until it has ended.
-        unsafe {
-            let mut result = (self.mpi.Ibarrier)(self.comm, &mut request);
-            while result == SUCCESS && has_ended == 0 {
-                idle();
-                std::thread::sleep(Duration::from_micros(100));
-                result = (self.mpi.Test)(&mut request, &mut has_ended, &mut status);
-            }
+        // SAFETY: the promise made to `new`.
+        self.wait(|request| unsafe { (self.mpi.Ibarrier)(self.comm, request) }, idle);
+    }
+
+    /// Keeps an older MPICH over UCX's TCP from hanging at the end of `MPI_Finalize`.
+    ///
+    /// There a rank waits for an answer from each peer that it has sent to, and then answers nobody.
+    /// That ends only if all have sent to each other, and none answers before it has asked too.
+    pub fn prepare_disconnection(&self) {
+        /// For the other ranks to leave the MPI's progress loop.
+        const GRACE: Duration = Duration::from_millis(50);
+        /// TCP is rare beyond so many ranks, and their number of pairs is not small.
+        const MOST_RANKS: u32 = 512;
+        // SAFETY: every symbol has an address.
+        let has = |name| unsafe { symbol::<usize>(name) }.is_some();
+        let is_affected =
+            self.mpi.abi == Abi::Mpich && has("ucp_disconnect_nb") && !has("PMPIX_Async_start");
+        if !is_affected || self.size > MOST_RANKS {
+            return;
+        }
+        let (ranks, byte) = (self.size as usize, self.mpi.handle(MPI_BYTE));
+        let (ones, places) = (vec![1; ranks], Vec::from_iter(0..self.size.cast_signed()));
+        let (ones, places, mut bytes) = (ones.as_ptr(), places.as_ptr(), vec![0u8; 2 * ranks]);
+        let (from, into) = bytes.split_at_mut(ranks);
+        // SAFETY: the promise made to `new`, and the arrays have an entry for each rank.
+        let exchange = |request: &mut _| unsafe {
+            let (from, into) = (from.as_ptr(), into.as_mut_ptr());
+            (self.mpi.Ialltoallv)(
+                from, ones, places, byte, into, ones, places, byte, self.comm, request,
+            )
+        };
+        self.wait(exchange, || {});
+        std::thread::sleep(GRACE);
+    }
+
+    /// Waits for the request that `start` makes, with the core given away.
+    fn wait(&self, start: impl FnOnce(&mut Handle) -> c_int, idle: impl Fn()) {
+        let (mut request, mut has_ended) = (Handle(0), 0);
+        let mut result = start(&mut request);
+        while result == SUCCESS && has_ended == 0 {
+            idle();
+            std::thread::sleep(Duration::from_micros(100));
+            // SAFETY: the request is live until it has ended.
+            result =
+                unsafe { (self.mpi.Test)(&mut request, &mut has_ended, &mut Status::default()) };
         }
     }
 

@@ -81,6 +81,11 @@ impl Job {
         self.context.try_progress();
     }
 
+    /// Whether some ranks share no memory. All get the same answer.
+    pub fn uses_network(&self) -> Result<bool> {
+        self.context.uses_network()
+    }
+
     /// Whether any rank has loaded ROCm or Level Zero, whose memory cannot be told from the host's.
     pub fn has_foreign_gpus(&self) -> Result<bool> {
         self.context.has_foreign_gpus()

@@ -229,6 +229,10 @@ impl Context {
         self.state.lock().map(|mut state| state.share())
     }
 
+    pub fn uses_network(&self) -> Result<bool> {
+        Ok(self.state.lock()?.domains[WORLD].executor.transport().link().is_some())
+    }
+
     pub fn has_foreign_gpus(&self) -> Result<bool> {
         Ok(self.state.lock()?.domains[WORLD].foreign_gpus)
     }
