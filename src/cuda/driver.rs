@@ -54,7 +54,7 @@ macro_rules! calls {
         #[expect(non_snake_case, reason = "NVIDIA's names")]
         pub(crate) struct Driver {
             $($name: unsafe extern "C" fn($($type),*) -> c_uint,)*
-            _library: Library,
+            library: Library,
         }
 
         $(const _: unsafe fn($($type),*) -> CUresult = sys::$name;)*
@@ -66,7 +66,7 @@ macro_rules! calls {
                 Ok(Self {$(
                     // SAFETY: the library is kept with it, and the constant above checks the type.
                     $name: *unsafe { library.get(stringify!($name).as_bytes()) }.or(Err(stringify!($name)))?,
-                )* _library: library })
+                )* library })
             }
 
             $(
@@ -121,6 +121,22 @@ calls! {
 }
 
 impl Driver {
+    /// It is only a short cut, so a driver is not turned away for lack of it.
+    ///
+    /// # Safety
+    ///
+    /// As NVIDIA documents `cuMemcpy2DAsync`.
+    pub unsafe fn copy_2d(&self, copy: &CUDA_MEMCPY2D, stream: CUstream) -> Result<()> {
+        type Copy = unsafe extern "C" fn(*const CUDA_MEMCPY2D, CUstream) -> c_uint;
+        let call = "cuMemcpy2DAsync_v2";
+        // SAFETY: that is its type, and the caller vouches for the arguments.
+        unsafe {
+            let function = self.library.get::<Copy>(call.as_bytes());
+            let function = function.map_err(|_| error!(NotSupported, "the driver lacks {call}"))?;
+            DriverResult { code: function(copy, stream), call }.check()
+        }
+    }
+
     /// The driver, if the process has loaded it by now. Asking takes no system call, unless some
     /// library was loaded since the last time.
     #[inline]

@@ -11,12 +11,13 @@ use super::pointer::{DeviceLocation, locate};
 use super::pool::Pool;
 use super::stream::Stream;
 use super::stream_wait::StreamWaits;
-use crate::engine::{Device, DeviceBuffers, DeviceEvent, IpcHandle, Lease, Memory};
+use crate::engine::{Device, DeviceBuffers, DeviceEvent, IpcHandle, Lease, Memory, Strided, rows};
 use crate::error::Result;
 use crate::reduce::{Datatype, Op};
-use cudarc::driver::sys::CUcontext;
+use cudarc::driver::sys::{CUDA_MEMCPY2D, CUcontext, CUmemorytype};
 use std::any::Any;
 use std::cell::{RefCell, RefMut};
+use std::ptr::{null, null_mut};
 use std::rc::Rc;
 
 /// The GPUs that a UCC context has used. Its lock guards them.
@@ -116,6 +117,45 @@ impl Device for Gpu {
         self.stream.borrow_mut().enqueue(|driver, stream| unsafe {
             driver.cuMemcpyAsync(into as u64, from as u64, bytes, stream).check()
         })
+    }
+
+    unsafe fn copy_rows(
+        &self,
+        into: Strided,
+        from: Strided,
+        count: usize,
+        bytes: usize,
+    ) -> Result<()> {
+        let unified = CUmemorytype::CU_MEMORYTYPE_UNIFIED;
+        let copy = CUDA_MEMCPY2D {
+            srcXInBytes: 0,
+            srcY: 0,
+            srcMemoryType: unified,
+            srcHost: null(),
+            srcDevice: from.0 as u64,
+            srcArray: null_mut(),
+            srcPitch: from.1,
+            dstXInBytes: 0,
+            dstY: 0,
+            dstMemoryType: unified,
+            dstHost: null_mut(),
+            dstDevice: into.0 as u64,
+            dstArray: null_mut(),
+            dstPitch: into.1,
+            WidthInBytes: bytes,
+            Height: count,
+        };
+        let are_pitches =
+            [into.1, from.1].iter().all(|it| (bytes..=i32::MAX as usize).contains(it));
+        // SAFETY: the caller vouches for all rows.
+        unsafe {
+            let at_once = |driver: &Driver, stream| driver.copy_2d(&copy, stream);
+            // The driver may refuse a pitch that it did not choose itself.
+            if count > 1 && are_pitches && self.stream.borrow_mut().enqueue(at_once).is_ok() {
+                return Ok(());
+            }
+            rows(into, from, count).try_for_each(|(into, from)| self.copy(into, from, bytes))
+        }
     }
 
     unsafe fn reduce(

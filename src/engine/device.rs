@@ -30,6 +30,20 @@ impl Lease {
     }
 }
 
+/// The address of a first row, and the distance to the next.
+pub(crate) type Strided = (usize, usize);
+
+/// The two addresses of each row.
+#[inline(always)]
+pub(crate) fn rows(
+    into: Strided,
+    from: Strided,
+    count: usize,
+) -> impl Iterator<Item = (usize, usize)> {
+    let at = |(first, stride): Strided, row: usize| first.wrapping_add(row.wrapping_mul(stride));
+    (0..count).map(move |row| (at(into, row), at(from, row)))
+}
+
 /// A stream of work that runs in order, later. No call waits for it, and it waits for nobody.
 pub(crate) trait Device {
     /// The memory starts on a cache line.
@@ -47,6 +61,22 @@ pub(crate) trait Device {
     ///
     /// Both runs are device or pinned memory, disjoint, and valid until a later event has passed.
     unsafe fn copy(&self, into: usize, from: usize, bytes: usize) -> Result<()>;
+
+    /// Copies `count` rows of `bytes` each. Both sides are a first address and a stride, which wraps.
+    ///
+    /// # Safety
+    ///
+    /// As for a copy of each row.
+    unsafe fn copy_rows(
+        &self,
+        into: Strided,
+        from: Strided,
+        count: usize,
+        bytes: usize,
+    ) -> Result<()> {
+        // SAFETY: the caller's promise.
+        rows(into, from, count).try_for_each(|(into, from)| unsafe { self.copy(into, from, bytes) })
+    }
 
     /// Combines up to 8 inputs, from the left.
     ///

@@ -18,7 +18,7 @@ mod transport;
 mod wire;
 
 pub(crate) use aligned::AlignedBuffer;
-pub(crate) use device::{Device, DeviceEvent, Lease, Memory};
+pub(crate) use device::{Device, DeviceEvent, Lease, Memory, Strided, rows};
 pub(crate) use exec::{
     Call, Combine, DeviceBuffers, Executor, Members, Occurrences, Reduction, TaskId, Team,
 };

@@ -1,5 +1,6 @@
 //! Where the bytes of a buffer with gaps lie, and copies between there and their packed form.
 
+use crate::engine::{Strided, rows};
 use std::ops::Range;
 use std::ptr::{with_exposed_provenance, with_exposed_provenance_mut};
 use std::sync::Arc;
@@ -37,7 +38,7 @@ enum Shape {
 /// Evenly spaced places, in memory and in the stream.
 #[derive(Clone, Copy)]
 pub(super) struct Rows {
-    count: usize,
+    pub count: usize,
     memory: usize,
     memory_stride: usize,
     packed: usize,
@@ -276,22 +277,14 @@ impl Rows {
         (0..self.count).map(move |index| self.row(index))
     }
 
-    /// The address of each row in memory, and in the stream.
-    pub fn addresses(self) -> impl Iterator<Item = (usize, usize)> {
-        self.each().map(|row| (row.memory, row.packed))
-    }
-
-    fn in_memory(self) -> Strided {
+    pub fn in_memory(self) -> Strided {
         (self.memory, self.memory_stride)
     }
 
-    fn in_stream(self) -> Strided {
+    pub fn in_stream(self) -> Strided {
         (self.packed, self.packed_stride)
     }
 }
-
-/// An address and a stride.
-type Strided = (usize, usize);
 
 /// A call of `memcpy` for each row would take several times as long as a short row does.
 ///
@@ -300,10 +293,8 @@ type Strided = (usize, usize);
 /// `count` rows of `len` bytes are readable at `from`, and writable at `into`, and lie apart.
 #[inline(always)]
 unsafe fn copy_rows(into: Strided, from: Strided, count: usize, len: usize) {
-    let rows = (0..count).map(|row| {
-        let [into, from] = [into, from].map(|(at, step)| at.wrapping_add(row.wrapping_mul(step)));
-        (with_exposed_provenance_mut(into), with_exposed_provenance(from))
-    });
+    let rows = rows(into, from, count)
+        .map(|(into, from)| (with_exposed_provenance_mut(into), with_exposed_provenance(from)));
     // SAFETY: as the caller says, and each length is within its loop's range.
     unsafe {
         match len {

@@ -2,7 +2,7 @@
 //!
 //! The packed form of such a buffer gets addresses at which nothing is mapped. The engine treats
 //! them as a device's, and so moves each piece through a bounce buffer while other pieces travel.
-//! Our copy packs and unpacks: by itself on the host, and run by run on a GPU.
+//! Our copy packs and unpacks: by itself on the host, and by 2-D copies on a GPU.
 
 use super::Layout;
 use super::pool::Pool;
@@ -61,11 +61,10 @@ impl Packer {
                 None if packs => layout.pack(range, with_exposed_provenance_mut(packed)),
                 None => layout.unpack(range, with_exposed_provenance(packed)),
                 Some(gpu) => layout.visit(range, packed, |rows, len| {
-                    let copy = |(memory, packed)| match packs {
-                        true => gpu.copy(packed, memory, len),
-                        false => gpu.copy(memory, packed, len),
-                    };
-                    result = result.clone().and_then(|()| rows.addresses().try_for_each(copy));
+                    let (memory, stream) = (rows.in_memory(), rows.in_stream());
+                    let (into, from) = if packs { (stream, memory) } else { (memory, stream) };
+                    result =
+                        result.clone().and_then(|()| gpu.copy_rows(into, from, rows.count, len));
                 }),
             }
         }

@@ -94,6 +94,28 @@ CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream 
     return copy(to, Any, from, Any, bytes, Async, stream);
 }
 
+/// Only between device and pinned memory, by unified addresses.
+CUresult cuMemcpy2DAsync(const CUDA_MEMCPY2D *given, CUstream on) {
+    return call([&, it = *given] {
+        auto stream = stream_of(on);
+        size_t width = it.WidthInBytes, rows = it.Height;
+        require(it.srcMemoryType == CU_MEMORYTYPE_UNIFIED && it.dstMemoryType == CU_MEMORYTYPE_UNIFIED);
+        require(width <= std::min(it.srcPitch, it.dstPitch) && std::max(it.srcPitch, it.dstPitch) <= INT32_MAX);
+        if (width == 0 || rows == 0) return;
+        auto hull = [&](CUdeviceptr base, size_t x, size_t y, size_t pitch) {
+            return side(base + y * pitch + x, (rows - 1) * pitch + width, Device);
+        };
+        Span to = hull(it.dstDevice, it.dstXInBytes, it.dstY, it.dstPitch);
+        Span from = hull(it.srcDevice, it.srcXInBytes, it.srcY, it.srcPitch);
+        driver.counters[EMU_COPIES]++;
+        stream->submit([=] {
+            char *into = to.bytes("a copy"), *source = from.bytes("a copy");
+            for (size_t row = 0; row < rows; row++)
+                memcpy(into + row * it.dstPitch, source + row * it.srcPitch, width);
+        });
+    });
+}
+
 CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void *from, size_t bytes, CUstream stream) {
     return copy(to, Device, address(from), Host, bytes, Async, stream);
 }

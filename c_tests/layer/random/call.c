@@ -300,10 +300,10 @@ static void draw_kind(struct call *call, dice_t *dice)
     call->has_predefined_types = call->collective >= REDUCE || (one_in(dice, 4) && call->unit.length == 1);
     call->granule = draw_divisor(dice, 24);
     call->length = draw_length(dice, &call->unit, call->granule);
-    /* Each run of bytes on a device takes a copy of its own, and the emulator's are slow. */
+    /* Each run of an irregular type takes a copy of its own on a device, and the emulator's are slow. */
     bool has_gaps = !call->has_predefined_types || call->unit.elements[0]->group == PAIR;
     if (uses_device && has_gaps)
-        call->length %= call->granule * 40;
+        call->length %= call->granule * 400;
 }
 
 struct call *draw_call(dice_t *dice, const struct comm *comm, bool is_blocking, const char *step)
