@@ -26,6 +26,7 @@ struct Launch {
     count: u64,
     n_inputs: c_uint,
     ranks: c_uint,
+    stop: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -150,6 +151,7 @@ impl Kernels {
             count: (bytes / datatype.size()) as u64,
             n_inputs: inputs.len() as c_uint,
             ranks,
+            stop: 0,
         };
         assert!(inputs.len() <= launch.inputs.len());
         let blocks = bytes.div_ceil(THREADS_PER_BLOCK as usize * BYTES_PER_THREAD);

@@ -1,7 +1,7 @@
-// The reduction kernels. They give the bits of the host loops, by the rules in src/reduce/mod.rs.
+// The kernels that copy and reduce. They give the bits of the host loops, by the rules in src/reduce/mod.rs.
 //
 // scripts/ptx compiles this file with NVRTC, which has no headers, and with fusing turned off. The
-// tests compile it for the host too, where threads run one after another: none may wait for another.
+// emulator runs its threads one after another, so none may wait for another.
 //
 // A kernel takes any grid and any pointers that are aligned to its element. `into` is one of the
 // inputs or overlaps none. A type uses another's kernel wherever the bits are the same: see kernel.rs.
@@ -12,6 +12,15 @@ struct Launch {
     unsigned long long count;
     unsigned n_inputs;
     unsigned ranks;
+    volatile unsigned *stop;
+};
+
+// Runs of bytes to copy, one for each `blockIdx.y`. None overlaps another's `into`.
+struct Copies {
+    void *into[8];
+    const void *from[8];
+    unsigned long long bytes[8];
+    volatile unsigned *stop;
 };
 
 #define INLINE __device__ __forceinline__
@@ -66,8 +75,6 @@ INLINE void narrow(bfloat16 &to, float x)
     to.bits = (uint16)(x != x ? 0x7fc0 : round_off(recast<uint32>(x), 16));
 }
 
-// On the host, the emulator brings its own.
-#ifdef __CUDA_ARCH__
 struct float16 { uint16 bits; };
 
 INLINE float widen(float16 x)
@@ -78,7 +85,6 @@ INLINE float widen(float16 x)
 }
 
 INLINE void narrow(float16 &to, float x) { asm("cvt.rn.f16.f32 %0, %1;" : "=h"(to.bits) : "f"(x)); }
-#endif
 
 template <class T> INLINE T greater(T a, T b) { return a > b ? a : b; }
 template <class T> INLINE T lesser(T a, T b) { return a < b ? a : b; }
@@ -174,9 +180,34 @@ template <class T> struct Finish {
     }
 };
 
+// Ends all work of the CUDA context if the host has asked for that, and says so first: see stop.rs.
+INLINE void obey(volatile unsigned *stop)
+{
+    if (stop && (blockIdx.x | blockIdx.y | threadIdx.x) == 0 && stop[0]) {
+        stop[1] = 1;
+        __threadfence_system();
+        __trap();
+    }
+}
+
+// Copies by `Unit`s between the boundaries that both pointers share, and elsewhere by bytes.
+template <class Unit> INLINE void copy(char *into, const char *from, uint64 bytes)
+{
+    const uint64 thread = (uint64)blockIdx.x * blockDim.x + threadIdx.x;
+    const uint64 threads = (uint64)gridDim.x * blockDim.x;
+    const uint64 head = lesser(bytes, (0 - (uint64)into) % sizeof(Unit));
+    const uint64 body = (bytes - head) / sizeof(Unit) * sizeof(Unit);
+
+    ROLLED for (uint64 at = head + thread * sizeof(Unit); at < head + body; at += threads * sizeof(Unit))
+        *(Unit *)(into + at) = *(const Unit *)(from + at);
+    ROLLED for (uint64 at = thread; at < bytes - body; at += threads)
+        into[at < head ? at : at + body] = from[at < head ? at : at + body];
+}
+
 // Goes by whole `Words` where all pointers reach a boundary together, and elsewhere by elements.
 template <class T, class Work> INLINE void sweep(const Launch &launch)
 {
+    obey(launch.stop);
     const uint64 thread = (uint64)blockIdx.x * blockDim.x + threadIdx.x;
     const uint64 threads = (uint64)gridDim.x * blockDim.x;
     const uint64 into = (uint64)launch.into, bytes = launch.count * sizeof(T);
@@ -193,6 +224,21 @@ template <class T, class Work> INLINE void sweep(const Launch &launch)
 }
 
 } // namespace kernels
+
+extern "C" __global__ void copy(const IN_PLACE Copies copies)
+{
+    using namespace kernels;
+    obey(copies.stop);
+    char *into = (char *)copies.into[blockIdx.y];
+    const char *from = (const char *)copies.from[blockIdx.y];
+    const uint64 bytes = copies.bytes[blockIdx.y], skew = (uint64)into ^ (uint64)from;
+    if (skew % sizeof(Words) == 0)
+        kernels::copy<Words>(into, from, bytes);
+    else if (skew % sizeof(uint32) == 0)
+        kernels::copy<uint32>(into, from, bytes);
+    else
+        kernels::copy<uint8>(into, from, bytes);
+}
 
 #define REDUCE(op, type)                                                                         \
     extern "C" __global__ void reduce_##op##_##type(const IN_PLACE Launch launch)                \
