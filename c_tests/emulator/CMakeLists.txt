@@ -57,7 +57,7 @@ foreach(api cuda nccl)
     $<TARGET_FILE:emu_${api}> "${UCC_NVIDIA_PREFIX}")
 endforeach()
 
-foreach(subject memory stream nccl)
+foreach(subject memory stream kernel nccl)
   add_executable(emu_${subject}_rules checks/rule.c checks/${subject}_rules.c)
   target_compile_definitions(emu_${subject}_rules PRIVATE _GNU_SOURCE)
   target_compile_options(emu_${subject}_rules PRIVATE -Wno-missing-field-initializers)
@@ -68,7 +68,7 @@ foreach(subject memory stream nccl)
 endforeach()
 
 add_host_kernels(emu_faulty_kernels checks/faulty_kernels.cu)
-add_dependencies(emu_stream_rules emu_faulty_kernels)
-target_compile_definitions(emu_stream_rules PRIVATE
+add_dependencies(emu_kernel_rules emu_faulty_kernels)
+target_compile_definitions(emu_kernel_rules PRIVATE
   "FAULTY_KERNELS=\"$<TARGET_FILE:emu_faulty_kernels>\""
   "OUR_PTX=\"${PROJECT_SOURCE_DIR}/src/cuda/kernels.ptx\"")
