@@ -3,6 +3,7 @@
 
 enable_language(CXX)
 find_package(Threads REQUIRED)
+find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
 
 set(UCC_NVIDIA_PREFIX "" CACHE PATH "A conda prefix with CUDA 12's headers and NCCL, for tests")
 set(UCC_EMULATOR_DIR "${CMAKE_CURRENT_BINARY_DIR}/lib" CACHE INTERNAL "")
@@ -33,18 +34,20 @@ add_emulator(nccl 2 nccl/communicator.cpp nccl/exchange.cpp nccl/group.cpp nccl/
   nccl/order.cpp nccl/reduce.cpp)
 target_link_libraries(emu_nccl PUBLIC emu_cuda)
 
-add_library(emu_grid OBJECT kernels/grid.cpp)
-set_target_properties(emu_grid PROPERTIES POSITION_INDEPENDENT_CODE ON)
+set(translator "${CMAKE_CURRENT_SOURCE_DIR}/kernels/translate.py")
+set(our_ptx "${PROJECT_SOURCE_DIR}/src/cuda/kernels.ptx")
 
-function(add_host_kernels name source)
-  add_library(${name} MODULE "${source}" $<TARGET_OBJECTS:emu_grid>)
-  set_source_files_properties("${source}" PROPERTIES LANGUAGE CXX)
-  target_compile_options(${name} PRIVATE -include kernels/shim.h -fno-strict-aliasing
-    -Wno-unknown-pragmas -fsanitize=alignment -fno-sanitize-recover=alignment)
+function(add_translated_kernels name ptx)
+  add_custom_command(OUTPUT ${name}.cpp DEPENDS "${translator}" "${ptx}" VERBATIM
+    COMMAND Python3::Interpreter "${translator}" "${ptx}" ${name}.cpp)
+  add_library(${name} MODULE ${name}.cpp)
+  # PTX declares more registers than it uses, and its arithmetic wraps.
+  target_compile_options(${name} PRIVATE -fwrapv -fno-strict-aliasing -Wno-overflow -Wno-unused
+    -Wno-unused-parameter)
   target_link_options(${name} PRIVATE LINKER:-z,defs)
 endfunction()
 
-add_host_kernels(emu_kernels "${PROJECT_SOURCE_DIR}/src/cuda/kernels.cu")
+add_translated_kernels(emu_kernels "${our_ptx}")
 add_dependencies(emu_cuda emu_kernels)
 
 function(add_emulator_test name)
@@ -67,8 +70,23 @@ foreach(subject memory stream kernel nccl)
   add_emulator_test(${subject}_rules emu_${subject}_rules)
 endforeach()
 
-add_host_kernels(emu_faulty_kernels checks/faulty_kernels.cu)
-add_dependencies(emu_kernel_rules emu_faulty_kernels)
-target_compile_definitions(emu_kernel_rules PRIVATE
-  "FAULTY_KERNELS=\"$<TARGET_FILE:emu_faulty_kernels>\""
-  "OUR_PTX=\"${PROJECT_SOURCE_DIR}/src/cuda/kernels.ptx\"")
+set(checks "${CMAKE_CURRENT_SOURCE_DIR}/checks")
+set(mutant_ptx "${CMAKE_CURRENT_BINARY_DIR}/mutant.ptx")
+add_custom_command(OUTPUT "${mutant_ptx}" DEPENDS checks/mutate.sed "${our_ptx}" VERBATIM
+  COMMAND sed -E -n -f "${checks}/mutate.sed" "${our_ptx}" > "${mutant_ptx}")
+
+# Builds kernels for kernel_rules.c, which finds them by the macros KIND_PTX and KIND_KERNELS.
+function(add_check_kernels kind ptx)
+  add_translated_kernels(emu_${kind}_kernels "${ptx}")
+  add_dependencies(emu_kernel_rules emu_${kind}_kernels)
+  string(TOUPPER ${kind} KIND)
+  target_compile_definitions(emu_kernel_rules PRIVATE "${KIND}_PTX=\"${ptx}\""
+    "${KIND}_KERNELS=\"$<TARGET_FILE:emu_${kind}_kernels>\"")
+endfunction()
+
+add_check_kernels(faulty "${checks}/faulty_kernels.ptx")
+add_check_kernels(edge "${checks}/edge_kernels.ptx")
+add_check_kernels(mutant "${mutant_ptx}")
+target_compile_definitions(emu_kernel_rules PRIVATE "OUR_PTX=\"${our_ptx}\"")
+target_link_libraries(emu_kernel_rules PRIVATE m)
+add_emulator_test(unknown_ptx "${checks}/unknown_ptx" "${Python3_EXECUTABLE}" "${translator}")

@@ -1,9 +1,9 @@
-// Modules and launches. The PTX says only which kernels exist: what runs is the function of the
-// same name in a library of kernels that were compiled for the host.
+// Modules and launches. What runs is a library that kernels/translate.py made from the module's PTX.
 #include "module.h"
 
 #include <dlfcn.h>
 
+#include <cfenv>
 #include <cstring>
 
 #include "memory.h"
@@ -15,10 +15,7 @@ namespace {
 
 struct Function {
     CUmodule module;
-    std::string name;
-    size_t element_bytes;
-    Kernel kernel;
-    decltype(&emu_run_grid) run_grid;
+    const Kernel *kernel;
 };
 
 auto &functions = *new Handles<CUfunction, Function>("a function");
@@ -31,18 +28,15 @@ std::string kernel_library() {
     return path.substr(0, path.rfind('/') + 1) + "libemu_kernels.so";
 }
 
-template <class Pointer> Pointer host_symbol(const char *name) {
-    static void *library = dlopen(kernel_library().c_str(), RTLD_NOW);
-    void *symbol = library ? dlsym(library, name) : nullptr;
-    if (!symbol) die("%s was not compiled for the host: %s", name, dlerror());
-    return reinterpret_cast<Pointer>(symbol);
-}
-
-/// A kernel's name ends in its type, as in `reduce_prod_float32_complex`.
-size_t element_bytes(const char *name) {
-    const char *bits = strpbrk(name, "123456789");
-    if (!bits) die("the name of kernel %s does not give the size of its elements", name);
-    return atoi(bits) / 8 * (strstr(name, "_complex") ? 2 : 1);
+const Program *translation_of(const char *ptx) {
+    std::string path = kernel_library();
+    void *library = dlopen(path.c_str(), RTLD_NOW);
+    auto program = static_cast<const Program *>(library ? dlsym(library, "emu_program") : nullptr);
+    if (!program) die("cannot load the translated kernels: %s", dlerror());
+    if (strcmp(ptx, program->ptx) != 0)
+        die("the module is not the PTX that %s was translated from: build both from one source",
+            path.c_str());
+    return program;
 }
 
 /// The newest `.version` that a CUDA 12 or 13 driver takes, times ten.
@@ -51,7 +45,7 @@ int newest_ptx() {
     return (major - 4) * 10 + (major == 12 && minor > 5 ? minor - 1 : minor);
 }
 
-Module parse(const char *ptx) {
+void check_header(const char *ptx) {
     const char *version = strstr(ptx, ".version"), *target = strstr(ptx, ".target");
     int major, minor, architecture;
     require(version && target, CUDA_ERROR_INVALID_IMAGE);
@@ -59,45 +53,75 @@ Module parse(const char *ptx) {
     require(major * 10 + minor <= newest_ptx(), CUDA_ERROR_UNSUPPORTED_PTX_VERSION);
     require(sscanf(target, ".target sm_%d", &architecture) == 1 && architecture <= 90,
             CUDA_ERROR_INVALID_PTX);
+}
 
-    Module module = {current(), {}};
-    const char keyword[] = ".entry ";
-    for (const char *at = ptx; (at = strstr(at, keyword));) {
-        at += strlen(keyword);
-        module.entries[std::string(at, strcspn(at, "( \n"))] = nullptr;
+/// Backwards, since no kernel may count on the order. Ends early, with false, if `body` gives false.
+template <class Body> bool for_each_index(Dim3 &index, Dim3 size, Body body) {
+    for (index.z = size.z; index.z--;)
+        for (index.y = size.y; index.y--;)
+            for (index.x = size.x; index.x--;)
+                if (!body()) return false;
+    return true;
+}
+
+/// A queued kernel. It may touch only the allocations that its parameter pointed into when it was
+/// launched, so that an address which is freed and given out again before it runs does not pass.
+class Launch final : Thread {
+    decltype(Kernel::run) run_thread;
+    CUcontext context = current();
+    std::vector<uint64_t> words;
+    std::set<std::shared_ptr<Allocation>> given;
+    std::vector<Span> touched;
+    std::vector<Region> touched_regions;
+
+    char *first_touch(uint64_t address, size_t bytes) override {
+        for (auto &allocation : given) {
+            size_t offset = address - allocation->base;
+            if (offset >= allocation->size || bytes > allocation->size - offset) continue;
+            if (allocation->hidden() && allocation->context != context)
+                die("%s touches memory of another device, without peer access", kernel);
+            touched.push_back({allocation, allocation->backing});
+            touched_regions.push_back({allocation->base, allocation->size, allocation->backing});
+            regions = touched_regions.data();
+            regions_end = regions + touched_regions.size();
+            return touched.back().bytes(kernel) + offset;
+        }
+        std::lock_guard guard(driver.lock);
+        kernel_span(address, bytes, kernel); // has the better complaint, where it has one
+        die("%s strays into an allocation that it was not given, at %#lx", kernel, address);
     }
-    return module;
-}
 
-Span operand(const Function &function, const void *pointer, unsigned long long count,
-             CUcontext context) {
-    const char *name = function.name.c_str();
-    size_t bytes;
-    if (__builtin_mul_overflow(count, function.element_bytes, &bytes)) bytes = SIZE_MAX;
-    Span span = kernel_span(address(pointer), bytes, name);
-    if (span.allocation->hidden() && span.allocation->context != context)
-        die("%s touches memory of another device, without peer access", name);
-    return span;
-}
+public:
+    Launch(const Kernel &code, const void *argument, Dim3 grid, Dim3 block)
+        : run_thread(code.run), words((code.parameter_bytes + 7) / 8) {
+        memcpy(words.data(), argument, code.parameter_bytes);
+        for (uint64_t word : words)
+            if (auto allocation = allocation_at(word)) given.insert(allocation);
+        kernel = code.name;
+        parameter = reinterpret_cast<const char *>(words.data());
+        nctaid = grid;
+        ntid = block;
+    }
 
-/// `operands` are `into` and then the inputs.
-void run(const Function &function, Launch launch, const std::vector<Span> &operands, Dim3 grid,
-         Dim3 block) {
-    const char *name = function.name.c_str();
-    launch.into = operands[0].bytes(name);
-    for (unsigned i = 0; i < launch.n_inputs; i++) launch.inputs[i] = operands[i + 1].bytes(name);
-    function.run_grid(name, function.kernel, launch, grid, block);
-    for (auto &each : operands) each.bytes(name); // its owner might have freed it meanwhile
-    if (!operands[0].allocation->fence_intact())
-        die("%s wrote past the end of an allocation", name);
-}
+    void run() {
+        // A thread inherits its creator's rounding and flushing, and a GPU does not.
+        fesetenv(FE_DFL_ENV);
+        bool finished = for_each_index(ctaid, nctaid, [&] {
+            return for_each_index(tid, ntid, [&] { return run_thread(*this) == Exit::Return; });
+        });
+        for (auto &each : touched) each.bytes(kernel); // its owner might have freed it meanwhile
+        if (!finished) die("%s trapped", kernel);
+    }
+};
 
 } // namespace
 
 CUresult cuModuleLoadData(CUmodule *handle, const void *image) {
     return call_in_context([&] {
         require(handle && image);
-        auto module = std::make_shared<Module>(parse(static_cast<const char *>(image)));
+        auto ptx = static_cast<const char *>(image);
+        check_header(ptx);
+        auto module = std::make_shared<Module>(Module{current(), translation_of(ptx)});
         synchronise_device(current(), "cuModuleLoadData");
         *handle = driver.modules.add(module);
     });
@@ -114,16 +138,16 @@ CUresult cuModuleGetFunction(CUfunction *function, CUmodule handle, const char *
     return call_in_context([&] {
         require(function && name);
         auto module = driver.modules[handle];
-        auto entry = module->entries.find(name);
-        require(entry != module->entries.end(), CUDA_ERROR_NOT_FOUND);
-        if (!entry->second) {
+        const Kernel *kernel = module->program->kernels;
+        while (kernel->name && strcmp(kernel->name, name) != 0) kernel++;
+        require(kernel->name, CUDA_ERROR_NOT_FOUND);
+        CUfunction &loaded = module->functions[kernel];
+        if (!loaded) {
             // Lazy loading, which is the default from CUDA 12.2.
             synchronise_device(module->context, "cuModuleGetFunction");
-            entry->second = functions.add(std::make_shared<Function>(
-                Function{handle, name, element_bytes(name), host_symbol<Kernel>(name),
-                         host_symbol<decltype(&emu_run_grid)>("emu_run_grid")}));
+            loaded = functions.add(std::make_shared<Function>(Function{handle, kernel}));
         }
-        *function = entry->second;
+        *function = loaded;
     });
 }
 
@@ -142,16 +166,9 @@ CUresult cuLaunchKernel(CUfunction handle, unsigned grid_x, unsigned grid_y, uns
                 block.x * block.y * block.z <= 1024);
         if (shared_bytes || extra) die("shared memory and `extra` launch options are not emulated");
         require(parameters && parameters[0]);
-        Launch launch = *static_cast<Launch *>(parameters[0]);
-        if (launch.n_inputs > std::size(launch.inputs))
-            die("%s was given %u inputs", function->name.c_str(), launch.n_inputs);
         maybe_fail(EMU_FAIL_LAUNCH, CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES);
         driver.counters[EMU_LAUNCHES]++;
-        if (launch.count == 0) return;
-
-        std::vector operands = {operand(*function, launch.into, launch.count, current())};
-        for (unsigned i = 0; i < launch.n_inputs; i++)
-            operands.push_back(operand(*function, launch.inputs[i], launch.count, current()));
-        stream->submit([=] { run(*function, launch, operands, grid, block); });
+        auto launch = std::make_shared<Launch>(*function->kernel, parameters[0], grid, block);
+        stream->submit([launch] { launch->run(); });
     });
 }

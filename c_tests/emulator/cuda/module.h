@@ -1,14 +1,15 @@
 #pragma once
 
 #include "driver.h"
-#include "kernels/grid.h"
+#include "kernels/program.h"
 
 namespace emu {
 
 struct Module {
     CUcontext context;
-    /// The `.entry` names of its PTX, each with its function once that has been asked for.
-    std::map<std::string, CUfunction> entries;
+    const Program *program;
+    /// Those that have been asked for.
+    std::map<const Kernel *, CUfunction> functions = {};
 };
 
 } // namespace emu
