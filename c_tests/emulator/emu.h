@@ -8,7 +8,7 @@
 extern "C" {
 #endif
 
-/* Of this process. Calls that were refused count only as EMU_INIT_CALLS. */
+/* Of this process. Calls that were refused count only in those that end in _CALLS. */
 typedef enum {
     EMU_INIT_CALLS,
     EMU_CONTEXTS_CREATED,
@@ -25,6 +25,9 @@ typedef enum {
     EMU_LIVE_IPC_MAPPINGS,
     EMU_LIVE_MODULES,
     EMU_LIVE_CONTEXT_REFERENCES,
+    EMU_DRIVER_CALLS,        /* of every entry point */
+    EMU_THREAD_DRIVER_CALLS, /* those that the thread which asks has made */
+    EMU_EVENT_QUERIES,       /* that found the work ended: each is a wait of the host's */
     EMU_COUNTERS
 } emu_counter_t;
 
@@ -62,6 +65,8 @@ typedef enum {
 
 enum { EMU_UCX_REFUSE_ONE_SEND = -1, EMU_UCX_REFUSE_SENDS = -2, EMU_UCX_SEND_EAGERLY = -3 };
 
+struct CUstream_st;
+
 #pragma GCC visibility push(default)
 
 /* In libcuda.so.1. */
@@ -71,6 +76,8 @@ void emu_fail(emu_failure_t failure, long nth);
 /* Where the host can reach what a device would at [pointer, pointer + bytes). Aborts, naming
  * `user`, unless that lies in one live allocation. For emulating other libraries' kernels. */
 void *emu_device_view(const void *pointer, size_t bytes, const char *user);
+/* Enqueues a kernel that traps. Returns a CUresult. */
+int emu_launch_trap(struct CUstream_st *stream);
 
 /* In libnccl.so.2. */
 long emu_nccl_count(emu_nccl_counter_t counter);

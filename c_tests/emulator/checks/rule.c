@@ -55,12 +55,17 @@ CUdeviceptr on_device(const void *bytes, size_t count) {
     return memory;
 }
 
-volatile uint32_t *hold(CUstream stream) {
+volatile uint32_t *new_word(void) {
     uint32_t *word;
-    CUdeviceptr seen_by_device;
     OK(cuMemHostAlloc((void **)&word, sizeof *word, CU_MEMHOSTALLOC_DEVICEMAP));
     *word = 0;
-    OK(cuMemHostGetDevicePointer(&seen_by_device, word, 0));
+    return word;
+}
+
+volatile uint32_t *hold(CUstream stream) {
+    volatile uint32_t *word = new_word();
+    CUdeviceptr seen_by_device;
+    OK(cuMemHostGetDevicePointer(&seen_by_device, (void *)word, 0));
     OK(cuStreamWaitValue32(stream, seen_by_device, 1, CU_STREAM_WAIT_VALUE_GEQ));
     return word;
 }

@@ -36,6 +36,8 @@ void barrier(void);
 CUcontext start_cuda(int device);
 CUstream new_stream(void);
 CUdeviceptr on_device(const void *bytes, size_t count);
+/* A word of pinned memory that is 0. */
+volatile uint32_t *new_word(void);
 /* Holds a stream until the word that is returned is set to 1. */
 volatile uint32_t *hold(CUstream stream);
 /* Whether the stream still has work, after ample time for any that is free to run. */

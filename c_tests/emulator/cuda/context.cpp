@@ -10,15 +10,18 @@ constexpr int deepest = 64;
 static thread_local CUcontext stack[deepest];
 static thread_local int depth;
 
-CUcontext current() {
+/// Unlike `current`, also gives a context in which a kernel has trapped.
+static CUcontext top_of_stack() {
     require(depth > 0, CUDA_ERROR_INVALID_CONTEXT);
     require(stack[depth - 1]->references > 0, CUDA_ERROR_CONTEXT_IS_DESTROYED);
-    return stack[depth - 1];
+    return await_unlocked(stack[depth - 1]);
 }
+
+CUcontext current() { return usable(top_of_stack()); }
 
 static CUcontext known(CUcontext context) {
     for (auto &device : driver.devices)
-        if (&device == context) return context;
+        if (&device == context) return await_unlocked(context);
     throw CUDA_ERROR_INVALID_CONTEXT;
 }
 
@@ -26,6 +29,7 @@ static CUcontext known(CUcontext context) {
 static void reset(CUcontext context) {
     for (auto &stream : context->streams) stream->destroy();
     context->legacy = nullptr;
+    context->streams_created = 0;
     driver.streams.remove_all_of(context);
     driver.events.remove_all_of(context);
     driver.modules.remove_all_of(context);
@@ -39,7 +43,7 @@ using namespace emu;
 
 CUresult cuDevicePrimaryCtxRetain(CUcontext *handle, CUdevice device) {
     return call([&] {
-        CUcontext context = out(handle) = device_context(device);
+        CUcontext context = out(handle) = await_unlocked(device_context(device));
         driver.counters[EMU_LIVE_CONTEXT_REFERENCES]++;
         if (context->references++ == 0) driver.counters[EMU_CONTEXTS_CREATED]++;
     });
@@ -47,10 +51,10 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext *handle, CUdevice device) {
 
 CUresult cuDevicePrimaryCtxRelease(CUdevice device) {
     return call([&] {
-        CUcontext context = device_context(device);
+        CUcontext context = await_unlocked(device_context(device));
         require(context->references > 0, CUDA_ERROR_INVALID_CONTEXT);
         if (context->references == 1)
-            synchronise_device(context, "the last cuDevicePrimaryCtxRelease");
+            drain(context, "the last cuDevicePrimaryCtxRelease");
         driver.counters[EMU_LIVE_CONTEXT_REFERENCES]--;
         if (--context->references == 0) reset(context);
     });
@@ -74,7 +78,7 @@ CUresult cuCtxPushCurrent(CUcontext context) {
 CUresult cuCtxPopCurrent(CUcontext *context) {
     return call([&] {
         require(depth > 0, CUDA_ERROR_INVALID_CONTEXT);
-        depth--;
+        await_unlocked(stack[--depth]);
         if (context) *context = stack[depth];
     });
 }
@@ -82,17 +86,17 @@ CUresult cuCtxPopCurrent(CUcontext *context) {
 CUresult cuCtxSetCurrent(CUcontext context) {
     return call([&] {
         if (context) known(context);
-        if (depth > 0) depth--;
+        if (depth > 0) await_unlocked(stack[--depth]);
         if (context) stack[depth++] = context;
     });
 }
 
 CUresult cuCtxGetCurrent(CUcontext *context) {
-    return call([&] { out(context) = depth > 0 ? stack[depth - 1] : nullptr; });
+    return call([&] { out(context) = depth > 0 ? await_unlocked(stack[depth - 1]) : nullptr; });
 }
 
 CUresult cuCtxGetDevice(CUdevice *device) {
-    return call([&] { out(device) = current()->ordinal; });
+    return call([&] { out(device) = top_of_stack()->ordinal; });
 }
 
 CUresult cuCtxGetStreamPriorityRange(int *least, int *greatest) {
@@ -103,5 +107,5 @@ CUresult cuCtxGetStreamPriorityRange(int *least, int *greatest) {
 }
 
 CUresult cuCtxSynchronize(void) {
-    return call([&] { synchronise_device(current(), "cuCtxSynchronize"); });
+    return call([&] { synchronise_device(current(), "cuCtxSynchronize", Lock::Dropped); });
 }

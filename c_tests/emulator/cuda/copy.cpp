@@ -28,7 +28,8 @@ Span side(CUdeviceptr pointer, size_t bytes, Side expected) {
 /// The source is read before the call returns, but reaches the device only later.
 void upload_pageable(Stream &stream, Span to, const char *from, size_t bytes, Form form) {
     if (form == Plain || bytes > staging_bytes)
-        await_or_die(stream.predecessors(), "a copy from pageable memory");
+        await_or_die(stream.context, stream.predecessors(), "a copy from pageable memory",
+                     Lock::Held);
     stream.submit([to, staged = std::vector(from, from + bytes)] {
         memcpy(to.bytes("a copy"), staged.data(), staged.size());
     });
@@ -55,7 +56,8 @@ CUresult copy(CUdeviceptr destination, Side to_side, CUdeviceptr source, Side fr
         });
         int host_sides = on_host(to) + on_host(from);
         if (pageable || host_sides == 2 || (form == Plain && host_sides == 1))
-            await_or_die({done}, "a synchronous copy");
+            await_or_die(stream->context, {done}, "a synchronous copy",
+                         pageable ? Lock::Held : Lock::Dropped);
     });
 }
 
@@ -68,7 +70,8 @@ CUresult fill(CUdeviceptr destination, T value, size_t count, Form form, CUstrea
         Span to = side(destination, count * sizeof(T), Device);
         Mark done = stream->submit(
             [=] { std::fill_n(reinterpret_cast<T *>(to.bytes("a memset")), count, value); });
-        if (form == Plain && on_host(to)) await_or_die({done}, "a memset of pinned memory");
+        if (form == Plain && on_host(to))
+            await_or_die(stream->context, {done}, "a memset of pinned memory", Lock::Dropped);
     });
 }
 

@@ -1,6 +1,7 @@
 // Start-up, error names, devices, and the tests' counters.
 #include <pthread.h>
 
+#include <algorithm>
 #include <cstring>
 #include <sstream>
 
@@ -10,6 +11,14 @@ namespace emu {
 
 Driver &driver = *new Driver;
 thread_local bool in_host_function;
+
+static std::atomic<long> calls;
+static thread_local long calls_of_thread;
+
+void count_call() {
+    calls++;
+    calls_of_thread++;
+}
 
 int driver_version() { return setting("EMU_CUDA_DRIVER_VERSION", 12000); }
 
@@ -28,7 +37,10 @@ void maybe_fail(emu_failure_t failure, CUresult with) {
 static void find_devices() {
     int count = setting("EMU_CUDA_DEVICES", 1);
     auto add = [](int physical) {
-        driver.devices.push_back({int(driver.devices.size()), physical});
+        CUctx_st &device = driver.devices.emplace_back();
+        device.ordinal = driver.devices.size() - 1;
+        device.physical = physical;
+        device.queues.resize(std::clamp(setting("CUDA_DEVICE_MAX_CONNECTIONS", 8), 1L, 32L));
     };
     if (const char *visible = getenv("CUDA_VISIBLE_DEVICES")) {
         std::istringstream list(visible);
@@ -79,6 +91,7 @@ static const char *error_name(CUresult error) {
         NAME(CUDA_ERROR_CONTEXT_IS_DESTROYED);
         NAME(CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED);
         NAME(CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED);
+        NAME(CUDA_ERROR_LAUNCH_FAILED);
         NAME(CUDA_ERROR_NOT_PERMITTED);
         NAME(CUDA_ERROR_NOT_SUPPORTED);
         NAME(CUDA_ERROR_UNKNOWN);
@@ -92,6 +105,7 @@ static const char *error_name(CUresult error) {
 using namespace emu;
 
 CUresult cuInit(unsigned flags) {
+    count_call();
     if (driver.forked) return CUDA_ERROR_NOT_INITIALIZED;
     std::lock_guard guard(driver.lock);
     driver.counters[EMU_INIT_CALLS]++;
@@ -105,12 +119,14 @@ CUresult cuInit(unsigned flags) {
 }
 
 CUresult cuDriverGetVersion(int *version) {
+    count_call();
     if (!version) return CUDA_ERROR_INVALID_VALUE;
     *version = driver_version();
     return CUDA_SUCCESS;
 }
 
 CUresult cuGetErrorName(CUresult error, const char **name) {
+    count_call();
     return name && (*name = error_name(error)) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
@@ -157,6 +173,8 @@ long emu_count(emu_counter_t counter) {
     case EMU_LIVE_STREAMS: return driver.streams.size();
     case EMU_LIVE_EVENTS: return driver.events.size();
     case EMU_LIVE_MODULES: return driver.modules.size();
+    case EMU_DRIVER_CALLS: return calls;
+    case EMU_THREAD_DRIVER_CALLS: return calls_of_thread;
     default: return driver.counters[counter];
     }
 }

@@ -19,6 +19,11 @@ struct Allocation;
 struct Event;
 struct Module;
 struct Stream;
+
+/// A hardware queue. The operations of all its streams start in the order of their submission.
+struct Queue {
+    uint64_t submitted = 0, started = 0, completed = 0;
+};
 } // namespace emu
 
 /// A device and its primary context.
@@ -29,6 +34,12 @@ struct CUctx_st {
     std::shared_ptr<emu::Stream> legacy = {};
     /// Includes destroyed streams that still have work.
     std::set<std::shared_ptr<emu::Stream>> streams = {};
+    std::vector<emu::Queue> queues = {};
+    size_t streams_created = 0;
+    /// The context lock. Only a call that waits for the device holds it for long enough to matter.
+    bool locked = false;
+    /// Never cleared: CUDA says that the process must be restarted.
+    std::atomic<bool> trapped = false;
 };
 
 namespace emu {
@@ -65,7 +76,7 @@ public:
 
 struct Driver {
     std::mutex lock;
-    /// Signalled whenever any stream finishes something.
+    /// Signalled whenever any stream starts or finishes something, or a context is unlocked.
     std::condition_variable_any progress;
     bool initialised = false, forked = false;
     std::deque<CUctx_st> devices;
@@ -92,8 +103,11 @@ template <class T> T &out(T *pointer) {
     return *pointer;
 }
 
+void count_call();
+
 /// Runs the body of an entry point that needs cuInit.
 template <class Body> CUresult call(Body body) {
+    count_call();
     if (in_host_function) return CUDA_ERROR_NOT_PERMITTED;
     if (driver.forked) return CUDA_ERROR_NOT_INITIALIZED;
     std::lock_guard guard(driver.lock);
@@ -106,7 +120,11 @@ template <class Body> CUresult call(Body body) {
     }
 }
 
-/// The calling thread's context. Refuses if it has none.
+/// Waits while another thread holds the context's lock.
+CUcontext await_unlocked(CUcontext context);
+/// As `await_unlocked`, and refuses if a kernel has trapped.
+CUcontext usable(CUcontext context);
+/// The calling thread's context, once it is `usable`. Refuses if it has none.
 CUcontext current();
 
 /// Runs the body of an entry point that needs a current context.
@@ -116,6 +134,10 @@ template <class Body> CUresult call_in_context(Body body) {
         body();
     });
 }
+
+/// Fails the context of the kernel that calls it, on its stream's thread and without the driver's
+/// lock. It returns, and the kernel must then end.
+void trap();
 
 CUcontext device_context(CUdevice device);
 int driver_version();

@@ -30,12 +30,20 @@ CUresult cuEventRecord(CUevent handle, CUstream on) {
     });
 }
 
-CUresult cuEventQuery(CUevent event) {
-    return call([&] { require(driver.events[event]->mark.reached(), CUDA_ERROR_NOT_READY); });
+CUresult cuEventQuery(CUevent handle) {
+    return call([&] {
+        auto event = driver.events[handle];
+        usable(event->context);
+        require(event->mark.reached(), CUDA_ERROR_NOT_READY);
+        driver.counters[EMU_EVENT_QUERIES]++;
+    });
 }
 
-CUresult cuEventSynchronize(CUevent event) {
-    return call_in_context([&] { await({driver.events[event]->mark}); });
+CUresult cuEventSynchronize(CUevent handle) {
+    return call_in_context([&] {
+        auto event = driver.events[handle];
+        await(event->context, {event->mark});
+    });
 }
 
 CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end) {
@@ -51,6 +59,6 @@ CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end) {
 CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
     return call_in_context([&] {
         require(flags == 0);
-        stream_of(stream)->submit(nullptr, driver.events[event]->mark);
+        stream_of(stream)->submit(Work{}, driver.events[event]->mark);
     });
 }

@@ -1,17 +1,15 @@
-// The threads behind streams, the default stream's rules, and waiting.
+// The threads behind streams, their hardware queues, and the default stream's rules.
 #include "stream.h"
 
 #include <algorithm>
 #include <random>
 #include <thread>
 
-#include "memory.h"
-
 namespace emu {
 
 bool Mark::reached() const { return !stream || stream->completed >= position; }
 
-static bool all_reached(const std::vector<Mark> &marks) {
+bool all_reached(const std::vector<Mark> &marks) {
     return std::all_of(marks.begin(), marks.end(), [](auto &mark) { return mark.reached(); });
 }
 
@@ -21,34 +19,54 @@ static void dawdle(std::minstd_rand &random) {
     if (longest && random() % 4 == 0) usleep(random() % longest);
 }
 
-static void work(std::shared_ptr<Stream> stream, unsigned seed) {
+/// Of the stream that this thread runs.
+static thread_local CUcontext running_in;
+
+void trap() {
+    std::lock_guard guard(driver.lock);
+    running_in->trapped = true;
+    driver.progress.notify_all();
+}
+
+static void run_stream(std::shared_ptr<Stream> stream, unsigned seed) {
     std::minstd_rand random(seed);
+    CUcontext context = running_in = stream->context;
+    Queue &queue = *stream->queue;
     std::lock_guard guard(driver.lock);
     for (;;) {
-        stream->wake.wait(driver.lock, [&] { return stream->destroyed || !stream->queue.empty(); });
-        if (stream->queue.empty()) break;
-        Stream::Work next = std::move(stream->queue.front());
-        stream->queue.pop_front();
-        await(next.after);
+        stream->wake.wait(driver.lock,
+                          [&] { return stream->destroyed || !stream->pending.empty(); });
+        if (stream->pending.empty()) break;
+        Stream::Submitted next = std::move(stream->pending.front());
+        stream->pending.pop_front();
+        driver.progress.wait(driver.lock, [&] {
+            return queue.started == next.place_in_queue &&
+                   (context->trapped || all_reached(next.after));
+        });
+        if (!next.work.blocks_queue && ++queue.started < queue.submitted)
+            driver.progress.notify_all();
 
         driver.lock.unlock();
-        dawdle(random);
-        if (next.run) next.run();
+        if (!context->trapped) dawdle(random);
+        if (!context->trapped && next.work.run) next.work.run();
         driver.lock.lock();
 
+        queue.started += next.work.blocks_queue;
+        queue.completed++;
         stream->completed++;
         driver.progress.notify_all();
     }
-    stream->context->streams.erase(stream);
+    context->streams.erase(stream);
 }
 
-std::shared_ptr<Stream> Stream::start(CUcontext context, bool blocking) {
+std::shared_ptr<Stream> Stream::start(CUcontext context, size_t number, bool blocking) {
     static std::mt19937 seeds(setting("EMU_SEED", 1));
     auto stream = std::make_shared<Stream>();
     stream->context = context;
+    stream->queue = &context->queues[number % context->queues.size()];
     stream->blocking = blocking;
     context->streams.insert(stream);
-    std::thread(work, stream, seeds()).detach();
+    std::thread(run_stream, stream, seeds()).detach();
     return stream;
 }
 
@@ -63,9 +81,10 @@ std::vector<Mark> Stream::predecessors() {
     return marks;
 }
 
-Mark Stream::submit(std::function<void()> run, Mark after) {
-    queue.push_back({predecessors(), std::move(run)});
-    queue.back().after.push_back(after);
+Mark Stream::submit(Work work, Mark after) {
+    await_room(*this);
+    pending.push_back({std::move(work), predecessors(), queue->submitted++});
+    pending.back().after.push_back(after);
     submitted++;
     wake.notify_one();
     return end();
@@ -79,48 +98,13 @@ void Stream::destroy() {
 std::shared_ptr<Stream> stream_of(CUstream handle) {
     CUcontext context = current();
     if (handle == CU_STREAM_PER_THREAD) die("the per-thread default stream is not emulated");
-    if (handle && handle != CU_STREAM_LEGACY) return driver.streams[handle];
-    if (!context->legacy) context->legacy = Stream::start(context, true);
-    return context->legacy;
-}
-
-void await(const std::vector<Mark> &marks) {
-    driver.progress.wait(driver.lock, [&] { return all_reached(marks); });
-}
-
-void await_or_die(const std::vector<Mark> &marks, const char *caller) {
-    while (!all_reached(marks))
-        if (driver.progress.wait_for(driver.lock, patience()) == std::cv_status::timeout &&
-            !all_reached(marks))
-            die("deadlock: %s waits for a stream that has not moved in %ld ms", caller,
-                long(patience().count()));
-}
-
-void synchronise_device(CUcontext context, const char *caller) {
-    driver.counters[EMU_DEVICE_SYNCS]++;
-    std::vector<Mark> ends;
-    for (auto &stream : context->streams) ends.push_back(stream->end());
-    await_or_die(ends, caller);
-}
-
-static Span word_at(CUdeviceptr word) {
-    require(setting("EMU_CUDA_STREAM_VALUES", 1), CUDA_ERROR_NOT_SUPPORTED);
-    Span span = span_of(word, 4);
-    require(word % 4 == 0 && span.allocation && span.allocation->kind != Kind::Managed);
-    return span;
-}
-
-static std::atomic<uint32_t> &word_in(const Span &span, const char *user) {
-    return *reinterpret_cast<std::atomic<uint32_t> *>(span.bytes(user));
-}
-
-static bool satisfies(uint32_t word, uint32_t value, unsigned condition) {
-    switch (condition) {
-    case CU_STREAM_WAIT_VALUE_GEQ: return int32_t(word - value) >= 0;
-    case CU_STREAM_WAIT_VALUE_EQ: return word == value;
-    case CU_STREAM_WAIT_VALUE_AND: return word & value;
-    default: return ~(word | value);
+    if (handle && handle != CU_STREAM_LEGACY) {
+        auto stream = driver.streams[handle];
+        usable(stream->context);
+        return stream;
     }
+    if (!context->legacy) context->legacy = Stream::start(context, 0, true);
+    return context->legacy;
 }
 
 } // namespace emu
@@ -130,7 +114,9 @@ using namespace emu;
 CUresult cuStreamCreate(CUstream *stream, unsigned flags) {
     return call_in_context([&] {
         require(stream && flags <= CU_STREAM_NON_BLOCKING);
-        *stream = driver.streams.add(Stream::start(current(), flags == CU_STREAM_DEFAULT));
+        CUcontext context = current();
+        *stream = driver.streams.add(
+            Stream::start(context, ++context->streams_created, flags == CU_STREAM_DEFAULT));
     });
 }
 
@@ -149,7 +135,7 @@ CUresult cuStreamDestroy(CUstream stream) {
 CUresult cuStreamGetCtx(CUstream stream, CUcontext *context) {
     return call([&] {
         bool is_default = !stream || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
-        out(context) = is_default ? current() : driver.streams[stream]->context;
+        out(context) = is_default ? current() : usable(driver.streams[stream]->context);
     });
 }
 
@@ -165,25 +151,15 @@ CUresult cuStreamQuery(CUstream handle) {
 CUresult cuStreamSynchronize(CUstream handle) {
     return call([&] {
         auto stream = stream_of(handle);
-        await(stream == stream->context->legacy ? stream->predecessors()
-                                                : std::vector{stream->end()});
+        bool legacy = stream == stream->context->legacy;
+        await(stream->context, legacy ? stream->predecessors() : std::vector{stream->end()});
     });
 }
 
-CUresult cuStreamWaitValue32(CUstream stream, CUdeviceptr word, uint32_t value, unsigned flags) {
-    return call_in_context([&] {
-        require(flags <= CU_STREAM_WAIT_VALUE_NOR);
-        stream_of(stream)->submit([=, span = word_at(word)] {
-            while (!satisfies(word_in(span, "cuStreamWaitValue32"), value, flags)) usleep(100);
-        });
-    });
-}
-
-CUresult cuStreamWriteValue32(CUstream stream, CUdeviceptr word, uint32_t value, unsigned flags) {
-    return call_in_context([&] {
-        require(flags <= 1);
-        stream_of(stream)->submit(
-            [=, span = word_at(word)] { word_in(span, "cuStreamWriteValue32") = value; });
+CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus *status) {
+    return call([&] {
+        stream_of(stream);
+        out(status) = CU_STREAM_CAPTURE_STATUS_NONE;
     });
 }
 
@@ -196,4 +172,8 @@ CUresult cuLaunchHostFunc(CUstream stream, CUhostFn function, void *data) {
             in_host_function = false;
         });
     });
+}
+
+int emu_launch_trap(CUstream stream) {
+    return call([&] { stream_of(stream)->submit(trap); });
 }
