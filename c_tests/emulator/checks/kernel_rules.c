@@ -155,6 +155,33 @@ static void copy_agrees_with_memcpy(void) {
     }
 }
 
+/* Runs a kernel that has no data, before and after the host asks it to stop. */
+static void stops(const char *name, unsigned rows, void *parameter, CUdeviceptr *seen_by_device) {
+    load_ours();
+    CUfunction function = kernel(name);
+    volatile uint32_t *stop;
+    OK(cuMemHostAlloc((void **)&stop, 2 * sizeof *stop, CU_MEMHOSTALLOC_DEVICEMAP));
+    OK(cuMemHostGetDevicePointer(seen_by_device, (void *)stop, 0));
+    for (uint32_t asked = 0; asked < 2; asked++) {
+        stop[0] = asked;
+        stop[1] = 0;
+        OK(launch(function, rows, parameter));
+        IS(cuStreamSynchronize(stream), asked ? CUDA_ERROR_LAUNCH_FAILED : CUDA_SUCCESS);
+        IS(stop[1], asked);
+    }
+    IS(launch(function, rows, parameter), CUDA_ERROR_LAUNCH_FAILED);
+}
+
+static void a_reduction_traps_on_request(void) {
+    launch_t nothing = {0};
+    stops("reduce_sum_float32", 1, &nothing, &nothing.stop);
+}
+
+static void a_copy_traps_on_request(void) {
+    copies_t nothing = {0};
+    stops("copy", 8, &nothing, &nothing.stop);
+}
+
 static void kernel_leaves_its_allocation(void) {
     load_ours();
     CUdeviceptr memory = on_device(NULL, 31);
@@ -246,6 +273,8 @@ const rule_t rules[] = {
     RULE(instructions_are_right_at_their_edges, NULL),
     RULE(our_kernels_run_and_fail_on_request, NULL),
     RULE(copy_agrees_with_memcpy, NULL),
+    RULE(a_reduction_traps_on_request, NULL),
+    RULE(a_copy_traps_on_request, NULL),
     RULE(kernel_leaves_its_allocation, "runs outside an allocation"),
     RULE(kernel_writes_just_past_the_end, "runs outside an allocation"),
     RULE(kernel_reaches_the_next_allocation, "that it was not given"),

@@ -1,4 +1,4 @@
-// Modules and launches. What runs is a library that kernels/translate.py made from the module's PTX.
+// Modules and launches. What runs is a library that translate.py made from the module's PTX.
 #include "module.h"
 
 #include <dlfcn.h>
@@ -55,7 +55,7 @@ void check_header(const char *ptx) {
             CUDA_ERROR_INVALID_PTX);
 }
 
-/// Backwards, since no kernel may count on the order. Ends early, with false, if `body` gives false.
+/// Backwards, since no kernel may count on the order. Gives false as soon as `body` does.
 template <class Body> bool for_each_index(Dim3 &index, Dim3 size, Body body) {
     for (index.z = size.z; index.z--;)
         for (index.y = size.y; index.y--;)
@@ -110,7 +110,7 @@ public:
             return for_each_index(tid, ntid, [&] { return run_thread(*this) == Exit::Return; });
         });
         for (auto &each : touched) each.bytes(kernel); // its owner might have freed it meanwhile
-        if (!finished) die("%s trapped", kernel);
+        if (!finished) trap();
     }
 };
 
