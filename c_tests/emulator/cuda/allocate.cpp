@@ -34,7 +34,6 @@ static CUdeviceptr allocate_on_device(Kind kind, size_t bytes) {
     finish_allocation(allocation);
     allocation->owner_id = allocation->id;
     memcpy(allocation->backing - label_bytes, &allocation->id, sizeof allocation->id);
-    memset(allocation->backing + bytes, poison, fence_bytes);
     return allocation->base;
 }
 

@@ -1,8 +1,6 @@
 // The address space: placing, finding and removing allocations.
 #include "memory.h"
 
-#include <algorithm>
-
 namespace emu {
 
 constexpr size_t arena_bytes = size_t(32) << 30;
@@ -37,11 +35,6 @@ bool Allocation::attach() {
 
 bool Allocation::freed_by_owner() const {
     return *reinterpret_cast<std::atomic<uint64_t> *>(backing - label_bytes) != owner_id;
-}
-
-bool Allocation::fence_intact() const {
-    return !hidden() ||
-           std::count(backing + size, backing + size + fence_bytes, poison) == fence_bytes;
 }
 
 Allocation::~Allocation() {

@@ -8,9 +8,9 @@ namespace emu {
 
 enum class Kind { Device, Pool, Imported, Managed, Pinned, Registered };
 
-/// Device memory is backed by [label page][bytes][fence]. A label holds the owner's buffer id until
-/// the memory is freed, and the fence shows whether a kernel wrote past the end.
-constexpr size_t label_bytes = 4096, fence_bytes = 256;
+/// Device memory is backed by [label page][bytes]. A label holds the owner's buffer id until the
+/// memory is freed.
+constexpr size_t label_bytes = 4096;
 constexpr char poison = '\xdb';
 
 struct Allocation {
@@ -31,11 +31,10 @@ struct Allocation {
     ~Allocation();
     bool on_host() const { return kind == Kind::Pinned || kind == Kind::Registered; }
     bool hidden() const { return !on_host() && kind != Kind::Managed; }
-    size_t mapped_bytes() const { return label_bytes + size + fence_bytes; }
+    size_t mapped_bytes() const { return label_bytes + size; }
     /// Maps `file` and finds a device address. False if the file is gone.
     bool attach();
     bool freed_by_owner() const;
-    bool fence_intact() const;
 };
 
 /// Memory that queued work will use. Pageable memory has no allocation.
