@@ -41,7 +41,7 @@ pub(crate) fn candidates(
     shape: &Shape,
 ) -> impl Iterator<Item = Candidate> {
     let (unit, total) = known_bytes(shape, map.size());
-    let (cluster, whole) = (cluster(map), Segments::new(machine, map, shape, Cut::Whole));
+    let (cluster, whole) = (cluster(map), Segments::new(machine, map, shape, Cut::Whole, false));
     let rules = rules.iter().filter(|rule| !rule.one_host || cluster.hosts == 1);
     let allowed = allowed(rules, shape.kind, total, map.size());
     let cluster = if shape.kind.is_scan() { scan::in_rank_order(map, cluster) } else { cluster };
@@ -51,9 +51,10 @@ pub(crate) fn candidates(
     let layered = cluster.hosts > 1
         || (cluster.cell < cluster.node && !has_blocks && !map.is_oversubscribed());
     algorithms(shape.kind).enumerate().map(move |(number, algorithm)| {
-        let segments = match algorithm.cut {
-            Cut::Whole => whole,
-            cut => Segments::new(machine, map, shape, cut),
+        let joins = algorithm.joins && machine.joined_segment < machine.team_segment;
+        let segments = match (algorithm.cut, joins) {
+            (Cut::Whole, false) => whole,
+            (cut, _) => Segments::new(machine, map, shape, cut, joins),
         };
         // In a pairwise collective, even the number of segments is this rank's own knowledge.
         let count = if shape.kind.is_pairwise() { 1 } else { segments.count };

@@ -9,6 +9,9 @@ use core::ops::Add;
 /// How many segments are in flight at once, and so share their waits.
 pub(crate) const PIPELINE_DEPTH: usize = 2;
 
+/// What one segment of a collective on GPUs may hold over all ranks' blocks.
+pub(crate) const DEVICE_SEGMENT: usize = 16 << 20;
+
 /// The numbers behind the choice of algorithm. They must be equal on all ranks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Machine {
@@ -24,6 +27,10 @@ pub(crate) struct Machine {
     pub bytes_per_us: u32,
     /// The bytes of a segment: of each block, or of each rank's part of a split vector.
     pub segment: usize,
+    /// What one segment may hold over all ranks' blocks, which bounds its scratch and its messages.
+    pub team_segment: usize,
+    /// The same for an algorithm that sends one peer many blocks in a round.
+    pub joined_segment: usize,
     /// A wait for a message from another host, apart from its bytes.
     pub network_wait_ns: u32,
     /// Sending or receiving one such message.
@@ -48,6 +55,8 @@ impl Default for Machine {
             message_ns: 40,
             bytes_per_us: 8_000,
             segment: 128 << 10,
+            team_segment: 4 << 20,
+            joined_segment: 4 << 20,
             network_wait_ns: 10_000,
             network_message_ns: 2_000,
             network_bytes_per_us: 1_250,
@@ -87,6 +96,26 @@ impl Machine {
             message_ns: self.message_ns.max(self.network_message_ns),
             network_segments: [shortest.max(self.segment), longest],
             is_all_network: true,
+            ..self
+        }
+    }
+
+    /// For buffers on GPUs, of which the largest node has `node`. Every round costs a launch or two,
+    /// so rounds are few and segments long. A round sends a peer about one `segment` at most.
+    pub fn for_devices(self, node: u32, team_segment: usize) -> Self {
+        const ROUND_NS: u32 = 10_000;
+        let segment = team_segment / node.next_power_of_two().min(256) as usize;
+        Self {
+            wait_ns: ROUND_NS,
+            oversubscribed_wait_ns: ROUND_NS,
+            ranks_per_core: 1,
+            message_ns: 200,
+            bytes_per_us: 100_000,
+            segment,
+            team_segment,
+            joined_segment: segment,
+            network_wait_ns: self.network_wait_ns.saturating_add(ROUND_NS),
+            network_segments: [segment; 2],
             ..self
         }
     }

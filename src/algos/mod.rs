@@ -22,7 +22,7 @@ mod survey;
 mod tests;
 
 pub(crate) use choice::{Candidate, candidates, choose};
-pub(crate) use cost::{Machine, PIPELINE_DEPTH};
+pub(crate) use cost::{DEVICE_SEGMENT, Machine, PIPELINE_DEPTH};
 pub(crate) use plan::{Plan, Planner};
 pub(crate) use registry::{Algorithm, algorithms};
 pub(crate) use rule::Rule;

@@ -3,10 +3,11 @@
 use super::group::Group;
 use super::segment::Segments;
 use super::{Algorithm, Block, Candidate, Machine, Rule, Schedule, Shape, choose};
-use crate::topo::{Rank, RankMap};
+use crate::topo::{Level, Rank, RankMap};
 use alloc::vec::Vec;
 
 /// What plans are made from, besides a call. It is equal on all ranks.
+#[derive(Clone)]
 pub(crate) struct Planner {
     pub machine: Machine,
     pub rules: Vec<Rule>,
@@ -22,6 +23,12 @@ pub(crate) struct Plan {
 }
 
 impl Planner {
+    /// For the calls of a team whose ranks all have their buffers on GPUs.
+    pub fn for_devices(&self, map: &RankMap, team_segment: usize) -> Self {
+        let machine = self.machine.for_devices(map.groups(Level::Host).largest(), team_segment);
+        Self { machine, rules: self.rules.clone() }
+    }
+
     /// Plans a call. The new plan takes over the memory of `spent`, if there is one.
     pub fn plan(&self, map: &RankMap, me: Rank, shape: &Shape, spent: Option<&mut Plan>) -> Plan {
         let (Shape { mut src_blocks, mut dst_blocks, .. }, mut first) = spent

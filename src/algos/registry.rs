@@ -21,6 +21,8 @@ pub(crate) struct Algorithm {
     uneven: bool,
     /// Whether it is for short messages only: it may move needless bytes, or all through one rank.
     pub(super) short: bool,
+    /// Whether a round may send a peer on the same node more than a block, or its share of a vector.
+    pub(super) joins: bool,
     pub(super) cut: Cut,
     pub(super) form: Form,
     /// Without a cost it runs on one host only by a rule, and without a price on several.
@@ -77,14 +79,14 @@ const RAILS_TREE: Family = ("rails_tree", "rails, with a binomial tree of hosts"
 static REGISTRY: &[Algorithm] = {
     use Form::*;
     &[
-        entry(DOUBLING, Allgather(doubling::allgather), doubling::allgather_cost).alias(&["knomial"]),
+        entry(DOUBLING, Allgather(doubling::allgather), doubling::allgather_cost).joins().alias(&["knomial"]),
         entry(RING, Allgather(ring::allgather), ring::allgather_cost).uneven(),
         entry(DIRECT, Allgather(direct::allgather), direct::allgather_cost).uneven().alias(&["linear", "batched"]),
         across(HOST_RING, Allgather(host_ring::allgather), host_ring::allgather_price).uneven().cut(Cut::NodeBlocks),
-        across(BRUCK, Allgather(bruck::allgather), bruck::allgather_price).uneven().cut(Cut::Bundles).short(),
+        across(BRUCK, Allgather(bruck::allgather), bruck::allgather_price).uneven().cut(Cut::Bundles).joins().short(),
 
         entry(DOUBLING, Allreduce(doubling::allreduce), doubling::allreduce_cost).alias(&["knomial"]),
-        entry(HALVING, Allreduce(halving::allreduce), halving::allreduce_cost).cut(Cut::Ranks).alias(&["sra_knomial"]),
+        entry(HALVING, Allreduce(halving::allreduce), halving::allreduce_cost).joins().cut(Cut::Ranks).alias(&["sra_knomial"]),
         entry(SPLIT, Allreduce(direct_split::allreduce), direct_split::allreduce_cost).cut(Cut::Ranks),
         entry(TREE, Allreduce(tree::allreduce::<K>), tree::allreduce_cost::<K>),
         entry(RING, Allreduce(ring::allreduce), ring::allreduce_cost).cut(Cut::Ranks),
@@ -96,7 +98,7 @@ static REGISTRY: &[Algorithm] = {
 
         entry(PAIRWISE, Alltoall(pairwise::alltoall), pairwise::cost).uneven(),
         entry(DIRECT, Alltoall(direct::alltoall), direct::exchange_cost).uneven().price(straight::alltoall_price),
-        across(AGGREGATED, Alltoall(alltoall::alltoall), alltoall::price).cut(Cut::Bundles).short(),
+        across(AGGREGATED, Alltoall(alltoall::alltoall), alltoall::price).cut(Cut::Bundles).joins().short(),
 
         entry(KNOMIAL, Barrier(tree::barrier::<K>), tree::allreduce_cost::<K>),
         entry(BINOMIAL, Barrier(tree::barrier::<2>), tree::allreduce_cost::<2>),
@@ -124,10 +126,10 @@ static REGISTRY: &[Algorithm] = {
         entry(DIRECT, Fanout(direct::fanout), direct::bcast_cost),
         across(LEADERS, Fanout(leaders::fanout::<K>), leaders::bcast_price::<K>),
 
-        entry(KNOMIAL, Gather(tree::gather::<K>), tree::gather_cost::<K>),
-        entry(BINOMIAL, Gather(tree::gather::<2>), tree::gather_cost::<2>),
+        entry(KNOMIAL, Gather(tree::gather::<K>), tree::gather_cost::<K>).joins(),
+        entry(BINOMIAL, Gather(tree::gather::<2>), tree::gather_cost::<2>).joins(),
         entry(DIRECT, Gather(direct::gather), direct::gather_cost).uneven().price(straight::gather_price).alias(&["linear"]),
-        across(LEADERS, Gather(gather::gather::<K>), gather::price::<K>).cut(Cut::Bundles).short(),
+        across(LEADERS, Gather(gather::gather::<K>), gather::price::<K>).cut(Cut::Bundles).joins().short(),
 
         entry(KNOMIAL, Reduce(tree::reduce::<K>), tree::reduce_cost::<K>),
         entry(BINOMIAL, Reduce(tree::reduce::<2>), tree::reduce_cost::<2>),
@@ -138,10 +140,10 @@ static REGISTRY: &[Algorithm] = {
         across(LEADERS, Reduce(leaders::reduce::<K>), leaders::reduce_price::<K>).short(),
 
         entry(RING, ReduceScatter(ring::reduce_scatter), ring::cost).uneven(),
-        entry(HALVING, ReduceScatter(halving::reduce_scatter), doubling::blocks_cost).alias(&["knomial"]),
+        entry(HALVING, ReduceScatter(halving::reduce_scatter), doubling::blocks_cost).joins().alias(&["knomial"]),
         entry(DIRECT, ReduceScatter(direct::reduce_scatter), direct::exchange_cost).uneven(),
         across(HOST_RING, ReduceScatter(host_ring::reduce_scatter), host_ring::reduce_scatter_price).uneven().cut(Cut::NodeBlocks),
-        across(BRUCK, ReduceScatter(bruck::reduce_scatter), bruck::reduce_scatter_price).uneven().cut(Cut::Bundles).short(),
+        across(BRUCK, ReduceScatter(bruck::reduce_scatter), bruck::reduce_scatter_price).uneven().cut(Cut::Bundles).joins().short(),
 
         across(LEADERS, Scan(scan::leaders), scan::leaders_price),
         entry(DOUBLING, Scan(prefix::doubling), prefix::doubling_cost).price(scan::doubling_price),
@@ -149,10 +151,10 @@ static REGISTRY: &[Algorithm] = {
         entry(DIRECT, Scan(prefix::direct), prefix::direct_cost).price(straight::alltoall_price),
         entry(CHAIN, Scan(prefix::chain), prefix::chain_cost).price(scan::chain_price),
 
-        entry(KNOMIAL, Scatter(tree::scatter::<K>), tree::gather_cost::<K>),
-        entry(BINOMIAL, Scatter(tree::scatter::<2>), tree::gather_cost::<2>),
+        entry(KNOMIAL, Scatter(tree::scatter::<K>), tree::gather_cost::<K>).joins(),
+        entry(BINOMIAL, Scatter(tree::scatter::<2>), tree::gather_cost::<2>).joins(),
         entry(DIRECT, Scatter(direct::scatter), direct::gather_cost).uneven().price(straight::gather_price).alias(&["linear"]),
-        across(LEADERS, Scatter(gather::scatter::<K>), gather::price::<K>).cut(Cut::Bundles).short(),
+        across(LEADERS, Scatter(gather::scatter::<K>), gather::price::<K>).cut(Cut::Bundles).joins().short(),
     ]
 };
 
@@ -177,8 +179,8 @@ impl Algorithm {
     }
 
     const fn new((name, about): Family, form: Form) -> Self {
-        let (uneven, short, cut) = (false, false, Cut::Whole);
-        Self { name, about, aliases: &[], uneven, short, cut, form, cost: None, price: None }
+        let (uneven, short, joins, cut) = (false, false, false, Cut::Whole);
+        Self { name, about, aliases: &[], uneven, short, joins, cut, form, cost: None, price: None }
     }
 
     const fn price(self, price: fn(Cluster) -> Price) -> Self {
@@ -187,6 +189,10 @@ impl Algorithm {
 
     const fn short(self) -> Self {
         Self { short: true, ..self }
+    }
+
+    const fn joins(self) -> Self {
+        Self { joins: true, ..self }
     }
 
     const fn alias(self, aliases: &'static [&'static str]) -> Self {

@@ -13,9 +13,6 @@ use super::script::Script;
 use super::{Action, Algorithm, Block, Buffer, Kind, Machine, Schedule, Shape, Span};
 use crate::topo::{Rank, RankMap};
 
-/// What one segment may hold over all ranks' blocks, which bounds its scratch and its messages.
-const TEAM_BYTES: usize = 4 << 20;
-
 /// Blocks shrink no further than this for the team's sake.
 const MIN_BLOCK_BYTES: usize = 1 << 10;
 
@@ -66,10 +63,12 @@ fn longest_message(machine: &Machine, map: &RankMap, shape: &Shape) -> usize {
 }
 
 impl Segments {
-    pub fn new(machine: &Machine, map: &RankMap, shape: &Shape, cut: Cut) -> Self {
+    /// For an algorithm with this cut, which [`joins`](Algorithm::joins) blocks or not.
+    pub fn new(machine: &Machine, map: &RankMap, shape: &Shape, cut: Cut, joins: bool) -> Self {
         let (ranks, element) = (map.size() as usize, shape.element.max(1));
-        let whole = longest_message(machine, map, shape).min(TEAM_BYTES);
-        let one_of = |all: usize, most: usize| most.min((TEAM_BYTES / all).max(MIN_BLOCK_BYTES));
+        let team = if joins { machine.joined_segment } else { machine.team_segment };
+        let whole = longest_message(machine, map, shape).min(team);
+        let one_of = |all: usize, most: usize| most.min((team / all).max(MIN_BLOCK_BYTES));
         let on_rails = |parts| one_of(parts, whole) * parts;
         let bytes = match cut {
             Cut::Whole if shape.kind.has_vector() => whole,
@@ -81,7 +80,7 @@ impl Segments {
                 on_rails(rails as usize * hosts as usize)
             }
             Cut::NodeBlocks => one_of(2 * cluster(map).node as usize, whole),
-            Cut::Bundles => whole.min(TEAM_BYTES / 4 / ranks),
+            Cut::Bundles => whole.min(team / 4 / ranks),
         };
         let listed = shape.src_blocks.iter().chain(&shape.dst_blocks).map(|block| block.len).max();
         let longest = listed.unwrap_or(shape.bytes);

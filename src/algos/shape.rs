@@ -2,6 +2,7 @@
 
 use crate::reduce::named_enum;
 use crate::topo::Rank;
+use alloc::vec;
 use alloc::vec::Vec;
 
 named_enum! {
@@ -137,6 +138,37 @@ pub(crate) struct Shape {
 }
 
 impl Shape {
+    /// The parts of the source and of the destination that the call uses on rank `me` of `ranks`.
+    pub fn runs(&self, me: Rank, ranks: u32) -> [Vec<Block>; 2] {
+        use Kind::*;
+        let (is_root, run) = (me == self.root, |len| vec![Block { offset: 0, len }]);
+        let in_place = self.in_place && (is_root || !self.kind.has_root());
+        let all = |listed: &[Block]| match listed {
+            [] => run(self.bytes * ranks as usize),
+            listed => listed.to_vec(),
+        };
+        let own = |listed: &[Block]| run(listed.get(me.index()).map_or(self.bytes, |it| it.len));
+        let (one, none) = (run(self.bytes), Vec::new());
+        let [src, dst] = match self.kind {
+            Barrier | Fanin | Fanout => [Vec::new(), none],
+            Bcast if is_root => return [one, none],
+            Reduce | Gather | Gatherv if !is_root => [one, none],
+            Bcast | Scatter | Scatterv if !is_root => [none, one],
+            Scatter | Scatterv => {
+                return [all(&self.src_blocks), if in_place { none } else { one }];
+            }
+            Exscan if me == Rank(0) && !in_place => [one, none],
+            Bcast | Allreduce | Reduce | Scan | Exscan => [one.clone(), one],
+            Allgather | Allgatherv | Gather | Gatherv => {
+                [own(&self.dst_blocks), all(&self.dst_blocks)]
+            }
+            Alltoall | Alltoallv => [all(&self.src_blocks), all(&self.dst_blocks)],
+            ReduceScatter | ReduceScatterv if in_place => [none, all(&self.src_blocks)],
+            ReduceScatter | ReduceScatterv => [all(&self.src_blocks), own(&self.src_blocks)],
+        };
+        [if in_place { Vec::new() } else { src }, dst]
+    }
+
     /// The bytes of the source or of the destination on rank `me` of `ranks`, whichever are more.
     pub fn longer_side(&self, me: Rank, ranks: u32) -> usize {
         let sum = |blocks: &[Block]| blocks.iter().map(|block| block.len).sum::<usize>();

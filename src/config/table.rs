@@ -260,8 +260,8 @@ pub(super) const ROWS: &[Row] = &[
         name: Name::of("TL_NCCL", "MIN_LENGTH"),
         default: "256k",
         syntax: "a size such as 64k, or inf",
-        help: "The length of a vector, or of one block, from which ranks vote on giving a call to \
-               NCCL.",
+        help: "The length of a vector, or of one block, from which the ranks of a plain post \
+               vote on running it as a call on GPUs, by NCCL or by our own plan for them.",
         apply: |s, text| value::length(text).map(|it| s.nccl_min_length = it),
     },
     Row {

@@ -5,21 +5,25 @@ use super::pointer::DeviceLocation;
 use crate::config::log::log;
 use crate::error::{Result, ensure, error};
 use cudarc::driver::sys::{CUcontext, CUdevice};
-use std::cell::OnceCell;
 use std::ptr::null_mut;
-use std::rc::Rc;
+use std::sync::{Arc, OnceLock};
 
 pub(crate) struct CudaContext {
     pub driver: &'static Driver,
     pub handle: CUcontext,
     /// The address and id of an allocation that goes when the context does. A reset keeps the
     /// handle, and the driver may crash on a stream from before it.
-    sentinel: OnceCell<(u64, u64)>,
+    sentinel: OnceLock<(u64, u64)>,
 }
+
+// SAFETY: a context may be current on any number of threads.
+unsafe impl Send for CudaContext {}
+// SAFETY: as above.
+unsafe impl Sync for CudaContext {}
 
 impl CudaContext {
     pub fn new(driver: &'static Driver, handle: CUcontext) -> Self {
-        Self { driver, handle, sentinel: OnceCell::new() }
+        Self { driver, handle, sentinel: OnceLock::new() }
     }
 
     /// The context to work in for some memory. It exists already.
@@ -74,10 +78,12 @@ impl CudaContext {
         result.and_then(|value| popped.map(|()| value))
     }
 
-    /// Asked once the context has been entered.
-    pub fn to_ref(&self) -> ContextRef {
-        let sentinel = *self.sentinel.get().expect("entering has allocated it");
-        ContextRef { driver: self.driver, handle: self.handle, sentinel }
+    /// The thread is in the context until the result is dropped. `None` if that is gone.
+    pub fn make_current(&self) -> Option<ContextGuard> {
+        self.is_alive().then_some(())?;
+        // SAFETY: the context lives, as its sentinel does.
+        unsafe { self.driver.cuCtxPushCurrent_v2(self.handle) }.check().ok()?;
+        Some(ContextGuard(self.driver))
     }
 
     /// Makes something in this context.
@@ -86,7 +92,7 @@ impl CudaContext {
     ///
     /// `free` undoes `make`, and may be called when the result is dropped.
     pub(super) unsafe fn create<H: Copy + Default>(
-        self: &Rc<Self>,
+        self: &Arc<Self>,
         make: impl FnOnce(&Driver, &mut H) -> DriverResult,
         free: unsafe fn(&Driver, H) -> DriverResult,
     ) -> Result<Owned<H>> {
@@ -143,37 +149,20 @@ fn primary_context(driver: &Driver, device: CUdevice) -> Result<Option<CUcontext
 
 /// An allocation, mapping, module, stream or event of ours, which is freed when this is dropped.
 pub(crate) struct Owned<H: Copy> {
-    pub context: Rc<CudaContext>,
+    pub context: Arc<CudaContext>,
     pub handle: H,
     free: unsafe fn(&Driver, H) -> DriverResult,
 }
+
+// SAFETY: the driver's objects belong to a context, and to no thread.
+unsafe impl<H: Copy> Send for Owned<H> {}
+// SAFETY: as above, and this only hands out the handle.
+unsafe impl<H: Copy> Sync for Owned<H> {}
 
 impl<H: Copy> Drop for Owned<H> {
     fn drop(&mut self) {
         // SAFETY: the promise made to `create`.
         self.context.clean_up(|driver| unsafe { (self.free)(driver, self.handle) });
-    }
-}
-
-/// Lets any thread enter a context, for as long as that lives.
-#[derive(Clone, Copy)]
-pub(crate) struct ContextRef {
-    driver: &'static Driver,
-    handle: CUcontext,
-    sentinel: (u64, u64),
-}
-
-// SAFETY: a context may be current on any number of threads.
-unsafe impl Send for ContextRef {}
-
-impl ContextRef {
-    /// The thread is in the context until the result is dropped. `None` if that is gone.
-    pub fn enter(&self) -> Option<ContextGuard> {
-        let Self { driver, handle, sentinel: (at, id) } = *self;
-        driver.allocation_at(at).filter(|found| found.id == id)?;
-        // SAFETY: the context lives, as its sentinel does.
-        unsafe { driver.cuCtxPushCurrent_v2(handle) }.check().ok()?;
-        Some(ContextGuard(driver))
     }
 }
 

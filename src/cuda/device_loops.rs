@@ -3,17 +3,15 @@
 use super::context::CudaContext;
 use super::driver::Driver;
 use super::gpu::{Gpu, Gpus};
+use super::kernel::OPERANDS;
 use super::pointer::locate;
 use crate::engine::Device;
 use crate::error::{Error, ensure, error};
 use crate::reduce::{Cpu, Datatype, Op, Reducer};
-use std::rc::Rc;
-
-/// The inputs of one launch.
-const INPUTS: usize = 8;
+use std::sync::Arc;
 
 /// A stream, and the kernels to run on it.
-pub struct Queue(Rc<Gpu>);
+pub struct Queue(Arc<Gpu>);
 
 impl Queue {
     /// A queue in the CUDA context of the memory at `address`.
@@ -50,10 +48,10 @@ impl Queue {
         });
         let how = how.ok_or_else(|| error!(NotSupported, "no kernel does this reduction"))?;
         ensure!(sources.len() >= 2, InvalidParam, "a reduction needs two vectors");
-        let mut inputs = [sources[0]; INPUTS];
+        let mut inputs = [sources[0]; OPERANDS];
         // SAFETY: the caller's promise.
         unsafe {
-            for more in sources[1..].chunks(INPUTS - 1) {
+            for more in sources[1..].chunks(OPERANDS - 1) {
                 inputs[1..=more.len()].copy_from_slice(more);
                 self.0.reduce(how, into, &inputs[..=more.len()], bytes)?;
                 inputs[0] = into;
@@ -67,6 +65,10 @@ impl Queue {
 
     /// Waits for all that was enqueued.
     pub fn wait(&self) -> Result<(), Error> {
-        self.0.drain()
+        let event = self.0.record();
+        while !self.0.has_passed(event)? {
+            std::thread::yield_now();
+        }
+        Ok(())
     }
 }

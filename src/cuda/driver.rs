@@ -98,6 +98,8 @@ calls! {
     cuMemFree_v2(at: CUdeviceptr);
     cuMemHostAlloc(at: *mut *mut c_void, bytes: usize, flags: c_uint);
     cuMemFreeHost(at: *mut c_void);
+    cuMemHostRegister_v2(at: *mut c_void, bytes: usize, flags: c_uint);
+    cuMemHostUnregister(at: *mut c_void);
     cuMemcpyAsync(into: CUdeviceptr, from: CUdeviceptr, bytes: usize, stream: CUstream);
     cuIpcGetMemHandle(handle: *mut CUipcMemHandle, base: CUdeviceptr);
     cuIpcOpenMemHandle_v2(base: *mut CUdeviceptr, handle: CUipcMemHandle, flags: c_uint);
@@ -106,7 +108,8 @@ calls! {
     cuStreamQuery(stream: CUstream);
     cuStreamDestroy_v2(stream: CUstream);
     cuStreamGetCtx(stream: CUstream, context: *mut CUcontext);
-    cuStreamWaitValue32_v2(stream: CUstream, word: CUdeviceptr, value: u32, flags: c_uint);
+    cuStreamIsCapturing(stream: CUstream, status: *mut CUstreamCaptureStatus);
+    cuStreamBatchMemOp_v2(stream: CUstream, count: c_uint, all: *mut CUstreamBatchMemOpParams, flags: c_uint);
     cuLaunchHostFunc(stream: CUstream, function: CUhostFn, data: *mut c_void);
     cuEventCreate(event: *mut CUevent, flags: c_uint);
     cuEventRecord(event: CUevent, stream: CUstream);

@@ -1,28 +1,29 @@
 //! The engine's device, made of all that one of our contexts holds in one CUDA context.
 //!
 //! Making one calls nothing that can fail. So a rank that is short of memory finds that out while
-//! its request runs, and can tell the others.
+//! its request runs, and can tell the others. Any thread may use it, without the context's lock.
 
 use super::context::CudaContext;
 use super::driver::Driver;
+use super::flag::Stop;
 use super::ipc::Ipc;
-use super::kernel::{KernelId, Kernels};
+use super::kernel::{Kernel, Kernels};
 use super::pointer::{DeviceLocation, locate};
-use super::pool::Pool;
+use super::pool::{Pool, PoolBlock};
 use super::stream::Stream;
-use super::stream_wait::StreamWaits;
 use crate::engine::{Device, DeviceBuffers, DeviceEvent, IpcHandle, Lease, Memory, Strided, rows};
 use crate::error::Result;
 use crate::reduce::{Datatype, Op};
+use crate::threads::lock;
 use cudarc::driver::sys::{CUDA_MEMCPY2D, CUcontext, CUmemorytype};
 use std::any::Any;
-use std::cell::{RefCell, RefMut};
 use std::ptr::{null, null_mut};
 use std::rc::Rc;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
-/// The GPUs that a UCC context has used. Its lock guards them.
+/// The GPUs that a UCC context has used.
 #[derive(Default)]
-pub(crate) struct Gpus(RefCell<Vec<Rc<Gpu>>>);
+pub(crate) struct Gpus(Mutex<Vec<Arc<Gpu>>>);
 
 impl Gpus {
     /// The device for a call, one of whose sides is not host memory.
@@ -37,84 +38,110 @@ impl Gpus {
         let (src, dst) = (context(src)?, context(dst)?);
         let handle = dst.or(src).expect("one side is on a device");
         let gpu = self.in_context(driver, handle);
-        let mut buffers = DeviceBuffers::new(gpu, src.is_some(), dst.is_some());
+        let mut buffers = DeviceBuffers::new(Rc::new(gpu), src.is_some(), dst.is_some());
         buffers.straddles = src.is_some_and(|src| src != handle);
         Ok(buffers)
     }
 
-    pub(super) fn in_context(&self, driver: &'static Driver, handle: CUcontext) -> Rc<Gpu> {
-        let mut gpus = self.0.borrow_mut();
+    pub(super) fn in_context(&self, driver: &'static Driver, handle: CUcontext) -> Arc<Gpu> {
+        let mut gpus = lock(&self.0);
         gpus.retain(|gpu| gpu.context.is_alive());
         let at = gpus.iter().position(|gpu| gpu.context.handle == handle).unwrap_or_else(|| {
-            gpus.push(Rc::new(Gpu::new(CudaContext::new(driver, handle))));
+            gpus.push(Arc::new(Gpu::new(CudaContext::new(driver, handle))));
             gpus.len() - 1
         });
         gpus[at].clone()
     }
 
-    pub(super) fn alive(&self) -> Vec<Rc<Gpu>> {
-        self.0.borrow().iter().filter(|gpu| gpu.context.is_alive()).cloned().collect()
-    }
-
-    /// The one context that all these addresses belong to, if it has been used.
-    pub fn context_of_all(
-        &self,
-        addresses: impl Iterator<Item = usize>,
-    ) -> Option<Rc<CudaContext>> {
+    /// The one GPU that all these addresses belong to, if it has been used.
+    pub fn holding(&self, addresses: impl Iterator<Item = usize>) -> Option<Arc<Gpu>> {
         let driver = Driver::loaded()?;
         let mut handles = addresses.map(|at| CudaContext::handle_for(driver, locate(at)?).ok());
         let first = handles.next()??;
-        let gpus = self.0.borrow();
-        let gpu = gpus.iter().find(|gpu| gpu.context.handle == first)?;
-        handles.all(|handle| handle == Some(first)).then(|| gpu.context.clone())
+        let gpu = lock(&self.0).iter().find(|gpu| gpu.context.handle == first)?.clone();
+        handles.all(|handle| handle == Some(first)).then_some(gpu)
     }
 }
 
-pub(super) struct Gpu {
-    /// First, so that its work has ended when the rest is dropped.
-    stream: RefCell<Stream>,
-    pub waits: RefCell<StreamWaits>,
+pub(crate) struct Gpu {
+    /// The executor's, which waits for nobody. First, so that its work has ended when the rest is dropped.
+    stream: Mutex<Stream>,
+    /// For work that waits for other ranks.
+    side_stream: Mutex<Stream>,
     /// Absent until a kernel is needed.
-    kernels: RefCell<Option<Kernels>>,
-    ipc: RefCell<Ipc>,
+    kernels: Mutex<Option<Kernels>>,
+    ipc: Mutex<Ipc>,
+    /// Absent until the client names a stream.
+    pub(super) stop: OnceLock<Stop>,
     /// By [`Memory`].
-    pools: [RefCell<Pool>; 2],
-    pub context: Rc<CudaContext>,
+    pools: [Pool; 2],
+    /// Pinned memory that holds nothing but flags.
+    pub(super) flags: Pool,
+    pub context: Arc<CudaContext>,
 }
 
 impl Gpu {
     fn new(context: CudaContext) -> Self {
-        let context = Rc::new(context);
+        let context = Arc::new(context);
+        let pool = |memory| Pool::new(context.clone(), memory);
         Self {
             stream: Stream::new(context.clone()).into(),
-            waits: RefCell::default(),
-            kernels: RefCell::default(),
+            side_stream: Stream::new(context.clone()).into(),
+            kernels: Mutex::default(),
             ipc: Ipc::new(context.clone()).into(),
-            pools: [Memory::Device, Memory::Pinned].map(|it| Pool::new(context.clone(), it).into()),
+            stop: OnceLock::new(),
+            pools: [Memory::Device, Memory::Pinned].map(pool),
+            flags: pool(Memory::Pinned),
             context,
         }
     }
 
-    pub fn kernels(&self) -> Result<RefMut<'_, Kernels>> {
-        if self.kernels.borrow().is_none() {
-            self.kernels.replace(Some(Kernels::new(&self.context)?));
+    pub fn take(&self, memory: Memory, bytes: usize) -> Result<PoolBlock> {
+        self.pools[memory as usize].take(bytes)
+    }
+
+    pub fn stream(&self) -> MutexGuard<'_, Stream> {
+        lock(&self.stream)
+    }
+
+    pub fn side_stream(&self) -> MutexGuard<'_, Stream> {
+        lock(&self.side_stream)
+    }
+
+    /// After this, no launch waits for the device.
+    pub fn load_kernels(&self) -> Result<()> {
+        self.with_kernels(Kernels::load_all)
+    }
+
+    pub(super) fn with_kernels<T>(&self, act: impl FnOnce(&mut Kernels) -> Result<T>) -> Result<T> {
+        match &mut *lock(&self.kernels) {
+            Some(kernels) => act(kernels),
+            none => act(none.insert(Kernels::new(&self.context)?)),
         }
-        Ok(RefMut::map(self.kernels.borrow_mut(), |it| it.as_mut().expect("they were just loaded")))
+    }
+
+    /// # Safety
+    ///
+    /// The GPU can reach all that the kernel names, until the executor's stream has run it.
+    unsafe fn launch(&self, kernel: &Kernel) -> Result<()> {
+        let launch = self.with_kernels(|kernels| kernels.prepare(kernel, 0))?;
+        // SAFETY: the caller's promise.
+        self.stream().enqueue(|driver, stream| unsafe { launch.launch(driver, stream) })
     }
 }
 
-impl Device for Gpu {
+impl Device for Arc<Gpu> {
     fn lease(&self, memory: Memory, bytes: usize) -> Result<Lease> {
-        self.pools[memory as usize].borrow_mut().lease(bytes)
+        self.take(memory, bytes).map(|block| Lease::new(block.at, Rc::new(block)))
     }
 
     fn computes(&self, datatype: Datatype, op: Op) -> bool {
-        KernelId::reducing(datatype, op).is_some()
+        Kernel::alignment(datatype, op).is_some()
     }
 
     unsafe fn copy(&self, into: usize, from: usize, bytes: usize) -> Result<()> {
         // SAFETY: the caller vouches for both runs.
-        self.stream.borrow_mut().enqueue(|driver, stream| unsafe {
+        self.stream().enqueue(|driver, stream| unsafe {
             driver.cuMemcpyAsync(into as u64, from as u64, bytes, stream).check()
         })
     }
@@ -151,7 +178,7 @@ impl Device for Gpu {
         unsafe {
             let at_once = |driver: &Driver, stream| driver.copy_2d(&copy, stream);
             // The driver may refuse a pitch that it did not choose itself.
-            if count > 1 && are_pitches && self.stream.borrow_mut().enqueue(at_once).is_ok() {
+            if count > 1 && are_pitches && self.stream().enqueue(at_once).is_ok() {
                 return Ok(());
             }
             rows(into, from, count).try_for_each(|(into, from)| self.copy(into, from, bytes))
@@ -160,15 +187,13 @@ impl Device for Gpu {
 
     unsafe fn reduce(
         &self,
-        (datatype, op): (Datatype, Op),
+        how: (Datatype, Op),
         into: usize,
         inputs: &[usize],
         bytes: usize,
     ) -> Result<()> {
-        let kernel = KernelId::reducing(datatype, op).expect("the engine asked `computes`");
-        let stream = &mut self.stream.borrow_mut();
         // SAFETY: the caller's promise.
-        unsafe { self.kernels()?.launch(stream, kernel, (into, inputs), bytes, 1) }
+        unsafe { self.launch(&Kernel::Reduce { how, into, inputs: inputs.to_vec(), bytes }) }
     }
 
     unsafe fn divide(
@@ -178,31 +203,33 @@ impl Device for Gpu {
         bytes: usize,
         ranks: u32,
     ) -> Result<()> {
-        let (stream, kernel) = (&mut self.stream.borrow_mut(), KernelId::finishing(datatype));
         // SAFETY: the caller's promise.
-        unsafe { self.kernels()?.launch(stream, kernel, (data, &[]), bytes, ranks) }
+        unsafe { self.launch(&Kernel::Finish { datatype, data, bytes, ranks }) }
     }
 
     fn record(&self) -> DeviceEvent {
-        self.stream.borrow_mut().record()
+        self.stream().record()
     }
 
     fn has_passed(&self, event: DeviceEvent) -> Result<bool> {
-        self.stream.borrow_mut().has_passed(event)
+        self.stream().has_passed(event)
     }
 
     fn make_current(&self) -> Option<Box<dyn Any>> {
-        self.context.enter(|_| Ok(())).ok()?;
-        Some(Box::new(self.context.to_ref().enter()?))
+        Some(Box::new(self.context.make_current()?))
     }
 
-    fn export(&self, data: usize, bytes: usize) -> Option<IpcHandle> {
-        // A shorter message is staged, so that its sender neither waits nor has its memory mapped.
+    fn would_export(&self, bytes: usize) -> bool {
+        // A shorter message goes through the host, so that its sender does not wait.
         const FROM: usize = 16 << 10;
-        (bytes >= FROM).then(|| self.ipc.borrow_mut().export(data as u64))?
+        bytes >= FROM && !lock(&self.ipc).is_refused
+    }
+
+    fn export(&self, data: usize) -> Option<IpcHandle> {
+        lock(&self.ipc).export(data as u64)
     }
 
     fn attach(&self, handle: &IpcHandle, bytes: usize) -> Option<Lease> {
-        self.ipc.borrow_mut().attach(handle, bytes)
+        lock(&self.ipc).attach(handle, bytes)
     }
 }

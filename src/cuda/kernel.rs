@@ -2,15 +2,14 @@
 
 use super::context::{CudaContext, Owned};
 use super::driver::Driver;
-use super::stream::Stream;
 use crate::error::Result;
 use crate::reduce::{Cpu, Datatype, Op, Reducer};
 use cudarc::driver::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT;
-use cudarc::driver::sys::{CUfunction, CUmodule};
+use cudarc::driver::sys::{CUfunction, CUmodule, CUstream};
 use std::collections::HashMap;
-use std::ffi::c_uint;
+use std::ffi::{c_uint, c_void};
 use std::ptr::null_mut;
-use std::rc::Rc;
+use std::sync::Arc;
 
 const PTX: &str = concat!(include_str!("kernels.ptx"), "\0");
 const THREADS_PER_BLOCK: c_uint = 256;
@@ -18,26 +17,65 @@ const BYTES_PER_THREAD: usize = 16;
 /// Twice what a multiprocessor holds at once, so that none idles for long at the end.
 const BLOCKS_PER_MULTIPROCESSOR: c_uint = 16;
 
-/// The parameter of every kernel.
+/// The most inputs of a reduction, and the most runs of a copy.
+pub(crate) const OPERANDS: usize = 8;
+
+/// The parameter of a kernel that reduces or finishes.
 #[repr(C)]
 struct Launch {
     into: u64,
-    inputs: [u64; 8],
+    inputs: [u64; OPERANDS],
     count: u64,
     n_inputs: c_uint,
     ranks: c_uint,
     stop: u64,
 }
 
+/// The parameter of the kernel that copies.
+#[repr(C)]
+struct Copies {
+    into: [u64; OPERANDS],
+    from: [u64; OPERANDS],
+    bytes: [u64; OPERANDS],
+    stop: u64,
+}
+
+/// A copy of one run.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Move {
+    pub into: usize,
+    pub from: usize,
+    pub bytes: usize,
+}
+
+/// The work of one launch.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Kernel {
+    /// No run overlaps what another writes. With none, it only [obeys](super::Stop).
+    Copy(Vec<Move>),
+    /// From the left. All hold whole, aligned elements, and `into` is an input or overlaps none.
+    Reduce { how: (Datatype, Op), into: usize, inputs: Vec<usize>, bytes: usize },
+    /// Turns sums into averages.
+    Finish { datatype: Datatype, data: usize, bytes: usize, ranks: u32 },
+}
+
+impl Kernel {
+    /// What elements must be aligned to, if a kernel reduces them.
+    pub fn alignment(datatype: Datatype, op: Op) -> Option<usize> {
+        KernelId::reducing(datatype, op).map(|_| part_of(datatype).size())
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum KernelId {
+enum KernelId {
+    Copy,
     Reduce(Op, Datatype),
     Finish(Datatype),
 }
 
 impl KernelId {
     /// The kernel that combines a pair which the host's loops accept, if a GPU has the type.
-    pub fn reducing(datatype: Datatype, op: Op) -> Option<Self> {
+    fn reducing(datatype: Datatype, op: Op) -> Option<Self> {
         use Datatype::*;
         let op = if op == Op::Avg { Op::Sum } else { op };
         let alike = match (op, datatype) {
@@ -57,12 +95,12 @@ impl KernelId {
     }
 
     /// The kernel that turns sums into averages, for a type that has one to make the sums.
-    pub fn finishing(datatype: Datatype) -> Self {
+    fn finishing(datatype: Datatype) -> Self {
         Self::Finish(part_of(datatype))
     }
 
     /// Every kernel, some more than once.
-    pub fn all() -> impl Iterator<Item = Self> {
+    fn all() -> impl Iterator<Item = Self> {
         let pairs = Datatype::ALL.into_iter().flat_map(|datatype| Op::ALL.map(|op| (datatype, op)));
         pairs
             .filter(|&(datatype, op)| Reducer::new(Cpu::detect(), datatype, op).is_some())
@@ -70,10 +108,12 @@ impl KernelId {
                 Some([Self::reducing(datatype, op)?, Self::finishing(datatype)])
             })
             .flatten()
+            .chain([Self::Copy])
     }
 
     fn name(self) -> String {
         match self {
+            Self::Copy => "copy".into(),
             Self::Reduce(op, datatype) => format!("reduce_{}_{}", op.name(), datatype.name()),
             Self::Finish(datatype) => format!("finish_{}", datatype.name()),
         }
@@ -89,14 +129,17 @@ fn part_of(datatype: Datatype) -> Datatype {
 }
 
 /// It is dropped after the stream that ran its kernels.
-pub(crate) struct Kernels {
+pub(super) struct Kernels {
     module: Owned<CUmodule>,
     functions: HashMap<KernelId, CUfunction>,
     most_blocks: c_uint,
 }
 
+// SAFETY: a module's functions belong to no thread.
+unsafe impl Send for Kernels {}
+
 impl Kernels {
-    pub fn new(context: &Rc<CudaContext>) -> Result<Self> {
+    pub fn new(context: &Arc<CudaContext>) -> Result<Self> {
         let (mut device, mut count, which) = (0, 0, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
         // SAFETY: the text ends in a NUL, and the calls write only the variables given.
         let module = unsafe {
@@ -113,8 +156,12 @@ impl Kernels {
         Ok(Self { module, functions: HashMap::new(), most_blocks })
     }
 
+    pub fn load_all(&mut self) -> Result<()> {
+        KernelId::all().try_for_each(|kernel| self.load(kernel).map(drop))
+    }
+
     /// The first call for each kernel may wait for all the context's streams, and no later one does.
-    pub fn load(&mut self, kernel: KernelId) -> Result<CUfunction> {
+    fn load(&mut self, kernel: KernelId) -> Result<CUfunction> {
         if let Some(&function) = self.functions.get(&kernel) {
             return Ok(function);
         }
@@ -129,38 +176,84 @@ impl Kernels {
         Ok(function)
     }
 
-    /// Runs a kernel over `bytes` of at most 8 inputs. Only one that finishes looks at `ranks`.
-    ///
+    /// Gives a launch that needs no access to `self`. `stop` is the address of a [`Stop`](super::Stop), or zero.
+    pub fn prepare(&mut self, kernel: &Kernel, stop: usize) -> Result<Prepared> {
+        let stop = stop as u64;
+        let over = |id, into: usize, inputs: &[usize], bytes: usize, ranks| {
+            let (KernelId::Reduce(_, datatype) | KernelId::Finish(datatype)) = id else {
+                unreachable!("a copy has no elements")
+            };
+            let (count, n_inputs) = ((bytes / datatype.size()) as u64, inputs.len() as c_uint);
+            let (into, inputs) = (into as u64, padded(inputs.iter().copied()));
+            (id, Parameter::Launch(Launch { into, inputs, count, n_inputs, ranks, stop }), bytes, 1)
+        };
+        let (id, parameter, longest, rows) = match *kernel {
+            Kernel::Copy(ref runs) => {
+                let column = |of: fn(&Move) -> usize| padded(runs.iter().map(of));
+                let (into, from) = (column(|it| it.into), column(|it| it.from));
+                let copies = Copies { into, from, bytes: column(|it| it.bytes), stop };
+                let longest = runs.iter().map(|it| it.bytes).max().unwrap_or(0);
+                (KernelId::Copy, Parameter::Copies(copies), longest, runs.len().max(1) as c_uint)
+            }
+            Kernel::Reduce { how: (datatype, op), into, ref inputs, bytes } => {
+                let id = KernelId::reducing(datatype, op).expect("its alignment was asked for");
+                over(id, into, inputs, bytes, 1)
+            }
+            Kernel::Finish { datatype, data, bytes, ranks } => {
+                over(KernelId::finishing(datatype), data, &[], bytes, ranks)
+            }
+        };
+        let blocks = longest.div_ceil(THREADS_PER_BLOCK as usize * BYTES_PER_THREAD);
+        let blocks = blocks.min((self.most_blocks / rows) as usize).max(1) as c_uint;
+        Ok(Prepared { function: self.load(id)?, grid: (blocks, rows), parameter })
+    }
+}
+
+fn padded(values: impl ExactSizeIterator<Item = usize>) -> [u64; OPERANDS] {
+    assert!(values.len() <= OPERANDS);
+    let mut values = values.map(|value| value as u64);
+    std::array::from_fn(|_| values.next().unwrap_or(0))
+}
+
+enum Parameter {
+    Launch(Launch),
+    Copies(Copies),
+}
+
+pub(super) struct Prepared {
+    function: CUfunction,
+    grid: (c_uint, c_uint),
+    parameter: Parameter,
+}
+
+impl Prepared {
     /// # Safety
     ///
-    /// The GPU can reach that many bytes at each address until the stream has run the kernel. They
-    /// are whole, aligned elements, and `into` is an input or overlaps none.
-    pub unsafe fn launch(
-        &mut self,
-        stream: &mut Stream,
-        kernel: KernelId,
-        (into, inputs): (usize, &[usize]),
-        bytes: usize,
-        ranks: u32,
-    ) -> Result<()> {
-        let function = self.load(kernel)?;
-        let (KernelId::Reduce(_, datatype) | KernelId::Finish(datatype)) = kernel;
-        let mut launch = Launch {
-            into: into as u64,
-            inputs: std::array::from_fn(|at| inputs.get(at).map_or(0, |&input| input as u64)),
-            count: (bytes / datatype.size()) as u64,
-            n_inputs: inputs.len() as c_uint,
-            ranks,
-            stop: 0,
+    /// The stream is live and its context current. The GPU can reach all that the kernel names, until
+    /// the stream has run it.
+    pub unsafe fn launch(mut self, driver: &Driver, stream: CUstream) -> Result<()> {
+        let mut parameter: *mut c_void = match &mut self.parameter {
+            Parameter::Launch(it) => (&raw mut *it).cast(),
+            Parameter::Copies(it) => (&raw mut *it).cast(),
         };
-        assert!(inputs.len() <= launch.inputs.len());
-        let blocks = bytes.div_ceil(THREADS_PER_BLOCK as usize * BYTES_PER_THREAD);
-        let (grid, block) = (blocks.min(self.most_blocks as usize) as c_uint, THREADS_PER_BLOCK);
-        let (args, extra) = (&mut (&raw mut launch).cast(), null_mut());
-        // SAFETY: the caller vouches for the memory, and the driver copies the parameter.
-        stream.enqueue(|driver, on| unsafe {
-            driver.cuLaunchKernel(function, grid, 1, 1, block, 1, 1, 0, on, args, extra).check()
-        })
+        let (Self { function, grid: (x, y), .. }, block) = (&self, THREADS_PER_BLOCK);
+        // SAFETY: the caller's promise, and the driver copies the parameter.
+        unsafe {
+            driver.cuLaunchKernel(
+                *function,
+                *x,
+                *y,
+                1,
+                block,
+                1,
+                1,
+                0,
+                stream,
+                &mut parameter,
+                null_mut(),
+            )
+        }
+        .check()
     }
 }
 
@@ -174,7 +267,7 @@ mod tests {
         let wanted: BTreeSet<_> = KernelId::all().map(KernelId::name).collect();
         let entry = |line: &str| Some(line.strip_prefix(".visible .entry ")?.replace('(', ""));
         assert_eq!(PTX.lines().filter_map(entry).collect::<BTreeSet<_>>(), wanted);
-        let parameter = format!("_param_0[{}]", size_of::<Launch>());
-        assert_eq!(PTX.matches(&parameter).count(), wanted.len());
+        let with = |bytes: usize| PTX.matches(&format!("_param_0[{bytes}]")).count();
+        assert_eq!((with(size_of::<Launch>()), with(size_of::<Copies>())), (wanted.len() - 1, 1));
     }
 }

@@ -6,12 +6,12 @@ use crate::engine::DeviceEvent;
 use crate::error::Result;
 use cudarc::driver::sys::{CUevent, CUevent_flags, CUstream, CUstream_flags};
 use std::collections::VecDeque;
-use std::rc::Rc;
+use std::sync::Arc;
 
-pub(crate) type CudaEvent = Owned<CUevent>;
+type CudaEvent = Owned<CUevent>;
 
 impl CudaEvent {
-    pub fn new(context: &Rc<CudaContext>) -> Result<Self> {
+    fn new(context: &Arc<CudaContext>) -> Result<Self> {
         let flags = CUevent_flags::CU_EVENT_DISABLE_TIMING as _;
         // SAFETY: it writes only the handle, and an event may be destroyed while it is pending.
         unsafe {
@@ -22,19 +22,19 @@ impl CudaEvent {
     /// # Safety
     ///
     /// `stream` is live, and of the event's context.
-    pub unsafe fn record(&self, stream: CUstream) -> Result<()> {
+    unsafe fn record(&self, stream: CUstream) -> Result<()> {
         // SAFETY: the caller's promise.
         self.context.enter(|driver| unsafe { driver.cuEventRecord(self.handle, stream) }.check())
     }
 
-    pub fn has_passed(&self) -> Result<bool> {
+    fn has_passed(&self) -> Result<bool> {
         // SAFETY: the event is live.
         self.context.enter(|driver| unsafe { driver.cuEventQuery(self.handle) }.has_ended())
     }
 }
 
 pub(crate) struct Stream {
-    context: Rc<CudaContext>,
+    context: Arc<CudaContext>,
     /// Absent until there is work.
     stream: Option<Owned<CUstream>>,
     /// Every [`DeviceEvent`] before this one has passed.
@@ -45,12 +45,11 @@ pub(crate) struct Stream {
 }
 
 impl Stream {
-    pub fn new(context: Rc<CudaContext>) -> Self {
+    pub fn new(context: Arc<CudaContext>) -> Self {
         Self { context, stream: None, oldest: 0, pending: VecDeque::new(), free: Vec::new() }
     }
 
-    /// Runs `call`, which puts work on the stream, with its context current.
-    pub fn enqueue(&mut self, call: impl FnOnce(&Driver, CUstream) -> Result<()>) -> Result<()> {
+    pub fn handle(&mut self) -> Result<CUstream> {
         let flags = CUstream_flags::CU_STREAM_NON_BLOCKING as _;
         let stream = match &mut self.stream {
             Some(stream) => stream,
@@ -62,7 +61,13 @@ impl Stream {
                 )
             }?),
         };
-        self.context.enter(|driver| call(driver, stream.handle))
+        Ok(stream.handle)
+    }
+
+    /// Runs `call`, which puts work on the stream, with its context current.
+    pub fn enqueue(&mut self, call: impl FnOnce(&Driver, CUstream) -> Result<()>) -> Result<()> {
+        let stream = self.handle()?;
+        self.context.enter(|driver| call(driver, stream))
     }
 
     /// Marks the end of the work so far. It cannot fail, as a request that has failed needs one.
@@ -98,7 +103,7 @@ impl Stream {
 }
 
 impl Drop for Stream {
-    /// Lets the work end, so that its memory can be freed. None of it waits for anything.
+    /// Lets the work end, so that its memory can be freed. By now, none of it waits for anything.
     fn drop(&mut self) {
         while self.stream.is_some() && self.context.is_alive() && self.is_idle() == Ok(false) {
             std::thread::yield_now();

@@ -113,8 +113,13 @@ pub(crate) trait Device {
     /// library needs to touch its memory. `None` if the client has destroyed that context.
     fn make_current(&self) -> Option<Box<dyn Any>>;
 
-    /// `None` if no other rank could read this device memory, or it is better staged.
-    fn export(&self, data: usize, bytes: usize) -> Option<IpcHandle>;
+    /// Whether a message of this length to a rank of the node should stay in device memory.
+    fn would_export(&self, _bytes: usize) -> bool {
+        false
+    }
+
+    /// `None` if no other rank could read this leased device memory.
+    fn export(&self, data: usize) -> Option<IpcHandle>;
 
     /// `None` if this device cannot read it.
     fn attach(&self, handle: &IpcHandle, bytes: usize) -> Option<Lease>;

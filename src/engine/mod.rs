@@ -20,7 +20,8 @@ mod wire;
 pub(crate) use aligned::AlignedBuffer;
 pub(crate) use device::{Device, DeviceEvent, Lease, Memory, Strided, rows};
 pub(crate) use exec::{
-    Call, Combine, DeviceBuffers, Executor, Members, Occurrences, Reduction, TaskId, Team,
+    Call, Combine, DeviceBuffers, ENVELOPE, Executor, Members, Occurrences, Operands, Reduction,
+    Relay, TaskId, Team,
 };
 pub(crate) use transport::{
     Buffer, Completion, FRAGMENT_ALIGN, Generation, Packet, Peer, TransferId, Transport, Usage,

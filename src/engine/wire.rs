@@ -9,7 +9,7 @@ use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
 /// Ranks compare this at set-up. It changes with the header, the layout of shared memory, any
 /// schedule, what set-up exchanges, and what the digest of the settings covers.
-pub(crate) const WIRE_VERSION: u32 = 5;
+pub(crate) const WIRE_VERSION: u32 = 6;
 
 /// Names one run of one collective, alike on all its ranks.
 ///
@@ -35,6 +35,10 @@ pub(crate) enum PacketKind {
     /// The sender has given up this call, or all calls of a team. `rest` is its status, and
     /// `segment` is one more than the peer whose death is to blame, or else zero.
     Abort,
+    /// The sender has long waited in this call, which sends no other message. It is never kept.
+    Probe,
+    /// The sender has left the team whose calls these are, and did its part in `rest` on streams.
+    Farewell,
 }
 
 /// What all ranks of a call must agree on.
@@ -48,6 +52,8 @@ pub(crate) struct Signature {
 
 impl Signature {
     const ABSENT: u8 = 0xff;
+    /// The bits of the algorithm. All are set in a call that runs on a stream.
+    const ON_STREAM: u64 = 0xff << 24;
 
     /// `algorithm` is its number among those of the collective.
     pub fn new(
@@ -61,6 +67,11 @@ impl Signature {
             reduction.map_or((Self::ABSENT, Self::ABSENT), |(t, op)| (t as u8, op as u8));
         let what = u32::from_le_bytes([kind as u8, datatype, op, algorithm]);
         Self { bytes: bytes as u64, call: u64::from(root.0) << 32 | u64::from(what) }
+    }
+
+    /// The same call, when a CUDA stream runs it.
+    pub fn on_stream(self) -> Self {
+        Self { call: self.call | Self::ON_STREAM, ..self }
     }
 
     fn kind(self) -> Option<Kind> {
@@ -90,6 +101,9 @@ impl fmt::Display for Signature {
             write!(f, ", root {}", call >> 32)?;
         }
         f.write_str(")")?;
+        if *self == self.on_stream() {
+            return f.write_str(" on CUDA memory by a triggered post");
+        }
         match crate::algos::algorithms(kind).nth(algorithm.into()) {
             Some(algorithm) if f.alternate() => write!(f, " by {}", algorithm.name),
             _ => Ok(()),
@@ -135,7 +149,14 @@ impl Header {
 
     pub fn kind(&self) -> Option<PacketKind> {
         use PacketKind::*;
-        [Eager, Rts, Cts, Data, Fin, Credit, Abort].get(self.label as usize & 0xff).copied()
+        [Eager, Rts, Cts, Data, Fin, Credit, Abort, Probe, Farewell]
+            .get(self.label as usize & 0xff)
+            .copied()
+    }
+
+    /// Whether it tells that its sender has given up or left.
+    pub fn is_notice(&self) -> bool {
+        self.is(PacketKind::Abort) || self.is(PacketKind::Farewell)
     }
 
     /// Whether the payload is a part of the message, which a transport may cut.

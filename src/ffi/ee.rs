@@ -2,13 +2,13 @@
 
 use super::*;
 use crate::cuda::ClientStream;
-use crate::error::{Result, ensure, error};
+use crate::error::{ErrorKind, Result, ensure, error};
 use crate::runtime::Ee;
 use crate::threads::lock;
 use std::cell::Cell;
 use std::collections::VecDeque;
 use std::rc::Rc;
-use std::sync::{Condvar, Mutex, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
 /// What a `ucc_ee_h` is.
 pub(super) struct Engine {
@@ -47,7 +47,9 @@ pub unsafe extern "C" fn ucc_ee_create(
         let ee = match params.ee_type.get() {
             Some(UCC_EE_CUDA_STREAM) => {
                 // SAFETY: the caller vouches for the stream.
-                Ee::on_stream(context, unsafe { ClientStream::new(params.ee_context) }?)?
+                Ee::Stream(Arc::new(unsafe {
+                    ClientStream::new(&context.gpus, params.ee_context)
+                }?))
             }
             Some(UCC_EE_CPU_THREAD) => Ee::on_thread(),
             Some(other) => return Err(error!(NotSupported, "{other:?} is not served")),
@@ -139,8 +141,10 @@ pub unsafe extern "C" fn ucc_ee_wait(ee: ucc_ee_h, ev: *mut ucc_ev_t) -> ucc_sta
 }
 
 /// Posts `ee_event->req` behind the work that is already on an engine, and queues its
-/// `UCC_EVENT_COLLECTIVE_POST`. Later work on a stream waits until `ucc_context_progress` has ended
-/// the collective, well or not. Its timeout counts from here.
+/// `UCC_EVENT_COLLECTIVE_POST`. Its timeout counts from here. Later work on a stream sees the result;
+/// if the collective fails, that work never runs, and the stream's CUDA context gets an error.
+///
+/// On CUDA memory, all ranks must use this call, in one order, and a team's first waits for them.
 ///
 /// # Safety
 /// `ee` and the request are live, and `ee_event` is readable.
@@ -149,15 +153,18 @@ pub unsafe extern "C" fn ucc_collective_triggered_post(
     ee: ucc_ee_h,
     ee_event: *mut ucc_ev_t,
 ) -> ucc_status_t {
-    guard("ucc_collective_triggered_post", || {
+    guard_status("ucc_collective_triggered_post", || {
         // SAFETY: the caller vouches for all three.
         let (engine, req) = unsafe { (object(ee)?, trigger(ee_event)?.req) };
         // SAFETY: as above.
-        unsafe { object(req) }?.post_on(&engine.ee)?;
+        let request = unsafe { object(req) }?;
+        if !request.post_on(&engine.ee)? {
+            return Ok(ErrorKind::from_code(request.outcome().unwrap_or_default()).into());
+        }
         let ev_type = UCC_EVENT_COLLECTIVE_POST.into();
         lock(&engine.events).queued.push_back(ucc_ev_t { ev_type, req, ..Default::default() });
         engine.arrival.notify_one();
-        Ok(())
+        Ok(UCC_OK)
     })
 }
 

@@ -9,6 +9,7 @@ use crate::reduce::Datatype;
 use crate::threads::lock;
 use std::collections::BTreeMap;
 use std::ffi::c_void;
+use std::rc::Rc;
 use std::sync::{Arc, Mutex};
 
 /// The largest element that can be reduced, since a segment holds at least one.
@@ -76,12 +77,12 @@ impl Generic {
         Ok(())
     }
 
-    pub fn reduction(self: &Arc<Self>) -> Result<Box<dyn Combine>> {
+    pub fn reduction(self: &Arc<Self>) -> Result<Rc<dyn Combine>> {
         ensure!(self.reduces, NotSupported, "the datatype has no reduction");
         ensure!(self.size.is_some(), NotSupported, "only contiguous datatypes can be reduced");
         let fits = self.ops.contig_size <= ELEMENT_LIMIT;
         ensure!(fits, NotSupported, "an element to reduce is over 1 GiB");
-        Ok(Box::new(self.clone()))
+        Ok(Rc::new(self.clone()))
     }
 }
 

@@ -132,7 +132,7 @@ impl Device for Packer {
         None
     }
 
-    fn export(&self, _: usize, _: usize) -> Option<IpcHandle> {
+    fn export(&self, _: usize) -> Option<IpcHandle> {
         None
     }
 

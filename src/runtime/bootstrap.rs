@@ -44,7 +44,7 @@ impl BootstrapRecord {
             name: random() / Rank::LIMIT * Rank::LIMIT + u64::from(rank),
             cpus: Cpus::of_this_thread(),
             cache: discover::cache_sizes().0.try_into().unwrap_or(u32::MAX),
-            nccl: super::nccl::is_candidate(settings).into(),
+            nccl: super::device::is_candidate(settings).into(),
             foreign_gpus: super::foreign_gpus::are_loaded().into(),
             location,
             host_name: HostName::of_this_host(),

@@ -5,7 +5,7 @@
 use super::domain::Domain;
 use super::ee::Deferred;
 use super::lock::{Guard, Lock, inherited};
-use super::offload::Offload;
+use super::offload::{Offload, Run};
 use super::oob::{Alone, Oob, block_on};
 use super::progress_thread::ProgressThread;
 use super::requests::Requests;
@@ -21,11 +21,9 @@ use crate::error::{Result, ensure};
 use crate::fenv::Environment;
 use crate::hash::random;
 use crate::reduce::Cpu;
-use crate::transport::Ucx;
-use crate::transport::nccl::Finalizers;
+use crate::transport::{Finalizers, Ucx};
 use slab::Slab;
 use std::ops::Range;
-use std::rc::Rc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::sync::{Arc, OnceLock};
@@ -51,9 +49,8 @@ pub(crate) struct Context {
     /// Whether posts are traced or summed up.
     pub(super) observes: bool,
     pub cpu: Cpu,
-    /// Used only under the lock, and dropped before the GPUs.
-    pub(super) finalizers: Rc<Finalizers>,
-    /// Used only under the lock.
+    /// After the state, which gives them their work.
+    pub(super) finalizers: Arc<Finalizers>,
     pub gpus: Gpus,
     pub threaded: bool,
     /// Tells this context from all others, on any host.
@@ -76,25 +73,29 @@ pub(super) struct State {
     /// Oldest first.
     pub deferred: Vec<Deferred>,
     pub offloads: Vec<Offload>,
+    /// The triggered posts that are setting their runs up.
+    pub posting: u32,
     /// The client's floating-point state, until the progress thread has taken it on.
     pub rounding: Option<Environment>,
 }
 
 impl State {
     /// Starts the reserved run of a request, or fails it if its `input` could not be had.
-    pub fn start_reserved(&mut self, index: u32, input: Result<()>) {
+    pub fn start_reserved(&mut self, context: &Context, index: u32, input: Result<()>) {
         let record = self.requests.record(index).expect("a request in progress is held");
-        let (domain, task) = (record.domain, record.task);
-        let executor = &mut self.domains[domain].executor;
-        match (input, record.proposal.clone()) {
-            (Err(error), _) => executor.fail(task, error),
-            (Ok(()), None) => executor.start_reserved(task),
-            (Ok(()), Some(proposal)) => {
-                self.offloads
-                    .push(Offload::new(executor, (domain, task), |it| proposal.attempt(it)));
-                self.advance_offloads();
-            }
+        let (executor, run) =
+            (&mut self.domains[record.domain].executor, Run::new(context, record));
+        if let Err(error) = input {
+            return executor.fail(record.task, error);
+        } else if record.gate.is_some() {
+            self.start_gated(run, index);
+        } else if let Some(offload) = record.ways.as_ref().and_then(|it| it.offload(run, executor))
+        {
+            self.offloads.push(offload);
+        } else {
+            return executor.start_reserved(record.task);
         }
+        self.advance_offloads();
     }
 
     #[cold]
@@ -106,7 +107,14 @@ impl State {
     /// Whether progress has work that no executor knows of.
     #[inline(always)]
     pub fn has_own_work(&self) -> bool {
-        !self.deferred.is_empty() || !self.offloads.is_empty()
+        !self.deferred.is_empty() || !self.offloads.is_empty() || self.posting > 0
+    }
+
+    /// Whether runs are offloaded, and all progress could be made without the driver or the client.
+    pub fn only_streams_wait(&self) -> bool {
+        !self.offloads.is_empty()
+            && self.offloads.iter().all(|offload| offload.is_plain)
+            && self.domains.iter().all(|(_, domain)| domain.executor.is_plain())
     }
 
     pub fn release_domain(&mut self, domain: usize) {
@@ -159,6 +167,7 @@ impl Context {
             watchdog: Watchdog::new(settings.stall_after),
             deferred: Vec::new(),
             offloads: Vec::new(),
+            posting: 0,
             rounding: None,
         };
         let rank = oob.map_or(0, Oob::rank);
@@ -174,7 +183,7 @@ impl Context {
             summary,
             settings,
             cpu: Cpu::detect(),
-            finalizers: Rc::default(),
+            finalizers: Arc::default(),
             gpus: Gpus::default(),
             threaded,
             address: random(),
@@ -210,7 +219,6 @@ impl Context {
         let mut state = self.state.lock()?;
         state.abandon_deferred();
         state.abandon_requests();
-        self.gpus.release_waits();
         state.flush();
         Ok(())
     }

@@ -31,7 +31,7 @@ pub(super) struct Domain {
     pub oversubscribed: bool,
     /// Whether they do on this one.
     pub oversubscribed_here: bool,
-    /// Whether its long calls vote on NCCL. Equal on all peers.
+    /// Whether its long calls vote on where their buffers are. Equal on all peers.
     pub votes: bool,
     /// Whether any peer has loaded ROCm or Level Zero.
     pub foreign_gpus: bool,

@@ -1,14 +1,15 @@
 //! Execution engines, and the requests that wait for one.
 //!
 //! A triggered post takes the request's place in its team's order and starts its clock at once.
-//! Progress starts the run when the engine has come that far. An engine refers to no team and no
+//! On a stream it [enqueues the run](super::device). Progress starts a thread's run, or one whose
+//! client packs its data, when the engine has come that far. An engine refers to no team and no
 //! context, so it may be destroyed before or after either.
 
 use super::context::{Context, State};
+use super::device::Gate;
 use super::lock::Guard;
 use super::request::Request;
-use crate::config::log::{Level, log};
-use crate::cuda::{ClientStream, CudaEvent};
+use crate::cuda::ClientStream;
 use crate::error::{Result, ensure, error};
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
@@ -16,7 +17,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::time::Instant;
 
 pub(crate) enum Ee {
-    Stream(ClientStream),
+    Stream(Arc<ClientStream>),
     /// Its nth signal starts its nth request.
     Thread {
         signals: Arc<AtomicU64>,
@@ -25,11 +26,6 @@ pub(crate) enum Ee {
 }
 
 impl Ee {
-    pub fn on_stream(context: &Context, stream: ClientStream) -> Result<Self> {
-        let _state = context.state.lock()?;
-        context.gpus.prepare_waits(stream).map(|()| Self::Stream(stream))
-    }
-
     pub fn on_thread() -> Self {
         Self::Thread { signals: Arc::default(), posts: AtomicU64::new(0) }
     }
@@ -46,14 +42,14 @@ impl Ee {
 }
 
 enum Trigger {
-    Event(CudaEvent),
+    Gate(Arc<Gate>),
     Signal { signals: Arc<AtomicU64>, number: u64 },
 }
 
 impl Trigger {
     fn has_fired(&self) -> Result<bool> {
         match self {
-            Self::Event(event) => event.has_passed(),
+            Self::Gate(gate) => gate.is_ready(),
             Self::Signal { signals, number } => {
                 // Acquire: pairs with `signal`. The engine's last act is to set the top bit.
                 let seen = signals.load(Acquire);
@@ -80,38 +76,27 @@ impl Drop for Ee {
 pub(super) struct Deferred {
     index: u32,
     trigger: Trigger,
-    /// The address of its engine, whose triggers fire in order.
-    ee: usize,
+}
+
+impl Deferred {
+    pub fn behind(index: u32, gate: Arc<Gate>) -> Self {
+        Self { index, trigger: Trigger::Gate(gate) }
+    }
 }
 
 impl Request {
-    /// Posts a run behind the work of `ee`. A stream then waits for its end. After an error the
-    /// request is as it was.
-    pub fn post_on(&self, ee: &Ee) -> Result<()> {
-        let (context, index) = (self.context(), self.index);
-        let State { domains, requests, watchdog, deferred, .. } = &mut *context.state.lock()?;
-        let record = requests.record(index)?;
-        self.may_run(record)?;
-        let executor = &mut domains[record.domain].executor;
-        // The run itself will fail, and can then tell its peers.
-        executor.stock_pools(record.task).unwrap_or_else(|why| log!(Debug, "the pools: {why}"));
-        let trigger = match ee {
-            Ee::Stream(stream) => {
-                let (ready, stream_wait) = context.gpus.enqueue_wait(*stream)?;
-                record.stream_wait = Some(stream_wait);
-                Trigger::Event(ready)
-            }
-            // Relaxed: only the count matters.
-            Ee::Thread { signals, posts } => {
-                Trigger::Signal { signals: signals.clone(), number: posts.fetch_add(1, Relaxed) }
-            }
+    /// Posts a run behind the work of `ee`, as [`Self::post_on_stream`] does.
+    pub fn post_on(&self, ee: &Ee) -> Result<bool> {
+        let (signals, posts) = match ee {
+            Ee::Stream(stream) => return self.post_on_stream(stream),
+            Ee::Thread { signals, posts } => (signals.clone(), posts),
         };
-        self.mark_in_progress();
-        watchdog.time(record, context);
-        executor.reserve(record.task);
-        deferred.push(Deferred { index, trigger, ee: std::ptr::from_ref(ee).addr() });
-        context.set_busy(true);
-        Ok(())
+        let mut state = self.context().state.lock()?;
+        self.reserve(&mut state)?;
+        // Relaxed: only the count matters.
+        let trigger = Trigger::Signal { signals, number: posts.fetch_add(1, Relaxed) };
+        state.deferred.push(Deferred { index: self.index, trigger });
+        Ok(true)
     }
 }
 
@@ -132,10 +117,7 @@ impl Context {
                 input = staging.before();
                 state = self.state.lock().ok()?;
             }
-            if self.settings.coll_trace >= Level::Debug {
-                state.trace("coll_post", index);
-            }
-            state.start_reserved(index, input);
+            state.start_reserved(self, index, input);
             // Another thread may have found nothing to do while the lock was free.
             self.set_busy(true);
         }
@@ -146,16 +128,13 @@ impl Context {
 impl State {
     /// The oldest request that has waited long enough, and whether it may start.
     fn take_due(&mut self) -> Option<(Deferred, Result<()>)> {
-        let (now, mut behind) = (Instant::now(), Vec::new());
+        let now = Instant::now();
         let (at, input) = self.deferred.iter().enumerate().find_map(|(at, waiting)| {
             let record = self.requests.all[waiting.index as usize].record.as_ref()?;
-            if !behind.contains(&waiting.ee) {
-                match waiting.trigger.has_fired() {
-                    Ok(false) => behind.push(waiting.ee),
-                    fired => return Some((at, fired.map(drop))),
-                }
+            match waiting.trigger.has_fired() {
+                Ok(false) => Some((at, Err(record.timed_out(now, "its engine")?))),
+                fired => Some((at, fired.map(drop))),
             }
-            Some((at, Err(record.timed_out(now, "its engine")?)))
         })?;
         Some((self.deferred.remove(at), input))
     }

@@ -1,11 +1,11 @@
 //! The end of a run: its log line, its status and its callback.
 
 use super::context::{Context, State};
+use super::device::Gate;
 use super::lock::Guard;
 use super::request::{Callback, OK, Request, Staging};
 use super::requests::Entry;
 use crate::config::log::log;
-use crate::cuda::StreamWait;
 use crate::error::{Error, Result};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Release;
@@ -24,22 +24,17 @@ impl Context {
                 unreachable!("a request in progress cannot be finalized")
             };
             record.wait = None;
-            if record.callback.is_none() && record.staging.is_none() && record.stream_wait.is_none()
-            {
+            if record.callback.is_none() && record.staging.is_none() && record.gate.is_none() {
                 // Release: pairs with the client's read, and publishes the result.
                 handle.status.store(code(&result), Release);
                 continue;
             }
-            let (handle, callback, staging, stream_wait) = (
-                handle.clone(),
-                record.callback,
-                record.staging.clone(),
-                record.stream_wait.take(),
-            );
+            let (handle, callback, staging, gate) =
+                (handle.clone(), record.callback, record.staging.clone(), record.gate.take());
 
             state.requests.callbacks += 1;
             self.unlock(state);
-            end_unlocked(&handle, result, staging, stream_wait, callback);
+            end_unlocked(&handle, result, staging, gate, callback);
             let Ok(relocked) = self.state.lock() else { return };
             state = relocked;
             state.requests.callbacks -= 1;
@@ -86,7 +81,7 @@ fn end_unlocked(
     request: &Request,
     result: Result<()>,
     staging: Option<Arc<dyn Staging>>,
-    stream_wait: Option<StreamWait>,
+    gate: Option<Arc<Gate>>,
     callback: Option<Callback>,
 ) {
     let report = |error: &Error| {
@@ -95,8 +90,9 @@ fn end_unlocked(
         }
     };
     let unstage = |staging: Arc<dyn Staging>| staging.after().inspect_err(report);
-    let status = code(&result.and_then(|()| staging.map_or(Ok(()), unstage)));
-    stream_wait.into_iter().for_each(StreamWait::release);
+    let result = result.and_then(|()| staging.map_or(Ok(()), unstage));
+    gate.inspect(|gate| gate.open(&result));
+    let status = code(&result);
     // Release: pairs with the client's read, and publishes the result.
     request.status.store(status, Release);
     if let Some(Callback { function, data }) = callback {

@@ -3,7 +3,8 @@
 //! A context has one if it uses UCX, which accepts no connection and finishes no send by itself, or
 //! once an abort has found no room, but never on the client's own network. While the client calls,
 //! the thread only looks in now and then. Once it has stopped, the thread serves the network, and
-//! sleeps on its events. If it was [woken](ProgressThread::wake) it also runs tasks. It never calls
+//! sleeps on its events. If it was [woken](ProgressThread::wake) it also runs tasks, and serves
+//! the streams of triggered posts. It never calls
 //! the client or a device, and leaves the statuses and callbacks of what it has finished to the
 //! client's next call.
 
@@ -143,6 +144,11 @@ impl Shared {
         state.rounding.take().inspect(Environment::install);
         state.networks().into_iter().for_each(Ucx::disarm);
         let (mut moved, mut is_waiting) = (false, false);
+        if runs_tasks && state.only_streams_wait() {
+            state.advance_offloads();
+            state.watch();
+            is_waiting = !state.offloads.is_empty();
+        }
         for (_, domain) in &mut state.domains {
             moved |= domain.executor.progress_in_background(runs_tasks);
             is_waiting |= runs_tasks && domain.executor.is_waiting();

@@ -5,9 +5,9 @@
 
 use super::cache::{CacheKey, Fingerprint};
 use super::context::{Context, State, WORLD};
+use super::device::Ways;
 use super::domain::Domain;
 use super::lock::Guard;
-use super::nccl;
 use super::requests::{Prepared, Requests};
 use super::team::{ActiveSet, Team};
 use crate::config::log::Level;
@@ -88,9 +88,10 @@ impl Request {
         let joined = teams[team.index].joined()?;
         let (domain, team_label) = (joined.domain, joined.label);
         let votes = domains[domain].votes;
-        let may_vote = (votes || call.device.is_some()) && options.active_set.is_none();
-        let proposal = if may_vote { nccl::propose(context, joined, votes, call) } else { None };
-        call.may_offload = proposal.is_some();
+        let ways = (votes || call.device.is_some() || call.may_stream)
+            .then(|| Ways::of(context, (team.id(joined), joined), options.active_set, votes, call))
+            .flatten();
+        call.may_offload = ways.as_ref().is_some_and(Ways::votes);
         let group = joined.group(options.active_set, &domains[domain]);
         // SAFETY: the caller vouches for the buffers.
         let task = unsafe { domains[domain].executor.prepare(group, call, index) }?;
@@ -99,7 +100,7 @@ impl Request {
         domains[domain].users += 1;
         // A cached request must not keep a team's own domain alive.
         if domain != WORLD
-            || proposal.is_some()
+            || ways.is_some()
             || domains[domain].executor.footprint(task) > CACHED_BYTES
         {
             entry.label.clear();
@@ -114,11 +115,11 @@ impl Request {
             timeout,
             wait: None,
             callback,
-            is_special: staging.is_some() || proposal.is_some() || overlaps,
+            is_special: staging.is_some() || ways.is_some() || overlaps,
             staging,
-            proposal,
+            ways,
             overlaps,
-            stream_wait: None,
+            gate: None,
         });
         Ok(entry.hand_out())
     }
@@ -156,7 +157,7 @@ impl Request {
     }
 
     /// Whether the last run has ended, and how.
-    pub(super) fn outcome(&self) -> Option<i32> {
+    pub fn outcome(&self) -> Option<i32> {
         // Acquire: pairs with the store in `publish`.
         Some(self.status.load(Acquire)).filter(|&status| status <= OK)
     }
@@ -251,7 +252,7 @@ impl Request {
             context.set_busy(true);
             context.run_in_background(&mut state);
         }
-        state.start_reserved(self.index, input);
+        state.start_reserved(context, self.index, input);
         Ok(state)
     }
 

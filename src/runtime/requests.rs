@@ -2,15 +2,13 @@
 
 use super::cache::{CacheKey, RequestCache};
 use super::context::{Context, State};
-use super::nccl_offload::Proposal;
+use super::device::{Gate, Ways};
 use super::request::{Callback, INITIALIZED, Request, Staging};
 use super::watchdog::Wait;
 use crate::config::log::{self, Level};
-use crate::cuda::StreamWait;
 use crate::engine::TaskId;
 use crate::error::{Result, error};
 use std::ptr::NonNull;
-use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::AtomicI32;
 use std::sync::atomic::Ordering::Relaxed;
@@ -26,14 +24,13 @@ pub(super) struct Prepared {
     pub wait: Option<Wait>,
     pub callback: Option<Callback>,
     pub staging: Option<Arc<dyn Staging>>,
-    /// The vote that each run starts with.
-    pub proposal: Option<Rc<Proposal>>,
+    pub ways: Option<Ways>,
     /// Whether it is long and crosses the network, so that the progress thread may run it.
     pub overlaps: bool,
-    /// Whether it has staging or a proposal, or overlaps.
+    /// Whether it has staging or ways, or overlaps.
     pub is_special: bool,
     /// Where a stream waits for this run.
-    pub stream_wait: Option<StreamWait>,
+    pub gate: Option<Arc<Gate>>,
 }
 
 pub(super) struct Entry {

@@ -1,6 +1,7 @@
 //! A team's handle, and what its context keeps for it.
 
 use super::context::Context;
+use super::device::Routes;
 use super::domain::Domain;
 use super::lock::Lock;
 use super::oob::poll;
@@ -11,13 +12,14 @@ use crate::engine::{self, Members};
 use crate::error::{Error, Result, ensure, error};
 use crate::hash::mix;
 use crate::topo::Rank;
+use slab::Slab;
 use std::collections::HashMap;
 use std::fmt::Display;
 use std::future::Future;
 use std::pin::Pin;
 use std::ptr::NonNull;
 use std::rc::Rc;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 use std::task::Poll;
 
 /// This rank's place in a team.
@@ -62,6 +64,14 @@ impl ActiveSet {
         })
     }
 
+    pub(super) fn pair(a: Rank, b: Rank) -> Self {
+        Self { start: a.0.min(b.0), stride: a.0.abs_diff(b.0), size: 2 }
+    }
+
+    pub(super) fn size(&self) -> u32 {
+        self.size
+    }
+
     /// A team rank's rank within the set.
     pub fn rank_of(&self, rank: Rank) -> Option<Rank> {
         let offset = rank.0.checked_sub(self.start)?;
@@ -97,8 +107,24 @@ pub(super) struct Joined {
     pub all: Rc<engine::Team>,
     /// Kept, because each counts its own tags.
     pub subsets: HashMap<ActiveSet, Rc<engine::Team>>,
-    /// Made by the first call that votes.
-    pub nccl: Option<Rc<super::nccl::Route>>,
+    /// Each is made by the first call of those ranks that may need it.
+    pub routes: HashMap<Option<ActiveSet>, Arc<Routes>>,
+}
+
+/// Finds a team for as long as it has not been destroyed.
+#[derive(Clone, Copy)]
+pub(super) struct TeamId {
+    index: usize,
+    key: u64,
+}
+
+impl TeamId {
+    pub fn find(self, teams: &mut Slab<TeamEntry>) -> Result<&mut Joined> {
+        let joined = teams.get_mut(self.index).and_then(|team| team.joined.as_mut());
+        joined
+            .filter(|it| it.all.key == self.key)
+            .ok_or_else(|| error!(InvalidParam, "the team was destroyed"))
+    }
 }
 
 #[cold]
@@ -121,6 +147,10 @@ impl Joined {
             None => &self.all,
             Some(set) => self.subset(set, domain),
         }
+    }
+
+    pub fn routes(&mut self, id: TeamId, set: Option<ActiveSet>) -> Arc<Routes> {
+        self.routes.entry(set).or_insert_with(|| Arc::new(Routes::new(id, set))).clone()
     }
 
     fn subset(&mut self, set: ActiveSet, domain: &Domain) -> &Rc<engine::Team> {
@@ -150,6 +180,10 @@ impl Team {
                 "coll_init: {name}{arguments}; CL_BASIC {{{device}{route}}}, team_id {label}, rank {rank}, ucc-rs {algorithm}, req {request:p}"
             ),
         );
+    }
+
+    pub(super) fn id(&self, joined: &Joined) -> TeamId {
+        TeamId { index: self.index, key: joined.all.key }
     }
 
     /// What carries this rank's messages.
@@ -227,7 +261,9 @@ impl Team {
         let untested = unsafe { team.as_ref() }.creation.lock().is_ok();
         ensure!(untested, InvalidParam, "a team may not be destroyed from within its own test");
         let mut state = context.state.lock()?;
-        if let Some(Joined { domain, .. }) = state.teams.remove(index).joined {
+        if let Some(Joined { domain, all, subsets, .. }) = state.teams.remove(index).joined {
+            let executor = &mut state.domains[domain].executor;
+            subsets.values().chain([&all]).for_each(|ranks| executor.say_farewell(ranks));
             state.release_domain(domain);
         }
         // An unfinished creation calls the client as it is dropped.

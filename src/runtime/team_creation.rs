@@ -38,8 +38,13 @@ impl State {
         let all = self.domains[domain].team(key, me, members);
         log!(Debug, "team {} is ready: rank {me} of {}", place.label, place.size);
         self.domains[domain].users += 1;
-        self.teams[index].joined =
-            Some(Joined { domain, label: place.label, all, subsets: HashMap::new(), nccl: None });
+        self.teams[index].joined = Some(Joined {
+            domain,
+            label: place.label,
+            all,
+            subsets: HashMap::new(),
+            routes: HashMap::new(),
+        });
         place
     }
 }

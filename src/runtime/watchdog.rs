@@ -117,7 +117,15 @@ impl State {
     /// Tells the peers that the requests still running never will end.
     pub fn abandon_requests(&mut self) {
         self.fail_requests(|_, _| Some(error!(NoMessage, "its context was destroyed")));
+        // Each ends once its device and the network have let go of its memory.
+        while !self.offloads.is_empty() {
+            self.domains.iter_mut().for_each(|(_, domain)| _ = domain.executor.progress());
+            self.advance_offloads();
+            std::thread::yield_now();
+        }
         while let Some((index, result)) = self.take_ending() {
+            let record = self.requests.all[index as usize].record.as_mut();
+            record.and_then(|it| it.gate.take()).inspect(|gate| gate.open(&result));
             result.unwrap_or_else(|error| self.log_failure(index, &error));
         }
     }

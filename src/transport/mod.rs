@@ -1,13 +1,16 @@
-//! Transports move packets between peers, and know no collective's algorithm.
+//! Transports move bytes between peers, and know no collective's algorithm.
 
 mod detector;
+mod finalizers;
 mod mapping;
 pub(crate) mod nccl;
 mod router;
 pub(crate) mod shm;
 mod tagged;
 mod ucx;
+pub(crate) mod workspace;
 
+pub(crate) use finalizers::Finalizers;
 pub(crate) use router::{Remote, Router};
 pub(crate) use tagged::Tagged;
 pub use tagged::{PointToPoint, Posted};

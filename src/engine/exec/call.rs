@@ -5,6 +5,7 @@ use crate::algos::Shape;
 use crate::error::{Result, error};
 use crate::reduce::{Cpu, Datatype, Op, Reducer};
 use alloc::boxed::Box;
+use alloc::rc::Rc;
 
 /// A reduction that the client defines.
 pub(crate) trait Combine {
@@ -22,12 +23,20 @@ pub(crate) trait Combine {
     ) -> Result<()>;
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) enum Reduction {
     #[default]
     None,
     Builtin(Reducer, Datatype, Op),
-    Custom(Box<dyn Combine>),
+    Custom(Rc<dyn Combine>),
+}
+
+impl Reduction {
+    /// The datatype and the operation, if it is of a predefined type.
+    pub fn arithmetic(&self) -> Option<(Datatype, Op)> {
+        let &Self::Builtin(_, datatype, op) = self else { return None };
+        Some((datatype, op))
+    }
 }
 
 #[derive(Default)]
@@ -42,6 +51,8 @@ pub(crate) struct Call {
     pub device: Option<Box<DeviceBuffers>>,
     /// Whether the ranks may [agree](super::Executor::start_agreement) to have it served otherwise.
     pub may_offload: bool,
+    /// Whether it is on CUDA memory, by its buffers or its client's word, and is matched in order.
+    pub may_stream: bool,
 }
 
 impl Call {

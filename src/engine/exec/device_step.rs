@@ -1,8 +1,9 @@
 //! Steps that touch a device: their work is enqueued, and they go on when its event has passed.
 //!
-//! Each end of a message chooses by its own memory alone. A long one is offered with an IPC handle
-//! within a node, and given to the network between nodes if that serves device memory. Any other
-//! goes through a pinned bounce buffer, as a host message.
+//! Each end of a message chooses by its own memory alone. Within a node, a long one is copied to a
+//! bounce buffer on the device, whose IPC handle is offered: no peer ever maps the client's memory.
+//! Between nodes it is given to the network, if that serves device memory. Any other goes through a
+//! pinned bounce buffer, as a host message.
 //!
 //! What no kernel can do, the host does between a download and an upload: a type that the device
 //! lacks, a client's own reduction, misaligned elements, or operands in plain host memory.
@@ -47,6 +48,8 @@ pub(super) enum Then {
     End(Option<Epoch>),
     /// The inputs have reached the host.
     Compute(Work),
+    /// The message is in device memory that a peer may map.
+    Offer(Pointer),
     /// The message has reached the host, and its receiver may have `asked` for it.
     Send { data: Pointer, asked: bool },
 }
@@ -119,16 +122,15 @@ impl<'a, T: Transport> DeviceStep<'a, T> {
 
     fn send(mut self) -> Result<Status> {
         let (message, span, staging) = (self.message(), self.span(), self.staging);
-        let (data, team) = (staging.locate(span)?, &staging.segment.task.team);
-        let transport = &mut self.p2p.transport;
+        let (data, transport) = (staging.locate(span)?, &mut self.p2p.transport);
+        if transport.epoch(message.peer).is_some() && staging.device().would_export(span.len) {
+            return match span.buffer {
+                Buffer::Scratch => self.offer(data),
+                _ => self.stage_out(Memory::Device).map(|copy| self.wait(Then::Offer(copy))),
+            };
+        }
         if !staging.is_ready(span) {
             return self.download(false);
-        }
-        if transport.epoch(message.peer).is_some()
-            && let Some(epoch) = transport.epoch(team.members.peer(team.me))
-            && let Some(handle) = staging.device().export(data.at, span.len)
-        {
-            return Ok(self.p2p.send_rts(message, Handle::Ipc(epoch, handle), None));
         }
         let is_elsewhere = staging.buffers.straddles && span.buffer == Buffer::Src;
         let usage = Usage { is_reduced: false, is_on_device: true };
@@ -141,12 +143,27 @@ impl<'a, T: Transport> DeviceStep<'a, T> {
 
     /// Sends by way of pinned memory. The receiver may have `asked` for that with a CTS.
     pub fn download(&mut self, asked: bool) -> Result<Status> {
-        let (staging, span) = (self.staging, self.span());
-        let data = match staging.segment.steps[self.id.index as usize].sharing {
-            Sharing::None => staging.download(staging.locate(span)?, span.len),
-            _ => staging.download_shared(span),
-        }?;
+        let data = self.stage_out(Memory::Pinned)?;
         Ok(self.wait(Then::Send { data, asked }))
+    }
+
+    fn offer(&mut self, data: Pointer) -> Result<Status> {
+        let (team, device) = (&self.staging.segment.task.team, self.staging.device());
+        match self.p2p.transport.epoch(team.members.peer(team.me)).zip(device.export(data.at)) {
+            Some((epoch, it)) => {
+                Ok(self.p2p.send_rts(self.message(), Handle::Ipc(epoch, it), None))
+            }
+            None => self.download(false),
+        }
+    }
+
+    /// Where the message of a send is after the next event.
+    fn stage_out(&self, memory: Memory) -> Result<Pointer> {
+        let (staging, span) = (self.staging, self.span());
+        match staging.segment.steps[self.id.index as usize].sharing {
+            Sharing::None => staging.copy_to(memory, staging.locate(span)?, span.len),
+            _ => staging.copy_shared(memory, span),
+        }
     }
 
     /// Makes a bounce buffer the place where the message of a receive arrives.
@@ -216,6 +233,7 @@ impl<'a, T: Transport> DeviceStep<'a, T> {
             match then {
                 Then::End(None) => Status::Done,
                 Then::End(Some(epoch)) => self.p2p.end_read(self.message(), epoch),
+                Then::Offer(data) => self.offer(data)?,
                 Then::Compute(work) => self.compute(work)?,
                 Then::Send { data, asked: true } => {
                     self.p2p.send_data(self.message(), data.as_host())

@@ -76,14 +76,17 @@ impl<T: Transport> Executor<T> {
 
     /// The tasks that wait for a peer that has died or given up, or in a call that ranks disagree on.
     pub(super) fn hopeless(&self) -> Vec<Failure> {
-        self.waits().filter_map(|(task, peer)| self.judge(task, peer)).collect()
+        let waits = self.waits().chain(self.watches());
+        waits.filter_map(|(task, peer)| self.judge(task, peer)).collect()
     }
 
     fn judge(&self, id: TaskId, peer: Peer) -> Option<Failure> {
         let (task, failures) = (&self.tasks[id], &self.runner.p2p.failures);
         let mut aborts =
             failures.aborts(task.call).iter().chain(failures.aborts(task.team.all_calls()));
-        let abort = aborts.find(|abort| abort.by == peer || abort.is_disagreement());
+        // A stream does not tell whom it waits for.
+        let by_any = task.on_stream.is_some();
+        let abort = aborts.find(|abort| by_any || abort.by == peer || abort.is_disagreement());
         let dead = abort.map_or(self.runner.p2p.is_dead(peer).then_some(peer), |abort| abort.dead);
         let error = match (dead, abort) {
             (Some(dead), _) => {
@@ -100,9 +103,9 @@ impl<T: Transport> Executor<T> {
         Some(Failure { task: id, error, dead })
     }
 
-    /// The tasks for which a peer has sent a message of another call, that no receive will meet.
-    pub(super) fn contradicted(&self) -> Vec<Failure> {
-        let running = self.tasks.iter().filter(|(_, task)| task.is_running());
+    /// The tasks that one of these packets, which no receive has met, describes as another call.
+    pub(super) fn contradicted(&self, sent: impl Iterator<Item = (Peer, Header)>) -> Vec<Failure> {
+        let running = self.tasks.iter().filter(|(_, task)| task.is_listening());
         let running: BTreeMap<u64, TaskId> = running.map(|(id, task)| (task.call.0, id)).collect();
         let check = |(from, Header { call, signature: theirs, .. })| {
             let &id = running.get(&call.0)?;
@@ -110,7 +113,7 @@ impl<T: Transport> Executor<T> {
             let rank = signature.contradicts(theirs).then(|| team.name_of(from))?;
             Some(Failure { task: id, error: disagreement(*signature, &rank, theirs), dead: None })
         };
-        self.runner.p2p.unexpected().filter_map(check).collect()
+        sent.filter_map(check).collect()
     }
 
     /// Whom each waiting task waits for, in words.
@@ -127,7 +130,9 @@ impl<T: Transport> Executor<T> {
             names.extend((waits.len() > NAMED).then(|| format!("{} more", waits.len() - NAMED)));
             (waits[0].0, names.join(", "))
         };
-        waits.chunk_by(|a, b| a.0 == b.0).map(describe).collect()
+        let on_streams = self.tasks.iter().filter(|(_, task)| task.on_stream.is_some());
+        let unknown = on_streams.map(|(id, _)| (id, "its stream, or that of a peer".into()));
+        unknown.chain(waits.chunk_by(|a, b| a.0 == b.0).map(describe)).collect()
     }
 
     /// A peer's rank in a task's team, and its host.

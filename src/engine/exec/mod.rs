@@ -6,6 +6,8 @@
 mod call;
 mod device_step;
 mod diagnosis;
+mod offload;
+mod operands;
 mod runner;
 mod segment;
 mod staging;
@@ -13,16 +15,18 @@ mod task;
 mod team;
 
 pub(crate) use call::{Call, Combine, Reduction};
+pub(crate) use offload::Relay;
+pub(crate) use operands::Operands;
 pub(crate) use staging::DeviceBuffers;
-pub(crate) use task::TaskId;
+pub(crate) use task::{ENVELOPE, TaskId};
 pub(crate) use team::{Members, Occurrences, Team};
 
 use super::device::DeviceEvent;
 use super::p2p::{Event, P2p, Status};
 use super::transport::{Peer, Transport};
-use crate::algos::{Kind, Plan, Planner, Shape};
-use crate::error::{Error, Result, ensure};
-use crate::reduce::{Cpu, Datatype, Op};
+use crate::algos::{Plan, Planner, Shape};
+use crate::error::{Error, Result};
+use crate::reduce::Cpu;
 use alloc::boxed::Box;
 use alloc::format;
 use alloc::rc::Rc;
@@ -33,7 +37,7 @@ use device_step::DeviceStep;
 use diagnosis::Failure;
 use runner::Runner;
 use segment::Segment;
-use task::{AGREEMENTS, Owner, State, StepId, Task, Tasks};
+use task::{Owner, State, StepId, Task, Tasks};
 
 /// The turns that peers get in one progress call, if every turn moves something.
 const TURNS: u32 = 64;
@@ -94,12 +98,16 @@ impl<T: Transport> Executor<T> {
         let mut task = self.tasks.plan(&self.planner, team, call)?;
         task.non_temporal = task.plan.segments() > 1
             && task::result_len(&call.shape, team) >= self.non_temporal_from;
-        if self.checks_calls {
-            let barrier = Shape { element: 1, ..Shape::default() };
-            task.check = Some(Box::new(self.planner.plan(&team.map, team.me, &barrier, None)));
-        }
+        task.check = self.check_for(team);
         (task.sequence, task.owner) = (team.sequence(call.tag), Owner::Caller(owner));
         Ok(self.tasks.insert(task))
+    }
+
+    /// The barrier in which ranks compare their calls, if they do.
+    #[inline(always)]
+    fn check_for(&self, team: &Team) -> Option<Box<Plan>> {
+        let barrier = || Shape { element: 1, ..Shape::default() };
+        self.checks_calls.then(|| Box::new(self.planner.plan(&team.map, team.me, &barrier(), None)))
     }
 
     /// Makes an idle task with no tag the team's next call, on other buffers.
@@ -151,46 +159,6 @@ impl<T: Transport> Executor<T> {
         }
     }
 
-    /// Leaves a reserved run to its owner, until that [ends it](Self::end_offload).
-    pub fn offload(&mut self, id: TaskId) {
-        self.tasks[id].state = State::Offloaded;
-    }
-
-    /// Ends an offloaded run if it was `served` or has failed, and otherwise starts its schedule.
-    pub fn end_offload(&mut self, id: TaskId, served: Result<bool>) {
-        self.fail_each(served.clone().err().map(|error| (id, error)));
-        match self.tasks[id].error {
-            None if served == Ok(false) => self.start_reserved(id),
-            _ => self.runner.finish(&mut self.tasks[id]),
-        }
-    }
-
-    /// Starts to add up `words` over all ranks of an offloaded run, as its agreement number `turn`.
-    /// The messages bear the run's name and signature, so it fails whenever the run would.
-    ///
-    /// # Safety
-    ///
-    /// The words are left alone until the new task has a [result](Self::result_of).
-    pub unsafe fn start_agreement(
-        &mut self,
-        of: TaskId,
-        turn: u32,
-        words: *mut [u64],
-    ) -> Result<TaskId> {
-        let (team, bytes) = (self.tasks[of].team.clone(), words.len() * size_of::<u64>());
-        let shape =
-            Shape { kind: Kind::Allreduce, in_place: true, element: 8, bytes, ..Shape::default() };
-        let mut call = Call { shape, dst: words.cast(), may_offload: true, ..Call::default() };
-        call.reduce_with(self.runner.p2p.cpu, Datatype::Uint64, Op::Sum)?;
-        let mut task = self.tasks.plan(&self.planner, &team, &mut call)?;
-        ensure!(task.plan.segments() == 1, NoResource, "{bytes} bytes do not fit an agreement");
-        (task.call, task.signature) = (self.tasks[of].call, self.tasks[of].signature);
-        (task.first_segment, task.owner) = (AGREEMENTS + turn % 2, Owner::Task(of));
-        let id = self.tasks.insert(task);
-        self.start_reserved(id);
-        Ok(id)
-    }
-
     // Progress
 
     /// Does all that can be done without waiting, within a budget, and says whether that was anything.
@@ -236,11 +204,11 @@ impl<T: Transport> Executor<T> {
             };
             let id = StepId::from(token);
             let task = &mut self.tasks[id.task];
-            if task.device.is_some() {
+            if !task.is_running() {
+                task.on_stream.iter_mut().for_each(|it| it.relayed.push(id.index));
+            } else if task.device.is_some() {
                 self.continue_on_device(id, |mut step| step.after(Status::Done));
-            } else if task.is_running()
-                && let Err(error) = self.runner.resume(task, id)
-            {
+            } else if let Err(error) = self.runner.resume(task, id) {
                 self.fail(id.task, error);
             }
         }
@@ -264,9 +232,10 @@ impl<T: Transport> Executor<T> {
             }
             Event::Lost(call, error) => {
                 let lost =
-                    self.tasks.iter().find(|(_, task)| task.is_running() && task.call == call);
+                    self.tasks.iter().find(|(_, task)| task.is_listening() && task.call == call);
                 self.fail_each(lost.map(|(id, _)| (id, error)));
             }
+            Event::Probe(probe) => self.end_failed(self.contradicted([*probe].into_iter())),
         }
     }
 
@@ -323,22 +292,22 @@ impl<T: Transport> Executor<T> {
     /// After a long wait: finds the peers that are gone, and those that made another call.
     #[cold]
     pub fn investigate(&mut self) {
-        self.runner.p2p.probe_peers();
+        let neighbours = self.probe_for_streams();
+        self.runner.p2p.probe_peers(neighbours);
         for _ in 0..self.runner.p2p.peers().min(INVESTIGATED) {
             self.runner.p2p.read_all(Peer(self.next_investigated));
             self.next_investigated = (self.next_investigated + 1) % self.runner.p2p.peers();
         }
         self.handle_events();
-        self.end_failed(self.contradicted());
+        self.end_failed(self.contradicted(self.runner.p2p.unexpected()));
         self.poll_all();
     }
 
     /// Progress for a thread that is not the client's. Only the transport moves unless `tasks_too`,
     /// or if a task needs a device or the client's code.
     pub fn progress_in_background(&mut self, tasks_too: bool) -> bool {
-        let is_plain = |(_, task): (_, &Task)| task.is_plain() || task.state == State::Idle;
         let moved = self.runner.p2p.progress_transport();
-        if !tasks_too || !self.tasks.iter().all(is_plain) {
+        if !tasks_too || !self.is_plain() {
             return moved;
         }
         let moved = moved | self.turn(false);
@@ -386,7 +355,7 @@ impl<T: Transport> Executor<T> {
         if any {
             self.runner.device_waits.retain(|(id, ..)| self.tasks[id.task].is_running());
             self.runner.p2p.purge();
-            aborts.into_iter().for_each(|(peer, abort)| self.runner.p2p.send_abort(peer, abort));
+            aborts.into_iter().for_each(|(peer, abort)| self.runner.p2p.send_notice(peer, abort));
             self.poll_draining();
         }
     }
@@ -421,6 +390,12 @@ impl<T: Transport> Executor<T> {
             || !self.draining.is_empty()
     }
 
+    /// Whether progress would call neither a device nor the client.
+    pub fn is_plain(&self) -> bool {
+        let moves = |task: &Task| task.is_running() || task.state == State::Draining;
+        self.tasks.iter().all(|(_, task)| task.is_plain() || !moves(task))
+    }
+
     /// Whether an abort has found no room, so that a peer depends on this rank's progress.
     pub fn owes_aborts(&self) -> bool {
         self.runner.p2p.owes_aborts()
@@ -444,17 +419,6 @@ impl<T: Transport> Executor<T> {
             && self.runner.finished.pop_front().is_some()
     }
 
-    /// The result of an [agreement](Self::start_agreement) that has ended.
-    pub fn result_of(&self, id: TaskId) -> Option<Result<()>> {
-        let Task { state, error, .. } = &self.tasks[id];
-        (*state == State::Idle).then(|| error.clone().map_or(Ok(()), Err))
-    }
-
-    /// Why an offloaded run has failed, if it has.
-    pub fn failure_of(&self, id: TaskId) -> Option<Error> {
-        self.tasks[id].error.clone()
-    }
-
     /// Whether a run has started, and has neither ended nor failed.
     pub fn is_running(&self, id: TaskId) -> bool {
         self.tasks[id].can_fail() && self.tasks[id].state != State::Reserved
@@ -467,18 +431,12 @@ impl<T: Transport> Executor<T> {
         plan.footprint() + of_slots.sum::<usize>()
     }
 
-    /// Grows a device's pools to what a run of the task takes.
-    pub fn stock_pools(&self, id: TaskId) -> Result<()> {
-        let task = &self.tasks[id];
-        task.device.as_ref().map_or(Ok(()), |buffers| buffers.stock_pools(task))
-    }
-
     /// The call and this rank's place in it, for a log.
     pub fn describe(&self, id: TaskId) -> String {
         format!("{} on rank {}", self.tasks[id].signature, self.tasks[id].team.me)
     }
 
-    pub fn team_of(&self, id: TaskId) -> &Team {
+    pub fn team_of(&self, id: TaskId) -> &Rc<Team> {
         &self.tasks[id].team
     }
 

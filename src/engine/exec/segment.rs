@@ -2,7 +2,7 @@
 
 use super::call::Reduction;
 use super::task::{CHECK, StepId, Task};
-use crate::algos::{Action, Buffer, Kind, Operand, Sharing, Span, Step};
+use crate::algos::{Action, Buffer, Operand, Sharing, Span, Step};
 use crate::engine::p2p::{Message, P2p, Sink, SinkOp, Status};
 use crate::engine::transport::{Generation, Transport};
 use crate::engine::wire::Header;
@@ -39,24 +39,12 @@ impl<'a> Segment<'a> {
     #[inline(always)]
     pub fn message(&self, id: StepId, step: &Step, other: Rank, len: usize) -> Message {
         let (task, mut signature) = (self.task, self.task.signature);
-        if task.is_pairwise {
-            signature.bytes = self.transfer_len(step, other) as u64;
+        if task.is_pairwise && self.number != CHECK {
+            signature = task.signature_with(other, step.action.is_send());
         }
         // Segments keep messages under 4 GiB.
         let header = Header::new(task.call, signature, self.number, step.ordinal, len as u32);
         Message { peer: task.team.members.peer(other), header, token: id.into() }
-    }
-
-    /// The whole length, over all segments, of what a pairwise step moves a part of.
-    fn transfer_len(&self, step: &Step, other: Rank) -> usize {
-        if self.number == CHECK {
-            return 0;
-        }
-        let shape = self.task.plan.shape();
-        let sends = matches!(step.action, Action::Send { .. });
-        let from_src = sends && !(shape.in_place && shape.kind == Kind::Alltoallv);
-        let blocks = if from_src { &shape.src_blocks } else { &shape.dst_blocks };
-        blocks.get(other.index()).map_or(shape.bytes, |block| block.len)
     }
 
     /// Starts a step on host memory. Sends that share their data get a new `generation` together.

@@ -1,8 +1,6 @@
 //! Where the spans of a task on a device lie, and the memory that its rounds hold meanwhile.
 
-use super::call::Reduction;
 use super::segment::Segment;
-use super::task::Task;
 use crate::algos::{Buffer, PIPELINE_DEPTH, Span};
 use crate::engine::device::{Device, Lease, Memory};
 use crate::engine::wire::CallId;
@@ -44,7 +42,7 @@ struct Held {
     leases: Vec<Lease>,
     /// By step: the bounce buffer in which the message of a receive arrives.
     arrivals: Vec<Option<Pointer>>,
-    /// The last download of sends that share their data.
+    /// The last copy for sends that share their data.
     shared: Option<(Span, Pointer)>,
     scratch: Option<Lease>,
 }
@@ -74,19 +72,13 @@ impl DeviceBuffers {
         self.device.clone()
     }
 
-    /// Grows the device's pools to what a run takes if it is alone and stages every message.
-    pub(super) fn stock_pools(&self, task: &Task) -> Result<()> {
-        let (schedule, slots) = (task.plan.first(), PIPELINE_DEPTH.min(task.plan.segments() as _));
-        let take = |memory, lengths: &mut dyn Iterator<Item = usize>| -> Result<Vec<Lease>> {
-            let each_slot = lengths.flat_map(|len| core::iter::repeat_n(len, slots));
-            each_slot.filter(|&len| len > 0).map(|len| self.device.lease(memory, len)).collect()
-        };
-        take(Memory::Device, &mut [schedule.scratch_len()].into_iter())?;
-        for round in schedule.steps().chunk_by(|_, next| !next.begins_round) {
-            let messages = round.iter().filter_map(|step| step.action.message());
-            take(Memory::Pinned, &mut messages.map(|(_, span)| span.len))?;
-        }
-        Ok(())
+    pub(super) fn sides(&self) -> [bool; 2] {
+        [self.src, self.dst]
+    }
+
+    /// For a task whose plan changes.
+    pub(super) fn release_scratch(&self) {
+        self.slots.iter().for_each(|slot| slot.borrow_mut().scratch = None);
     }
 }
 
@@ -131,7 +123,7 @@ impl<'a> Staging<'a> {
 
     /// The datatype and the operation, if the device can reduce them.
     pub fn kernel(self) -> Option<(Datatype, Op)> {
-        let Reduction::Builtin(_, datatype, op) = self.segment.task.reduction else { return None };
+        let (datatype, op) = self.segment.task.reduction.arithmetic()?;
         (!self.buffers.straddles && self.device().computes(datatype, op)).then_some((datatype, op))
     }
 
@@ -212,23 +204,25 @@ impl<'a> Staging<'a> {
         Ok(Pointer { at: self.hold(lease) + skew, memory: Some(memory) })
     }
 
-    /// As [`Self::download`], but only once for the sends of a round that share a span.
-    pub fn download_shared(self, span: Span) -> Result<Pointer> {
-        let known = self.held().shared.filter(|(downloaded, _)| *downloaded == span);
-        let data =
-            known.map_or_else(|| self.download(self.locate(span)?, span.len), |it| Ok(it.1))?;
+    /// As [`Self::copy_to`], but only once for the sends of a round that share a span.
+    pub fn copy_shared(self, memory: Memory, span: Span) -> Result<Pointer> {
+        let known = self.held().shared.filter(|it| it.0 == span && it.1.memory == Some(memory));
+        let copy = || self.copy_to(memory, self.locate(span)?, span.len);
+        let data = known.map_or_else(copy, |it| Ok(it.1))?;
         self.held().shared = Some((span, data));
         Ok(data)
     }
 
     /// Where the host can read `data` after the next event.
     pub fn download(self, data: Pointer, bytes: usize) -> Result<Pointer> {
-        if !data.is_on_device() {
-            return Ok(data);
-        }
-        let pinned = self.bounce(Memory::Pinned, bytes, 0)?;
+        if data.is_on_device() { self.copy_to(Memory::Pinned, data, bytes) } else { Ok(data) }
+    }
+
+    /// Enqueues a copy of device memory to a bounce buffer.
+    pub fn copy_to(self, memory: Memory, data: Pointer, bytes: usize) -> Result<Pointer> {
+        let bounce = self.bounce(memory, bytes, 0)?;
         // SAFETY: `data` is a span of the step or held by its round, which ends only after an event.
-        unsafe { self.device().copy(pinned.at, data.at, bytes) }?;
-        Ok(pinned)
+        unsafe { self.device().copy(bounce.at, data.at, bytes) }?;
+        Ok(bounce)
     }
 }

@@ -1,6 +1,7 @@
 //! A prepared collective: its plan, its buffers, its state, and the segments that it has in flight.
 
 use super::call::{Call, Reduction};
+use super::offload::OnStream;
 use super::staging::DeviceBuffers;
 use super::team::{Sequence, Team};
 use crate::algos::{Kind, PIPELINE_DEPTH, Plan, Planner, Schedule, Shape, Step};
@@ -10,6 +11,7 @@ use crate::engine::p2p::Token;
 use crate::engine::transport::Peer;
 use crate::engine::wire::{CallId, Signature};
 use crate::error::{Error, Result};
+use crate::topo::Rank;
 use alloc::boxed::Box;
 use alloc::rc::Rc;
 use alloc::vec::Vec;
@@ -19,6 +21,8 @@ use core::mem::take;
 pub(super) const CHECK: u32 = u32::MAX;
 /// The first of two segment numbers that agreements take in turn. No rank can be two ahead.
 pub(super) const AGREEMENTS: u32 = CHECK - 2;
+/// The segment number of an empty message that only shows a peer its sender's signature.
+pub(crate) const ENVELOPE: u32 = AGREEMENTS - 1;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct TaskId(pub(super) u32);
@@ -74,7 +78,7 @@ pub(super) enum State {
 pub(super) enum Owner {
     /// The caller's name for the task, under which the end of each run is reported.
     Caller(u32),
-    /// The offloaded task whose agreement this is.
+    /// The offloaded task that this one works for.
     Task(TaskId),
 }
 
@@ -124,17 +128,22 @@ pub(super) struct Task {
     pub is_pairwise: bool,
     /// Whether ranks that its schedule does not name may wait for it.
     pub may_offload: bool,
+    /// Whether its plan is the one for devices.
+    pub has_device_plan: bool,
+    /// Set while it is offloaded to a stream.
+    pub on_stream: Option<Box<OnStream>>,
 }
 
 /// What all ranks must agree on, for a call that has been planned.
 fn signature_of(call: &Call, plan: &Plan) -> Signature {
     let Shape { kind, root, bytes, .. } = call.shape;
-    let reduction = match call.reduction {
-        Reduction::Builtin(_, datatype, op) => Some((datatype, op)),
-        _ => None,
-    };
     let bytes = if kind.is_pairwise() { 0 } else { bytes };
-    Signature::new(kind, plan.algorithm_number(), root, bytes, reduction)
+    Signature::new(kind, plan.algorithm_number(), root, bytes, call.reduction.arithmetic())
+}
+
+pub(super) fn fit_scratch(slots: &mut [PipelineSlot], plan: &Plan) -> Result<()> {
+    let mut used = slots.iter_mut().take(plan.segments() as usize);
+    used.try_for_each(|slot| slot.scratch.fit(plan.first().scratch_len()))
 }
 
 /// The bytes that a call leaves in this rank's destination, at most.
@@ -156,6 +165,24 @@ impl Task {
 
     pub fn can_fail(&self) -> bool {
         self.state != State::Idle && self.error.is_none()
+    }
+
+    /// Whether it has started, and may hear from its peers.
+    pub fn is_listening(&self) -> bool {
+        self.is_running() || self.state == State::Offloaded
+    }
+
+    /// Its signature on a message to or from `other`. That of a pairwise call has the whole length
+    /// of what passes between the two in that direction.
+    #[inline(always)]
+    pub fn signature_with(&self, other: Rank, sends: bool) -> Signature {
+        let (mut signature, shape) = (self.signature, self.plan.shape());
+        if self.is_pairwise {
+            let from_src = sends && !(shape.in_place && shape.kind == Kind::Alltoallv);
+            let blocks = if from_src { &shape.src_blocks } else { &shape.dst_blocks };
+            signature.bytes = blocks.get(other.index()).map_or(shape.bytes, |it| it.len) as u64;
+        }
+        signature
     }
 
     /// Whether it involves neither a device nor the client's code.
@@ -231,8 +258,7 @@ impl Tasks {
         let spent = freed.as_mut().map(|task| &mut task.plan);
         let plan = planner.plan(&team.map, team.me, &call.shape, spent);
         let mut slots = freed.as_mut().map(|task| take(&mut task.slots)).unwrap_or_default();
-        let mut used = slots.iter_mut().take(plan.segments() as usize);
-        used.try_for_each(|slot| slot.scratch.fit(plan.first().scratch_len()))?;
+        fit_scratch(&mut slots, &plan)?;
         let task = Task {
             state: State::Idle,
             error: None,
@@ -241,6 +267,8 @@ impl Tasks {
             non_temporal: false,
             is_pairwise: call.shape.kind.is_pairwise(),
             may_offload: call.may_offload,
+            has_device_plan: false,
+            on_stream: None,
             plan,
             check: None,
             src: call.src,

@@ -3,8 +3,9 @@
 use crate::engine::transport::Peer;
 use crate::engine::wire::CallId;
 use crate::hash::{GOLDEN, mix};
-use crate::topo::{Rank, RankMap};
+use crate::topo::{Level, Position, Rank, RankMap};
 use alloc::boxed::Box;
+use alloc::collections::BTreeSet;
 use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
@@ -100,16 +101,34 @@ pub(crate) struct Team {
     pub members: Members,
     pub map: RankMap,
     inits: Cell<u64>,
+    /// The calls that this rank has given to streams, and those of them that have ended.
+    pub(super) streamed: Cell<(u32, u32)>,
     tags: RefCell<Occurrences>,
 }
 
 impl Team {
     pub fn new(key: u64, me: Rank, members: Members, map: RankMap) -> Self {
-        Self { key, me, members, map, inits: Cell::new(0), tags: RefCell::default() }
+        let (inits, streamed, tags) = Default::default();
+        Self { key, me, members, map, inits, streamed, tags }
     }
 
     pub fn size(&self) -> u32 {
         self.members.len()
+    }
+
+    /// The ranks of this one's node, itself among them, in ring order.
+    pub fn node(&self) -> impl Iterator<Item = Rank> {
+        let nodes = self.map.groups(Level::Host);
+        let run = nodes.run(nodes.group_of(self.map.position(self.me)));
+        (run.first.0..run.first.0 + run.len).map(|at| self.map.rank(Position(at)))
+    }
+
+    /// The others of its node, and those before and after it in the ring. It is theirs in turn.
+    pub(super) fn neighbours(&self) -> Vec<Peer> {
+        let (at, size) = (self.map.position(self.me).0, self.size());
+        let beside = [at + 1, at + size - 1].map(|at| self.map.rank(Position(at % size)));
+        let ranks = self.node().chain(beside).filter(|&rank| rank != self.me);
+        Vec::from_iter(ranks.map(|rank| self.members.peer(rank)).collect::<BTreeSet<_>>())
     }
 
     /// A peer as the team's callers know it.
@@ -134,6 +153,11 @@ impl Team {
     /// Stands for all calls of the team, and is the name of none.
     pub(super) fn all_calls(&self) -> CallId {
         CallId(mix(self.key, u64::MAX))
+    }
+
+    /// The name of the [pairing](super::Executor::start_pairing) of a team of two.
+    pub(super) fn pairing(&self) -> CallId {
+        CallId(mix(self.key, u64::MAX - 1))
     }
 
     /// Names a request's next run.

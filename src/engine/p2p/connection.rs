@@ -103,7 +103,7 @@ impl Connection {
         self.posted.retain(|call| !has_failed(call));
         self.unflushed.retain(|&(call, _)| !has_failed(call));
         self.queue.retain(|Outgoing { header, .. }| {
-            let stays = header.is(PacketKind::Abort) || !has_failed(header.call);
+            let stays = header.is_notice() || !has_failed(header.call);
             if !stays && header.is(PacketKind::Eager) {
                 self.credit.refund(header.rest);
             }

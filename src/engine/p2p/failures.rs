@@ -1,4 +1,4 @@
-//! The calls that this rank or its peers have given up.
+//! The calls that this rank or its peers have given up, and the teams that peers have left.
 
 use crate::engine::transport::Peer;
 use crate::engine::wire::{CallId, Header, PacketKind, Signature};
@@ -8,6 +8,8 @@ use alloc::vec::Vec;
 
 /// How many of its own failed calls a rank remembers. Late messages of older ones stay unexpected.
 const MEMORY: usize = 1 << 16;
+/// How many farewells it remembers. Only the last of a peer that has since gone can matter.
+const FAREWELLS: usize = 1 << 12;
 
 /// A rank's word that it has given up a call, or all calls of a team.
 #[derive(Clone, Copy)]
@@ -44,6 +46,8 @@ pub(in crate::engine) struct Failures {
     oldest_first: VecDeque<CallId>,
     /// Kept until the call fails here too, however far behind this rank is.
     aborts: BTreeMap<u64, Vec<Abort>>,
+    /// Who has left which team, after how many calls on streams.
+    farewells: VecDeque<(Peer, CallId, u32)>,
     /// Whether anything has ever failed, or any peer has died.
     pub any: bool,
 }
@@ -77,6 +81,17 @@ impl Failures {
 
     pub fn take_aborts(&mut self, call: CallId) -> Vec<Abort> {
         self.aborts.remove(&call.0).unwrap_or_default()
+    }
+
+    pub(super) fn note_farewell(&mut self, peer: Peer, team: CallId, calls: u32) {
+        self.farewells.truncate(FAREWELLS - 1);
+        self.farewells.push_front((peer, team, calls));
+    }
+
+    /// Whether a peer has left a team in good order, after at least so many calls on streams.
+    pub fn has_left_after(&self, peer: Peer, team: CallId, calls: u32) -> bool {
+        let mut said = self.farewells.iter().filter(|it| (it.0, it.1) == (peer, team));
+        said.any(|&(.., done)| done.wrapping_sub(calls) as i32 >= 0)
     }
 
     pub(super) fn note(&mut self, call: CallId, abort: Abort) {

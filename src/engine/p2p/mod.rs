@@ -81,6 +81,8 @@ pub(super) enum Event {
     Mismatch(Box<(Message, Header)>),
     /// A message of the call cannot be had, whether or not the call has started.
     Lost(CallId, Error),
+    /// A peer has long waited in this call.
+    Probe(Box<(Peer, Header)>),
 }
 
 pub(super) struct P2p<T> {
@@ -578,6 +580,8 @@ impl<T: Transport> P2p<T> {
                     self.drop_unexpected(rts);
                 }
             }
+            Some(PacketKind::Probe) => self.events.push(Event::Probe(Box::new((from, *theirs)))),
+            Some(PacketKind::Farewell) => self.failures.note_farewell(from, call, theirs.rest),
             _ => _ = self.lose(call, error!(Io, "peer {from} sent a packet of an unknown kind")),
         }
     }
@@ -664,27 +668,27 @@ impl<T: Transport> P2p<T> {
         self.transfers.posted.values().any(|transfer| { transfer.message.header.call } == call)
     }
 
-    /// It passes the queue, as it may be this rank's last word.
-    pub fn send_abort(&mut self, to: Peer, abort: Header) {
+    /// Sends an abort or a farewell. It passes the queue, as it may be this rank's last word.
+    pub fn send_notice(&mut self, to: Peer, notice: Header) {
         let is_dead = self.is_dead(to);
-        if !is_dead && self.transport.try_send(to, &abort, &[], None).is_none() {
-            self.connections.activate(to).queue.push_front(Outgoing::control(abort, None));
+        if !is_dead && self.transport.try_send(to, &notice, &[], None).is_none() {
+            self.connections.activate(to).queue.push_front(Outgoing::control(notice, None));
         }
     }
 
     /// Whether an abort has yet to find room.
     pub fn owes_aborts(&self) -> bool {
         let mut fronts = self.connections.iter_active().filter_map(|(_, it)| it.queue.front());
-        fronts.any(|next| next.header.is(PacketKind::Abort))
+        fronts.any(|next| next.header.is_notice())
     }
 
     pub fn is_dead(&self, peer: Peer) -> bool {
         self.connections.find(peer).is_some_and(|connection| connection.is_dead)
     }
 
-    /// Asks whether the peers that are waited for still live.
-    pub fn probe_peers(&mut self) {
-        let mut peers = self.connections.active.clone();
+    /// Asks whether these peers, and all that an operation waits for, still live.
+    pub fn probe_peers(&mut self, mut peers: Vec<Peer>) {
+        peers.extend(&self.connections.active);
         peers.extend(self.transfers.posted.values().map(|transfer| transfer.message.peer));
         peers.sort_unstable();
         peers.dedup();
@@ -694,7 +698,7 @@ impl<T: Transport> P2p<T> {
                 self.failures.any = true;
                 let connection = self.connections.get(peer);
                 connection.is_dead = true;
-                connection.queue.retain(|outgoing| !outgoing.header.is(PacketKind::Abort));
+                connection.queue.retain(|outgoing| !outgoing.header.is_notice());
                 // It may have left because our last message arrived, which ends that send.
                 connection.flush(&mut self.transport, peer, &mut self.events);
             }

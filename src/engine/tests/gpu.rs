@@ -148,8 +148,13 @@ impl Device for Gpu {
         Some(Box::new(()))
     }
 
-    fn export(&self, data: usize, _: usize) -> Option<IpcHandle> {
-        self.rng.borrow_mut().bool().then(|| core::array::from_fn(|at| data.to_ne_bytes()[at % 8]))
+    fn would_export(&self, _: usize) -> bool {
+        self.rng.borrow_mut().bool()
+    }
+
+    fn export(&self, data: usize) -> Option<IpcHandle> {
+        (self.rng.borrow_mut().u8(..8) > 0)
+            .then(|| core::array::from_fn(|at| data.to_ne_bytes()[at % 8]))
     }
 
     fn attach(&self, handle: &IpcHandle, _: usize) -> Option<Lease> {

@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::hash::mix;
 use crate::reduce::{Cpu, Datatype, Op};
 use crate::topo::Rank;
-use alloc::boxed::Box;
+use alloc::rc::Rc;
 use alloc::vec::Vec;
 use fastrand::Rng;
 
@@ -221,7 +221,7 @@ impl Job {
         let mut call = Call { shape, src, dst, tag: self.tag, ..Call::default() };
         match self.arithmetic {
             _ if !self.kind.reduces() => {}
-            Arithmetic::Custom(size) => call.reduction = Reduction::Custom(Box::new(Custom(size))),
+            Arithmetic::Custom(size) => call.reduction = Reduction::Custom(Rc::new(Custom(size))),
             Arithmetic::Sum32 => {
                 call.reduce_with(Cpu::PORTABLE, Datatype::Uint32, Op::Sum).unwrap()
             }

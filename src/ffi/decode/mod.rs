@@ -127,6 +127,18 @@ impl<'a> Decoder<'a> {
         self.src.location().or(self.dst.location()).is_some()
     }
 
+    /// Whether the client says so, as it may of a rank that has no bytes to move.
+    fn names_device(&self) -> bool {
+        let names = |side: &Side<'_>| side.is_present() && side.types().1 == UCC_MEMORY_TYPE_CUDA;
+        [self.src, self.dst].iter().any(names)
+    }
+
+    /// Whether it has no tag that could match it out of order. PyTorch's default is zero.
+    fn is_in_order(&self) -> bool {
+        let is_in_set = UCC_COLL_ARGS_FIELD_ACTIVE_SET.is_in(self.args.mask);
+        self.tag.is_none_or(|tag| is_in_set && tag as u16 == 0)
+    }
+
     /// The length that TUNE strings speak of, which all ranks know. `None` if there are no buffers.
     pub fn message_size(&self, ranks: u32) -> Option<u64> {
         let side = Some(self.reduced_side()).filter(Side::is_present)?;
@@ -168,9 +180,10 @@ impl<'a> Decoder<'a> {
         if team.foreign_gpus {
             [src, dst].into_iter().try_for_each(memory::refuse_unreadable)?;
         }
-        call.device = None;
+        (call.device, call.may_stream) = (None, false);
         if src.may_be_on_device() || dst.may_be_on_device() {
             call.device = memory::device_buffers(src, dst, gpus)?;
+            call.may_stream = self.is_in_order() && (call.device.is_some() || self.names_device());
         }
         let is_plain = call.device.is_none() && !src.has_holes && !dst.has_holes;
         if let Some(segments) = one_sided {

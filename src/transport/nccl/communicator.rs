@@ -1,144 +1,113 @@
-//! A non-blocking communicator and its stream.
-//!
-//! Ending one may wait for the device or for other ranks, so a thread of its own does that.
+//! A non-blocking communicator. Only `join` and `launch` call the CUDA driver on the caller's thread.
 
 use super::library::{NON_BLOCKING, UniqueId};
 use super::sys::{Nccl, ncclComm_t, ncclUniqueId};
 use super::work::NcclWork;
 use crate::config::log::log;
-use crate::cuda::{CudaContext, Stream};
-use crate::engine::DeviceEvent;
-use crate::error::Result;
+use crate::cuda::CudaContext;
+use crate::error::{Result, error};
+use crate::threads::{lock, try_lock};
 use crate::topo::Rank;
-use std::cell::RefCell;
+use crate::transport::finalizers::{Finalizers, PATIENCE};
+use cudarc::driver::sys::CUstream;
 use std::ptr::null_mut;
-use std::rc::Rc;
-use std::thread::{self, JoinHandle};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-/// How long a clean end may wait for the other ranks, before it becomes an abort.
-const FINALIZE_TIMEOUT: Duration = Duration::from_secs(2);
+/// Boxed, as NCCL's own thread may write it during set-up.
+struct Handle(Box<ncclComm_t>);
 
-/// The threads that are ending communicators. The drop waits for them.
-pub(crate) struct Finalizers {
-    threads: RefCell<Vec<JoinHandle<()>>>,
-    process: u32,
-}
-
-impl Default for Finalizers {
-    fn default() -> Self {
-        Self { threads: RefCell::default(), process: std::process::id() }
-    }
-}
-
-impl Finalizers {
-    /// A forked child has neither our threads nor NCCL's.
-    fn are_inherited(&self) -> bool {
-        self.process != std::process::id()
-    }
-}
-
-impl Drop for Finalizers {
-    fn drop(&mut self) {
-        let threads = self.threads.take();
-        if self.are_inherited() {
-            return std::mem::forget(threads);
-        }
-        threads.into_iter().for_each(|thread| _ = thread.join());
-    }
-}
+// SAFETY: any thread may use a communicator, one at a time.
+unsafe impl Send for Handle {}
 
 pub(crate) struct NcclComm {
     nccl: &'static Nccl,
-    /// Null once it is being ended. Boxed, as NCCL's own thread may write it during set-up.
-    handle: Box<ncclComm_t>,
-    pub context: Rc<CudaContext>,
-    stream: Stream,
-    /// Whether all that was asked of it is known to have ended well.
-    is_idle: bool,
-    /// Follows the work, once that is on the stream.
-    event: Option<DeviceEvent>,
-    aborting: Option<JoinHandle<()>>,
-    finalizers: Rc<Finalizers>,
+    /// `None` once it is being ended.
+    handle: Mutex<Option<Handle>>,
+    context: Arc<CudaContext>,
+    /// The thread that ends it holds a clone.
+    ending: Arc<()>,
+    finalizers: Arc<Finalizers>,
 }
 
 impl NcclComm {
-    pub fn new(nccl: &'static Nccl, context: Rc<CudaContext>, finalizers: Rc<Finalizers>) -> Self {
-        let (handle, stream) = (Box::new(null_mut()), Stream::new(context.clone()));
-        let (is_idle, event, aborting) = Default::default();
-        Self { nccl, handle, context, stream, is_idle, event, aborting, finalizers }
-    }
-
-    /// Starts to connect to the other ranks.
-    pub fn join(&mut self, id: UniqueId, me: Rank, size: u32) -> Result<()> {
-        let (nccl, handle, mut config) = (self.nccl, &raw mut *self.handle, NON_BLOCKING);
-        let id = ncclUniqueId { internal: zerocopy::transmute!(id) };
-        self.stream.enqueue(|_, _| {
+    /// Starts to connect to the other ranks. It [is ready](Self::is_ready) when it has.
+    pub fn join(
+        (nccl, id): (&'static Nccl, UniqueId),
+        (me, size): (Rank, u32),
+        context: Arc<CudaContext>,
+        finalizers: Arc<Finalizers>,
+    ) -> Result<Self> {
+        let (mut handle, mut config) = (Handle(Box::new(null_mut())), NON_BLOCKING);
+        let (at, id) = (&raw mut *handle.0, ncclUniqueId { internal: zerocopy::transmute!(id) });
+        let comm = Self {
+            nccl,
+            handle: Mutex::new(Some(handle)),
+            context,
+            ending: Arc::default(),
+            finalizers,
+        };
+        let started = comm.context.enter(|_| {
             // SAFETY: the GPU's context is current, and the config is copied.
             let result = crate::fenv::isolated(|| unsafe {
-                nccl.ncclCommInitRankConfig(handle, size as _, id, me.0 as _, &mut config)
+                nccl.ncclCommInitRankConfig(at, size as _, id, me.0 as _, &mut config)
             });
-            nccl.has_ended("start", result).map(drop)
+            nccl.has_ended("start", result)
+        });
+        started.inspect_err(|_| _ = comm.abort()).map(|_| comm)
+    }
+
+    /// Whether what was last asked of it, to do `what`, has taken effect. It never waits.
+    pub fn is_ready(&self, what: &str) -> Result<bool> {
+        let Some(handle) = try_lock(&self.handle) else { return Ok(false) };
+        // SAFETY: the handle is live.
+        unsafe { self.nccl.is_ready(what, *handle.as_ref().ok_or_else(aborted)?.0) }
+    }
+
+    /// The work is on the stream once the communicator is ready again.
+    ///
+    /// # Safety
+    ///
+    /// The communicator is ready. The stream is of its GPU, and so are the buffers, which stay valid
+    /// until the stream has run the work.
+    pub unsafe fn launch(&self, work: &NcclWork, stream: CUstream) -> Result<()> {
+        self.context.enter(|_| {
+            let handle = lock(&self.handle);
+            // SAFETY: the caller's promise.
+            unsafe { work.issue(self.nccl, *handle.as_ref().ok_or_else(aborted)?.0, stream) }
         })
     }
 
-    pub fn has_joined(&self) -> Result<bool> {
-        // SAFETY: `join` has made the handle.
-        unsafe { self.nccl.is_ready("start", *self.handle) }
+    /// Has its kernels give up. Call it until it says that this is under way.
+    pub fn abort(&self) -> bool {
+        try_lock(&self.handle).map(|mut handle| self.end(handle.take(), false)).is_some()
     }
 
-    /// # Safety
-    ///
-    /// The communicator has joined and has ended its earlier work. The buffers stay valid until
-    /// [`Self::has_ended`] or [`Self::abort`] says so.
-    pub unsafe fn launch(&mut self, work: &NcclWork) -> Result<()> {
-        (self.is_idle, self.event) = (false, None);
-        // SAFETY: the caller's promise, and the stream is of the communicator's GPU.
-        self.stream.enqueue(|_, stream| unsafe { work.issue(self.nccl, *self.handle, stream) })
+    /// Whether no thread is still ending it. Until then, NCCL's own may yet launch.
+    pub fn is_quiet(&self) -> bool {
+        Arc::strong_count(&self.ending) == 1
     }
 
-    pub fn has_ended(&mut self) -> Result<bool> {
-        // SAFETY: the handle is live.
-        let is_ready = |_: &_| unsafe { self.nccl.is_ready("run the call", *self.handle) };
-        // Until NCCL is ready, its kernel may not be on the stream.
-        if !self.context.enter(is_ready)? {
-            return Ok(false);
-        }
-        let event = *self.event.get_or_insert_with(|| self.stream.record());
-        // A kernel that gives up also ends, so the error is asked for again.
-        self.is_idle = self.stream.has_passed(event)? && self.context.enter(is_ready)?;
-        Ok(self.is_idle)
-    }
-
-    /// Ends its work by force. Call it until it says that no buffer can be touched any more.
-    pub fn abort(&mut self) -> bool {
-        self.start_abort();
-        self.aborting.as_ref().is_none_or(JoinHandle::is_finished)
-            && self.stream.is_idle() != Ok(false)
-    }
-
-    fn start_abort(&mut self) {
-        if !self.handle.is_null() {
-            self.aborting = self.end_in_thread(false);
-        }
-    }
-
-    fn end_in_thread(&mut self, cleanly: bool) -> Option<JoinHandle<()>> {
-        let (nccl, handle) = (self.nccl, std::mem::replace(&mut *self.handle, null_mut()));
-        let (address, context) = (handle.expose_provenance(), self.context.to_ref());
-        let end = move || {
+    fn end(&self, handle: Option<Handle>, cleanly: bool) {
+        let Some(handle) = handle.filter(|it| !it.0.is_null()) else { return };
+        let (nccl, context) = (self.nccl, self.context.clone());
+        let ending = self.ending.clone();
+        self.finalizers.spawn(move |_| {
+            let (Handle(handle), _ending) = &(handle, ending);
             // On a thread without a context, NCCL would create one on GPU 0.
-            let _current = context.enter();
-            let handle = std::ptr::with_exposed_provenance_mut(address);
+            let Some(_current) = context.make_current() else { return };
             // SAFETY: the handle is live, and nothing else has it now.
             unsafe {
-                if !(cleanly && finalize(nccl, handle)) {
-                    nccl.ncclCommAbort(handle);
+                if !(cleanly && finalize(nccl, **handle)) {
+                    nccl.ncclCommAbort(**handle);
                 }
             }
-        };
-        crate::threads::spawn("ucc-nccl-end", end).inspect_err(|_| end()).ok()
+        });
     }
+}
+
+fn aborted() -> crate::error::Error {
+    error!(Io, "NCCL's communicator was aborted after an earlier failure")
 }
 
 /// Says whether the communicator is gone.
@@ -147,12 +116,12 @@ impl NcclComm {
 ///
 /// `handle` is live and idle.
 unsafe fn finalize(nccl: &Nccl, handle: ncclComm_t) -> bool {
-    let deadline = Instant::now() + FINALIZE_TIMEOUT;
+    let deadline = Instant::now() + PATIENCE;
     // SAFETY: the caller's promise.
     unsafe {
         let mut ended = nccl.has_ended("finalize", nccl.ncclCommFinalize(handle));
         while ended == Ok(false) && Instant::now() < deadline {
-            thread::sleep(Duration::from_millis(1));
+            std::thread::sleep(Duration::from_millis(1));
             ended = nccl.is_ready("finalize", handle);
         }
         if ended != Ok(true) {
@@ -166,17 +135,7 @@ unsafe fn finalize(nccl: &Nccl, handle: ncclComm_t) -> bool {
 
 impl Drop for NcclComm {
     fn drop(&mut self) {
-        if self.finalizers.are_inherited() || !self.context.is_alive() {
-            return;
-        }
-        if self.is_idle && !self.handle.is_null() {
-            let thread = self.end_in_thread(true);
-            let mut threads = self.finalizers.threads.borrow_mut();
-            threads.retain(|thread| !thread.is_finished());
-            threads.extend(thread);
-        }
-        // NCCL must have let go of the stream before that is destroyed.
-        self.start_abort();
-        self.aborting.take().map(JoinHandle::join);
+        let is_sound = self.is_ready("end") == Ok(true);
+        self.end(lock(&self.handle).take(), is_sound);
     }
 }

@@ -2,9 +2,8 @@
 
 use super::sys::*;
 use crate::algos::{Block, Kind};
-use crate::engine::{Call, Reduction};
+use crate::engine::Operands;
 use crate::error::Result;
-use crate::hash::mix;
 use crate::reduce::{Datatype, Op};
 use crate::topo::Rank;
 use cudarc::driver::sys::CUstream;
@@ -23,14 +22,13 @@ impl Arithmetic {
 
     /// `None` unless NCCL's result would be ours, but for the order of rounding. Its average scales
     /// before it adds, and it promises nothing of NaN or signed zeros in a maximum.
-    fn of(reduction: &Reduction) -> Option<Self> {
+    fn of(arithmetic: Option<(Datatype, Op)>) -> Option<Self> {
         use Datatype::*;
-        let (datatype, op) = match *reduction {
-            Reduction::None => return Some(Self::BYTES),
-            Reduction::Custom(_) => return None,
-            Reduction::Builtin(_, Float32Complex, Op::Sum) => (Float32, Op::Sum),
-            Reduction::Builtin(_, Float64Complex, Op::Sum) => (Float64, Op::Sum),
-            Reduction::Builtin(_, datatype, op) => (datatype, op),
+        let (datatype, op) = match arithmetic {
+            None => return Some(Self::BYTES),
+            Some((Float32Complex, Op::Sum)) => (Float32, Op::Sum),
+            Some((Float64Complex, Op::Sum)) => (Float64, Op::Sum),
+            Some(other) => other,
         };
         let (of, is_integer) = match datatype {
             Int8 => (ncclInt8, true),
@@ -56,11 +54,6 @@ impl Arithmetic {
     }
 }
 
-/// All ranks of a call get the same answer.
-pub(crate) fn can_compute(reduction: &Reduction) -> bool {
-    Arithmetic::of(reduction).is_some()
-}
-
 #[derive(Clone, Copy)]
 enum Function {
     Broadcast(Rank),
@@ -84,17 +77,31 @@ struct NcclCall {
 pub(crate) struct NcclWork {
     calls: Vec<NcclCall>,
     arithmetic: Arithmetic,
-    me: Rank,
 }
 
 impl NcclWork {
-    /// `None` if NCCL cannot work on the buffers as they lie.
-    pub fn new(call: &Call, me: Rank, size: u32) -> Option<Self> {
-        let (shape, arithmetic) = (&call.shape, Arithmetic::of(&call.reduction)?);
+    /// Whether NCCL can do a call that moves data. All its ranks get the same answer.
+    pub fn serves(call: &Operands) -> bool {
+        !call.shape.kind.is_scan() && Arithmetic::of(call.arithmetic).is_some()
+    }
+
+    /// A message from `root` to the other rank of two. Even an empty one connects them.
+    pub fn message(me: Rank, root: Rank, at: usize, bytes: usize) -> Self {
+        let function =
+            if me == root { Function::Send(Rank(1 - me.0)) } else { Function::Receive(root) };
+        Self {
+            calls: vec![NcclCall { function, from: at, to: at, bytes }],
+            arithmetic: Arithmetic::BYTES,
+        }
+    }
+
+    /// For a call that it serves, whose source and destination [lie apart](Operands::set_apart) unless
+    /// it is in place.
+    pub fn new(call: &Operands) -> Self {
+        let arithmetic = Arithmetic::of(call.arithmetic).expect("it serves the call");
+        let &Operands { ref shape, me, ranks: size, bases: [src, dst], .. } = call;
         let (root, bytes, in_place) = (shape.root, shape.bytes, shape.in_place);
-        let dst = call.dst.expose_provenance();
-        let has_source = !in_place || matches!(shape.kind, Kind::Scatter | Kind::Scatterv);
-        let src = if has_source { call.src.expose_provenance() } else { dst };
+        let src = if call.reads_destination() { dst } else { src };
         let block = |base: usize, blocks: &[Block], rank: Rank| {
             let regular = || Block { offset: rank.index() * bytes, len: bytes };
             let Block { offset, len } = blocks.get(rank.index()).copied().unwrap_or_else(regular);
@@ -140,7 +147,7 @@ impl NcclWork {
                 let own = if in_place { dst_of(me) } else { (src, dst_of(me).1) };
                 partners.flat_map(|rank| [send(rank, own), receive(rank, dst_of(rank))]).collect()
             }
-            Kind::Alltoall | Kind::Alltoallv if !in_place => all
+            Kind::Alltoall | Kind::Alltoallv => all
                 .flat_map(|rank| [send(rank, src_of(rank)), receive(rank, dst_of(rank))])
                 .collect(),
             Kind::Gather | Kind::Gatherv => (with_root.map(|root| send(root, (src, bytes))))
@@ -149,38 +156,10 @@ impl NcclWork {
             Kind::Scatter | Kind::Scatterv => (with_root.map(|root| receive(root, (dst, bytes))))
                 .chain(at_root.map(|rank| send(rank, src_of(rank))))
                 .collect(),
-            Kind::Alltoall | Kind::Alltoallv | Kind::Scan | Kind::Exscan => return None,
-            Kind::Barrier | Kind::Fanin | Kind::Fanout => return None,
+            other => unreachable!("it serves no {}", other.name()),
         };
         calls.retain(|it| it.bytes > 0);
-        let work = Self { calls, arithmetic, me };
-        let aligned = work.addresses().all(|at| at.is_multiple_of(arithmetic.size));
-        aligned.then_some(work)
-    }
-
-    /// The start of every run of bytes that it touches.
-    pub fn addresses(&self) -> impl Iterator<Item = usize> {
-        self.calls.iter().flat_map(|it| [it.from, it.to]).filter(|&at| at != 0)
-    }
-
-    /// The bytes that it passes to `ncclSend`.
-    pub fn sent(&self) -> u64 {
-        let sends = self.calls.iter().filter(|it| matches!(it.function, Function::Send(_)));
-        sends.map(|it| it.bytes as u64).sum()
-    }
-
-    /// Over all ranks this adds up to zero, if each send meets a receive of its length. NCCL would
-    /// hang otherwise.
-    pub fn balance(&self) -> u64 {
-        let term = |it: &NcclCall| {
-            let name = |from: Rank, to: Rank| mix(mix(from.0.into(), to.0.into()), it.bytes as _);
-            match it.function {
-                Function::Send(to) => name(self.me, to),
-                Function::Receive(from) => name(from, self.me).wrapping_neg(),
-                _ => 0,
-            }
-        };
-        self.calls.iter().map(term).fold(0, u64::wrapping_add)
+        Self { calls, arithmetic }
     }
 
     /// # Safety

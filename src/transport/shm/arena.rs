@@ -4,10 +4,9 @@
 //! alone and a peer's mappings never go stale. Freeing punches the pages out. A peer opens the file
 //! through `/proc` when it first attaches to a message in it.
 
-use super::memfd;
+use super::memfd::{self, FileId};
 use crate::engine::MappedHandle;
 use crate::error::{Result, ensure, error};
-use crate::hash::random;
 use crate::threads::lock;
 use crate::transport::mapping::Mapping;
 use rustix::fs::{SeekFrom, seek};
@@ -16,7 +15,6 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::io;
 use std::ops::Range;
-use std::os::fd::AsRawFd;
 use std::ptr::NonNull;
 use std::sync::{Mutex, OnceLock};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
@@ -27,33 +25,19 @@ const GRANULE: usize = 64 << 10;
 pub(crate) struct Arena {
     file: File,
     mapping: Mapping,
-    id: ArenaId,
+    id: FileId,
     /// The length of each allocation, by its offset.
     allocations: Mutex<BTreeMap<usize, usize>>,
 }
 
 static ARENA: OnceLock<io::Result<Arena>> = OnceLock::new();
 
-/// Where another process finds an arena. The random name tells it from whatever that process id
-/// and descriptor mean in another PID namespace.
-#[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
-#[repr(C)]
-struct ArenaId {
-    pid: u32,
-    fd: u32,
-    name: u64,
-}
-
 /// What a [`MappedHandle`] says.
 #[derive(FromBytes, IntoBytes, Immutable)]
 #[repr(C)]
 struct ArenaBuffer {
-    arena: ArenaId,
+    arena: FileId,
     offset: u64,
-}
-
-fn file_name(name: u64) -> String {
-    format!("ucc-arena-{name:016x}")
 }
 
 /// Twice the machine's memory, so that holes between allocations never get in the way.
@@ -78,8 +62,8 @@ impl Arena {
     }
 
     fn create() -> io::Result<Self> {
-        let (name, mut len) = (random(), capacity());
-        let file = memfd::create(&file_name(name), len)?;
+        let mut len = capacity();
+        let (file, id) = FileId::create("arena", len)?;
         // Under a limit on the address space, a part will do.
         let mapping = loop {
             match Mapping::new(&file, len, ProtFlags::READ | ProtFlags::WRITE) {
@@ -87,7 +71,6 @@ impl Arena {
                 mapping => break mapping?,
             }
         };
-        let id = ArenaId { pid: std::process::id(), fd: file.as_raw_fd() as u32, name };
         Ok(Self { file, mapping, id, allocations: Mutex::default() })
     }
 
@@ -160,24 +143,9 @@ pub(super) fn attach(
     let ArenaBuffer { arena: id, offset } = zerocopy::transmute!(*handle);
     let end = (offset as usize).saturating_add(len.max(1));
     if mappings.last().is_none_or(|mapping| mapping.len() < end) {
-        mappings.push(id.open(end)?);
+        let file = id.open("arena", end, false)?;
+        let len = end.next_power_of_two().max(4 << 20).min(file.metadata()?.len() as usize);
+        mappings.push(Mapping::new(&file, len, ProtFlags::READ)?);
     }
     Ok(mappings[mappings.len() - 1].at(offset as usize).as_ptr())
-}
-
-impl ArenaId {
-    /// Maps at least the first `len` bytes of the arena, to be read.
-    fn open(self, len: usize) -> io::Result<Mapping> {
-        let path = format!("/proc/{}/fd/{}", self.pid, self.fd);
-        let expected = format!("/memfd:{} (deleted)", file_name(self.name));
-        if std::fs::read_link(&path)?.as_os_str() != expected.as_str() {
-            return Err(io::Error::other("its process id means another process here"));
-        }
-        let file = File::open(path)?;
-        let whole = file.metadata()?.len() as usize;
-        if whole < len {
-            return Err(io::Error::other("it is too short"));
-        }
-        Mapping::new(&file, len.next_power_of_two().max(4 << 20).min(whole), ProtFlags::READ)
-    }
 }

@@ -1,9 +1,12 @@
 //! Files in memory that have no path.
 
+use crate::hash::random;
 use rustix::fs::{self, MemfdFlags, Mode, SealFlags};
 use rustix::process::{Resource, getrlimit};
 use std::fs::File;
 use std::io;
+use std::os::fd::AsRawFd;
+use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 /// Growing a file past this, even one in memory, raises `SIGXFSZ`, which kills.
 pub(super) fn size_limit() -> u64 {
@@ -22,4 +25,38 @@ pub(super) fn create(name: &str, len: usize) -> io::Result<File> {
     fs::fcntl_add_seals(&file, SealFlags::SHRINK)?;
     // A clone is numbered 3 or more. In place of a closed stdout, the file would be logged to.
     File::from(file).try_clone()
+}
+
+/// Where another process finds a file of ours, through `/proc`. The random name tells it from whatever
+/// that process id and descriptor mean in another PID namespace.
+#[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
+pub(in crate::transport) struct FileId {
+    pub pid: u32,
+    fd: u32,
+    name: u64,
+}
+
+impl FileId {
+    /// A file as [`create`] makes it, which can be opened for as long as it is kept.
+    pub fn create(kind: &str, len: usize) -> io::Result<(File, Self)> {
+        let name = random();
+        let file = create(&format!("ucc-{kind}-{name:016x}"), len)?;
+        let id = Self { pid: std::process::id(), fd: file.as_raw_fd() as u32, name };
+        Ok((file, id))
+    }
+
+    /// Fails unless it has at least `len` bytes.
+    pub fn open(self, kind: &str, len: usize, writes: bool) -> io::Result<File> {
+        let path = format!("/proc/{}/fd/{}", self.pid, self.fd);
+        let expected = format!("/memfd:ucc-{kind}-{:016x} (deleted)", self.name);
+        if std::fs::read_link(&path)?.as_os_str() != expected.as_str() {
+            return Err(io::Error::other("its process id means another process here"));
+        }
+        let file = File::options().read(true).write(writes).open(path)?;
+        if file.metadata()?.len() < len as u64 {
+            return Err(io::Error::other("it is too short"));
+        }
+        Ok(file)
+    }
 }

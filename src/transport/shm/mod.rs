@@ -18,12 +18,13 @@ mod segment;
 pub(crate) use arena::Arena;
 pub(crate) use cma::allow_peers_to_read;
 pub(crate) use handle_socket::HandleSocket;
+pub(super) use memfd::FileId;
 pub(crate) use segment::ShmSegment;
 
 use super::mapping::Mapping;
 use crate::config::log::log;
 use crate::engine::{CmaHandle, Epoch, FRAGMENT_ALIGN, Generation, Handle, Header, MappedHandle};
-use crate::engine::{Packet, PacketKind, Peer, Transport, Usage};
+use crate::engine::{Packet, Peer, Transport, Usage};
 use crate::reduce::Cpu;
 use cma::CmaExporter;
 use mailbox::{Contents, INLINE, Receiver, Sender};
@@ -214,7 +215,7 @@ impl Shm {
         generation: Option<Generation>,
     ) -> Option<usize> {
         // The last cell is kept for an abort, which may be this rank's last word.
-        let is_abort = header.is(PacketKind::Abort);
+        let is_abort = header.is_notice();
         let needed = if is_abort { 1 } else { 2 };
         let neighbour = &mut self.neighbours[to.index()];
         if neighbour.sender.room() < needed {
@@ -253,7 +254,7 @@ unsafe impl Transport for Shm {
         generation: Option<Generation>,
     ) -> Option<usize> {
         let neighbour = &mut self.neighbours[to.index()];
-        if data.len() > INLINE || neighbour.sender.room() < 2 || header.is(PacketKind::Abort) {
+        if data.len() > INLINE || neighbour.sender.room() < 2 || header.is_notice() {
             return self.send_with_care(to, &{ *header }, data, generation);
         }
         let contents = neighbour.stage_inline(self.cpu, data);

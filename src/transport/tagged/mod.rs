@@ -332,8 +332,9 @@ unsafe impl Transport for Tagged {
         if header.has_data() && pair.unflushed.len() >= UNFLUSHED {
             return None;
         }
-        // A peer need never read these two, so nothing may wait for them.
-        let is_awaited = !header.is(PacketKind::Credit) && !header.is(PacketKind::Abort);
+        // A peer need never read these, so nothing may wait for them.
+        let is_awaited =
+            !(header.is(PacketKind::Credit) || header.is(PacketKind::Probe) || header.is_notice());
         let len = payload.len().min(self.frames.room);
         let envelope = pair.envelope(*header, len as u32);
         self.send_frame(to, &envelope, &payload[..len], is_awaited);

@@ -175,7 +175,7 @@ impl Outbox {
     /// Says how much of the payload was sent.
     #[inline]
     pub fn send_packet(&mut self, to: Peer, header: &Header, payload: &[u8]) -> Option<usize> {
-        let (from, is_abort) = (self.me.0, header.is(PacketKind::Abort));
+        let (from, is_abort) = (self.me.0, header.is_notice());
         let payload = &payload[..payload.len().min(PACKET_LENS[usize::from(self.is_tcp)])];
         let (connection, worker, spare) = self.connect(to);
         if connection.pending_bytes >= MOST_PENDING && !is_abort {
@@ -184,8 +184,8 @@ impl Outbox {
         let trailer = Trailer { header: *header, from, sequence: connection.sequence };
         connection.sequence = connection.sequence.wrapping_add(1);
         connection.unconfirmed += payload.len();
-        // Nobody waits for credit.
-        if !header.is(PacketKind::Credit) {
+        // Nobody waits for these.
+        if !header.is(PacketKind::Credit) && !header.is(PacketKind::Probe) {
             (connection.needs_flush, connection.has_aborted) = (true, is_abort);
         }
         let id = if payload.len() <= wire::SHORT { wire::SHORT_PACKET } else { wire::PACKET };
