@@ -6,6 +6,7 @@
 mod client_stream;
 mod command;
 mod context;
+pub(crate) mod current;
 pub mod device_loops;
 mod driver;
 mod flag;

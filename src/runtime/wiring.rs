@@ -10,7 +10,7 @@ use crate::engine::Peer;
 use crate::error::{Error, ErrorKind, Result, ensure, error};
 use crate::hash::random;
 use crate::transport::shm::{HandleSocket, Shm, ShmSegment};
-use crate::transport::{PointToPoint, Remote, Router, Tagged, Ucx};
+use crate::transport::{PointToPoint, Proposal, Remote, Router, Tagged, Ucx};
 use std::collections::HashMap;
 use std::io;
 use std::os::fd::AsFd;
@@ -111,16 +111,62 @@ async fn open_remote(
     })
 }
 
-/// Exchanges lengths, and then bootstrap records. A rank that has none sends its reason instead.
-async fn open_ucx(oob: &dyn Oob, settings: &Settings, on_host: usize) -> Result<Box<Ucx>> {
-    let opened =
-        crate::fenv::isolated(|| Ucx::open(Peer(oob.rank()), oob.size(), on_host as u32, settings));
-    let (status, mut bytes) = match &opened {
+/// A rank's UCX and its bootstrap record.
+type Opened = Result<(Box<Ucx>, Vec<u8>)>;
+
+/// A status and a record. A rank that has no record gives its reason instead.
+fn report(opened: &Opened) -> (u64, Vec<u8>) {
+    match opened {
         Ok((_, record)) => (0, record.clone()),
-        Err(why) => (why.kind() as i32, why.to_string().into_bytes()),
+        Err(why) => (why.kind() as u64, why.to_string().into_bytes()),
+    }
+}
+
+/// Starts UCX, and gives the status and the length of each rank's report.
+///
+/// UCX first gets all devices, as only it can tell which are usable. If ranks then agree on the
+/// cards nearest their GPUs, it starts again on those, and the first stays until all have succeeded.
+async fn start_ucx(
+    oob: &dyn Oob,
+    settings: &Settings,
+    on_host: u32,
+) -> Result<(Opened, Vec<[u64; 2]>)> {
+    let (me, size) = (Peer(oob.rank()), oob.size());
+    let open =
+        |devices| crate::fenv::isolated(|| Ucx::open_on(devices, me, size, on_host, settings));
+    let outcome = |opened: &Opened| {
+        let (status, bytes) = report(opened);
+        [status, bytes.len() as u64]
     };
-    let outcomes = allgather(oob, &[status as u64, bytes.len() as u64]).await?;
-    let outcomes: &[[u64; 2]] = outcomes.as_chunks().0;
+    // Before UCX starts, which may initialise CUDA in a job that never uses it.
+    let gpu = crate::cuda::current::pci_address();
+    let first = open(None);
+    let proposal = first.as_ref().map(|(ucx, _)| Proposal::new(ucx, gpu.as_deref(), settings));
+    let proposal = proposal.unwrap_or_default();
+    let all = allgather(oob, [outcome(&first), proposal.summary()].as_flattened()).await?;
+    let all: &[[[u64; 2]; 2]] = all.as_chunks().0.as_chunks().0;
+
+    if proposal.is_accepted(all.iter().map(|&[_, summary]| summary)) {
+        let second = proposal.devices.as_deref().map(|devices| open(Some(devices)));
+        if let Some(Err(why)) = &second {
+            log!(Warn, "the network cards nearest this rank's GPU are not preferred: {why}");
+        }
+        let outcomes = allgather(oob, &outcome(second.as_ref().unwrap_or(&first))).await?;
+        let outcomes = outcomes.as_chunks().0.to_vec();
+        if let Some(rank) = outcomes.iter().position(|&[status, _]| status != 0) {
+            log!(Debug, "UCX keeps all network cards, as rank {rank} cannot do with its nearest");
+        } else {
+            log!(Debug, "UCX uses {}", proposal.devices.as_deref().unwrap_or("all network cards"));
+            return Ok((second.unwrap_or(first), outcomes));
+        }
+    }
+    Ok((first, all.iter().map(|&[outcome, _]| outcome).collect()))
+}
+
+/// Starts UCX, and exchanges the reports.
+async fn open_ucx(oob: &dyn Oob, settings: &Settings, on_host: usize) -> Result<Box<Ucx>> {
+    let (opened, outcomes) = start_ucx(oob, settings, on_host as u32).await?;
+    let (_, mut bytes) = report(&opened);
     let words = outcomes.iter().map(|[_, len]| len.div_ceil(8) as usize).max().unwrap_or(0);
     bytes.resize(words * 8, 0);
     let mine: Vec<u64> = bytes.as_chunks().0.iter().copied().map(u64::from_ne_bytes).collect();

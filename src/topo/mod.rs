@@ -1,4 +1,4 @@
-//! Where the ranks of a team are, and the order in which algorithms walk them.
+//! Where ranks, GPUs and network cards are, and the order in which algorithms walk a team.
 
 #[cfg(feature = "std")]
 pub(crate) mod discover;
@@ -8,7 +8,11 @@ pub(crate) mod dump;
 mod groups;
 mod layout;
 mod location;
+#[cfg(feature = "std")]
+pub(crate) mod nic;
 mod order;
+#[cfg(feature = "std")]
+mod pci;
 #[cfg(feature = "std")]
 mod quota;
 mod rank;

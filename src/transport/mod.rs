@@ -14,4 +14,4 @@ pub(crate) use finalizers::Finalizers;
 pub(crate) use router::{Remote, Router};
 pub(crate) use tagged::Tagged;
 pub use tagged::{PointToPoint, Posted};
-pub(crate) use ucx::{Link, Ucx};
+pub(crate) use ucx::{Link, Proposal, Ucx};

@@ -147,6 +147,13 @@ CUresult cuDeviceGetName(char *name, int length, CUdevice device) {
     });
 }
 
+CUresult cuDeviceGetPCIBusId(char *address, int length, CUdevice device) {
+    return call([&] {
+        require(address && length > 0);
+        snprintf(address, length, "0000:%02X:00.0", 0xA0 + device_context(device)->physical);
+    });
+}
+
 CUresult cuDeviceGetUuid(CUuuid *uuid, CUdevice device) {
     return call([&] {
         uint64_t halves[] = {host_id(), uint64_t(device_context(device)->physical)};

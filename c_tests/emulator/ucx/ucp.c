@@ -62,7 +62,7 @@ static void *driver_symbol(const char *name)
     }
 FORWARD(ucp_init_version) FORWARD(ucp_cleanup) FORWARD(ucp_get_version_string)
 FORWARD(ucp_config_read) FORWARD(ucp_config_modify) FORWARD(ucp_config_release)
-FORWARD(ucp_dt_create_generic) FORWARD(ucp_dt_destroy)
+FORWARD(ucp_dt_create_generic) FORWARD(ucp_dt_destroy) FORWARD(ucp_context_print_info)
 FORWARD(ucp_worker_create) FORWARD(ucp_worker_destroy)
 FORWARD(ucp_worker_get_address) FORWARD(ucp_worker_release_address) FORWARD(ucp_worker_get_efd)
 FORWARD(ucp_worker_set_am_recv_handler) FORWARD(ucp_am_data_release) FORWARD(ucp_worker_signal)

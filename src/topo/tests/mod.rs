@@ -1,7 +1,9 @@
-//! Tests of dumps, layouts and rank maps.
+//! Tests of dumps, layouts, rank maps and the choice of network cards.
 
 mod dump;
 mod layout;
+#[cfg(feature = "std")]
+mod nic;
 mod rank_map;
 
 use super::Location;

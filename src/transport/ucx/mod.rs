@@ -11,6 +11,7 @@ mod library;
 mod message;
 mod outbox;
 mod pair;
+mod proposal;
 mod sys;
 mod transfer;
 mod transfers;
@@ -18,6 +19,7 @@ mod wire;
 mod worker;
 
 pub(crate) use bootstrap::Link;
+pub(crate) use proposal::Proposal;
 
 use super::detector::{FailureDetector, Liveness};
 use crate::config::Settings;
@@ -84,7 +86,19 @@ impl Ucx {
         ranks_on_host: u32,
         settings: &Settings,
     ) -> Result<(Box<Self>, Vec<u8>)> {
-        let start = || Worker::new(peers, ranks_on_host, settings);
+        Self::open_on(None, me, peers, ranks_on_host, settings)
+    }
+
+    /// The same, on the devices of a [`Proposal`] if there are any.
+    pub fn open_on(
+        proposed: Option<&str>,
+        me: Peer,
+        peers: u32,
+        ranks_on_host: u32,
+        settings: &Settings,
+    ) -> Result<(Box<Self>, Vec<u8>)> {
+        let allowed = &worker::chosen_devices(settings).unwrap_or("all".into());
+        let start = || Worker::new(peers, ranks_on_host, proposed.unwrap_or(allowed));
         let worker = Rc::new(with_signals_blocked(start)?);
         let version = worker.ucp.version();
         let cuda = settings.cuda_direct != Some(false) && worker.serves_cuda();
@@ -95,7 +109,8 @@ impl Ucx {
         );
         let address = &worker.address()?;
         let capabilities = Capabilities::of(&worker, address, ranks_on_host, cuda)?;
-        let (detector, ref listeners) = FailureDetector::open(&worker::net_devices(settings))?;
+        // A proposal vouches only for RDMA, and TCP may not get through on the same cards.
+        let (detector, ref listeners) = FailureDetector::open(allowed)?;
         let record = bootstrap::record(capabilities, address, listeners);
         log!(Info, "peer {me} reaches other nodes through UCX {version}");
         let ucx = Box::new(Self {

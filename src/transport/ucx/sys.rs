@@ -97,6 +97,13 @@ pub const UCS_ERR_LAST: ucs_status_t = -100;
 pub type ucs_status_t = ::std::os::raw::c_schar;
 pub type ucs_status_ptr_t = *mut ::std::os::raw::c_void;
 pub type va_list = __builtin_va_list;
+pub type FILE = _IO_FILE;
+#[repr(C)]
+#[repr(align(8))]
+#[derive(Default, Copy, Clone)]
+pub struct _IO_FILE {
+    pub _bindgen_opaque_blob: [u64; 27usize],
+}
 pub const UCS_LOG_FUNC_RC_STOP: ucs_log_func_rc_t = 0;
 pub const UCS_LOG_FUNC_RC_CONTINUE: ucs_log_func_rc_t = 1;
 pub type ucs_log_func_rc_t = ::std::os::raw::c_uint;
@@ -835,6 +842,7 @@ pub struct Ucp {
         context_p: ucp_context_h,
         attr: *mut ucp_context_attr_t,
     ) -> ucs_status_t,
+    pub ucp_context_print_info: unsafe extern "C" fn(context: ucp_context_h, stream: *mut FILE),
     pub ucp_worker_create: unsafe extern "C" fn(
         context: ucp_context_h,
         params: *const ucp_worker_params_t,
@@ -926,6 +934,7 @@ impl Ucp {
         let ucp_init_version = __library.get(b"ucp_init_version\0").map(|sym| *sym)?;
         let ucp_cleanup = __library.get(b"ucp_cleanup\0").map(|sym| *sym)?;
         let ucp_context_query = __library.get(b"ucp_context_query\0").map(|sym| *sym)?;
+        let ucp_context_print_info = __library.get(b"ucp_context_print_info\0").map(|sym| *sym)?;
         let ucp_worker_create = __library.get(b"ucp_worker_create\0").map(|sym| *sym)?;
         let ucp_worker_destroy = __library.get(b"ucp_worker_destroy\0").map(|sym| *sym)?;
         let ucp_worker_get_address = __library.get(b"ucp_worker_get_address\0").map(|sym| *sym)?;
@@ -964,6 +973,7 @@ impl Ucp {
             ucp_init_version,
             ucp_cleanup,
             ucp_context_query,
+            ucp_context_print_info,
             ucp_worker_create,
             ucp_worker_destroy,
             ucp_worker_get_address,
@@ -1054,6 +1064,9 @@ impl Ucp {
         attr: *mut ucp_context_attr_t,
     ) -> ucs_status_t {
         (self.ucp_context_query)(context_p, attr)
+    }
+    pub unsafe fn ucp_context_print_info(&self, context: ucp_context_h, stream: *mut FILE) -> () {
+        (self.ucp_context_print_info)(context, stream)
     }
     pub unsafe fn ucp_worker_create(
         &self,

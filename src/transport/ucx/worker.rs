@@ -7,6 +7,7 @@ use super::message::Datatype;
 use super::sys::*;
 use crate::config::Settings;
 use crate::error::{Result, error};
+use std::collections::BTreeSet;
 use std::ffi::{CStr, CString};
 use std::os::fd::RawFd;
 use std::ptr::{null, null_mut};
@@ -16,10 +17,10 @@ fn variable(name: &str) -> Option<String> {
     ["UCC_UCX_", "UCX_"].iter().find_map(|prefix| std::env::var(format!("{prefix}{name}")).ok())
 }
 
-/// The value of `NET_DEVICES` that is in force.
-pub(super) fn net_devices(settings: &Settings) -> String {
+/// The user's value of `NET_DEVICES`. Ours is `all` by default, so only UCX's can choose that.
+pub(super) fn chosen_devices(settings: &Settings) -> Option<String> {
     let ours = Some(&settings.net_devices).filter(|it| !it.is_empty() && *it != "all");
-    ours.cloned().or_else(|| variable("NET_DEVICES")).unwrap_or("all".into())
+    ours.cloned().or_else(|| variable("NET_DEVICES"))
 }
 
 /// The settings that we make unless the user has: the transport's prefix, the names that go together,
@@ -51,9 +52,8 @@ fn changes() -> Vec<(String, &'static CStr)> {
     changes
 }
 
-fn create_context(ucp: &Ucp, params: &ucp_params_t, settings: &Settings) -> Result<ucp_context_h> {
-    let devices = CString::new(net_devices(settings))
-        .map_err(|_| error!(InvalidParam, "NUL in NET_DEVICES"))?;
+fn create_context(ucp: &Ucp, params: &ucp_params_t, devices: &str) -> Result<ucp_context_h> {
+    let devices = CString::new(devices).map_err(|_| error!(InvalidParam, "NUL in NET_DEVICES"))?;
     let (mut config, mut context) = (null_mut(), null_mut());
     // SAFETY: every pointer is valid during its call, and the config is released once.
     unsafe {
@@ -85,7 +85,8 @@ pub(super) struct Worker {
 }
 
 impl Worker {
-    pub fn new(peers: u32, ranks_on_host: u32, settings: &Settings) -> Result<Self> {
+    /// `devices` is a value of `NET_DEVICES`.
+    pub fn new(peers: u32, ranks_on_host: u32, devices: &str) -> Result<Self> {
         let ucp = library::load()?;
         let datatype = Datatype::new(ucp)?;
         let fields = UCP_PARAM_FIELD_FEATURES
@@ -99,7 +100,7 @@ impl Worker {
             estimated_num_ppn: ranks_on_host as usize,
             ..Default::default()
         };
-        let context = create_context(ucp, &params, settings)?;
+        let context = create_context(ucp, &params, devices)?;
         let mut worker = Self { ucp, handle: null_mut(), context, datatype };
         let params = ucp_worker_params_t {
             field_mask: (UCP_WORKER_PARAM_FIELD_THREAD_MODE | UCP_WORKER_PARAM_FIELD_FLAGS).into(),
@@ -124,6 +125,29 @@ impl Worker {
             ucp.ucp_worker_release_address(self.handle, address);
             Ok(bytes)
         }
+    }
+
+    /// The devices for which UCX has a transport, within its settings and the process's rights.
+    /// It tells only in text, with lines like `# resource 1 : md 1 dev 1 flags -- rc_mlx5/mlx5_0:1`.
+    pub fn devices(&self) -> Vec<String> {
+        let (mut start, mut len) = (null_mut(), 0);
+        // SAFETY: the context is live. Closing the stream leaves us `len` bytes at `start` to free.
+        let text = unsafe {
+            let stream = libc::open_memstream(&mut start, &mut len);
+            if stream.is_null() {
+                return Vec::new();
+            }
+            self.ucp.ucp_context_print_info(self.context, stream.cast());
+            libc::fclose(stream);
+            let text = (!start.is_null()).then(|| std::slice::from_raw_parts(start.cast(), len));
+            let text = String::from_utf8_lossy(text.unwrap_or_default()).into_owned();
+            libc::free(start.cast());
+            text
+        };
+        let words =
+            text.lines().filter(|it| it.contains(" resource ")).flat_map(|it| it.split(' '));
+        let devices = BTreeSet::from_iter(words.filter_map(|word| Some(word.split_once('/')?.1)));
+        devices.into_iter().map(String::from).collect()
     }
 
     pub fn serves_cuda(&self) -> bool {
