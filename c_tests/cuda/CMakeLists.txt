@@ -57,12 +57,7 @@ cuda_test(routes ON host:2 ${slow_device})
 cuda_test(routes AS two_gpus ON host:3 ${slow_device} EMU_CUDA_DEVICES=2)
 cuda_test(failures ON host:2 host:3 ENV EMU_CUDA_DELAY_US=3000)
 
-add_program(ee ours)
-cuda_test(ee ON host:3 ENV EMU_CUDA_DELAY_US=300)
-cuda_test(ee AS host_functions ON host:2 ENV EMU_CUDA_STREAM_VALUES=0)
-cuda_test(ee AS nccl ON host:2
-  ENV EMU_CUDA_DEVICES=2 UCC_TLS=cuda,ucp,nccl UCC_TL_NCCL_MIN_LENGTH=1)
-
+include(ee.cmake)
 include(nccl.cmake)
 
 add_test(NAME ptx_drift COMMAND "${PROJECT_SOURCE_DIR}/scripts/ptx" --check)
