@@ -28,8 +28,8 @@ function(add_emulator name version)
 endfunction()
 
 add_emulator(cuda 1 cuda/allocate.cpp cuda/context.cpp cuda/copy.cpp cuda/driver.cpp cuda/event.cpp
-  cuda/ipc.cpp cuda/memory.cpp cuda/module.cpp cuda/pointer.cpp cuda/stream.cpp
-  cuda/value.cpp cuda/wait.cpp)
+  cuda/graph.cpp cuda/ipc.cpp cuda/memory.cpp cuda/module.cpp cuda/pointer.cpp
+  cuda/stream.cpp cuda/value.cpp cuda/wait.cpp)
 
 add_emulator(nccl 2 nccl/communicator.cpp nccl/exchange.cpp nccl/group.cpp nccl/kernel.cpp
   nccl/order.cpp nccl/reduce.cpp)
@@ -61,7 +61,7 @@ foreach(api cuda nccl)
     $<TARGET_FILE:emu_${api}> "${UCC_NVIDIA_PREFIX}")
 endforeach()
 
-foreach(subject memory stream blocking kernel nccl)
+foreach(subject memory stream blocking graph kernel nccl)
   add_executable(emu_${subject}_rules checks/rule.c checks/${subject}_rules.c)
   target_compile_definitions(emu_${subject}_rules PRIVATE _GNU_SOURCE)
   target_compile_options(emu_${subject}_rules PRIVATE -Wno-missing-field-initializers)

@@ -75,6 +75,15 @@ bool is_stuck(CUstream stream) {
     return cuStreamQuery(stream) == CUDA_ERROR_NOT_READY;
 }
 
+CUgraphExec end_capture(CUstream stream) {
+    CUgraph graph;
+    CUgraphExec executable;
+    OK(cuStreamEndCapture(stream, &graph));
+    OK(cuGraphInstantiateWithFlags(&executable, graph, 0));
+    OK(cuGraphDestroy(graph));
+    return executable;
+}
+
 static pid_t start(const rule_t *rule, FILE *errors) {
     pid_t child = fork();
     if (child != 0) return child;

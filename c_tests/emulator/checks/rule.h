@@ -42,3 +42,5 @@ volatile uint32_t *new_word(void);
 volatile uint32_t *hold(CUstream stream);
 /* Whether the stream still has work, after ample time for any that is free to run. */
 bool is_stuck(CUstream stream);
+/* Ends the stream's capture, and instantiates its graph. */
+CUgraphExec end_capture(CUstream stream);

@@ -1,12 +1,13 @@
 // The calls that allocate, register and free memory.
 #include <cstring>
 
+#include "graph.h"
 #include "memory.h"
-#include "stream.h"
 
 namespace emu {
 
 static std::shared_ptr<Allocation> begin_allocation(Kind kind, size_t bytes) {
+    forbid_unsafe_call();
     require(bytes > 0);
     require(bytes < size_t(1) << 40, CUDA_ERROR_OUT_OF_MEMORY);
     maybe_fail(EMU_FAIL_ALLOCATION, CUDA_ERROR_OUT_OF_MEMORY);
@@ -47,8 +48,15 @@ static CUdeviceptr allocate_on_host(Kind kind, size_t bytes) {
 }
 
 static void synchronise_and_release(std::shared_ptr<Allocation> allocation, const char *caller) {
+    forbid_unsafe_call();
     synchronise_device(allocation->context, caller);
     release(allocation);
+}
+
+static std::shared_ptr<Stream> stream_of_pool(CUstream handle) {
+    auto stream = stream_of(handle);
+    if (stream->capture) die("memory that a graph allocates or frees is not emulated");
+    return stream;
 }
 
 } // namespace emu
@@ -72,7 +80,7 @@ CUresult cuMemAllocManaged(CUdeviceptr *pointer, size_t bytes, unsigned flags) {
 CUresult cuMemAllocAsync(CUdeviceptr *pointer, size_t bytes, CUstream stream) {
     return call_in_context([&] {
         require(pointer);
-        stream_of(stream);
+        stream_of_pool(stream);
         *pointer = allocate_on_device(Kind::Pool, bytes);
     });
 }
@@ -89,7 +97,7 @@ CUresult cuMemFree(CUdeviceptr pointer) {
 
 CUresult cuMemFreeAsync(CUdeviceptr pointer, CUstream stream) {
     return call_in_context([&] {
-        stream_of(stream)->submit(
+        stream_of_pool(stream)->submit(
             [allocation = allocation_from(pointer, {Kind::Device, Kind::Pool})] {
                 std::lock_guard guard(driver.lock);
                 release(allocation);

@@ -1,5 +1,6 @@
 // Primary contexts, and each thread's stack of current ones.
 #include "event.h"
+#include "graph.h"
 #include "memory.h"
 #include "module.h"
 
@@ -33,6 +34,8 @@ static void reset(CUcontext context) {
     driver.streams.remove_all_of(context);
     driver.events.remove_all_of(context);
     driver.modules.remove_all_of(context);
+    driver.graphs.remove_all_of(context);
+    driver.executables.remove_all_of(context);
     for (auto &[base, allocation] : decltype(driver.allocations)(driver.allocations))
         if (allocation->context == context) release(allocation);
 }
@@ -107,5 +110,8 @@ CUresult cuCtxGetStreamPriorityRange(int *least, int *greatest) {
 }
 
 CUresult cuCtxSynchronize(void) {
-    return call([&] { synchronise_device(current(), "cuCtxSynchronize", Lock::Dropped); });
+    return call([&] {
+        for (auto &stream : current()->streams) forbid_in_capture(*stream);
+        synchronise_device(current(), "cuCtxSynchronize", Lock::Dropped);
+    });
 }

@@ -48,7 +48,8 @@ CUresult copy(CUdeviceptr destination, Side to_side, CUdeviceptr source, Side fr
         driver.counters[EMU_COPIES]++;
         driver.counters[EMU_PAGEABLE_ASYNC_COPIES] += pageable && form == Async;
 
-        if (!from.allocation && !on_host(to))
+        // A graph reads its source when it runs, whatever memory that is.
+        if (!from.allocation && !on_host(to) && !stream->capture)
             return upload_pageable(*stream, to, from.start, bytes, form);
         Mark done = stream->submit([=] {
             memmove(to.bytes("a copy"), from.bytes("a copy"), bytes);

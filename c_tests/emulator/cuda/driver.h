@@ -17,6 +17,7 @@
 namespace emu {
 struct Allocation;
 struct Event;
+struct Graph;
 struct Module;
 struct Stream;
 
@@ -84,6 +85,8 @@ struct Driver {
     Handles<CUstream, Stream> streams{"a stream"};
     Handles<CUevent, Event> events{"an event"};
     Handles<CUmodule, Module> modules{"a module"};
+    Handles<CUgraph, Graph> graphs{"a graph"};
+    Handles<CUgraphExec, Graph> executables{"an executable graph"};
     long counters[EMU_COUNTERS] = {};
     Countdown failures[EMU_FAILURES] = {"EMU_CUDA_FAIL_ALLOCATION", "EMU_CUDA_FAIL_LAUNCH",
                                         "EMU_CUDA_FAIL_IPC_OPEN"};

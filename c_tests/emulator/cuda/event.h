@@ -10,6 +10,8 @@ struct Event {
     bool timed;
     Mark mark = {};
     std::shared_ptr<Clock::time_point> time = {};
+    /// Set if the latest record was captured, and so never runs.
+    std::shared_ptr<Capture> capture = {};
 };
 
 } // namespace emu

@@ -5,6 +5,8 @@
 #include <random>
 #include <thread>
 
+#include "graph.h"
+
 namespace emu {
 
 bool Mark::reached() const { return !stream || stream->completed >= position; }
@@ -82,6 +84,11 @@ std::vector<Mark> Stream::predecessors() {
 }
 
 Mark Stream::submit(Work work, Mark after) {
+    if (capture) {
+        capture->record(std::move(work));
+        return {};
+    }
+    forbid_implicit_capture(*this);
     await_room(*this);
     pending.push_back({std::move(work), predecessors(), queue->submitted++});
     pending.back().after.push_back(after);
@@ -92,6 +99,7 @@ Mark Stream::submit(Work work, Mark after) {
 
 void Stream::destroy() {
     destroyed = true;
+    capture = nullptr;
     wake.notify_one();
 }
 
@@ -105,6 +113,15 @@ std::shared_ptr<Stream> stream_of(CUstream handle) {
     }
     if (!context->legacy) context->legacy = Stream::start(context, 0, true);
     return context->legacy;
+}
+
+/// What the host waits for when it queries or synchronises the stream.
+static std::vector<Mark> outstanding(Stream &stream) {
+    forbid_in_capture(stream);
+    forbid_implicit_capture(stream);
+    forbid_unsafe_call();
+    return &stream == stream.context->legacy.get() ? stream.predecessors()
+                                                   : std::vector{stream.end()};
 }
 
 } // namespace emu
@@ -139,27 +156,15 @@ CUresult cuStreamGetCtx(CUstream stream, CUcontext *context) {
     });
 }
 
-CUresult cuStreamQuery(CUstream handle) {
-    return call([&] {
-        auto stream = stream_of(handle);
-        bool legacy = stream == stream->context->legacy;
-        require(legacy ? all_reached(stream->predecessors()) : stream->end().reached(),
-                CUDA_ERROR_NOT_READY);
-    });
+CUresult cuStreamQuery(CUstream stream) {
+    return call(
+        [&] { require(all_reached(outstanding(*stream_of(stream))), CUDA_ERROR_NOT_READY); });
 }
 
 CUresult cuStreamSynchronize(CUstream handle) {
     return call([&] {
         auto stream = stream_of(handle);
-        bool legacy = stream == stream->context->legacy;
-        await(stream->context, legacy ? stream->predecessors() : std::vector{stream->end()});
-    });
-}
-
-CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus *status) {
-    return call([&] {
-        stream_of(stream);
-        out(status) = CU_STREAM_CAPTURE_STATUS_NONE;
+        await(stream->context, outstanding(*stream));
     });
 }
 

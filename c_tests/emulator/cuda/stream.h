@@ -12,6 +12,8 @@ struct Mark {
     bool reached() const;
 };
 
+struct Capture;
+
 struct Work {
     /// Called without the driver's lock, and not at all after a trap.
     std::function<void()> run;
@@ -33,9 +35,10 @@ struct Stream : std::enable_shared_from_this<Stream> {
     uint64_t submitted = 0, completed = 0;
     std::deque<Submitted> pending;
     std::condition_variable_any wake;
+    std::shared_ptr<Capture> capture;
 
     static std::shared_ptr<Stream> start(CUcontext context, size_t number, bool blocking);
-    /// Blocks while the hardware queue is full.
+    /// Blocks while the hardware queue is full. During a capture, only records the work.
     Mark submit(Work work, Mark after = {});
     Mark submit(std::function<void()> run) { return submit(Work{std::move(run)}); }
     /// What work submitted now would have to wait for.
