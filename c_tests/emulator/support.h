@@ -13,6 +13,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <functional>
+#include <random>
 #include <string>
 
 namespace emu {
@@ -43,6 +44,12 @@ inline long setting(const char *name, long fallback) {
 inline std::chrono::milliseconds patience() {
     static const std::chrono::milliseconds limit(setting("EMU_DEADLOCK_MS", 20000));
     return limit;
+}
+
+/// Mostly nothing, and now and then long enough for the host and other streams to overtake.
+inline void dawdle(std::minstd_rand &random) {
+    static const long longest = setting("EMU_CUDA_DELAY_US", 200);
+    if (longest && random() % 4 == 0) usleep(random() % longest);
 }
 
 inline uint64_t host_id() {

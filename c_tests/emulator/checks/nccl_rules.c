@@ -1,9 +1,12 @@
 /* Communicators and their operations. */
+#include <pthread.h>
+
 #include "nccl_api.h"
 #include "rule.h"
 
 static ncclComm_t comm;
 static CUstream stream;
+static CUevent event;
 
 static ncclResult_t settle(ncclResult_t state) {
     while (state == ncclInProgress) {
@@ -96,14 +99,131 @@ static void short_floats_round_to_even(void) {
     }
 }
 
-static void in_progress_means_not_on_the_stream(void) {
-    setenv("EMU_NCCL_DEFER_PERCENT", "100", 1);
-    OK(settle(start_nccl(rank, false)));
+static void calls_are_in_progress_until_polled(void) {
+    OK(settle(start_nccl(0, false)));
     IS(sum_ints(1), ncclInProgress);
-    OK(cuStreamQuery(stream));
-    IS(emu_nccl_count(EMU_NCCL_DEFERRED_LAUNCHES), 1);
+    long calls = emu_count(EMU_THREAD_DRIVER_CALLS);
+    OK(settle(ncclInProgress));
+    IS(emu_count(EMU_THREAD_DRIVER_CALLS), calls);
+    setenv("EMU_NCCL_VERSION", "22203", 1);
+    OK(sum_ints(1));
+    unsetenv("EMU_NCCL_VERSION");
+    IS(sum_ints(1), ncclInProgress);
+    IS(emu_nccl_count(EMU_NCCL_DEFERRED_LAUNCHES), 2);
     IS(sum_ints(1), ncclInvalidArgument);
     IS(strstr(ncclGetLastError(comm), "before the previous operation") != NULL, true);
+}
+
+/* From rank 0 to rank 1. */
+static ncclResult_t pass(void *data, size_t bytes) {
+    return rank == 0 ? ncclSend(data, bytes, ncclInt8, 1, comm, stream)
+                     : ncclRecv(data, bytes, ncclInt8, 0, comm, stream);
+}
+
+static bool stays_in_progress(void) {
+    ncclResult_t state;
+    usleep(20000);
+    OK(ncclCommGetAsyncError(comm, &state));
+    return state == ncclInProgress;
+}
+
+static void only_the_first_message_waits_for_its_partner(void) {
+    OK(settle(start_nccl(rank, false)));
+    void *data = buffer(NULL, 1);
+    if (rank == 1) barrier();
+    IS(pass(NULL, 0), ncclInProgress);
+    if (rank == 0) {
+        IS(stays_in_progress(), true);
+        OK(cuStreamQuery(stream));
+        barrier();
+    }
+    OK(settle(ncclInProgress));
+    if (rank == 1) barrier();
+    OK(settle(pass(data, 1)));
+    if (rank == 0) barrier();
+    OK(cuStreamSynchronize(stream));
+}
+
+static void abort_ends_a_connection(void) {
+    OK(settle(start_nccl(rank, false)));
+    if (rank == 0) IS(pass(NULL, 0), ncclInProgress);
+    OK(ncclCommAbort(comm));
+}
+
+static void *free_memory(void *memory) {
+    start_cuda(0);
+    OK(cuMemFree((CUdeviceptr)memory));
+    return NULL;
+}
+
+static pthread_t take_context_lock(void *memory) {
+    pthread_t thread;
+    long syncs = emu_count(EMU_DEVICE_SYNCS);
+    OK(pthread_create(&thread, NULL, free_memory, memory));
+    while (emu_count(EMU_DEVICE_SYNCS) == syncs) usleep(100);
+    return thread;
+}
+
+static void a_launch_waits_for_the_context_lock(void) {
+    OK(settle(start_nccl(rank, false)));
+    if (rank == 1) {
+        barrier();
+        OK(settle(pass(NULL, 0)));
+        barrier();
+        return;
+    }
+    volatile uint32_t *gate = hold(new_stream());
+    IS(pass(NULL, 0), ncclInProgress);
+    pthread_t thread = take_context_lock(buffer(NULL, 1));
+    barrier();
+    barrier();
+    IS(stays_in_progress(), true);
+    *gate = 1;
+    OK(settle(ncclInProgress));
+    OK(pthread_join(thread, NULL));
+}
+
+static void calls_on_different_streams_run_in_order(void) {
+    OK(start_nccl(0, true));
+    volatile uint32_t *gate = hold(stream);
+    OK(sum_ints(1));
+    stream = new_stream();
+    OK(sum_ints(1));
+    IS(is_stuck(stream), true);
+    *gate = 1;
+    OK(cuStreamSynchronize(stream));
+}
+
+static void captured_calls_replay(void) {
+    OK(settle(start_nccl(rank, false)));
+    int *data = buffer(&(int){1}, sizeof(int));
+    OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    OK(settle(ncclAllReduce(data, data, 1, ncclInt32, ncclSum, comm, stream)));
+    CUgraphExec executable = end_capture(stream);
+    for (int launches = 0; launches < 3; launches++) {
+        EXPECT(data, 1, 1 << launches);
+        OK(cuGraphLaunch(executable, stream));
+    }
+    OK(ncclCommDestroy(comm));
+}
+
+static void one_rank_captures(void) {
+    OK(start_nccl(rank, true));
+    if (rank == 0) OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_RELAXED));
+    sum_ints(1);
+}
+
+static void a_trap_ends_pending_work(void) {
+    OK(settle(start_nccl(rank, false)));
+    if (rank == 1) return;
+    void *data = buffer(NULL, 4);
+    OK(settle(sum_ints(1)));
+    IS(is_stuck(stream), true);
+    OK(emu_launch_trap(new_stream()));
+    IS(cuStreamSynchronize(stream), CUDA_ERROR_LAUNCH_FAILED);
+    IS(settle(ncclAllReduce(data, data, 1, ncclInt32, ncclSum, comm, stream)),
+       ncclUnhandledCudaError);
+    OK(ncclCommAbort(comm));
 }
 
 static void configs_are_checked(void) {
@@ -132,9 +252,16 @@ static void abort_ends_pending_work(void) {
         OK(sum_ints(1));
         OK(sum_ints(2));
         IS(is_stuck(stream), true);
+        take_context_lock(buffer(NULL, 1));
     }
     OK(ncclCommAbort(comm));
-    OK(cuStreamSynchronize(stream));
+    OK(cuStreamQuery(stream));
+}
+
+static void aborts_behind_a_wait(void) {
+    OK(start_nccl(0, true));
+    hold(new_stream());
+    ncclCommAbort(comm);
 }
 
 static void failures_come_on_request(void) {
@@ -157,7 +284,8 @@ static void counts_differ(void) {
     sum_ints(1 + rank);
 }
 
-static void sum_on_two_communicators(int first, bool one_stream) {
+/* Each rank starts with another communicator, and gives the second its own stream or not. */
+static void sum_on_two_communicators(bool one_stream) {
     ncclComm_t comms[2];
     CUstream streams[2];
     for (int i = 0; i < 2; i++) {
@@ -165,24 +293,58 @@ static void sum_on_two_communicators(int first, bool one_stream) {
         comms[i] = comm;
         streams[i] = stream;
     }
-    for (int i = 0; i < 2 && (one_stream || rank == 0); i++) {
-        comm = comms[i ^ first];
+    OK(cuEventCreate(&event, CU_EVENT_DEFAULT));
+    for (int i = 0; i < 2; i++) {
+        comm = comms[i ^ rank];
         stream = streams[one_stream ? 0 : i];
         OK(sum_ints(1));
+        OK(cuEventRecord(event, stream));
     }
-    OK(cuCtxSynchronize());
+    for (int i = 0; i < 2; i++) OK(cuStreamSynchronize(streams[i]));
 }
 
-static void communicators_take_turns(void) { sum_on_two_communicators(0, true); }
-static void communicators_cross(void) { sum_on_two_communicators(rank, true); }
-static void communicators_run_at_once(void) { sum_on_two_communicators(0, false); }
+static void communicators_run_at_once(void) { sum_on_two_communicators(false); }
+static void communicators_cross_in_a_stream(void) { sum_on_two_communicators(true); }
+
+static void communicators_cross_in_a_queue(void) {
+    setenv("CUDA_DEVICE_MAX_CONNECTIONS", "1", 1);
+    sum_on_two_communicators(false);
+}
+
+/* Rank 0 waits for rank 1, whose kernel is behind one that waits for rank 2. */
+static void a_late_rank_is_no_deadlock(void) {
+    setenv("EMU_DEADLOCK_MS", "200", 1);
+    OK(start_nccl(rank, true));
+    ncclComm_t first = comm;
+    OK(start_nccl(rank, true));
+    void *data = buffer(NULL, 1);
+    for (int late = 0; late < 2; late++) {
+        if (rank == 2) usleep(late * 600000);
+        if (rank == 2) OK(ncclSend(data, 1, ncclInt8, 1, first, stream));
+        if (rank == 1) OK(ncclRecv(data, 1, ncclInt8, 2, first, stream));
+        if (rank < 2) OK(pass(data, 1));
+        OK(cuStreamSynchronize(stream));
+    }
+}
+
+static void send_then_receive(bool grouped) {
+    void *data = buffer(NULL, 2);
+    if (grouped) OK(ncclGroupStart());
+    OK(ncclSend(data, 1, ncclInt8, 1 - rank, comm, stream));
+    OK(ncclRecv((char *)data + 1, 1, ncclInt8, 1 - rank, comm, stream));
+    if (grouped) OK(ncclGroupEnd());
+    OK(cuStreamSynchronize(stream));
+}
+
+static void both_connect_to_send_first(void) {
+    OK(start_nccl(rank, true));
+    send_then_receive(false);
+}
 
 static void both_send_first(void) {
     OK(start_nccl(rank, true));
-    void *data = buffer(NULL, 1);
-    OK(ncclSend(data, 1, ncclInt8, 1 - rank, comm, stream));
-    OK(ncclRecv(data, 1, ncclInt8, 1 - rank, comm, stream));
-    cuStreamSynchronize(stream);
+    send_then_receive(true);
+    send_then_receive(false);
 }
 
 static void buffer_is_pageable(void) {
@@ -207,15 +369,25 @@ static void aborted_communicator_is_used(void) {
 const rule_t rules[] = {
     RULE(operations_give_their_results, NULL, RANKS),
     RULE(short_floats_round_to_even, NULL, 2),
-    RULE(in_progress_means_not_on_the_stream, NULL, 2),
+    RULE(calls_are_in_progress_until_polled, NULL),
+    RULE(only_the_first_message_waits_for_its_partner, NULL, 2),
+    RULE(abort_ends_a_connection, NULL, 2),
+    RULE(a_launch_waits_for_the_context_lock, NULL, 2),
+    RULE(calls_on_different_streams_run_in_order, NULL),
+    RULE(captured_calls_replay, NULL, 2),
+    RULE(one_rank_captures, "in a capture", 2),
+    RULE(a_trap_ends_pending_work, NULL, 2),
     RULE(configs_are_checked, NULL),
     RULE(a_gpu_is_shared_only_by_different_hosts, NULL, 2),
     RULE(abort_ends_pending_work, NULL, 2),
+    RULE(aborts_behind_a_wait, "deadlock: ncclCommAbort"),
     RULE(failures_come_on_request, NULL, 2),
     RULE(counts_differ, "different NCCL operations", 2),
-    RULE(communicators_take_turns, NULL, 2),
-    RULE(communicators_cross, "different orders across communicators", 2),
-    RULE(communicators_run_at_once, "ran at once", 2),
+    RULE(communicators_run_at_once, NULL, 2),
+    RULE(communicators_cross_in_a_stream, "deadlock: the NCCL kernel", 2),
+    RULE(communicators_cross_in_a_queue, "deadlock: the NCCL kernel", 2),
+    RULE(a_late_rank_is_no_deadlock, NULL, 3),
+    RULE(both_connect_to_send_first, "deadlock: the first NCCL message", 2),
     RULE(both_send_first, "deadlock: the NCCL kernel", 2),
     RULE(buffer_is_pageable, "touches pageable host memory"),
     RULE(in_place_at_the_wrong_block, "not in place", 2),

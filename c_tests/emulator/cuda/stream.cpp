@@ -2,10 +2,11 @@
 #include "stream.h"
 
 #include <algorithm>
-#include <random>
 #include <thread>
+#include <utility>
 
 #include "graph.h"
+#include "library.h"
 
 namespace emu {
 
@@ -13,12 +14,6 @@ bool Mark::reached() const { return !stream || stream->completed >= position; }
 
 bool all_reached(const std::vector<Mark> &marks) {
     return std::all_of(marks.begin(), marks.end(), [](auto &mark) { return mark.reached(); });
-}
-
-/// Mostly nothing, and now and then long enough for the host and other streams to overtake.
-static void dawdle(std::minstd_rand &random) {
-    static const long longest = setting("EMU_CUDA_DELAY_US", 200);
-    if (longest && random() % 4 == 0) usleep(random() % longest);
 }
 
 /// Of the stream that this thread runs.
@@ -29,6 +24,8 @@ void trap() {
     running_in->trapped = true;
     driver.progress.notify_all();
 }
+
+bool has_trapped() { return running_in->trapped; }
 
 static void run_stream(std::shared_ptr<Stream> stream, unsigned seed) {
     std::minstd_rand random(seed);
@@ -90,9 +87,11 @@ Mark Stream::submit(Work work, Mark after) {
     }
     forbid_implicit_capture(*this);
     await_room(*this);
-    pending.push_back({std::move(work), predecessors(), queue->submitted++});
-    pending.back().after.push_back(after);
+    std::vector<Mark> marks = predecessors();
+    marks.push_back(after);
     submitted++;
+    if (work.sequence) marks.push_back(std::exchange(*work.sequence, end()));
+    pending.push_back({std::move(work), std::move(marks), queue->submitted++});
     wake.notify_one();
     return end();
 }

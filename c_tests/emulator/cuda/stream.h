@@ -19,6 +19,8 @@ struct Work {
     std::function<void()> run;
     /// Whether `run` waits in the hardware queue, so that nothing behind it there can start.
     bool blocks_queue = false;
+    /// The end of other work, on any stream, that this follows and then replaces.
+    std::shared_ptr<Mark> sequence = {};
 };
 
 struct Stream : std::enable_shared_from_this<Stream> {

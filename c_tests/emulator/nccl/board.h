@@ -18,22 +18,16 @@ struct Signature {
     ncclDataType_t type;
     ncclRedOp_t op = ncclSum;
     int root = 0;
+    bool captured = false;
 };
 
-/// One rank's record of issuing an operation.
-struct Entry {
-    Signature signature;
-    /// How many operations it had issued with the same peer on each of its GPU's other
-    /// communicators. An id of 0 ends the list.
-    struct {
-        uint64_t id, issued;
-    } elsewhere[8];
-};
-
+/// What one end of a channel has issued.
 struct Log {
     static constexpr uint64_t length = 64;
     std::atomic<uint64_t> count;
-    Entry entries[length];
+    Signature entries[length];
+    /// Whether this end has called for a message, and so takes part in connecting.
+    std::atomic<bool> connects;
 };
 
 /// From one rank to another: a queue of bytes, and what each end believes that they are.
@@ -44,14 +38,18 @@ struct Channel {
     char bytes[capacity];
 };
 
+/// What a waiting rank tells those who may wait for it: see stall.h.
+struct Pulse {
+    std::atomic<Clock::time_point> beat, hope;
+};
+
 struct Member {
     std::atomic<int> claims;
     std::atomic<bool> present;
-    int process, ranks, version;
+    int ranks, version;
     uint64_t host;
     char gpu[16];
-    /// The ranks that its running kernel waits for.
-    std::atomic<uint64_t> waits_for;
+    Pulse kernel, connection;
 };
 
 struct Board {

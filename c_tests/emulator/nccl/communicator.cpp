@@ -3,6 +3,7 @@
 
 #include <cstring>
 #include <set>
+#include <thread>
 #include <utility>
 
 namespace emu {
@@ -12,7 +13,7 @@ Nccl &nccl = *new Nccl;
 /// The boards that this process made and that other ranks may have yet to open.
 static auto &offered = *new std::set<uint64_t>;
 
-int nccl_version() { return setting("EMU_NCCL_VERSION", 22203); }
+int nccl_version() { return setting("EMU_NCCL_VERSION", 22304); }
 
 std::shared_ptr<Communicator> communicator_of(ncclComm_t handle) {
     require(handle, "comm argument is NULL");
@@ -22,18 +23,8 @@ std::shared_ptr<Communicator> communicator_of(ncclComm_t handle) {
     return found->second;
 }
 
-bool Communicator::now_or_later(std::function<void()> work) {
-    if (blocking || long(random() % 100) >= setting("EMU_NCCL_DEFER_PERCENT", 30)) {
-        work();
-        return true;
-    }
-    deferred = work;
-    polls_left = random() % 3;
-    return false;
-}
-
 void Communicator::require_ready() {
-    if (error == ncclSuccess && (phase == Joining || deferred)) {
+    if (error == ncclSuccess && (phase == Joining || working || in_progress)) {
         error = ncclInvalidArgument;
         require(false,
                 "Attempt to use communicator before the previous operation returned ncclSuccess");
@@ -43,9 +34,8 @@ void Communicator::require_ready() {
 }
 
 static void pause_unlocked() {
-    nccl.lock.unlock();
+    Unlocked unlocked;
     usleep(200);
-    nccl.lock.lock();
 }
 
 static void withdraw_board(const Communicator &comm) {
@@ -80,7 +70,6 @@ static void join(Communicator &comm) {
     require(me.claims++ == 0, "this rank has already checked in", ncclInternalError);
     const char *host = getenv("NCCL_HOSTID");
     me.host = host ? std::hash<std::string>()(host) : host_id();
-    me.process = getpid();
     me.ranks = comm.ranks;
     me.version = nccl_version();
     cuDeviceGetUuid(reinterpret_cast<CUuuid *>(me.gpu), comm.device);
@@ -105,43 +94,66 @@ static void finish_joining(Communicator &comm) {
     comm.phase = Communicator::Ready;
 }
 
-/// Runs a step whose failure is reported by polling.
-static void in_background(Communicator &comm, const std::function<void()> &step) {
+/// Runs a step whose failure is fatal to the communicator.
+static ncclResult_t attempt(Communicator &comm, const std::function<void()> &step) {
     try {
         step();
+        return ncclSuccess;
     } catch (ncclResult_t failure) {
-        comm.error = failure;
+        return comm.error = failure;
     }
 }
 
-/// NCCL does this work on a thread of its own. Here it happens only when polled for, which is the
-/// latest that it can.
+ncclResult_t perform(std::shared_ptr<Communicator> comm, bool on_new_thread,
+                     std::function<void()> work) {
+    comm->working = true;
+    if (!on_new_thread) {
+        ncclResult_t result = attempt(*comm, work);
+        comm->working = false;
+        return result;
+    }
+    comm->in_progress = true;
+    std::thread([comm, work] {
+        dawdle(comm->random);
+        std::lock_guard guard(nccl.lock);
+        attempt(*comm, work);
+        comm->working = false;
+    }).detach();
+    return ncclInProgress;
+}
+
+/// NCCL joins on a thread of its own. Here that ends only when polled for, which is the latest that
+/// it can.
 static ncclResult_t poll(Communicator &comm) {
+    if (comm.error == ncclSuccess && comm.phase == Communicator::Joining)
+        attempt(comm, [&] { finish_joining(comm); });
     if (comm.error != ncclSuccess) return comm.error;
-    if (comm.phase == Communicator::Joining) in_background(comm, [&] { finish_joining(comm); });
-    if (comm.deferred && comm.polls_left-- == 0)
-        in_background(comm, std::exchange(comm.deferred, nullptr));
-    if (comm.error != ncclSuccess) return comm.error;
-    return comm.phase == Communicator::Joining || comm.deferred ? ncclInProgress : ncclSuccess;
+    if (!comm.working) comm.in_progress = false;
+    return comm.phase == Communicator::Joining || comm.in_progress ? ncclInProgress : ncclSuccess;
 }
 
 static void forget(ncclComm_t handle) {
     auto comm = communicator_of(handle);
-    comm->deferred = nullptr;
     withdraw_board(*comm);
     nccl.communicators.erase(handle);
 }
 
 /// Like the CUDA runtime under NCCL, keeps each primary context that it uses until the process
 /// ends.
-static CUcontext runtime_context(CUdevice device) {
+static void take_current_device(Communicator &comm) {
+    static std::mutex lock;
     static auto &retained = *new std::map<CUdevice, CUcontext>;
-    if (!retained.count(device)) cuDevicePrimaryCtxRetain(&retained[device], device);
-    return retained[device];
+    Unlocked unlocked;
+    if (cuCtxGetDevice(&comm.device) != CUDA_SUCCESS)
+        die("a communicator made with no current context would silently use device 0");
+    std::lock_guard guard(lock);
+    if (!retained.count(comm.device)) cuDevicePrimaryCtxRetain(&retained[comm.device], comm.device);
+    comm.context = retained[comm.device];
 }
 
 /// NCCL returns to the thread's device afterwards. That is 0 by default, and gets a context.
 static void require_a_device(const char *caller) {
+    Unlocked unlocked;
     CUdevice device;
     if (cuCtxGetDevice(&device) != CUDA_SUCCESS)
         die("%s with no current context would create one on device 0", caller);
@@ -149,11 +161,19 @@ static void require_a_device(const char *caller) {
 
 static void await_kernels(const Communicator &comm, const char *caller) {
     auto deadline = Clock::now() + patience();
-    while (comm.finished < comm.launched) {
+    while (is_pending(comm.kernels) && !comm.aborted) {
         if (Clock::now() > deadline)
             die("deadlock: %s waits for operations that do not finish", caller);
         pause_unlocked();
     }
+}
+
+/// The free fails after a trap, and the communicator ends all the same.
+static void free_and_forget(ncclComm_t handle, const char *caller) {
+    auto comm = communicator_of(handle);
+    require_a_device(caller);
+    in_context_of(*comm, [&] { return wait_as_free_does(caller); });
+    forget(handle);
 }
 
 } // namespace emu
@@ -204,19 +224,16 @@ ncclResult_t ncclCommInitRankConfig(ncclComm_t *handle, int ranks, ncclUniqueId 
 
         auto comm = std::make_shared<Communicator>();
         comm->blocking = is_blocking(config ? *config : ncclConfig_t NCCL_CONFIG_INITIALIZER);
-        if (cuCtxGetDevice(&comm->device) != CUDA_SUCCESS)
-            die("a communicator made with no current context would silently use device 0");
-        comm->context = runtime_context(comm->device);
+        take_current_device(*comm);
         memcpy(&comm->file, std::end(id.internal) - sizeof comm->file, sizeof comm->file);
         comm->rank = rank;
         comm->ranks = ranks;
-        comm->issued.resize(ranks);
         comm->random.seed(setting("EMU_SEED", 1) * most_ranks + rank + 1);
         nccl.counters[EMU_NCCL_INITS]++;
         *handle = reinterpret_cast<ncclComm_t>(last_handle += 16);
         nccl.communicators[*handle] = comm;
 
-        in_background(*comm, [&] { join(*comm); });
+        attempt(*comm, [&] { join(*comm); });
         if (!comm->blocking) return ncclInProgress;
         while (poll(*comm) == ncclInProgress) pause_unlocked();
         if (comm->error != ncclSuccess) forget(std::exchange(*handle, nullptr));
@@ -242,8 +259,7 @@ ncclResult_t ncclCommFinalize(ncclComm_t handle) {
         require(comm->phase != Communicator::Finalised, "the communicator is already finalised");
         comm->require_ready();
         comm->phase = Communicator::Finalised;
-        bool done = comm->now_or_later([comm] { await_kernels(*comm, "ncclCommFinalize"); });
-        return done ? ncclSuccess : ncclInProgress;
+        return perform(comm, !comm->blocking, [comm] { await_kernels(*comm, "ncclCommFinalize"); });
     });
 }
 
@@ -251,10 +267,8 @@ ncclResult_t ncclCommDestroy(ncclComm_t handle) {
     return call([&] {
         if (!handle) return ncclSuccess;
         auto comm = communicator_of(handle);
-        if (comm->phase != Communicator::Finalised || comm->deferred) comm->require_ready();
-        require_a_device("ncclCommDestroy");
-        await_kernels(*comm, "ncclCommDestroy");
-        forget(handle);
+        if (comm->phase != Communicator::Finalised || comm->in_progress) comm->require_ready();
+        free_and_forget(handle, "ncclCommDestroy");
         return ncclSuccess;
     });
 }
@@ -263,11 +277,11 @@ ncclResult_t ncclCommAbort(ncclComm_t handle) {
     return call([&] {
         if (!handle) return ncclSuccess;
         auto comm = communicator_of(handle);
-        require_a_device("ncclCommAbort");
+        // Before any driver call: whoever holds the context lock may be waiting for the kernels.
         comm->aborted = true;
-        await_kernel_exit(*comm);
+        while (comm->working) pause_unlocked();
+        free_and_forget(handle, "ncclCommAbort");
         nccl.counters[EMU_NCCL_ABORTS]++;
-        forget(handle);
         return ncclSuccess;
     });
 }

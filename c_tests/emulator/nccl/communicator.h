@@ -1,15 +1,14 @@
-// The emulated NCCL's state. One lock guards it, except what is atomic or never changes: running
-// kernels use only that.
+// The emulated NCCL's state. One lock guards it, except what is atomic or never changes. Nobody
+// holds that lock while waiting, or in a driver call that can block.
 #pragma once
 
 #include <map>
 #include <memory>
 #include <mutex>
-#include <random>
 #include <vector>
 
 #include "board.h"
-#include "cuda_api.h"
+#include "cuda/library.h"
 #include "emu.h"
 
 namespace emu {
@@ -36,21 +35,18 @@ struct Communicator {
     Phase phase = Joining;
     std::atomic<ncclResult_t> error = ncclSuccess;
     std::atomic<bool> aborted = false;
-    /// What a call that returned ncclInProgress has yet to do, after this many more polls.
-    std::function<void()> deferred;
-    int polls_left = 0;
+    /// Whether a call is at work, on its caller's thread or on one of its own.
+    bool working = false;
+    /// Whether a call returned ncclInProgress, and no poll has seen its end.
+    bool in_progress = false;
     std::minstd_rand random;
-    /// Operations issued with each rank.
-    std::vector<uint64_t> issued;
-    std::atomic<uint64_t> launched = 0, finished = 0;
+    const Sequence kernels = new_sequence();
 
     ~Communicator() {
         if (board) munmap(board, Board::bytes(ranks));
     }
     uint64_t id() const { return file.inode; }
     Channel &channel(int from, int to) const { return board->channels()[from * ranks + to]; }
-    /// Runs `work` now, or at some later poll. True if now.
-    bool now_or_later(std::function<void()> work);
     /// Refuses unless the last call has succeeded.
     void require_ready();
 };
@@ -66,6 +62,21 @@ struct Nccl {
 
 /// Never destroyed, as streams may still run while the process exits.
 extern Nccl &nccl;
+
+/// Drops the lock for its lifetime.
+struct Unlocked {
+    Unlocked() { nccl.lock.unlock(); }
+    ~Unlocked() { nccl.lock.lock(); }
+};
+
+/// Makes driver calls in the communicator's context, without the lock.
+template <class Body> CUresult in_context_of(const Communicator &comm, Body body) {
+    Unlocked unlocked;
+    if (CUresult failure = cuCtxPushCurrent(comm.context)) return failure;
+    CUresult result = body();
+    cuCtxPopCurrent(nullptr);
+    return result;
+}
 
 /// Refusals travel as thrown ncclResult_ts, up to `call`.
 inline void require(bool condition, const char *complaint,
@@ -87,13 +98,18 @@ template <class Body> ncclResult_t call(Body body) {
 
 std::shared_ptr<Communicator> communicator_of(ncclComm_t handle);
 int nccl_version();
+/// Does a call's work, with the lock: here, or else on a new thread, giving ncclInProgress.
+ncclResult_t perform(std::shared_ptr<Communicator> comm, bool on_new_thread,
+                     std::function<void()> work);
 
 /// Records a group's operations, and aborts if a peer's record differs.
-void check_order(Communicator &comm, const std::vector<Operation> &group);
+void check_order(const Communicator &comm, const std::vector<Operation> &group);
+/// Tells the partners of a group's messages about them. True if any is the first of its channel.
+bool offer_connections(const Communicator &comm, const std::vector<Operation> &group);
+/// Waits until those partners have done the same.
+void await_connections(const Communicator &comm, const std::vector<Operation> &group);
 /// Puts a kernel for the group on the stream.
 void launch(std::shared_ptr<Communicator> comm, std::vector<Operation> group, CUstream stream);
-/// Waits until no kernel of this aborted communicator touches memory.
-void await_kernel_exit(const Communicator &comm);
 
 size_t type_bytes(ncclDataType_t type);
 const char *verb_name(Verb verb);

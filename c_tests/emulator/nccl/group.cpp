@@ -32,15 +32,26 @@ static ncclResult_t end_group() {
         return operation.signature.verb != Verb::Message;
     });
     check_order(*comm, group.operations);
-    if (comm->now_or_later([=] { launch(comm, group.operations, group.stream); }))
-        return ncclSuccess;
-    nccl.counters[EMU_NCCL_DEFERRED_LAUNCHES]++;
-    return ncclInProgress;
+    bool connects = offer_connections(*comm, group.operations);
+    bool on_new_thread = !comm->blocking && (connects || nccl_version() >= 22300);
+    nccl.counters[EMU_NCCL_DEFERRED_LAUNCHES] += on_new_thread;
+    return perform(comm, on_new_thread, [=] {
+        await_connections(*comm, group.operations);
+        launch(comm, group.operations, group.stream);
+    });
 }
 
-static void add_to_group(const Operation &operation, ncclComm_t handle, CUstream stream) {
+/// NCCL asks on the caller's thread, which so waits for the context lock. The launch reports errors.
+static bool is_captured(const Communicator &comm, CUstream stream) {
+    auto status = CU_STREAM_CAPTURE_STATUS_NONE;
+    in_context_of(comm, [&] { return cuStreamIsCapturing(stream, &status); });
+    return status != CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
+static void add_to_group(Operation operation, ncclComm_t handle, CUstream stream) {
     auto comm = communicator_of(handle);
-    const Signature &signature = operation.signature;
+    Signature &signature = operation.signature;
+    signature.captured = is_captured(*comm, stream);
     bool message = signature.verb == Verb::Message;
     comm->require_ready();
     require(unsigned(message ? operation.peer : signature.root) < unsigned(comm->ranks),

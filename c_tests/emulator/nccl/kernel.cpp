@@ -6,16 +6,6 @@
 
 namespace emu {
 
-struct Kernel {
-    std::shared_ptr<Communicator> comm;
-    std::vector<Operation> group;
-    uint64_t turn;
-    bool fails, hangs;
-};
-
-/// Whose kernel is on each device.
-static std::atomic<const Communicator *> occupants[most_ranks];
-
 static char *view(const Operation &operation, const void *pointer, size_t bytes) {
     if (bytes == 0) return nullptr;
     return static_cast<char *>(
@@ -91,42 +81,19 @@ static void run_group(Communicator &comm, const std::vector<Operation> &group) {
     messages.run();
 }
 
-static void run_kernel(void *argument) {
-    std::unique_ptr<Kernel> kernel(static_cast<Kernel *>(argument));
-    Communicator &comm = *kernel->comm;
-    // NCCL itself orders one communicator's kernels across streams.
-    while (comm.finished < kernel->turn && !comm.aborted) usleep(100);
-    if (comm.aborted) return;
-
-    if (occupants[comm.device].exchange(&comm))
-        die("kernels of two NCCL communicators ran at once on device %d, which can deadlock",
-            comm.device);
-    if (kernel->fails) comm.error = ncclRemoteError;
-    while ((kernel->fails || kernel->hangs) && !comm.aborted) usleep(1000);
-    // Asked again now that await_kernel_exit can see this kernel.
-    if (!comm.aborted) run_group(comm, kernel->group);
-    occupants[comm.device] = nullptr;
-    comm.finished++;
-}
-
 void launch(std::shared_ptr<Communicator> comm, std::vector<Operation> group, CUstream stream) {
-    if (size_t(comm->device) >= std::size(occupants))
-        die("NCCL on device %d is not emulated", comm->device);
-    cuCtxPushCurrent(comm->context);
-    CUcontext owner;
-    bool launched = cuStreamGetCtx(stream, &owner) == CUDA_SUCCESS && owner == comm->context;
-    if (launched) {
-        bool fails = nccl.failures[EMU_NCCL_FAIL_ASYNC].strikes();
-        bool hangs = nccl.failures[EMU_NCCL_FAIL_SILENT].strikes();
-        auto kernel = new Kernel{comm, std::move(group), comm->launched++, fails, hangs};
-        launched = cuLaunchHostFunc(stream, run_kernel, kernel) == CUDA_SUCCESS;
-    }
-    cuCtxPopCurrent(nullptr);
-    require(launched, "the stream is not on the communicator's device", ncclUnhandledCudaError);
-}
-
-void await_kernel_exit(const Communicator &comm) {
-    while (comm.launched > 0 && occupants[comm.device] == &comm) usleep(100);
+    bool fails = nccl.failures[EMU_NCCL_FAIL_ASYNC].strikes();
+    bool hangs = nccl.failures[EMU_NCCL_FAIL_SILENT].strikes() || fails;
+    auto kernel = [=] {
+        if (fails) comm->error = ncclRemoteError;
+        while (hangs && !must_exit(*comm)) usleep(1000);
+        if (!must_exit(*comm)) run_group(*comm, group);
+    };
+    CUresult result =
+        in_context_of(*comm, [&] { return launch_in_sequence(comm->kernels, stream, kernel); });
+    require(result != CUDA_ERROR_INVALID_HANDLE, "the stream is not on the communicator's device",
+            ncclUnhandledCudaError);
+    require(result == CUDA_SUCCESS, "the driver refused the launch", ncclUnhandledCudaError);
 }
 
 } // namespace emu
