@@ -29,7 +29,7 @@ endfunction()
 
 add_emulator(cuda 1 cuda/allocate.cpp cuda/context.cpp cuda/copy.cpp cuda/driver.cpp cuda/event.cpp
   cuda/graph.cpp cuda/ipc.cpp cuda/library.cpp cuda/memory.cpp cuda/module.cpp
-  cuda/pointer.cpp cuda/stream.cpp cuda/value.cpp cuda/wait.cpp)
+  cuda/pointer.cpp cuda/stream.cpp cuda/value.cpp cuda/virtual.cpp cuda/wait.cpp)
 
 add_emulator(nccl 2 nccl/communicator.cpp nccl/connect.cpp nccl/exchange.cpp nccl/group.cpp
   nccl/kernel.cpp nccl/order.cpp nccl/reduce.cpp nccl/stall.cpp)

@@ -19,7 +19,7 @@ typedef enum {
     EMU_PAGEABLE_ASYNC_COPIES, /* which may block their caller */
     EMU_IPC_OPENS,
     EMU_INJECTED_FAILURES,
-    EMU_LIVE_ALLOCATIONS, /* device, managed, pinned and registered */
+    EMU_LIVE_ALLOCATIONS, /* device, managed, pinned, registered and reserved */
     EMU_LIVE_STREAMS,
     EMU_LIVE_EVENTS,
     EMU_LIVE_IPC_MAPPINGS,

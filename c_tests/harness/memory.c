@@ -16,7 +16,7 @@
         CHECK_THAT(result == CUDA_SUCCESS, #name " gave %d", result); \
     } while (0)
 
-static const char *const names[] = {"host", "pinned", "device", "managed", "pooled", "mixed"};
+static const char *const names[] = {"host", "pinned", "device", "managed", "pooled", "vmm", "mixed"};
 static enum memory chosen[2] = {MEMORIES, MEMORIES};
 static atomic_uint buffers;
 static CUcontext context;
@@ -113,6 +113,32 @@ void memory_reset(void)
     context = NULL;
 }
 
+static CUdeviceptr map_new(size_t bytes)
+{
+    CUmemLocation here = {CU_MEM_LOCATION_TYPE_DEVICE, device};
+    CUmemAllocationProp properties = {.type = CU_MEM_ALLOCATION_TYPE_PINNED, .location = here};
+    CUmemAccessDesc access = {here, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+    CUmemGenericAllocationHandle handle;
+    CUdeviceptr at;
+    size_t granule;
+    DRIVER(cuMemGetAllocationGranularity, &granule, &properties, CU_MEM_ALLOC_GRANULARITY_MINIMUM);
+    bytes = (bytes + granule - 1) / granule * granule;
+    DRIVER(cuMemCreate, &handle, bytes, &properties, 0);
+    DRIVER(cuMemAddressReserve, &at, bytes, 0, 0, 0);
+    DRIVER(cuMemMap, at, bytes, 0, handle, 0);
+    DRIVER(cuMemRelease, handle);
+    DRIVER(cuMemSetAccess, at, bytes, &access, 1);
+    return at;
+}
+
+static void unmap(CUdeviceptr at)
+{
+    size_t bytes;
+    DRIVER(cuMemGetAddressRange, NULL, &bytes, at);
+    DRIVER(cuMemUnmap, at, bytes);
+    DRIVER(cuMemAddressFree, at, bytes);
+}
+
 void *memory_allocate(enum memory kind, size_t bytes)
 {
     union { CUdeviceptr device; void *host; } at;
@@ -129,6 +155,8 @@ void *memory_allocate(enum memory kind, size_t bytes)
         DRIVER(cuMemAlloc, &at.device, bytes);
     else if (kind == MANAGED_MEMORY)
         DRIVER(cuMemAllocManaged, &at.device, bytes, CU_MEM_ATTACH_GLOBAL);
+    else if (kind == VMM_MEMORY)
+        at.device = map_new(bytes);
     else
         DRIVER(cuMemAllocAsync, &at.device, bytes, NULL);
     leave();
@@ -144,6 +172,8 @@ void memory_free(enum memory kind, void *memory)
         DRIVER(cuMemFreeHost, memory);
     else if (kind == POOLED_MEMORY)
         DRIVER(cuMemFreeAsync, (CUdeviceptr)memory, NULL);
+    else if (kind == VMM_MEMORY)
+        unmap((CUdeviceptr)memory);
     else
         DRIVER(cuMemFree, (CUdeviceptr)memory);
     leave();

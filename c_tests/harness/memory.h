@@ -1,5 +1,5 @@
 /* The kinds of memory that buffers are made of. UCC_TEST_MEMORY names one: host (the default), pinned,
- * device, managed, pooled, or mixed for all of them by turns.
+ * device, managed, pooled, vmm, or mixed for all of them by turns.
  *
  * The driver is opened when the first buffer needs it, so the same program runs on the emulator and
  * on a GPU; without one it is skipped. No thread is ever left with a current context. */
@@ -8,8 +8,9 @@
 #include <stddef.h>
 #include <ucc/api/ucc.h>
 
-/* POOLED_MEMORY is the stream-ordered allocator's, which IPC does not cover. */
-enum memory { HOST_MEMORY, PINNED_MEMORY, DEVICE_MEMORY, MANAGED_MEMORY, POOLED_MEMORY, MEMORIES };
+/* POOLED_MEMORY is the stream-ordered allocator's, and VMM_MEMORY is cuMemCreate's, as in PyTorch's
+ * expandable segments. IPC covers neither. */
+enum memory { HOST_MEMORY, PINNED_MEMORY, DEVICE_MEMORY, MANAGED_MEMORY, POOLED_MEMORY, VMM_MEMORY, MEMORIES };
 
 /* The kind for the next buffer. memory_choose overrides the environment, with a kind for every
  * other buffer: so for a call's src and dst. */

@@ -102,6 +102,61 @@ static void only_plain_device_memory_is_exported(void) {
     IS(cuIpcGetMemHandle(&handle, pinned), CUDA_ERROR_INVALID_VALUE);
 }
 
+static const CUmemAllocationProp on_device_0 = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                                .location = {CU_MEM_LOCATION_TYPE_DEVICE, 0}};
+static const CUmemAccessDesc read_write = {{CU_MEM_LOCATION_TYPE_DEVICE, 0},
+                                           CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+static size_t granule;
+
+/* Makes `memory` three granules long, and maps the first two apart. */
+static void map_two_of_three(void) {
+    start_cuda(0);
+    OK(cuMemGetAllocationGranularity(&granule, &on_device_0, CU_MEM_ALLOC_GRANULARITY_MINIMUM));
+    OK(cuMemAddressReserve(&memory, 3 * granule, 0, 0, 0));
+    for (int i = 0; i < 2; i++) {
+        CUmemGenericAllocationHandle handle;
+        IS(cuMemCreate(&handle, granule / 2, &on_device_0, 0), CUDA_ERROR_INVALID_VALUE);
+        OK(cuMemCreate(&handle, granule, &on_device_0, 0));
+        OK(cuMemMap(memory + i * granule, granule, 0, handle, 0));
+        IS(cuMemMap(memory, granule, 0, handle, 0), CUDA_ERROR_INVALID_VALUE);
+        OK(cuMemRelease(handle));
+    }
+}
+
+static void virtual_memory_works_where_it_is_mapped(void) {
+    map_two_of_three();
+    char text[8];
+    CUdeviceptr seam = memory + granule, base;
+    IS(cuMemcpyHtoD(seam - 4, "spanning", 8), CUDA_ERROR_INVALID_VALUE);
+    IS(cuMemSetAccess(memory, 3 * granule, &read_write, 1), CUDA_ERROR_INVALID_VALUE);
+    OK(cuMemSetAccess(memory, 2 * granule, &read_write, 1));
+    OK(cuMemcpyHtoD(seam - 4, "spanning", 8));
+    OK(cuMemcpyDtoH(text, seam - 4, 8));
+    OK(memcmp(text, "spanning", 8));
+    IS(cuMemcpyDtoH(text, seam + granule - 4, 8), CUDA_ERROR_INVALID_VALUE);
+
+    IS(attribute(CU_POINTER_ATTRIBUTE_CONTEXT, seam), 0);
+    IS(attribute(CU_POINTER_ATTRIBUTE_MEMORY_TYPE, seam), CU_MEMORYTYPE_DEVICE);
+    IS(attribute(CU_POINTER_ATTRIBUTE_MEMORY_TYPE, seam + granule), 0);
+    IS(attribute(CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, seam), memory);
+    OK(cuMemGetAddressRange(&base, NULL, seam + 1));
+    IS(base, seam);
+    IS(cuIpcGetMemHandle(&(CUipcMemHandle){0}, memory), CUDA_ERROR_INVALID_VALUE);
+
+    IS(cuMemFree(memory), CUDA_ERROR_INVALID_VALUE);
+    IS(cuMemAddressFree(memory, 3 * granule), CUDA_ERROR_INVALID_VALUE);
+    OK(cuMemUnmap(memory, 2 * granule));
+    IS(cuMemcpyDtoH(text, seam, 1), CUDA_ERROR_INVALID_VALUE);
+    OK(cuMemAddressFree(memory, 3 * granule));
+    IS(emu_count(EMU_LIVE_ALLOCATIONS), 0);
+}
+
+static void unmaps_behind_a_wait(void) {
+    map_two_of_three();
+    hold(new_stream());
+    cuMemUnmap(memory, granule);
+}
+
 static void registered_memory_is_pinned(void) {
     start_cuda(0);
     static char host[64];
@@ -225,6 +280,8 @@ const rule_t rules[] = {
     RULE(host_writes_freed_device_memory, FAULTS),
     RULE(addresses_come_back_with_new_ids, NULL),
     RULE(only_plain_device_memory_is_exported, NULL),
+    RULE(virtual_memory_works_where_it_is_mapped, NULL),
+    RULE(unmaps_behind_a_wait, "deadlock: cuMemUnmap"),
     RULE(registered_memory_is_pinned, NULL),
     RULE(copies_stay_inside_allocations, NULL),
     RULE(copy_overlaps, "overlaps itself"),

@@ -26,7 +26,7 @@ static CUcontext known(CUcontext context) {
     throw CUDA_ERROR_INVALID_CONTEXT;
 }
 
-/// The last release takes everything in the context with it.
+/// The last release takes everything in the context with it. Reserved ranges are in none.
 static void reset(CUcontext context) {
     for (auto &stream : context->streams) stream->destroy();
     context->legacy = nullptr;
@@ -37,7 +37,8 @@ static void reset(CUcontext context) {
     driver.graphs.remove_all_of(context);
     driver.executables.remove_all_of(context);
     for (auto &[base, allocation] : decltype(driver.allocations)(driver.allocations))
-        if (allocation->context == context) release(allocation);
+        if (allocation->context == context && allocation->kind != Kind::Reserved)
+            release(allocation);
 }
 
 } // namespace emu

@@ -4,8 +4,6 @@
 namespace emu {
 
 constexpr size_t arena_bytes = size_t(32) << 30;
-/// All that CUDA promises.
-constexpr size_t alignment = 256;
 
 static CUdeviceptr arena() {
     static void *start =
@@ -14,20 +12,20 @@ static CUdeviceptr arena() {
     return address(start);
 }
 
-/// The lowest that fits, so that a freed address comes back at once.
-static CUdeviceptr free_address(size_t size) {
-    CUdeviceptr candidate = arena() + alignment;
+CUdeviceptr free_address(size_t size, size_t alignment) {
+    auto beyond = [&](CUdeviceptr end) { return end / alignment * alignment + alignment; };
+    CUdeviceptr candidate = beyond(arena());
     for (auto &[base, other] : driver.allocations) {
         if (!other->hidden()) continue;
         if (candidate + size < base) break;
-        candidate = (base + other->size) / alignment * alignment + alignment;
+        candidate = beyond(base + other->size);
     }
     require(candidate + size <= arena() + arena_bytes, CUDA_ERROR_OUT_OF_MEMORY);
     return candidate;
 }
 
 bool Allocation::attach() {
-    base = free_address(size);
+    base = free_address(size, 256); // all that CUDA promises
     char *label = file.map(offset, mapped_bytes());
     if (label) backing = label + label_bytes;
     return label;
@@ -37,9 +35,17 @@ bool Allocation::freed_by_owner() const {
     return *reinterpret_cast<std::atomic<uint64_t> *>(backing - label_bytes) != owner_id;
 }
 
+Mapping *Allocation::mapping_at(CUdeviceptr pointer) {
+    auto next = mappings.upper_bound(pointer);
+    if (next == mappings.begin()) return nullptr;
+    Mapping &mapping = std::prev(next)->second;
+    return pointer - mapping.base < mapping.size ? &mapping : nullptr;
+}
+
 Allocation::~Allocation() {
     if (!backing || kind == Kind::Registered) return;
-    hidden() ? munmap(backing - label_bytes, mapped_bytes()) : munmap(backing, size);
+    bool labelled = hidden() && kind != Kind::Reserved;
+    labelled ? munmap(backing - label_bytes, mapped_bytes()) : munmap(backing, size);
 }
 
 char *Span::bytes(const char *user) const {
@@ -51,11 +57,16 @@ char *Span::bytes(const char *user) const {
     return start;
 }
 
-std::shared_ptr<Allocation> allocation_at(CUdeviceptr pointer) {
+std::shared_ptr<Allocation> range_at(CUdeviceptr pointer) {
     auto next = driver.allocations.upper_bound(pointer);
     if (next == driver.allocations.begin()) return nullptr;
     auto &allocation = std::prev(next)->second;
     return pointer - allocation->base < allocation->size ? allocation : nullptr;
+}
+
+std::shared_ptr<Allocation> allocation_at(CUdeviceptr pointer) {
+    auto range = range_at(pointer);
+    return range && range->kind == Kind::Reserved && !range->mapping_at(pointer) ? nullptr : range;
 }
 
 std::shared_ptr<Allocation> allocation_from(CUdeviceptr base, std::set<Kind> kinds,
@@ -73,6 +84,11 @@ Span span_of(CUdeviceptr pointer, size_t bytes) {
     }
     size_t offset = pointer - allocation->base;
     require(bytes <= allocation->size - offset);
+    for (CUdeviceptr at = pointer; allocation->kind == Kind::Reserved && at < pointer + bytes;) {
+        Mapping *mapping = allocation->mapping_at(at);
+        require(mapping && mapping->accessible);
+        at = mapping->base + mapping->size;
+    }
     return {allocation, allocation->backing + offset};
 }
 
@@ -91,9 +107,13 @@ static long &live_count(const Allocation &allocation) {
         .counters[allocation.kind == Kind::Imported ? EMU_LIVE_IPC_MAPPINGS : EMU_LIVE_ALLOCATIONS];
 }
 
+uint64_t new_buffer_id() {
+    static uint64_t last;
+    return ++last;
+}
+
 CUdeviceptr enter(std::shared_ptr<Allocation> allocation) {
-    static uint64_t last_id;
-    allocation->id = ++last_id;
+    allocation->id = new_buffer_id();
     live_count(*allocation)++;
     driver.allocations[allocation->base] = allocation;
     return allocation->base;

@@ -6,12 +6,20 @@
 
 namespace emu {
 
-enum class Kind { Device, Pool, Imported, Managed, Pinned, Registered };
+enum class Kind { Device, Pool, Reserved, Imported, Managed, Pinned, Registered };
 
 /// Device memory is backed by [label page][bytes]. A label holds the owner's buffer id until the
 /// memory is freed.
 constexpr size_t label_bytes = 4096;
 constexpr char poison = '\xdb';
+
+/// Physical memory that cuMemMap has put into a reserved range.
+struct Mapping {
+    CUdeviceptr base;
+    size_t size;
+    uint64_t id;
+    bool accessible = false;
+};
 
 struct Allocation {
     Kind kind;
@@ -26,6 +34,8 @@ struct Allocation {
     off_t offset = 0;
     uint64_t owner_id = 0;
     int opens = 1;
+    /// Of a reserved range, by base. Its backing has no label, and faults without access.
+    std::map<CUdeviceptr, Mapping> mappings = {};
 
     Allocation(Kind kind, size_t size) : kind(kind), context(current()), size(size) {}
     ~Allocation();
@@ -35,6 +45,7 @@ struct Allocation {
     /// Maps `file` and finds a device address. False if the file is gone.
     bool attach();
     bool freed_by_owner() const;
+    Mapping *mapping_at(CUdeviceptr pointer);
 };
 
 /// Memory that queued work will use. Pageable memory has no allocation.
@@ -45,6 +56,8 @@ struct Span {
     char *bytes(const char *user) const;
 };
 
+/// As `allocation_at`, but also finds the parts of a reserved range that are not mapped.
+std::shared_ptr<Allocation> range_at(CUdeviceptr pointer);
 std::shared_ptr<Allocation> allocation_at(CUdeviceptr pointer);
 /// The allocation that starts exactly there and is of one of these kinds, or a refusal.
 std::shared_ptr<Allocation> allocation_from(CUdeviceptr base, std::set<Kind> kinds,
@@ -54,6 +67,9 @@ Span span_of(CUdeviceptr pointer, size_t bytes);
 /// As a kernel sees it: aborts where `span_of` refuses, and on pageable memory.
 Span kernel_span(CUdeviceptr pointer, size_t bytes, const char *user);
 
+/// The lowest that fits, so that a freed address comes back at once.
+CUdeviceptr free_address(size_t size, size_t alignment);
+uint64_t new_buffer_id();
 CUdeviceptr enter(std::shared_ptr<Allocation> allocation);
 void release(std::shared_ptr<Allocation> allocation);
 

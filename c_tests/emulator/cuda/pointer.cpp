@@ -9,10 +9,12 @@ template <class T> static void give(void *value, T answer) {
 
 /// Without an allocation, gives the defaults of plain host memory.
 static void describe(void *value, CUpointer_attribute attribute, CUdeviceptr pointer,
-                     const Allocation *in) {
+                     Allocation *in) {
+    const Mapping *mapping = in ? in->mapping_at(pointer) : nullptr;
     switch (attribute) {
     case CU_POINTER_ATTRIBUTE_CONTEXT:
-        return give<CUcontext>(value, in && in->kind != Kind::Pool ? in->context : nullptr);
+        return give<CUcontext>(value,
+                               in && in->kind != Kind::Pool && !mapping ? in->context : nullptr);
     case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
         return give<unsigned>(value, !in             ? 0
                                      : in->on_host() ? CU_MEMORYTYPE_HOST
@@ -20,7 +22,8 @@ static void describe(void *value, CUpointer_attribute attribute, CUdeviceptr poi
     case CU_POINTER_ATTRIBUTE_DEVICE_POINTER: return give<CUdeviceptr>(value, in ? pointer : 0);
     case CU_POINTER_ATTRIBUTE_HOST_POINTER:
         return give<CUdeviceptr>(value, in && !in->hidden() ? pointer : 0);
-    case CU_POINTER_ATTRIBUTE_BUFFER_ID: return give<unsigned long long>(value, in ? in->id : 0);
+    case CU_POINTER_ATTRIBUTE_BUFFER_ID:
+        return give<unsigned long long>(value, mapping ? mapping->id : in ? in->id : 0);
     case CU_POINTER_ATTRIBUTE_IS_MANAGED:
         return give<unsigned>(value, in && in->kind == Kind::Managed);
     case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL:
@@ -59,8 +62,9 @@ CUresult cuMemGetAddressRange(CUdeviceptr *base, size_t *bytes, CUdeviceptr poin
     return call_in_context([&] {
         auto allocation = allocation_at(pointer);
         require(allocation != nullptr, CUDA_ERROR_NOT_FOUND);
-        if (base) *base = allocation->base;
-        if (bytes) *bytes = allocation->size;
+        const Mapping *mapping = allocation->mapping_at(pointer);
+        if (base) *base = mapping ? mapping->base : allocation->base;
+        if (bytes) *bytes = mapping ? mapping->size : allocation->size;
     });
 }
 

@@ -41,7 +41,7 @@ static ncclResult_t end_group() {
     });
 }
 
-/// NCCL asks on the caller's thread, which so waits for the context lock. The launch reports errors.
+/// NCCL asks on the caller's thread, which so waits for the context lock.
 static bool is_captured(const Communicator &comm, CUstream stream) {
     auto status = CU_STREAM_CAPTURE_STATUS_NONE;
     in_context_of(comm, [&] { return cuStreamIsCapturing(stream, &status); });

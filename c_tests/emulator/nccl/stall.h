@@ -21,7 +21,7 @@ public:
     Stall(const Communicator &comm, Pulse Member::*pulse) : comm(comm), pulse(pulse) {}
     /// Something has moved.
     void restart();
-    /// Sleeps a little, in wait for a bit set of ranks. False on a deadlock. Call it without the lock.
+    /// Sleeps a little for a bit set of ranks; the lock must be dropped. False on a deadlock.
     bool pause(uint64_t awaited);
 };
 
