@@ -112,8 +112,8 @@ static REGISTRY: &[Algorithm] = {
         entry(BINOMIAL, Bcast(tree::bcast::<2>), tree::bcast_cost::<2>),
         entry(CHAIN, Bcast(ring::bcast), ring::bcast_cost),
         entry(DIRECT, Bcast(direct::bcast), direct::bcast_cost),
-        across(RAILS_TREE, Bcast(|s, root, v| rails::bcast(s, root, v, tree::bcast::<2>)), rails::tree_bcast_price).cut(Cut::Rails),
-        across(RAILS, Bcast(|s, root, v| rails::bcast(s, root, v, ring::bcast)), rails::bcast_price).cut(Cut::Rails),
+        across(RAILS_TREE, Bcast(|s, root, v| rails::bcast(s, root, v, tree::bcast::<2>)), rails::tree_bcast_price).cut(Cut::Rails).joins(),
+        across(RAILS, Bcast(|s, root, v| rails::bcast(s, root, v, ring::bcast)), rails::bcast_price).cut(Cut::Rails).joins(),
         across(LEADERS, Bcast(leaders::bcast::<K>), leaders::bcast_price::<K>).short(),
 
         entry(KNOMIAL, Fanin(tree::fanin::<K>), tree::reduce_cost::<K>),

@@ -37,9 +37,6 @@ pub(crate) fn alltoall(s: &mut Script, input: &Blocks, output: &Blocks) {
     }
 
     s.round();
-    for host in (1..nodes.count()).map(|steps| nodes.behind(steps)) {
-        s.recv(carrier(host, me), from_host(host));
-    }
     let bundles = s.scratch(node.len as usize * row);
     for (column, to) in destinations(me).enumerate() {
         let len = node.len as usize * n;
@@ -54,6 +51,9 @@ pub(crate) fn alltoall(s: &mut Script, input: &Blocks, output: &Blocks) {
         if to != me {
             s.send(to, bundle);
         }
+    }
+    for host in (1..nodes.count()).map(|steps| nodes.behind(steps)) {
+        s.recv(carrier(host, me), from_host(host));
     }
     s.round().unpack(arrived, output, team.all());
 }

@@ -48,6 +48,8 @@ pub(super) struct Compiler<'a> {
     /// By [`Buffer`](crate::algos::Buffer).
     bases: [usize; 3],
     segment: u32,
+    /// Whether the round has receives.
+    receives: bool,
     batch: Batch,
     /// Whether the network's ring has the data of the sends that share theirs with this one.
     has_shared: bool,
@@ -66,6 +68,7 @@ impl<'a> Compiler<'a> {
             call,
             bases,
             segment: 0,
+            receives: false,
             batch,
             has_shared: false,
             partners,
@@ -79,7 +82,8 @@ impl<'a> Compiler<'a> {
         for segment in 0..plan.segments() {
             self.segment = segment;
             plan.write(map, self.call.me, segment, &mut schedule);
-            schedule.steps().iter().try_for_each(|step| self.step(step))?;
+            let mut rounds = schedule.steps().chunk_by(|_, next| !next.begins_round);
+            rounds.try_for_each(|round| self.round(round))?;
         }
         self.flush();
         self.add_envelopes();
@@ -106,14 +110,18 @@ impl<'a> Compiler<'a> {
         self.bases[span.buffer as usize].wrapping_add(span.offset)
     }
 
-    fn step(&mut self, step: &Step) -> Result<()> {
-        if step.begins_round {
-            self.flush();
-            for link in self.links.direct.values_mut().chain(&mut self.links.network) {
-                link.outbound.begin_round();
-                link.inbound.begin_round();
-            }
+    fn round(&mut self, steps: &[Step]) -> Result<()> {
+        self.flush();
+        for link in self.links.direct.values_mut().chain(&mut self.links.network) {
+            link.outbound.begin_round();
+            link.inbound.begin_round();
         }
+        self.receives =
+            steps.iter().any(|it| it.action.message().is_some() && !it.action.is_send());
+        steps.iter().try_for_each(|step| self.step(step))
+    }
+
+    fn step(&mut self, step: &Step) -> Result<()> {
         self.has_shared &= step.sharing == Sharing::Later;
         match step.action {
             Action::Send { to, data } => self.send(step, to, data)?,
@@ -139,8 +147,11 @@ impl<'a> Compiler<'a> {
     fn send(&mut self, step: &Step, to: Rank, data: Span) -> Result<()> {
         let is_copied = self.has_shared && !self.links.direct.contains_key(&to);
         let slot = self.place(step, (to, true), data.len, is_copied)?;
-        if slot.overflows {
-            return Err(self.too_long());
+        match slot.overflows {
+            // Two ranks could each wait for the other to get to its receives.
+            true if self.receives => return Err(self.too_long()),
+            true => self.flush(),
+            false => {}
         }
         if !is_copied {
             self.copy(slot.at, self.address(data), data.len);

@@ -13,7 +13,7 @@ mod tests;
 pub(crate) use compile::Relayed;
 
 use super::Finalizers;
-use crate::algos::Planner;
+use crate::algos::{Machine, Planner};
 use crate::cuda::{Command, Flag, Gpu, PoolBlock};
 use crate::engine::{Memory, Operands};
 use crate::error::Result;
@@ -21,7 +21,7 @@ use crate::threads::lock;
 use crate::topo::{Rank, RankMap};
 use compile::{Compiler, Link, Links};
 use memory::{Address, Mapped, Shared, Word};
-use ring::Ring;
+use ring::{GRANULE, Ring};
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
@@ -46,9 +46,8 @@ impl Layout {
         self.node.iter().position(|&rank| rank == self.me).expect("it is on its own node")
     }
 
-    /// A ring holds two rounds. One from a rank of the node, and one to or from the network.
     fn capacities(&self) -> (usize, usize) {
-        (2 * self.planner.machine.segment, 2 * self.planner.machine.team_segment)
+        capacities(&self.planner.machine, self.node.len())
     }
 
     /// A rank has a ring for each other, in their order. `at` is where its rings are mapped.
@@ -61,6 +60,13 @@ impl Layout {
     fn rows(&self) -> [usize; 3] {
         [0, 1, 2].map(|row| self.node.len() + row)
     }
+}
+
+/// Of a ring from a rank of the node, and of one to or from the network. A segment is shared out among
+/// a node's ranks, if unevenly, and a ring holds a round wherever in it that starts.
+fn capacities(machine: &Machine, node: usize) -> (usize, usize) {
+    let share = (machine.team_segment / node).max(machine.segment);
+    (3 * share.next_multiple_of(GRANULE), 2 * machine.team_segment)
 }
 
 /// A call as a stream runs it.

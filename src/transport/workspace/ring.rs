@@ -7,7 +7,7 @@ use crate::cuda::Flag;
 use std::collections::VecDeque;
 
 /// Messages start at multiples of this, which also bounds how many a ring holds.
-const GRANULE: usize = 1 << 10;
+pub(super) const GRANULE: usize = 1 << 10;
 
 pub(super) struct Ring {
     base: usize,

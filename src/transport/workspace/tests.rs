@@ -1,5 +1,6 @@
 //! Runs compiled calls on simulated streams, which take turns at random on host memory.
 
+use super::capacities;
 use super::compile::{Compiler, Link, Links, Relayed};
 use super::ring::Ring;
 use crate::algos::{DEVICE_SEGMENT, Kind, Machine, Planner, Rule, Shape, algorithms};
@@ -33,12 +34,14 @@ impl Heap {
 fn links(heap: &mut Heap, map: &RankMap, machine: &Machine, is_mapped: bool) -> Vec<Links> {
     let node_of = |rank| map.groups(Level::Host).group_of(map.position(rank));
     let mut all = Vec::from_iter((0..map.size()).map(|_| {
-        let [[outbound, _], [inbound, _]] = [(); 2].map(|()| heap.ring(2 * machine.team_segment));
+        let [[outbound, _], [inbound, _]] = [(); 2].map(|()| heap.ring(capacities(machine, 1).1));
         Links { direct: Default::default(), network: Some(Link { outbound, inbound }) }
     }));
     for (a, b) in (0..map.size()).flat_map(|a| (0..a).map(move |b| (Rank(a), Rank(b)))) {
         if is_mapped && node_of(a) == node_of(b) {
-            let [[a_out, b_in], [b_out, a_in]] = [(); 2].map(|()| heap.ring(2 * machine.segment));
+            let node = map.groups(Level::Host).run(node_of(a)).len as usize;
+            let [[a_out, b_in], [b_out, a_in]] =
+                [(); 2].map(|()| heap.ring(capacities(machine, node).0));
             all[a.index()].direct.insert(b, Link { outbound: a_out, inbound: a_in });
             all[b.index()].direct.insert(a, Link { outbound: b_out, inbound: b_in });
         }
@@ -156,15 +159,17 @@ fn relocate(heap: &mut Heap, call: &mut Operands) -> [Vec<Command>; 2] {
 }
 
 fn simulate(seed: u64) {
-    const TEAM_SEGMENT: usize = 128 << 10;
     let (mut rng, mut heap) = (Rng::with_seed(seed), Heap::default());
-    let (ranks, hosts) = (rng.choice([1, 2, 2, 3, 4, 5, 8, 11, 18]).unwrap(), rng.u32(1..=3));
+    let (ranks, hosts) =
+        (rng.choice([1, 2, 2, 3, 3, 4, 4, 5, 6, 7, 8, 8, 11, 18]).unwrap(), rng.u32(1..=3));
+    // No block is cut below 1 KiB, so a large team needs longer segments.
+    let segment = if ranks > 8 { 1 << 20 } else { 128 << 10 };
     let locations = Vec::from_iter((0..ranks).map(|_| Location::on_host(rng.u32(..hosts))));
     let map = RankMap::new(&locations, rng.bool(), rng.bool());
     let force =
         |kind: Kind| Rule::force(kind.bit(), &rng.usize(..=algorithms(kind).count()).to_string());
     let planner = Planner { machine: Machine::default(), rules: Kind::ALL.map(force).into() };
-    let planner = planner.for_devices(&map, TEAM_SEGMENT);
+    let planner = planner.for_devices(&map, segment);
     let mut links = links(&mut heap, &map, &planner.machine, rng.u8(..5) > 0);
     let mut processes = Vec::from_iter((0..ranks).map(|_| Process::default()));
 
@@ -178,7 +183,7 @@ fn simulate(seed: u64) {
                     .collect::<Vec<_>>(),
             )
             .unwrap();
-        let whole = if kind.has_vector() { 3 * TEAM_SEGMENT } else { 3 * TEAM_SEGMENT / ranks };
+        let whole = if kind.has_vector() { 3 * segment } else { 3 * segment / ranks };
         let most = rng.choice([3, whole / 20, whole]).unwrap() / if kind.reduces() { 4 } else { 1 };
         let (count, root) = (rng.usize(..=most + 1), rng.usize(..ranks));
         let arithmetic = rng.choice([Arithmetic::Sum32, Arithmetic::Average32]).unwrap();
@@ -246,7 +251,7 @@ fn operands(shape: Shape, me: usize, ranks: usize) -> Operands {
 
 #[test]
 fn every_algorithm_ends_with_the_right_data() {
-    (0..std::env::var("SEEDS").map_or(400, |seeds| seeds.parse().unwrap())).for_each(simulate);
+    (0..400).for_each(simulate);
 }
 
 /// The launches and the relayed sends of rank 0 in an allreduce.
