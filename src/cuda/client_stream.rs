@@ -5,11 +5,12 @@ use super::driver::Driver;
 use super::flag::Stop;
 use super::gpu::{Gpu, Gpus};
 use crate::error::{Result, error};
+use crate::threads::lock;
 use cudarc::driver::sys::CUstream;
 use std::ffi::c_void;
-use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex, MutexGuard};
 
 /// How many there are in the process. Relaxed: it guards no data.
 static LIVE: AtomicU32 = AtomicU32::new(0);
@@ -18,6 +19,35 @@ static LIVE: AtomicU32 = AtomicU32::new(0);
 /// that such a collective needs may then wait for the whole device.
 pub(crate) fn serves_streams() -> bool {
     LIVE.load(Relaxed) > 0
+}
+
+/// The collectives on the process's streams that have not ended. It goes up only under the lock.
+/// Relaxed: it guards no data.
+static UNDER_WAY: (AtomicU32, Mutex<()>) = (AtomicU32::new(0), Mutex::new(()));
+
+/// A collective on a stream of the client's, from before its work is enqueued.
+pub(crate) struct StreamWork(());
+
+impl Default for StreamWork {
+    fn default() -> Self {
+        let _lock = lock(&UNDER_WAY.1);
+        UNDER_WAY.0.fetch_add(1, Relaxed);
+        Self(())
+    }
+}
+
+impl StreamWork {
+    /// Keeps any from starting while the result is held, unless one is under way. A call that waits
+    /// for the device holds the driver's lock, and would block the post that such work may wait for.
+    pub fn exclude() -> Option<MutexGuard<'static, ()>> {
+        Some(lock(&UNDER_WAY.1)).filter(|_| UNDER_WAY.0.load(Relaxed) == 0)
+    }
+}
+
+impl Drop for StreamWork {
+    fn drop(&mut self) {
+        UNDER_WAY.0.fetch_sub(1, Relaxed);
+    }
 }
 
 /// Its execution engine holds it, and so does each collective on it.

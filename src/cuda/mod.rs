@@ -17,7 +17,7 @@ mod pointer;
 mod pool;
 mod stream;
 
-pub(crate) use client_stream::{ClientStream, serves_streams};
+pub(crate) use client_stream::{ClientStream, StreamWork, serves_streams};
 pub(crate) use command::Command;
 pub(crate) use context::{CudaContext, Owned};
 pub(crate) use flag::{Flag, Flags, Stop};

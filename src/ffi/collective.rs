@@ -88,8 +88,9 @@ unsafe fn init_anew(
         }
         let may_put = kind == Kind::Alltoallv && settings.one_sided_alltoallv(member.size);
         let segments = if may_put { one_sided::segments(args, context, member)? } else { None };
+        let on_device = decoder.locate(&context.gpus)?;
         let made = Request::init(team, &options, |call, key| {
-            let staging = decoder.fill(call, key, member, context.cpu, &context.gpus, segments);
+            let staging = decoder.fill(call, key, member, context.cpu, on_device, segments);
             // The next such call is to be traced too, or may be one-sided.
             if tracing || may_put {
                 key.clear();

@@ -110,11 +110,16 @@ impl State {
         !self.deferred.is_empty() || !self.offloads.is_empty() || self.posting > 0
     }
 
-    /// Whether runs are offloaded, and all progress could be made without the driver or the client.
-    pub fn only_streams_wait(&self) -> bool {
-        !self.offloads.is_empty()
-            && self.offloads.iter().all(|offload| offload.is_plain)
+    /// Progress for a thread that may call neither the driver nor the client. It looks at the clock
+    /// only if nothing that would needs either.
+    pub fn advance_plain_offloads(&mut self) {
+        self.offloads
+            .retain_mut(|it| !it.is_plain || it.advance(&mut self.domains[it.domain].executor));
+        if self.offloads.iter().all(|offload| offload.is_plain)
             && self.domains.iter().all(|(_, domain)| domain.executor.is_plain())
+        {
+            self.watch();
+        }
     }
 
     pub fn release_domain(&mut self, domain: usize) {

@@ -8,7 +8,7 @@ use super::oob::{poll, until};
 use super::requests::Prepared;
 use super::team::{ActiveSet, TeamId};
 use crate::engine::{self, Executor, Operands, TaskId};
-use crate::error::Result;
+use crate::error::{Error, Result, error};
 use crate::transport::Router;
 use std::cell::Cell;
 use std::pin::Pin;
@@ -100,8 +100,22 @@ impl Run {
         Ok(act(&mut domain.executor, pair))
     }
 
+    /// Fails it now, which tells its peers.
+    pub fn fail(&self, why: &Error) {
+        self.with(|executor| executor.fail(self.task, why.clone()));
+    }
+
     pub fn check(&self) -> Result<()> {
         self.with(|executor| executor.failure_of(self.task)).map_or(Ok(()), Err)
+    }
+
+    /// The same, after reading what its peers have said.
+    pub fn check_with_peers(&self) -> Result<()> {
+        self.with(|executor| {
+            executor.progress();
+            executor.poll_all();
+        });
+        self.check()
     }
 
     /// Waits for `is_done` to say so, or for the run to fail.
@@ -151,7 +165,7 @@ impl Run {
             .await?;
             let mut states = [(ended == Ok(false)).into(), ended.is_err().into()];
             self.sum(&mut states).await?;
-            let elsewhere = || crate::error::error!(Io, "it failed on another rank; see its log");
+            let elsewhere = || error!(Io, "it failed on another rank; see its log");
             match states {
                 [0, 0] => return Ok(Ok(())),
                 [_, 0] => {}

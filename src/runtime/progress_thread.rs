@@ -144,10 +144,9 @@ impl Shared {
         state.rounding.take().inspect(Environment::install);
         state.networks().into_iter().for_each(Ucx::disarm);
         let (mut moved, mut is_waiting) = (false, false);
-        if runs_tasks && state.only_streams_wait() {
-            state.advance_offloads();
-            state.watch();
-            is_waiting = !state.offloads.is_empty();
+        if runs_tasks && !state.offloads.is_empty() {
+            state.advance_plain_offloads();
+            is_waiting = state.offloads.iter().any(|offload| offload.is_plain);
         }
         for (_, domain) in &mut state.domains {
             moved |= domain.executor.progress_in_background(runs_tasks);

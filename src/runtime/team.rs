@@ -263,7 +263,7 @@ impl Team {
         let mut state = context.state.lock()?;
         if let Some(Joined { domain, all, subsets, .. }) = state.teams.remove(index).joined {
             let executor = &mut state.domains[domain].executor;
-            subsets.values().chain([&all]).for_each(|ranks| executor.say_farewell(ranks));
+            subsets.values().chain([&all]).for_each(|ranks| executor.leave(ranks));
             state.release_domain(domain);
         }
         // An unfinished creation calls the client as it is dropped.

@@ -58,7 +58,8 @@ pub(super) fn give_up(
     let was_told = failures.take_aborts(task.call).iter().any(Abort::is_disagreement);
     let (team, by) = (&task.team, task.team.members.peer(task.team.me));
     let abort = Abort { by, status, signature: task.signature, dead };
-    let concerns_all = task.may_offload || (abort.is_disagreement() && !was_told);
+    let is_unplanned = task.may_offload || task.on_stream.is_some();
+    let concerns_all = is_unplanned || (abort.is_disagreement() && !was_told);
     let others = team.members.iter().filter(|&peer| peer != by && Some(peer) != dead);
     let tells_team = dead.is_some() && failures.abandon(team.all_calls());
     let of_team = Vec::from_iter(others.clone().filter(|_| tells_team));
@@ -75,8 +76,14 @@ impl<T: Transport> Executor<T> {
     }
 
     /// The tasks that wait for a peer that has died or given up, or in a call that ranks disagree on.
+    /// A stream does not tell whom it waits for, so any rank's abort ends its call.
     pub(super) fn hopeless(&self) -> Vec<Failure> {
-        let waits = self.waits().chain(self.watches());
+        let on_streams = self.tasks.iter().filter(|(_, task)| task.on_stream.is_some());
+        let aborted = on_streams.filter_map(|(id, task)| {
+            let aborts = |call| self.runner.p2p.failures.aborts(call).first();
+            Some((id, aborts(task.call).or(aborts(task.team.all_calls()))?.by))
+        });
+        let waits = self.waits().chain(aborted).chain(self.watches());
         waits.filter_map(|(task, peer)| self.judge(task, peer)).collect()
     }
 
@@ -84,9 +91,7 @@ impl<T: Transport> Executor<T> {
         let (task, failures) = (&self.tasks[id], &self.runner.p2p.failures);
         let mut aborts =
             failures.aborts(task.call).iter().chain(failures.aborts(task.team.all_calls()));
-        // A stream does not tell whom it waits for.
-        let by_any = task.on_stream.is_some();
-        let abort = aborts.find(|abort| by_any || abort.by == peer || abort.is_disagreement());
+        let abort = aborts.find(|abort| abort.by == peer || abort.is_disagreement());
         let dead = abort.map_or(self.runner.p2p.is_dead(peer).then_some(peer), |abort| abort.dead);
         let error = match (dead, abort) {
             (Some(dead), _) => {

@@ -16,6 +16,7 @@ use crate::error::{Error, Result, ensure};
 use crate::reduce::{Datatype, Op};
 use crate::topo::Rank;
 use alloc::boxed::Box;
+use alloc::collections::BTreeMap;
 use alloc::rc::Rc;
 use alloc::vec::Vec;
 
@@ -25,6 +26,8 @@ pub(super) struct OnStream {
     signature: Signature,
     /// The numbers of the relays that have ended, until its owner takes them.
     pub relayed: Vec<u32>,
+    /// The team's calls on streams before it.
+    number: u32,
     investigations: u32,
 }
 
@@ -54,8 +57,12 @@ impl<T: Transport> Executor<T> {
     pub fn offload_to_stream(&mut self, id: TaskId) {
         let task = &mut self.tasks[id];
         let (signature, (begun, ended)) = (task.signature, task.team.streamed.get());
-        task.on_stream =
-            Some(Box::new(OnStream { signature, relayed: Vec::new(), investigations: 0 }));
+        task.on_stream = Some(Box::new(OnStream {
+            signature,
+            relayed: Vec::new(),
+            number: begun,
+            investigations: 0,
+        }));
         (task.state, task.signature) = (State::Offloaded, signature.on_stream());
         task.team.streamed.set((begun.wrapping_add(1), ended));
     }
@@ -68,7 +75,11 @@ impl<T: Transport> Executor<T> {
             let (begun, ended) = task.team.streamed.get();
             task.team.streamed.set((begun, ended.wrapping_add(1)));
             task.signature = on_stream.signature;
+            if let Some(team) = task.team.is_left.get().then(|| task.team.clone()) {
+                self.leave(&team);
+            }
         }
+        let task = &mut self.tasks[id];
         match task.error {
             None if served == Ok(false) => self.start_reserved(id),
             _ => self.runner.finish(task),
@@ -82,7 +93,7 @@ impl<T: Transport> Executor<T> {
 
     pub fn operands_of(&self, id: TaskId) -> Operands {
         let task = &self.tasks[id];
-        let on_gpu = task.device.as_deref().filter(|it| it.device.host_memory().is_none());
+        let on_gpu = task.device.as_deref().filter(|it| it.is_on_gpu());
         Operands {
             shape: task.plan.shape().clone(),
             me: task.team.me,
@@ -250,11 +261,18 @@ impl<T: Transport> Executor<T> {
         !self.runner.p2p.holds_buffers(self.tasks[id].call)
     }
 
-    /// Each run on a stream with the neighbours whose death it answers for. One that has said
-    /// farewell after all the calls that this rank has made is owed nothing.
+    /// Each team's oldest run on a stream, with the neighbours whose death it answers for. One that has
+    /// said farewell after all the calls that this rank has made is owed nothing.
     pub(super) fn watches(&self) -> impl Iterator<Item = (TaskId, Peer)> {
-        let on_streams = self.tasks.iter().filter(|(_, task)| task.on_stream.is_some());
-        on_streams.flat_map(|(id, task)| {
+        let mut oldest = BTreeMap::new();
+        for (id, task) in self.tasks.iter().filter(|(_, task)| task.can_fail()) {
+            let Some(on_stream) = &task.on_stream else { continue };
+            let age = task.team.streamed.get().0.wrapping_sub(on_stream.number);
+            let known = oldest.entry(task.team.key).or_insert((age, id));
+            *known = (age, id).max(*known);
+        }
+        oldest.into_values().flat_map(|(_, id)| {
+            let task = &self.tasks[id];
             let (failures, team) = (&self.runner.p2p.failures, &task.team);
             let has_left =
                 |peer| failures.has_left_after(peer, team.all_calls(), team.streamed.get().0);
@@ -279,11 +297,13 @@ impl<T: Transport> Executor<T> {
         watches.into_iter().map(|(_, peer)| peer).collect()
     }
 
-    /// Tells a team's neighbours that this rank may now go, although their streams are behind.
-    pub fn say_farewell(&mut self, team: &Team) {
-        let (_, calls) = team.streamed.get();
-        let farewell = Header::new(team.all_calls(), Signature::default(), 0, 0, calls);
-        for peer in if calls > 0 { team.neighbours() } else { Vec::new() } {
+    /// Tells a team's neighbours that this rank may go although their streams are behind, as soon as
+    /// its own calls on streams have ended.
+    pub fn leave(&mut self, team: &Team) {
+        team.is_left.set(true);
+        let (begun, ended) = team.streamed.get();
+        let farewell = Header::new(team.all_calls(), Signature::default(), 0, 0, ended);
+        for peer in if ended > 0 && ended == begun { team.neighbours() } else { Vec::new() } {
             self.runner.p2p.send_notice(peer, farewell.with(PacketKind::Farewell));
         }
     }

@@ -72,6 +72,11 @@ impl DeviceBuffers {
         self.device.clone()
     }
 
+    /// Whether its device is more than a way to reach host memory.
+    pub fn is_on_gpu(&self) -> bool {
+        self.device.host_memory().is_none()
+    }
+
     pub(super) fn sides(&self) -> [bool; 2] {
         [self.src, self.dst]
     }

@@ -103,13 +103,15 @@ pub(crate) struct Team {
     inits: Cell<u64>,
     /// The calls that this rank has given to streams, and those of them that have ended.
     pub(super) streamed: Cell<(u32, u32)>,
+    /// Whether its client has destroyed it.
+    pub(super) is_left: Cell<bool>,
     tags: RefCell<Occurrences>,
 }
 
 impl Team {
     pub fn new(key: u64, me: Rank, members: Members, map: RankMap) -> Self {
-        let (inits, streamed, tags) = Default::default();
-        Self { key, me, members, map, inits, streamed, tags }
+        let (inits, streamed, is_left, tags) = Default::default();
+        Self { key, me, members, map, inits, streamed, is_left, tags }
     }
 
     pub fn size(&self) -> u32 {

@@ -68,6 +68,14 @@ impl Side<'_> {
             && !cuda::is_heap_or_stack(self.base() as usize)
     }
 
+    /// Whether it would be in CUDA memory, had it any bytes.
+    pub fn names_device(&self) -> bool {
+        let is_named = || self.types().1 != UCC_MEMORY_TYPE_UNKNOWN;
+        self.may_be_on_device()
+            && self.starts().next().is_none()
+            && (is_named() || cuda::locate(self.base() as usize).is_some())
+    }
+
     pub fn is_declared_host(&self) -> bool {
         !self.is_present() || self.types().1 == UCC_MEMORY_TYPE_HOST
     }

@@ -17,7 +17,7 @@ use super::packed::{self, Access};
 use crate::algos::{Block, Kind, Shape};
 use crate::config::{Client, Settings};
 use crate::cuda::Gpus;
-use crate::engine::{Call, Reduction};
+use crate::engine::{Call, DeviceBuffers, Reduction};
 use crate::error::{Result, ensure, error};
 use crate::reduce::{Cpu, Op};
 use crate::runtime::{ActiveSet, CacheKey, Callback, Membership, Options, Staging, overlap};
@@ -30,6 +30,9 @@ use std::time::Duration;
 
 /// The tag of an active set that names none; a client's has 16 bits.
 const RESERVED_TAG: u64 = 1 << 16;
+
+/// A call's [`device`](Call::device), and whether it [`may_stream`](Call::may_stream).
+type OnDevice = (Option<Box<DeviceBuffers>>, bool);
 
 #[derive(Clone, Copy)]
 pub(super) struct Decoder<'a> {
@@ -127,10 +130,16 @@ impl<'a> Decoder<'a> {
         self.src.location().or(self.dst.location()).is_some()
     }
 
-    /// Whether the client says so, as it may of a rank that has no bytes to move.
-    fn names_device(&self) -> bool {
-        let names = |side: &Side<'_>| side.is_present() && side.types().1 == UCC_MEMORY_TYPE_CUDA;
-        [self.src, self.dst].iter().any(names)
+    /// Asks the driver, which may wait for a stream, and so must not be done under the context's lock.
+    #[inline(always)]
+    pub fn locate(&self, gpus: &Gpus) -> Result<OnDevice> {
+        let Self { src, dst, .. } = *self;
+        if !src.may_be_on_device() && !dst.may_be_on_device() {
+            return Ok((None, false));
+        }
+        let buffers = memory::device_buffers(src, dst, gpus)?;
+        let is_cuda = buffers.is_some() || src.names_device() || dst.names_device();
+        Ok((buffers, is_cuda && self.is_in_order()))
     }
 
     /// Whether it has no tag that could match it out of order. PyTorch's default is zero.
@@ -164,7 +173,7 @@ impl<'a> Decoder<'a> {
         key: &mut CacheKey,
         team: &Membership,
         cpu: Cpu,
-        gpus: &Gpus,
+        on_device: OnDevice,
         one_sided: Option<Vec<Range<usize>>>,
     ) -> Result<Option<Arc<dyn Staging>>> {
         let Self { kind, src, dst, .. } = *self;
@@ -180,11 +189,7 @@ impl<'a> Decoder<'a> {
         if team.foreign_gpus {
             [src, dst].into_iter().try_for_each(memory::refuse_unreadable)?;
         }
-        (call.device, call.may_stream) = (None, false);
-        if src.may_be_on_device() || dst.may_be_on_device() {
-            call.device = memory::device_buffers(src, dst, gpus)?;
-            call.may_stream = self.is_in_order() && (call.device.is_some() || self.names_device());
-        }
+        (call.device, call.may_stream) = on_device;
         let is_plain = call.device.is_none() && !src.has_holes && !dst.has_holes;
         if let Some(segments) = one_sided {
             ensure!(is_plain, NotSupported, "@onesided needs host memory and contiguous types");

@@ -66,8 +66,9 @@ impl Ways {
         let streams =
             is_fit && call.may_stream && !settings.check_calls && (set.is_none() || is_message);
         let votes = is_fit && set.is_none() && size > 1 && vote::is_due(settings, votes, call);
-        let is_short =
-            call.device.is_some() && shape.longer_side(team.all.me, size) < SHORT && size > 1;
+        let is_short = call.device.as_ref().is_some_and(|it| it.is_on_gpu())
+            && shape.longer_side(team.all.me, size) < SHORT
+            && size > 1;
         (votes || streams || is_short).then(|| Self {
             routes: team.routes(id, set),
             votes,
@@ -85,7 +86,10 @@ impl Ways {
         let (call, task) = (executor.operands_of(run.task), run.task);
         let offload = if self.votes {
             let routes = self.routes.clone();
-            Offload::new(run, false, async move |run| vote::serve(run, &routes.plain, call).await)
+            let is_on_host = !call.is_all_on_device() && !call.on_device.contains(&true);
+            Offload::new(run, is_on_host, async move |run| {
+                vote::serve(run, &routes.plain, call).await
+            })
         } else {
             let gpu =
                 self.is_short.then(|| run.context().gpus.holding(call.device_addresses()))??;

@@ -90,16 +90,29 @@ impl Program {
         Vec::new()
     }
 
+    pub fn len(&self) -> usize {
+        self.commands.len()
+    }
+
+    /// Enqueues the next `part` of its commands, and NCCL's work after the last.
+    ///
     /// # Safety
     ///
     /// The stream is live and of its GPU. The call's buffers and this program's blocks are valid until
     /// the stream has run it, and the backend's last call [is enqueued](Self::is_enqueued).
-    pub unsafe fn enqueue(&self, stream: CUstream, stop: Option<&Stop>) -> Result<()> {
+    pub unsafe fn enqueue(
+        &self,
+        part: Range<usize>,
+        stream: CUstream,
+        stop: Option<&Stop>,
+    ) -> Result<()> {
         // SAFETY: the caller's promise.
         unsafe {
-            self.gpu.enqueue(stream, &self.commands, stop)?;
+            self.gpu.enqueue(stream, &self.commands[part.clone()], stop)?;
             match (&self.backend, &self.nccl) {
-                (Backend::Nccl(comm), Some(work)) => comm.launch(work, stream),
+                (Backend::Nccl(comm), Some(work)) if part.end == self.len() => {
+                    comm.launch(work, stream)
+                }
                 _ => Ok(()),
             }
         }

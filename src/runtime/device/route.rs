@@ -107,13 +107,11 @@ impl Route {
         self.gpu.get_or_init(|| gpu.clone());
         if self.nccl.get().is_none() {
             let is_named = run.context().settings.nccl == NcclUse::Named;
-            let made = match choose_nccl(run, gpu).await? {
-                Ok(nccl) => {
-                    connect(run, nccl, gpu).await?.map_err(|why| say_no_nccl(Level::Warn, why))
-                }
-                Err(why) => Err(say_no_nccl(if is_named { Level::Warn } else { Level::Info }, why)),
+            let (made, level) = match choose_nccl(run, gpu).await? {
+                Ok(nccl) => (connect(run, nccl, gpu).await?, Level::Warn),
+                Err(why) => (Err(why), if is_named { Level::Warn } else { Level::Info }),
             };
-            _ = self.nccl.set(made.ok().map(Arc::new));
+            _ = self.nccl.set(made.inspect_err(|why| say_no_nccl(level, why)).ok().map(Arc::new));
         }
         Ok(self.nccl.get().cloned().flatten())
     }

@@ -14,7 +14,7 @@ use super::route::{Backend, Route, Routes};
 use super::through_host::Gate;
 use super::vote::trace;
 use crate::config::log::{Level, log};
-use crate::cuda::{ClientStream, Command, Flag, Flags};
+use crate::cuda::{ClientStream, Command, Flag, Flags, StreamWork};
 use crate::engine::Operands;
 use crate::error::{Error, Result, ensure, error};
 use crate::transport::workspace::Relayed;
@@ -24,19 +24,26 @@ use std::time::{Duration, Instant};
 /// How long a run that has failed waits for its stream to stop. That may be in the client's earlier work.
 const STOP_TIMEOUT: Duration = Duration::from_secs(1);
 
+/// How long the peers get to stop their GPUs before NCCL is aborted. Its kernels then skip their
+/// work, but still tell their neighbours that it is done.
+const NOTICE: Duration = Duration::from_millis(250);
+
 /// How enqueuing a run's work ended. Progress follows the run from before that, as a full queue makes
 /// the post wait, but never ends it before.
 #[derive(Default)]
-pub(super) struct Issue(OnceLock<Result<()>>);
+pub(super) struct Issue {
+    result: OnceLock<Result<()>>,
+    _under_way: StreamWork,
+}
 
 impl Issue {
     pub fn has_ended(&self) -> bool {
-        self.0.get().is_some()
+        self.result.get().is_some()
     }
 
     /// Fails if the stream will not run all of the work.
     pub fn check(&self, stream: &ClientStream) -> Result<()> {
-        self.0.get().cloned().transpose().and(check_running(stream))
+        self.result.get().cloned().transpose().and(check_running(stream))
     }
 }
 
@@ -68,7 +75,7 @@ pub(super) async fn stop(
 ) {
     let (Err(why), since) = (result, Instant::now()) else { return };
     // The peers hear of it before they can be sent anything wrong.
-    run.with(|executor| executor.fail(run.task, why.clone()));
+    run.fail(why);
     request_stop(stream, why);
     // SAFETY: the caller holds the flag.
     let has_stopped = || stream.stop().was_obeyed() || unsafe { done.is_set() };
@@ -97,7 +104,7 @@ impl Enqueued {
             let is_done = relays.advance(run) && self.issue.has_ended() && unsafe { done.is_set() };
             self.program.is_enqueued().map(|_| is_done)
         };
-        let result = run.until(has_ended).await.and_then(|()| run.check());
+        let result = run.until(has_ended).await.and_then(|()| run.check_with_peers());
         if result.is_err() {
             self.program
                 .blocks
@@ -105,8 +112,10 @@ impl Enqueued {
                 .map(Arc::as_ref)
                 .chain([&self.done.block])
                 .for_each(|it| it.retire());
-            stop(run, (&self.stream, &self.issue), done, &result, || self.program.backend.abort())
-                .await;
+            let (backend, since) = (&self.program.backend, Instant::now());
+            let may_abort = || !matches!(backend, Backend::Nccl(_)) || since.elapsed() > NOTICE;
+            let release = || may_abort() && backend.abort();
+            stop(run, (&self.stream, &self.issue), done, &result, release).await;
         }
         result.map(|()| Outcome::Served)
     }
@@ -219,7 +228,7 @@ impl Request {
         ensure!(is_there, InvalidParam, "a buffer is not on the GPU of the stream");
         ensure!(route.accepts(gpu), InvalidParam, "the team's earlier calls were on another GPU");
         check_alignment(&call)?;
-        let done = Flags::new(gpu)?;
+        let (done, issue) = (Flags::new(gpu)?, Issue::default());
 
         let mut state = context.state.lock()?;
         let run = self.reserve(&mut state)?;
@@ -233,15 +242,7 @@ impl Request {
         let enqueued = program.map(|mut program| {
             let last =
                 if is_capturing { Vec::new() } else { program.append(Command::Set(done.all[0])) };
-            (
-                Arc::new(Enqueued {
-                    program,
-                    done,
-                    issue: Issue::default(),
-                    stream: stream.clone(),
-                }),
-                last,
-            )
+            (Arc::new(Enqueued { program, done, issue, stream: stream.clone() }), last)
         });
         let (enqueued, last) = match enqueued {
             Ok(both) => both,
@@ -257,10 +258,12 @@ impl Request {
 
         // SAFETY: the run holds all until the stream has ended it, or keeps the blocks for good. The
         // client orders its posts.
-        let issued = unsafe { enqueued.program.enqueue(stream.handle, Some(stream.stop())) }
-            .and_then(|()| poster.wait(run.until(|| enqueued.program.is_enqueued())))
-            // SAFETY: as above.
-            .and_then(|()| unsafe { stream.enqueue(&last) });
+        let issued = unsafe {
+            enqueued.program.enqueue(0..enqueued.program.len(), stream.handle, Some(stream.stop()))
+        }
+        .and_then(|()| poster.wait(run.until(|| enqueued.program.is_enqueued())))
+        // SAFETY: as above.
+        .and_then(|()| unsafe { stream.enqueue(&last) });
         if is_capturing {
             return self.end_post(context.state.lock()?, &run, issued);
         }
@@ -306,7 +309,7 @@ impl Request {
         if !is_issued {
             self.context().state.lock()?.requests.record(self.index)?.callback = None;
         }
-        _ = issue.0.set(issued);
+        _ = issue.result.set(issued);
         Ok(is_issued || self.await_failure())
     }
 
@@ -355,6 +358,8 @@ fn prepare(
         None if is_capturing => return Err(not_capturable()),
         None => Backend::Workspace(poster.wait(route.workspace(run, gpu)).inspect_err(lasting)?),
     };
+    // NCCL would take what a peer's aborted kernel has left for it.
+    run.check_with_peers()?;
     trace(run, &call, Some(&backend));
     let program =
         Program::new(backend, gpu.clone(), call, routes.pair.is_some()).inspect_err(lasting)?;

@@ -17,6 +17,9 @@ use crate::hash::mix;
 use crate::topo::Rank;
 use std::sync::Arc;
 
+/// The commands that are enqueued at a time. More could fill the queue, and so block progress.
+const COMMANDS: usize = 128;
+
 /// What a rank says at set-up. A domain votes only if all say yes, so jobs without CUDA never do.
 pub(in crate::runtime) fn is_candidate(settings: &Settings) -> bool {
     settings.nccl == NcclUse::Named || cuda::is_loaded()
@@ -139,20 +142,28 @@ async fn run_whole(
     };
     let program = Program::new(backend.clone(), gpu.clone(), call.clone(), false)?;
     let stream = gpu.side_stream().handle()?;
-    // SAFETY: the stream is the GPU's own, and all is kept until it is idle. The turn orders the calls.
-    let (enqueued, mut event) = (unsafe { program.enqueue(stream, None) }, None);
-    let has_ended = || {
-        if !enqueued.clone().and_then(|()| program.is_enqueued())? {
+    let (mut enqueued, mut event) = (None, None);
+    let mut has_ended = || loop {
+        // A kernel that gives up also ends, so NCCL is asked again after the event has passed.
+        let has_passed =
+            event.map_or(Ok(enqueued.is_none()), |it| gpu.side_stream().has_passed(it))?;
+        if !program.is_enqueued()? {
             // NCCL's thread may need this core.
             std::thread::yield_now();
             return Ok(false);
+        } else if !has_passed {
+            event.get_or_insert_with(|| gpu.side_stream().record());
+            return Ok(false);
+        } else if enqueued == Some(program.len()) {
+            return Ok(true);
         }
-        let mut stream = gpu.side_stream();
-        let event = *event.get_or_insert_with(|| stream.record());
-        // A kernel that gives up also ends, so the error is asked for again.
-        Ok(stream.has_passed(event)? && program.is_enqueued()?)
+        let start = enqueued.unwrap_or(0);
+        let end = *enqueued.insert(program.len().min(start + COMMANDS));
+        event = None;
+        // SAFETY: the stream is the GPU's own, and all is kept until it is idle. The turn orders the calls.
+        unsafe { program.enqueue(start..end, stream, None) }?;
     };
-    let result = run.all(has_ended).await.flatten();
+    let result = run.all(|| has_ended().inspect_err(|why| run.fail(why))).await.flatten();
     if result.is_err() {
         until(|| {
             Ok(backend.abort() && backend.is_quiet() && gpu.side_stream().is_idle() != Ok(false))

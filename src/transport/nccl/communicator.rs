@@ -8,11 +8,11 @@ use crate::cuda::CudaContext;
 use crate::error::{Result, error};
 use crate::threads::{lock, try_lock};
 use crate::topo::Rank;
-use crate::transport::finalizers::{Finalizers, PATIENCE};
+use crate::transport::finalizers::{Finalizers, NAP, PATIENCE};
 use cudarc::driver::sys::CUstream;
 use std::ptr::null_mut;
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 /// Boxed, as NCCL's own thread may write it during set-up.
 struct Handle(Box<ncclComm_t>);
@@ -92,14 +92,16 @@ impl NcclComm {
         let Some(handle) = handle.filter(|it| !it.0.is_null()) else { return };
         let (nccl, context) = (self.nccl, self.context.clone());
         let ending = self.ending.clone();
-        self.finalizers.spawn(move |_| {
+        self.finalizers.spawn(move |finalizer| {
             let (Handle(handle), _ending) = &(handle, ending);
             // On a thread without a context, NCCL would create one on GPU 0.
             let Some(_current) = context.make_current() else { return };
             // SAFETY: the handle is live, and nothing else has it now.
             unsafe {
-                if !(cleanly && finalize(nccl, **handle)) {
-                    nccl.ncclCommAbort(**handle);
+                match cleanly.then(|| finalize(nccl, **handle)) {
+                    None => _ = nccl.ncclCommAbort(**handle),
+                    Some(false) => finalizer.when_quiet(|| _ = nccl.ncclCommAbort(**handle)),
+                    Some(true) => finalizer.when_quiet(|| _ = nccl.ncclCommDestroy(**handle)),
                 }
             }
         });
@@ -110,7 +112,7 @@ fn aborted() -> crate::error::Error {
     error!(Io, "NCCL's communicator was aborted after an earlier failure")
 }
 
-/// Says whether the communicator is gone.
+/// Says whether the communicator may be destroyed.
 ///
 /// # Safety
 ///
@@ -121,16 +123,14 @@ unsafe fn finalize(nccl: &Nccl, handle: ncclComm_t) -> bool {
     unsafe {
         let mut ended = nccl.has_ended("finalize", nccl.ncclCommFinalize(handle));
         while ended == Ok(false) && Instant::now() < deadline {
-            std::thread::sleep(Duration::from_millis(1));
+            std::thread::sleep(NAP);
             ended = nccl.is_ready("finalize", handle);
         }
         if ended != Ok(true) {
             log!(Debug, "aborting an NCCL communicator that did not finalize: {ended:?}");
-            return false;
         }
-        nccl.ncclCommDestroy(handle);
+        ended == Ok(true)
     }
-    true
 }
 
 impl Drop for NcclComm {

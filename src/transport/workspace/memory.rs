@@ -7,13 +7,13 @@ use crate::config::log::log;
 use crate::cuda::{Flag, Gpu, MemoryHandle, Owned};
 use crate::engine::Memory;
 use crate::error::{Result, error};
-use crate::transport::finalizers::PATIENCE;
+use crate::transport::finalizers::{Finalizer, NAP, PATIENCE};
 use crate::transport::mapping::Mapping;
 use crate::transport::shm::FileId;
 use rustix::mm::ProtFlags;
 use std::fs::File;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 /// A page has these words for each rank of its node, and then for the network.
@@ -129,26 +129,30 @@ impl Shared {
             == self.peers.len()
     }
 
-    /// Frees the rings once no peer has them mapped, or has been waited for long enough. All of this
-    /// may wait for the device.
-    pub fn close(mut self, is_awaited: &dyn Fn() -> bool) {
+    /// Frees the rings once no peer has them mapped, or has been waited for long enough.
+    pub fn close(mut self, finalizer: &Finalizer) {
         let closed = |page: &Page, row| Flag { word: page.word(row, Word::Closed), value: 1 };
-        let mut open = Vec::new();
-        for (at, peer) in std::mem::take(&mut self.peers).into_iter().enumerate() {
-            let Some(Mapped { rings, page }) = peer else { continue };
-            drop(rings);
-            // SAFETY: the page is mapped.
-            unsafe { closed(&page, self.me).set() };
-            open.push(closed(&self.page, at));
-        }
+        let (peers, mut open) = (std::mem::take(&mut self.peers), Vec::new());
+        finalizer.when_quiet(|| {
+            for (at, peer) in peers.into_iter().enumerate() {
+                let Some(Mapped { rings, page }) = peer else { continue };
+                drop(rings);
+                // SAFETY: the page is mapped.
+                unsafe { closed(&page, self.me).set() };
+                open.push(closed(&self.page, at));
+            }
+        });
         let mut awaited_since = None;
         // SAFETY: as above.
-        while !open.iter().all(|flag| unsafe { flag.is_set() })
-            && !(is_awaited()
-                && awaited_since.get_or_insert_with(Instant::now).elapsed() > PATIENCE)
-        {
-            std::thread::sleep(Duration::from_millis(5));
+        while !open.iter().all(|flag| unsafe { flag.is_set() }) {
+            if finalizer.is_awaited()
+                && awaited_since.get_or_insert_with(Instant::now).elapsed() > PATIENCE
+            {
+                break;
+            }
+            std::thread::sleep(NAP);
         }
+        finalizer.when_quiet(|| drop(self));
     }
 }
 

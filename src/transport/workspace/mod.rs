@@ -194,7 +194,7 @@ impl Workspace {
 impl Drop for Workspace {
     fn drop(&mut self) {
         if let Some(shared) = self.shared.take() {
-            self.finalizers.spawn(|is_awaited| shared.close(is_awaited));
+            self.finalizers.spawn(|finalizer| shared.close(finalizer));
         }
     }
 }

@@ -75,9 +75,9 @@ fn add(into: usize, inputs: &[usize], bytes: usize, divisor: u32) {
 
 impl Process {
     fn run_command(&mut self, rng: &mut Rng) -> bool {
-        // SAFETY: as above.
         match self.stream.front_mut() {
             None => return false,
+            // SAFETY: as above.
             Some(Command::Wait(flag)) if !unsafe { flag.is_set() } => return false,
             Some(Command::Wait(_)) => {}
             // SAFETY: as above.
