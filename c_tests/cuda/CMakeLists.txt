@@ -57,6 +57,17 @@ cuda_test(routes ON host:2 ${slow_device})
 cuda_test(routes AS two_gpus ON host:3 ${slow_device} EMU_CUDA_DEVICES=2)
 cuda_test(failures ON host:2 host:3 ENV EMU_CUDA_DELAY_US=3000)
 
+# Plain posts that vote. Their ranks share a GPU, so NCCL is not used.
+set(voting UCC_TLS=nccl UCC_TL_NCCL_MIN_LENGTH=1k UCC_LOG_LEVEL=error)
+cuda_test(collectives AS voting ON device:3 vmm:2 device:@01 ENV ${voting})
+cuda_test(algorithms AS voting ON device:3 ENV ${voting} ARGS "${PROJECT_BINARY_DIR}/bin/ucc_info")
+foreach(part allocations launches)
+  cuda_test(failures AS voting.${part} ON host:2 ENV ${voting} UCC_TEST_ONLY=${part})
+endforeach()
+add_program(workspace ours)
+target_sources(workspace_ours PRIVATE ../faults/support.c)
+cuda_test(workspace ON device:2 ENV ${voting})
+
 include(ee.cmake)
 include(nccl.cmake)
 

@@ -1,7 +1,8 @@
 /* The kernels give the bits of the host's loops, for any operands at any element's alignment. */
 #include "emulated.h"
 
-enum { BYTES = 12 * KiB + 5 * 32, WORD = sizeof(uint64_t) };
+/* A shorter call would be reduced on the host. */
+enum { BYTES = 16 * KiB + 5 * 32, WORD = sizeof(uint64_t) };
 
 /* The bytes of one real number in an element, or 0 for an integer. */
 static size_t real_size(const struct element *element)

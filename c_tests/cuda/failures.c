@@ -50,7 +50,7 @@ static void allocations(void)
 static void launches(void)
 {
     NEEDS_EMULATOR();
-    fail_each(EMU_FAIL_LAUNCH, (struct test_case){ALLREDUCE, SHORT}, UCC_ERR_NO_RESOURCE);
+    fail_each(EMU_FAIL_LAUNCH, (struct test_case){ALLREDUCE, LONG / 8}, UCC_ERR_NO_RESOURCE);
     fail_each(EMU_FAIL_LAUNCH, (struct test_case){ALLREDUCE, 4 * LONG, .op = UCC_OP_AVG},
               UCC_ERR_NO_RESOURCE);
 }
@@ -72,7 +72,7 @@ static void time_out_alone(struct team team, struct call *call)
     log_end();
 }
 
-/* Rank 1 starts reading rank 0's source, and learns that it has only after rank 0 has revoked. The
+/* Rank 1 starts reading rank 0's message, and learns that it has only after rank 0 has revoked. The
  * reduction is in place, so it cannot be done again. */
 static void revoke_during_a_pull(bool of_that_call)
 {
@@ -80,10 +80,13 @@ static void revoke_during_a_pull(bool of_that_call)
     struct call *call = call_new(team, (struct test_case){REDUCE, 20000, .root = 1, .how = IN_PLACE});
     struct call *other = call_new(team, (struct test_case){BARRIER});
     if (world.rank == 0 && of_that_call)
-        call_set_timeout(call, 0.001);
+        call_set_timeout(call, 1);
     call_init(call);
+    /* Rank 0 offers its message when the copy of it has ended. */
+    long events = count_of(EMU_EVENT_QUERIES);
     if (world.rank == 0)
-        call_post(call);
+        for (call_post(call); count_of(EMU_EVENT_QUERIES) == events;)
+            turn(team.context);
     world_meet();
     long launches = count_of(EMU_LAUNCHES);
     if (world.rank == 1)

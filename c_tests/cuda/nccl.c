@@ -48,9 +48,8 @@ static void every_collective(void)
     static const unsigned hows[] = {0, IN_PLACE, ALIASED, GAPS | REVERSED, ABSOLUTE | COUNTS_64};
     EACH_COLLECTIVE(c)
         EACH(how, hows) {
-            bool swaps = (c == ALLTOALL || c == ALLTOALLV) && *how & (IN_PLACE | ALIASED);
             struct test_case is = {c, 5001, .root = (how - hows) % world.size, .how = *how};
-            expect_route(world, is, !has(c, NO_DATA) && !swaps);
+            expect_route(world, is, !has(c, NO_DATA));
         }
     CHECK(nccl_count(EMU_NCCL_INITS) == 1 && nccl_count(EMU_NCCL_DEFERRED_LAUNCHES) > 0);
 }
@@ -126,18 +125,12 @@ static void a_persistent_request_outlives_its_team(void)
     CHECK(nccl_calls() == before + 3);
 }
 
-static void not_while_a_stream_is_held(void)
+static void not_beside_an_execution_engine(void)
 {
     struct engine engine = {0};
     select_gpu();
     engine_open(&engine, world);
-    struct work work = work_new(call_new(world, sum));
-    long before = nccl_calls();
-    work_post(&work, &engine);
-    CHECK_OK(wait_for(work.call->request, world.context));
-    work_check(&work, &engine);
-    CHECK(nccl_calls() == before);
-    work_free(&work);
+    expect_route(world, sum, false);
     engine_close(&engine);
     expect_route(world, sum, true);
 }
@@ -181,7 +174,7 @@ int main(int argc, char **argv)
         RUN(teams_posted_in_different_orders);
         RUN(a_persistent_request_outlives_its_team);
         RUN(tls_selects_and_the_trace_tells);
-        RUN(not_while_a_stream_is_held);
+        RUN(not_beside_an_execution_engine);
     } else if (strcmp(argv[1], "shared") == 0) {
         reason = "ranks share a GPU";
         RUN(it_says_why_once);

@@ -51,7 +51,7 @@ static void an_asynchronous_error_reaches_all(void)
     nccl_inject(EMU_NCCL_FAIL_ASYNC, is_victim);
     log_begin();
     const char *log = expect_failure(call_start(team, sum), UCC_ERR_IO_ERROR);
-    CHECK_LOG(log, is_victim ? "remote error" : "on another rank");
+    CHECK_LOG(log, is_victim ? "remote error" : "gave this call up");
     goes_on_without_nccl(team);
 }
 

@@ -36,7 +36,7 @@ static void *be_rank(void *rank)
     pthread_barrier_wait(&meeting);
     call_wait(call_post(call_init(call)));
     pthread_barrier_wait(&meeting);
-    CHECK(!counted || (count_of(EMU_COPIES) == copies + 1 && count_of(EMU_IPC_OPENS) == 0));
+    CHECK(!counted || (count_of(EMU_COPIES) == copies + 2 && count_of(EMU_IPC_OPENS) == 0));
     pthread_barrier_wait(&meeting);
     call_finish(call);
 
@@ -46,7 +46,7 @@ static void *be_rank(void *rank)
     return NULL;
 }
 
-static void threads_read_each_others_memory_as_it_is(void)
+static void threads_read_each_others_pools_as_they_are(void)
 {
     pthread_t other;
     CHECK(pthread_barrier_init(&meeting, NULL, 2) == 0);
@@ -59,5 +59,5 @@ int main(void)
 {
     world_join();
     memory_choose(DEVICE_MEMORY, DEVICE_MEMORY);
-    RUN(threads_read_each_others_memory_as_it_is);
+    RUN(threads_read_each_others_pools_as_they_are);
 }

@@ -38,13 +38,6 @@ static void cuda_may_start_late(void)
     CHECK(count_of(EMU_INIT_CALLS) == 1 && count_of(EMU_CONTEXTS_CREATED) == 1);
 }
 
-/* Leaves out those of closing the mapping of a buffer that a peer has freed. */
-static long device_syncs(void)
-{
-    long closes = count_of(EMU_IPC_OPENS) - count_of(EMU_LIVE_IPC_MAPPINGS);
-    return count_of(EMU_DEVICE_SYNCS) - closes;
-}
-
 static void no_mix_of_kinds_waits_for_the_device(void)
 {
     NEEDS_EMULATOR();
@@ -59,16 +52,16 @@ static void no_mix_of_kinds_waits_for_the_device(void)
             enum memory kinds[] = {mixed / MEMORIES, mixed % MEMORIES};
             memory_choose(kinds[world.rank % 2], kinds[1 - world.rank % 2]);
             struct call *call = call_new(team, (struct test_case){*c, LONG, .how = LIKE_MPI});
-            long syncs = device_syncs();
+            long syncs = count_of(EMU_DEVICE_SYNCS);
             call_wait(call_post(call_init(call)));
-            CHECK(device_syncs() == syncs);
+            CHECK(count_of(EMU_DEVICE_SYNCS) == syncs);
             call_finish(call);
         }
     CHECK(count_of(EMU_PAGEABLE_ASYNC_COPIES) == 0);
     close_fresh_team(team);
 }
 
-static void long_messages_are_read_in_place_through_one_mapping(void)
+static void long_messages_stay_on_the_device(void)
 {
     NEEDS_EMULATOR();
     struct team team = fresh_team();
@@ -80,30 +73,48 @@ static void long_messages_are_read_in_place_through_one_mapping(void)
     struct call *call = call_init(call_new(team, (struct test_case){GATHER, LONG, .how = PERSISTENT}));
     for (int round = 0; round < 3; round++) {
         call_refill(call, round);
-        long copies = count_of(EMU_COPIES);
+        long allocations = count_of(EMU_ALLOCATIONS);
         call_wait(call_post(call));
-        CHECK(world.rank == 0 || count_of(EMU_COPIES) == copies);
+        CHECK(round == 0 || count_of(EMU_ALLOCATIONS) == allocations);
         call_check(call);
     }
-    CHECK(count_of(EMU_IPC_OPENS) - opens == (world.rank == 0 ? world.size - 1 : 0));
+    opens = count_of(EMU_IPC_OPENS) - opens;
+    CHECK(world.rank == 0 ? opens >= world.size - 1 : opens == 0);
     call_free(call);
     close_fresh_team(team);
 }
 
-static void freed_addresses_may_be_used_again(void)
+static void a_short_call_takes_two_copies(void)
+{
+    NEEDS_EMULATOR();
+    memory_choose(DEVICE_MEMORY, DEVICE_MEMORY);
+    struct team team = fresh_team();
+    struct call *call = call_new(team, (struct test_case){ALLREDUCE, SHORT});
+    long before = count_of(EMU_COPIES) + count_of(EMU_LAUNCHES);
+    call_wait(call_post(call_init(call)));
+    CHECK(count_of(EMU_COPIES) + count_of(EMU_LAUNCHES) == before + 2);
+    call_finish(call);
+    close_fresh_team(team);
+}
+
+/* Each round has new buffers, so a mapping of any would be opened anew. */
+static void no_peer_maps_the_programs_memory(void)
 {
     struct team team = fresh_team();
     memory_choose(DEVICE_MEMORY, DEVICE_MEMORY);
     char *last = NULL;
     int reuses = 0;
+    long opens = 0;
     for (int round = 0; round < 20; round++) {
         struct call *call = call_start(team, (struct test_case){ALLTOALL, LONG, .seed = round});
         reuses += call->src.blocks->buffer->at == last;
         last = call->src.blocks->buffer->at;
         call_finish(call);
+        if (round == 0 && driver_symbol("emu_count"))
+            opens = count_of(EMU_IPC_OPENS);
     }
     if (driver_symbol("emu_count"))
-        CHECK(reuses > 0 && count_of(EMU_LIVE_IPC_MAPPINGS) <= 3 * world.size);
+        CHECK(reuses > 0 && count_of(EMU_IPC_OPENS) == opens);
     close_fresh_team(team);
 }
 
@@ -191,8 +202,9 @@ int main(void)
     RUN(a_loaded_driver_is_not_initialised);
     RUN(cuda_may_start_late);
     RUN(no_mix_of_kinds_waits_for_the_device);
-    RUN(long_messages_are_read_in_place_through_one_mapping);
-    RUN(freed_addresses_may_be_used_again);
+    RUN(long_messages_stay_on_the_device);
+    RUN(a_short_call_takes_two_copies);
+    RUN(no_peer_maps_the_programs_memory);
     RUN(sources_may_overlap_their_destinations);
     RUN(progress_needs_no_context_and_leaves_none);
     RUN(the_cuda_context_may_go_before_ours);
