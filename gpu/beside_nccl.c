@@ -1,6 +1,7 @@
 /* Times an allreduce through this library beside ncclAllReduce, each waited for by the host.
  *     beside_nccl LAST_MIB ITERATIONS
- * Prints a row for each size from 1 MiB up: MiB, our microseconds, NCCL's. */
+ * Prints a row for each size from 1 MiB up: MiB, then the microseconds of our plain post, of our triggered
+ * one, and of NCCL. */
 #include <dlfcn.h>
 #include <stdio.h>
 #include <time.h>
@@ -13,15 +14,28 @@
 static void *nccl;
 static ncclComm_t communicator;
 static CUstream stream;
+static ucc_ee_h engine;
 /* Looked up once, so that neither side is timed with a dlsym. */
 static __typeof__(ncclAllReduce) *all_reduce;
 static __typeof__(cuStreamSynchronize) *synchronize;
 
-static void through_us(struct call *call)
+static void plainly(struct call *call)
 {
     ucc_coll_req_h request;
     CHECK_OK(ucc_collective_init(&call->args, &request, world.handle));
     CHECK_OK(ucc_collective_post(request));
+    CHECK_OK(wait_for(request, world.context));
+    CHECK_OK(ucc_collective_finalize(request));
+}
+
+static void on_the_stream(struct call *call)
+{
+    ucc_coll_req_h request;
+    ucc_ev_t *posted;
+    CHECK_OK(ucc_collective_init(&call->args, &request, world.handle));
+    CHECK_OK(ucc_collective_triggered_post(engine, &(ucc_ev_t){UCC_EVENT_COMPUTE_COMPLETE, .req = request}));
+    CHECK_OK(ucc_ee_get_event(engine, &posted));
+    CHECK_OK(ucc_ee_ack_event(engine, posted));
     CHECK_OK(wait_for(request, world.context));
     CHECK_OK(ucc_collective_finalize(request));
 }
@@ -85,10 +99,14 @@ int main(int argc, char **argv)
     for (int size = 1, iterations = atoi(argv[2]); size <= atoi(argv[1]); size *= 4) {
         size_t count = size * MiB / sizeof(float);
         struct call *call = call_new(world, (struct test_case){ALLREDUCE, count, ELEMENT(FLOAT32)});
-        double ours = time_of(through_us, call, iterations);
+        double plain = time_of(plainly, call, iterations);
+        /* Plain posts keep off NCCL while there is an engine. */
+        CHECK_OK(ucc_ee_create(world.handle, &(ucc_ee_params_t){UCC_EE_CUDA_STREAM, stream, sizeof stream}, &engine));
+        double triggered = time_of(on_the_stream, call, iterations);
+        CHECK_OK(ucc_ee_destroy(engine));
         double theirs = time_of(directly, call, iterations);
         if (world.rank == 0)
-            printf("row %d %.1f %.1f\n", size, ours, theirs);
+            printf("row %d %.1f %.1f %.1f\n", size, plain, triggered, theirs);
         call_free(call);
     }
     NCCL(ncclCommDestroy, communicator);

@@ -49,7 +49,6 @@ int main(void)
     struct job job = join();
     CUdevice gpu = use_a_gpu(job.rank);
 
-    // Allocating and freeing may wait for the device, so neither is done while a stream is held.
     CUdeviceptr values;
     uint32_t *result;
     CUstream stream;
@@ -78,7 +77,6 @@ int main(void)
         post_on_stream(engine, request);
         CUDA(cuMemcpyDtoHAsync(result, values, COUNT * sizeof *result, stream));
 
-        // In this order: without progress, the stream would be held for ever.
         WAIT(job, ucc_collective_test(request));
         CUDA(cuStreamSynchronize(stream));
         for (int i = 0; i < COUNT; i++)

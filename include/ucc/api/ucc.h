@@ -1092,12 +1092,15 @@ ucc_status_t ucc_ee_wait(ucc_ee_h ee,
                          ucc_ev_t *ev);
 
 /// Posts `ee_event->req` behind the work that is already on an engine, and queues its
-/// `UCC_EVENT_COLLECTIVE_POST`. Later work on a stream waits until `ucc_context_progress` has ended
-/// the collective, well or not. Its timeout counts from here.
+/// `UCC_EVENT_COLLECTIVE_POST`. Its timeout counts from here. Later work on a stream sees the result;
+/// if the collective fails, that work never runs, and the stream's CUDA context gets an error.
+///
+/// On CUDA memory, all ranks must use this call, in one order, and a team's first waits for them.
 ///
 /// The caller ensures that:
 /// `ee` and the request are live, and `ee_event` is readable.
-ucc_status_t ucc_collective_triggered_post(ucc_ee_h ee, ucc_ev_t *ee_event);
+ucc_status_t ucc_collective_triggered_post(ucc_ee_h ee,
+                                           ucc_ev_t *ee_event);
 
 /// Exports or imports the handle of a segment of memory.
 ///
