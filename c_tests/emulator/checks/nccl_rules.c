@@ -258,6 +258,18 @@ static void abort_ends_pending_work(void) {
     OK(cuStreamQuery(stream));
 }
 
+static void an_aborted_kernel_lets_its_peer_end(void) {
+    OK(start_nccl(rank, true));
+    if (rank == 0) {
+        OK(sum_ints(BLOCK));
+        IS(is_stuck(stream), true);
+        OK(ncclCommAbort(comm));
+    }
+    share(&(char){0}, 1);
+    if (rank == 1) OK(sum_ints(BLOCK));
+    OK(cuStreamSynchronize(stream));
+}
+
 static void aborts_behind_a_wait(void) {
     OK(start_nccl(0, true));
     hold(new_stream());
@@ -380,6 +392,7 @@ const rule_t rules[] = {
     RULE(configs_are_checked, NULL),
     RULE(a_gpu_is_shared_only_by_different_hosts, NULL, 2),
     RULE(abort_ends_pending_work, NULL, 2),
+    RULE(an_aborted_kernel_lets_its_peer_end, NULL, 2),
     RULE(aborts_behind_a_wait, "deadlock: ncclCommAbort"),
     RULE(failures_come_on_request, NULL, 2),
     RULE(counts_differ, "different NCCL operations", 2),

@@ -50,6 +50,8 @@ struct Member {
     uint64_t host;
     char gpu[16];
     Pulse kernel, connection;
+    /// Whether an abort has ended its kernel amid an exchange.
+    std::atomic<bool> has_skipped;
 };
 
 struct Board {

@@ -29,6 +29,8 @@ bool Exchange::run() {
     for (uint64_t moves = comm.board->moves; !must_exit(comm);) {
         uint64_t awaited = 0;
         for (int peer = 0; peer < comm.ranks; peer++) {
+            // NCCL's aborted kernel copies nothing more, but still tells its peers that it has.
+            if (comm.board->members[peer].has_skipped) continue;
             Channel &out = comm.channel(comm.rank, peer);
             while (move(out, outgoing[peer], true)) comm.board->moves++;
             while (move(comm.channel(peer, comm.rank), incoming[peer], false)) comm.board->moves++;
@@ -45,6 +47,7 @@ bool Exchange::run() {
                 "communicators, and their streams' hardware queues",
                 comm.rank);
     }
+    if (!has_trapped()) comm.board->members[comm.rank].has_skipped = true;
     return false;
 }
 

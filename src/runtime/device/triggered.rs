@@ -26,7 +26,7 @@ const STOP_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// How long the peers get to stop their GPUs before NCCL is aborted. Its kernels then skip their
 /// work, but still tell their neighbours that it is done.
-const NOTICE: Duration = Duration::from_millis(250);
+const NOTICE: Duration = Duration::from_secs(1);
 
 /// How enqueuing a run's work ended. Progress follows the run from before that, as a full queue makes
 /// the post wait, but never ends it before.
@@ -73,14 +73,16 @@ pub(super) async fn stop(
     result: &Result<()>,
     mut release: impl FnMut() -> bool,
 ) {
-    let (Err(why), since) = (result, Instant::now()) else { return };
+    let (Err(why), mut released) = (result, None) else { return };
     // The peers hear of it before they can be sent anything wrong.
     run.fail(why);
     request_stop(stream, why);
     // SAFETY: the caller holds the flag.
     let has_stopped = || stream.stop().was_obeyed() || unsafe { done.is_set() };
     _ = until(|| {
-        let is_over = release() && (has_stopped() || since.elapsed() > STOP_TIMEOUT);
+        let is_over = release()
+            && (has_stopped()
+                || released.get_or_insert_with(Instant::now).elapsed() > STOP_TIMEOUT);
         Ok(is_over && issue.has_ended() && run.with(|executor| executor.is_drained(run.task)))
     })
     .await;
