@@ -170,7 +170,7 @@ impl<T: Transport> Executor<T> {
         let mut call = Call { shape, dst: words.cast(), may_offload: true, ..Call::default() };
         call.reduce_with(self.runner.p2p.cpu, Datatype::Uint64, Op::Sum)?;
         let mut task = self.tasks.plan(&self.planner, team, &mut call)?;
-        ensure!(task.plan.segments() == 1, NoResource, "{bytes} bytes do not fit an agreement");
+        ensure!(task.plan.segments() <= 1, NoResource, "{bytes} bytes do not fit an agreement");
         (task.call, task.signature) = name;
         (task.first_segment, task.owner) = (AGREEMENTS + turn % 2, Owner::Task(of));
         let id = self.tasks.insert(task);
