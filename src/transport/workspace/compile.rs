@@ -6,10 +6,12 @@
 //! own progress: it *relays* each message over the network.
 
 use super::ring::{Ring, Slot};
-use crate::algos::{Action, Operand, Plan, Schedule, Sharing, Span, Step};
+use super::stamp::Stamps;
+use crate::algos::{Action, Operand, Plan, Schedule, Shape, Sharing, Span, Step};
 use crate::cuda::{Command, Flag, Kernel, Move, OPERANDS};
 use crate::engine::{ENVELOPE, Operands, Relay};
 use crate::error::{Result, error};
+use crate::hash::digest;
 use crate::topo::{Rank, RankMap};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -19,10 +21,15 @@ pub(super) struct Link {
     pub inbound: Ring,
 }
 
+#[derive(Default)]
 pub(super) struct Links {
     /// To the ranks whose memory this one has mapped.
     pub direct: BTreeMap<Rank, Link>,
     pub network: Option<Link>,
+    /// Of the direct ones, by the other rank and whether this one sends.
+    pub stamps: BTreeMap<(Rank, bool), Stamps>,
+    /// The calls so far.
+    pub calls: u32,
 }
 
 /// A message that progress moves. Those of one direction start in order.
@@ -37,6 +44,8 @@ pub(crate) struct Relayed {
 #[derive(Default)]
 struct Batch {
     waits: Vec<Flag>,
+    /// For stamps. They follow the others.
+    later_waits: Vec<Flag>,
     kernel: Option<Kernel>,
     sets: Vec<Flag>,
     has_sends: bool,
@@ -87,11 +96,12 @@ impl<'a> Compiler<'a> {
         }
         self.flush();
         self.add_envelopes();
+        self.links.calls = self.links.calls.wrapping_add(1);
         Ok((self.commands, self.relayed))
     }
 
-    /// Nothing in a ring says what call it is of. So partners also show each other their signatures,
-    /// which the stream does not wait for.
+    /// A wrong stamp only holds the stream. So partners also show each other their signatures, by
+    /// which progress finds out and says why.
     fn add_envelopes(&mut self) {
         if self.call.shape.kind.is_pairwise() {
             let ways = |&other| {
@@ -158,6 +168,7 @@ impl<'a> Compiler<'a> {
         }
         self.has_shared |= !self.links.direct.contains_key(&to);
         self.batch.has_sends = true;
+        self.stamp((to, true), slot);
         self.surround(slot.is_news.then_some(slot.vacant), slot.written);
         Ok(())
     }
@@ -179,21 +190,41 @@ impl<'a> Compiler<'a> {
             Some(Operand::Left(own)) => self.reduce(into, [self.address(own), slot.at]),
             Some(Operand::Right(own)) => self.reduce(into, [slot.at, self.address(own)]),
         }
+        self.stamp((from, false), slot);
         self.surround(Some(slot.written), slot.read);
         Ok(())
     }
 
+    /// Writes or awaits a stamp, if this is the call's first message of a direct way.
+    fn stamp(&mut self, way @ (other, sends): (Rank, bool), slot: Slot) {
+        let Some(stamps) = self.links.stamps.get_mut(&way) else { return };
+        if !self.partners.insert(way) {
+            return;
+        }
+        let Shape { kind, root, mut bytes, .. } = self.call.shape;
+        if kind.is_pairwise() {
+            bytes = self.call.exchange_with(other)[usize::from(!sends)].unwrap_or(0);
+        }
+        let arithmetic = self.call.arithmetic.map(|(datatype, op)| (datatype as u8, op as u8));
+        let hash = digest((self.links.calls, kind as u8, root.0, bytes, arithmetic));
+        let (words, vacant) = stamps.place(hash, slot.read);
+        if sends {
+            self.batch.later_waits.extend(vacant);
+            self.batch.sets.extend(words);
+        } else {
+            self.batch.later_waits.extend(words);
+        }
+    }
+
     /// Finds the slot of a step's message, and has it relayed if it must be.
     fn place(&mut self, step: &Step, way: (Rank, bool), len: usize, repeats: bool) -> Result<Slot> {
-        let ((other, sends), Links { direct, network }) = (way, &mut *self.links);
+        let ((other, sends), Links { direct, network, .. }) = (way, &mut *self.links);
         let is_direct = direct.contains_key(&other);
         let link = direct.get_mut(&other).or(network.as_mut()).expect("every rank has a link");
         let ring = if sends { &mut link.outbound } else { &mut link.inbound };
         let slot = if repeats { Some(ring.repeat()) } else { ring.place(len) };
         let slot = slot.ok_or_else(|| self.too_long())?;
-        if is_direct {
-            self.partners.insert(way);
-        } else {
+        if !is_direct {
             let (segment, ordinal) = (self.segment, step.ordinal);
             let flags = if sends { (slot.written, slot.read) } else { (slot.vacant, slot.written) };
             let message = Relay { other, sends, segment, ordinal, at: slot.at, len };
@@ -262,8 +293,8 @@ impl<'a> Compiler<'a> {
     }
 
     fn flush(&mut self) {
-        let Batch { waits, kernel, sets, .. } = std::mem::take(&mut self.batch);
-        self.commands.extend(waits.into_iter().map(Command::Wait));
+        let Batch { waits, later_waits, kernel, sets, .. } = std::mem::take(&mut self.batch);
+        self.commands.extend(waits.into_iter().chain(later_waits).map(Command::Wait));
         self.commands.extend(kernel.map(Command::Launch));
         self.commands.extend(sets.into_iter().map(Command::Set));
     }

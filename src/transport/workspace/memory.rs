@@ -25,9 +25,11 @@ pub(super) enum Word {
     Read,
     /// Whether the other has unmapped this rank's rings.
     Closed,
+    /// The first of those that say which calls this rank's messages are of.
+    Stamps,
 }
 
-const WORDS: usize = 3;
+const WORDS: usize = Word::Stamps as usize + super::stamp::WORDS;
 
 /// How another rank finds a [`Shared`].
 #[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]

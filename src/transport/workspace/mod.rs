@@ -7,6 +7,7 @@
 mod compile;
 mod memory;
 mod ring;
+mod stamp;
 #[cfg(test)]
 mod tests;
 
@@ -22,8 +23,7 @@ use crate::topo::{Rank, RankMap};
 use compile::{Compiler, Link, Links};
 use memory::{Address, Mapped, Shared, Word};
 use ring::{GRANULE, Ring};
-use std::sync::atomic::AtomicU32;
-use std::sync::atomic::Ordering::Relaxed;
+use stamp::Stamps;
 use std::sync::{Arc, Mutex};
 
 /// How far past a word's count its release lies: beyond all that is enqueued, and short of a wrap.
@@ -81,8 +81,6 @@ pub(crate) struct Workspace {
     links: Mutex<Links>,
     /// The longest that a call has needed. Calls run one after another, so they share it.
     scratch: Mutex<Option<Arc<PoolBlock>>>,
-    /// The calls so far. Relaxed: it is counted under `links`, and need only be near for a release.
-    calls: AtomicU32,
     /// The two rings of the network.
     pinned: Vec<PoolBlock>,
     /// Absent once it is dropped.
@@ -97,9 +95,8 @@ impl Workspace {
         gpu.load_kernels()?;
         let ring_bytes = (layout.node.len() - 1) * layout.capacities().0;
         let shared = Some(Shared::new(&gpu, layout.place(), layout.rows()[2] + 1, ring_bytes)?);
-        let links = Mutex::new(Links { direct: Default::default(), network: None });
-        let (scratch, calls, pinned) = Default::default();
-        Ok(Self { layout, links, scratch, calls, pinned, shared, gpu, finalizers })
+        let (links, scratch, pinned) = Default::default();
+        Ok(Self { layout, links, scratch, pinned, shared, gpu, finalizers })
     }
 
     fn shared(&self) -> &Shared {
@@ -121,6 +118,7 @@ impl Workspace {
         let (layout, shared) = (&self.layout, self.shared.as_ref().expect("it is not dropped"));
         let (me, own, (capacity, network_capacity)) =
             (layout.place(), &shared.page, layout.capacities());
+        let Links { direct, network, stamps, .. } = &mut *lock(&self.links);
         let link = |(at, peer): (usize, &Option<Mapped>)| {
             let Mapped { rings, page } = peer.as_ref().filter(|_| is_mapped)?;
             let [theirs, ours] =
@@ -129,11 +127,12 @@ impl Workspace {
             let (to, from) = (layout.ring(theirs, me, at), layout.ring(ours, at, me));
             let outbound = ring(to, page.word(me, Word::Written), own.word(at, Word::Read));
             let inbound = ring(from, own.word(at, Word::Written), page.word(me, Word::Read));
+            stamps.insert((layout.node[at], true), Stamps::new(page.word(me, Word::Stamps)));
+            stamps.insert((layout.node[at], false), Stamps::new(own.word(at, Word::Stamps)));
             Some((layout.node[at], Link { outbound, inbound }))
         };
-        let mut links = lock(&self.links);
-        links.direct = shared.peers.iter().enumerate().filter_map(link).collect();
-        if links.direct.len() + 1 < layout.map.size() as usize {
+        *direct = shared.peers.iter().enumerate().filter_map(link).collect();
+        if direct.len() + 1 < layout.map.size() as usize {
             let [by_host, by_stream, _] = layout.rows();
             let mut ring = |writer, reader| -> Result<Ring> {
                 let block = self.gpu.take(Memory::Pinned, network_capacity)?;
@@ -144,7 +143,7 @@ impl Workspace {
                 Ok(ring)
             };
             let (outbound, inbound) = (ring(by_stream, by_host)?, ring(by_host, by_stream)?);
-            links.network = Some(Link { outbound, inbound });
+            *network = Some(Link { outbound, inbound });
         }
         Ok(())
     }
@@ -164,10 +163,10 @@ impl Workspace {
             *kept = Some(Arc::new(self.gpu.take(Memory::Device, needed)?));
         }
         let (scratch, links) = (kept.clone(), &mut *lock(&self.links));
+        // The call before it may be on another stream.
+        let before = self.turn(links.calls);
         let compiler = Compiler::new(links, call, scratch.as_ref().map_or(0, |block| block.at));
         let (mut commands, relayed) = compiler.compile(&plan, map)?;
-        // The call before it may be on another stream.
-        let before = self.turn(self.calls.fetch_add(1, Relaxed));
         commands.insert(0, Command::Wait(before));
         commands.push(Command::Set(before.ahead(1)));
         Ok(Compiled { commands, relayed, scratch })
@@ -183,9 +182,11 @@ impl Workspace {
         let links = lock(&self.links);
         let awaited = |link: &Link| [link.outbound.counts().1, link.inbound.counts().0];
         let flags = links.direct.values().chain(&links.network).flat_map(awaited);
-        for flag in flags.chain([self.turn(self.calls.load(Relaxed))]) {
+        let counts = flags.chain([self.turn(links.calls)]).map(|flag| flag.ahead(RELEASE));
+        let stamps = links.stamps.iter().filter(|((_, sends), _)| !sends);
+        for flag in counts.chain(stamps.flat_map(|(_, it)| it.releases())) {
             // SAFETY: the page is mapped.
-            unsafe { flag.ahead(RELEASE).set() };
+            unsafe { flag.set() };
         }
         self.pinned.iter().for_each(PoolBlock::retire);
     }

@@ -3,6 +3,7 @@
 use super::capacities;
 use super::compile::{Compiler, Link, Links, Relayed};
 use super::ring::Ring;
+use super::stamp::{self, Stamps};
 use crate::algos::{DEVICE_SEGMENT, Kind, Machine, Planner, Rule, Shape, algorithms};
 use crate::cuda::{Command, Kernel, Move, OPERANDS};
 use crate::engine::Operands;
@@ -35,7 +36,7 @@ fn links(heap: &mut Heap, map: &RankMap, machine: &Machine, is_mapped: bool) -> 
     let node_of = |rank| map.groups(Level::Host).group_of(map.position(rank));
     let mut all = Vec::from_iter((0..map.size()).map(|_| {
         let [[outbound, _], [inbound, _]] = [(); 2].map(|()| heap.ring(capacities(machine, 1).1));
-        Links { direct: Default::default(), network: Some(Link { outbound, inbound }) }
+        Links { network: Some(Link { outbound, inbound }), ..Links::default() }
     }));
     for (a, b) in (0..map.size()).flat_map(|a| (0..a).map(move |b| (Rank(a), Rank(b)))) {
         if is_mapped && node_of(a) == node_of(b) {
@@ -44,6 +45,11 @@ fn links(heap: &mut Heap, map: &RankMap, machine: &Machine, is_mapped: bool) -> 
                 [(); 2].map(|()| heap.ring(capacities(machine, node).0));
             all[a.index()].direct.insert(b, Link { outbound: a_out, inbound: a_in });
             all[b.index()].direct.insert(a, Link { outbound: b_out, inbound: b_in });
+            for (from, to) in [(a, b), (b, a)] {
+                let base = heap.take(stamp::WORDS * size_of::<u32>());
+                all[from.index()].stamps.insert((to, true), Stamps::new(base));
+                all[to.index()].stamps.insert((from, false), Stamps::new(base));
+            }
         }
     }
     all
