@@ -4,7 +4,7 @@ use super::driver::{Driver, DriverResult};
 use super::pointer::DeviceLocation;
 use crate::config::log::log;
 use crate::error::{Result, ensure, error};
-use cudarc::driver::sys::{CUcontext, CUdevice};
+use cudarc::driver::sys::{CUcontext, CUdevice, CUstreamCaptureMode};
 use std::ptr::null_mut;
 use std::sync::{Arc, OnceLock};
 
@@ -78,6 +78,18 @@ impl CudaContext {
         result.and_then(|value| popped.map(|()| value))
     }
 
+    /// The same for a call that would otherwise fail, and spoil a graph that the client is capturing.
+    fn enter_relaxed(&self, call: impl FnOnce(&Driver) -> DriverResult) -> Result<()> {
+        let mut mode = CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
+        self.enter(|driver| {
+            // SAFETY: it writes only the mode.
+            let mut swap =
+                || unsafe { driver.cuThreadExchangeStreamCaptureMode(&mut mode) }.check();
+            swap()?;
+            call(driver).check().and(swap())
+        })
+    }
+
     /// The thread is in the context until the result is dropped. `None` if that is gone.
     pub fn make_current(&self) -> Option<ContextGuard> {
         self.is_alive().then_some(())?;
@@ -97,14 +109,14 @@ impl CudaContext {
         free: unsafe fn(&Driver, H) -> DriverResult,
     ) -> Result<Owned<H>> {
         let mut handle = H::default();
-        self.enter(|driver| make(driver, &mut handle).check())?;
+        self.enter_relaxed(|driver| make(driver, &mut handle))?;
         Ok(Owned { context: self.clone(), handle, free })
     }
 
     /// Frees something of ours, unless it went with the context.
     fn clean_up(&self, call: impl FnOnce(&Driver) -> DriverResult) {
         if self.is_alive()
-            && let Err(error) = self.enter(|driver| call(driver).check())
+            && let Err(error) = self.enter_relaxed(call)
         {
             log!(Debug, "while cleaning up: {error}");
         }
