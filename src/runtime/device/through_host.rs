@@ -15,7 +15,9 @@ use super::vote;
 use crate::cuda::{ClientStream, Command, Flags, Gpu, Move, PoolBlock};
 use crate::engine::{Device, Memory, Operands};
 use crate::error::Result;
+use std::future::poll_fn;
 use std::ops::Range;
+use std::pin::pin;
 use std::sync::Arc;
 
 struct Copies {
@@ -122,7 +124,7 @@ impl Gate {
     /// `votes` says that its peers may expect a ballot. If it `has_more` to do for a result in host
     /// memory, the run's end opens the gate.
     pub(super) async fn serve(&self, run: &Run, votes: bool, has_more: bool) -> Result<Outcome> {
-        let result = async {
+        let mut steps = pin!(async {
             run.until(|| Ok(self.is_ready()? || self.only_receives)).await?;
             if votes {
                 vote::decline(run).await?;
@@ -137,7 +139,14 @@ impl Gate {
                     && self.issue.has_ended())
             })
             .await
-        }
+        });
+        // Its peers may never answer, and its wait may be what keeps the stream from stopping.
+        let result = poll_fn(|waker| {
+            if let Err(why) = self.issue.check(&self.stream) {
+                run.with(|executor| executor.fail(run.task, why));
+            }
+            steps.as_mut().poll(waker)
+        })
         .await;
         if result.is_err() {
             self.open(&result);
