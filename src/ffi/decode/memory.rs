@@ -68,12 +68,14 @@ impl Side<'_> {
             && !cuda::is_heap_or_stack(self.base() as usize)
     }
 
-    /// Whether it would be in CUDA memory, had it any bytes.
+    /// Whether it would be in CUDA memory, had it any bytes. With no type and no address it is taken to
+    /// be, as only a post on a CUDA stream asks.
     pub fn names_device(&self) -> bool {
         let is_named = || self.types().1 != UCC_MEMORY_TYPE_UNKNOWN;
+        let is_blank = || self.base().is_null() && cuda::is_loaded();
         self.may_be_on_device()
             && self.starts().next().is_none()
-            && (is_named() || cuda::locate(self.base() as usize).is_some())
+            && (is_named() || is_blank() || cuda::locate(self.base() as usize).is_some())
     }
 
     pub fn is_declared_host(&self) -> bool {
