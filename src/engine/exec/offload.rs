@@ -95,6 +95,7 @@ impl<T: Transport> Executor<T> {
         let task = &self.tasks[id];
         let on_gpu = task.device.as_deref().filter(|it| it.is_on_gpu());
         Operands {
+            name: task.call.0,
             shape: task.plan.shape().clone(),
             me: task.team.me,
             ranks: task.team.size(),

@@ -8,6 +8,8 @@ use core::ops::Range;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Operands {
+    /// What all ranks call its run, once that is reserved.
+    pub name: u64,
     pub shape: Shape,
     pub me: Rank,
     pub ranks: u32,

@@ -234,7 +234,9 @@ impl Request {
 
         let mut state = context.state.lock()?;
         let run = self.reserve(&mut state)?;
-        state.domains[run.domain].executor.offload_to_stream(run.task);
+        let executor = &mut state.domains[run.domain].executor;
+        executor.offload_to_stream(run.task);
+        let call = executor.operands_of(run.task);
         state.posting += 1;
         drop(state);
         let poster = Poster { run: &run, routes, gpu };

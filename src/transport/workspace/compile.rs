@@ -206,7 +206,7 @@ impl<'a> Compiler<'a> {
             bytes = self.call.exchange_with(other)[usize::from(!sends)].unwrap_or(0);
         }
         let arithmetic = self.call.arithmetic.map(|(datatype, op)| (datatype as u8, op as u8));
-        let hash = digest((self.links.calls, kind as u8, root.0, bytes, arithmetic));
+        let hash = digest((self.call.name, kind as u8, root.0, bytes, arithmetic));
         let (words, vacant) = stamps.place(hash, slot.read);
         if sends {
             self.batch.later_waits.extend(vacant);

@@ -245,6 +245,7 @@ fn operands(shape: Shape, me: usize, ranks: usize) -> Operands {
     let (me, ranks, arithmetic) =
         (Rank(me as u32), ranks as u32, Some((Datatype::Uint32, Op::Sum)));
     Operands {
+        name: 0,
         shape,
         me,
         ranks,
