@@ -1,320 +1,348 @@
-/* Execution engines as PyTorch drives them: three streams, and a thread that makes all progress and
- * has no CUDA context. */
-#include <dlfcn.h>
-#include <pthread.h>
-
+/* The order and the results of triggered collectives, with a thread that makes all progress.
+ *   ee [long]
+ * `long` runs the calls that fill the workspace's rings instead. */
 #include "ee_stream.h"
 
-static struct engine collectives, sends, receives;
-static atomic_bool stopping;
+/* The longest segment of a call on devices. */
+#define SEGMENT (16 * MiB)
 
-static void *make_progress(void *context)
+static bool with_tags;
+
+static struct work *work_like(struct test_case is, enum collective c)
 {
-    while (!stopping) {
-        turn(context);
-        /* The emulator's streams are threads, which need the core too. */
-        if (driver_symbol("emu_count"))
-            usleep(20);
-    }
-    return NULL;
+    is.collective = c;
+    is.root = (c + is.how) % world.size;
+    if (!case_applies(world, is))
+        return NULL;
+    struct call *call = call_new(world, is);
+    return work_new(with_tags ? tagged(call, 1 + c % 3) : call);
 }
 
-static struct work work_of(struct test_case is)
+/* Runs a case as each collective that has these traits. All are posted before the first can start. */
+static void queue_all_with(unsigned traits, struct test_case is)
 {
-    return work_new(call_new(world, is));
-}
-
-static bool is_waiting(const struct work *work)
-{
-    return __atomic_load_n(&work->call->request->status, __ATOMIC_ACQUIRE) == UCC_INPROGRESS;
-}
-
-/* All are posted before the first can start, so each kernel is first used behind a stream wait. */
-static void queue_every_collective(size_t count)
-{
-    struct work works[COLLECTIVES];
-    int posted = 0;
-    EACH_COLLECTIVE(c) {
-        struct test_case is = {c, count, .op = c % 2 ? UCC_OP_MAX : UCC_OP_AVG, .root = c % world.size};
-        if (case_applies(world, is))
-            works[posted++] = work_of(is);
-    }
-    long syncs = driver_symbol("emu_count") ? count_of(EMU_DEVICE_SYNCS) : 0;
+    struct work *works[COLLECTIVES];
+    int count = 0;
+    EACH_COLLECTIVE(c)
+        if ((!traits || has(c, traits)) && (works[count] = work_like(is, c)))
+            count++;
+    long syncs = emulated_count(EMU_DEVICE_SYNCS);
     engine_hold(&collectives);
-    for (int i = 0; i < posted; i++)
-        work_post(&works[i], &collectives);
-    world_meet();
-    for (int i = 0; i < posted; i++)
-        CHECK(is_waiting(&works[i]));
+    for (int i = 0; i < count; i++)
+        work_post(works[i], &collectives);
+    meet_dozing(NULL);
+    for (int i = 0; i < count; i++)
+        CHECK(is_waiting(works[i]->call));
     collectives.held = false;
-    for (int i = 0; i < posted; i++)
-        work_check(&works[i], &collectives);
-    CHECK(!driver_symbol("emu_count") || count_of(EMU_DEVICE_SYNCS) == syncs);
-    for (int i = 0; i < posted; i++)
-        work_free(&works[i]);
+    for (int i = 0; i < count; i++)
+        work_check(works[i]);
+    CHECK(emulated_count(EMU_DEVICE_SYNCS) == syncs);
+    for (int i = 0; i < count; i++)
+        work_free(works[i]);
+}
+
+static void queue_all(struct test_case is)
+{
+    queue_all_with(0, is);
+}
+
+static void queue_all_in(enum memory first, enum memory second)
+{
+    memory_choose(first, second);
+    queue_all((struct test_case){.count = 5003});
+    memory_choose(DEVICE_MEMORY, DEVICE_MEMORY);
 }
 
 static void every_collective_is_stream_ordered(void)
 {
-    queue_every_collective(SHORT);
-    queue_every_collective(LONG);
-    /* Its set-up would wait for the streams that wait for it. */
-    CHECK(!dlopen("libnccl.so.2", RTLD_NOW | RTLD_NOLOAD));
+    queue_all((struct test_case){.count = 1});
+    queue_all((struct test_case){.count = LONG, .op = UCC_OP_MAX});
+    CHECK(!is_emulated() || (emulated_nccl_calls() > 0) == expects_nccl());
 }
 
-static void host_buffers_are_too(void)
+static void empty_ones_are_too(void)
 {
-    memory_choose(PINNED_MEMORY, PINNED_MEMORY);
-    queue_every_collective(SHORT);
+    queue_all((struct test_case){.count = 0});
+}
+
+static void in_place(void)
+{
+    queue_all((struct test_case){.count = 5003, .how = IN_PLACE});
+    queue_all((struct test_case){.count = SHORT, .how = IN_PLACE | GAPS | REVERSED});
+}
+
+static void blocks_lie_anywhere(void)
+{
+    queue_all((struct test_case){.count = 5003, .how = ABSOLUTE});
+    queue_all((struct test_case){.count = SHORT, .how = GAPS | REVERSED | COUNTS_64});
+    queue_all((struct test_case){.count = 1001, .how = MISALIGNED | RETYPED});
+}
+
+static void unflagged_overlap(void)
+{
+    queue_all((struct test_case){.count = 5003, .how = ALIASED});
+}
+
+static void unknown_memory_types(void)
+{
+    queue_all((struct test_case){.count = SHORT, .how = LIKE_MPI});
+}
+
+static void every_kind_of_cuda_memory(void)
+{
+    for (enum memory kind = DEVICE_MEMORY + 1; kind < MEMORIES; kind++)
+        queue_all_in(kind, kind + 1 < MEMORIES ? kind + 1 : DEVICE_MEMORY);
+}
+
+static void host_buffers(void)
+{
+    queue_all_in(PINNED_MEMORY, HOST_MEMORY);
+}
+
+static void what_nccl_cannot_compute(void)
+{
+    const struct test_case cases[] = {
+        {.count = 5003, ELEMENT(FLOAT32), UCC_OP_AVG},
+        {.count = SHORT, ELEMENT(BFLOAT16), UCC_OP_AVG, .how = IN_PLACE},
+        {.count = SHORT, ELEMENT(FLOAT64), UCC_OP_MIN},
+        {.count = 1001, ELEMENT(INT16), UCC_OP_SUM},
+        {.count = SHORT, ELEMENT(UINT8), UCC_OP_BXOR},
+        {.count = SHORT, ELEMENT(FLOAT32_COMPLEX), UCC_OP_PROD},
+        /* No kernel has this one, so the host computes it. */
+        {.count = SHORT, ELEMENT(FLOAT128), UCC_OP_SUM},
+    };
+    long before = emulated_nccl_calls();
+    EACH(is, cases)
+        queue_all_with(REDUCES, *is);
+    CHECK(emulated_nccl_calls() == before);
+}
+
+static void tagged_calls(void)
+{
+    with_tags = true;
+    queue_all((struct test_case){.count = 70001});
+    queue_all((struct test_case){.count = SHORT, .how = IN_PLACE});
+    queue_all((struct test_case){.count = SHORT, .how = ABSOLUTE});
+    queue_all((struct test_case){.count = SHORT, .how = ALIASED});
+    queue_all((struct test_case){.count = SHORT, .how = IN_PLACE | GAPS | REVERSED});
+    with_tags = false;
+}
+
+/* Each rank has another memory, the sides of a call differ, and one rank posts plainly. */
+static void a_tag_lifts_the_rules(void)
+{
+    memory_choose(world.rank % 2 ? PINNED_MEMORY : DEVICE_MEMORY, DEVICE_MEMORY);
+    with_tags = true;
+    queue_all((struct test_case){.count = 5003});
+    with_tags = false;
     memory_choose(DEVICE_MEMORY, DEVICE_MEMORY);
+
+    static const size_t counts[] = {SHORT, 70001};
+    EACH(count, counts) {
+        struct call *call = tagged(call_new(world, (struct test_case){ALLREDUCE, *count}), 1);
+        if (world.rank == 0)
+            call_finish(call_post(call_init(call)));
+        else
+            work_finish(work_post(work_new(call), &collectives));
+    }
 }
 
 static void a_barrier_holds_the_stream_for_the_last_rank(void)
 {
-    struct work work = work_of((struct test_case){BARRIER});
+    struct work *work = work_of((struct test_case){BARRIER});
     if (world.rank > 0) {
-        work_post(&work, &collectives);
-        usleep(20000);
+        work_post(work, &collectives);
+        sleep_for(0.02);
         CHECK(CUDA_CALL(cuStreamQuery, collectives.stream) == CUDA_ERROR_NOT_READY);
     }
-    world_meet();
+    meet_dozing(NULL);
     if (world.rank == 0)
-        work_post(&work, &collectives);
-    work_check(&work, &collectives);
-    work_free(&work);
+        work_post(work, &collectives);
+    work_finish(work);
 }
 
 static void a_persistent_request_runs_either_way(void)
 {
-    struct work work = work_of((struct test_case){ALLREDUCE, LONG, .how = PERSISTENT});
-    for (int run = 1; run <= 3; run++) {
-        work_post(&work, &collectives);
-        work_check(&work, &collectives);
-        call_refill(work.call, 2 * run);
-        call_wait(call_post(work.call));
-        call_check(work.call);
-        call_refill(work.call, 2 * run + 1);
-        work_spoil(&work);
-    }
-    work_free(&work);
-}
-
-/* The peers still have the freed buffers mapped, and closing a mapping waits for the device. */
-static void reused_addresses_wait_for_no_stream(void)
-{
-    for (int seed = 1; seed <= 3; seed++) {
-        struct work work = work_of((struct test_case){ALLREDUCE, LONG, .seed = seed});
-        work_post(&work, &collectives);
-        work_check(&work, &collectives);
-        work_free(&work);
+    /* A plain post stages the first, takes steps for the second, and votes on the third. */
+    static const size_t counts[] = {SHORT, 5003, 70001};
+    EACH(count, counts) {
+        struct work *work = work_of((struct test_case){ALLREDUCE, *count, .how = PERSISTENT});
+        for (int run = 1; run <= 2; run++) {
+            work_check(work_post(work, &collectives));
+            call_refill(work->call, 2 * run);
+            CHECK_OK(status_of(call_post(work->call)));
+            call_check(work->call);
+            call_refill(work->call, 2 * run + 1);
+            work_spoil(work);
+        }
+        work_free(work);
     }
 }
 
-/* Torch's send and recv. */
-static struct work message(int from, int to, uint64_t seed)
+/* The ranks choose their streams differently, and the first call's is the slower. */
+static void a_team_uses_two_streams(void)
 {
-    struct call *call = call_new(world, (struct test_case){BCAST, LONG, .root = from, .seed = seed});
-    call->args.mask |= UCC_COLL_ARGS_FIELD_ACTIVE_SET | UCC_COLL_ARGS_FIELD_TAG;
-    call->args.active_set.start = from;
-    call->args.active_set.stride = to - from;
-    call->args.active_set.size = 2;
-    call->args.tag = from;
-    return work_new(call);
-}
-
-static void three_streams_advance_on_their_own(void)
-{
-    int next = (world.rank + 1) % world.size, previous = (world.rank + world.size - 1) % world.size;
-    struct work sum = work_of((struct test_case){ALLREDUCE, LONG});
-    struct work in = message(previous, world.rank, 1), out = message(world.rank, next, 1);
-    engine_hold(&collectives);
-    work_post(&sum, &collectives);
-    work_post(&in, &receives);
-    work_post(&out, &sends);
-    work_check(&in, &receives);
-    work_check(&out, &sends);
-    CHECK(is_waiting(&sum));
-    collectives.held = false;
-    work_check(&sum, &collectives);
-    work_free(&sum);
-    work_free(&in);
-    work_free(&out);
-}
-
-static void a_tag_matches_in_the_order_of_posts(void)
-{
-    if (world.rank > 1)
-        return;
-    struct work first = message(0, 1, 1), second = message(0, 1, 2);
-    if (world.rank == 0)
-        engine_hold(&sends);
-    work_post(&first, &sends);
-    work_post(&second, &receives);
-    work_check(&second, &receives);
-    CHECK(world.rank == 1 || is_waiting(&first));
-    sends.held = false;
-    work_check(&first, &sends);
-    work_free(&first);
-    work_free(&second);
-}
-
-static void a_later_timeout_frees_no_earlier_stream_wait(void)
-{
-    struct work sum = work_of((struct test_case){ALLREDUCE, SHORT});
-    struct work late = work_of((struct test_case){ALLREDUCE, SHORT});
-    log_begin();
-    if (world.rank == 0) {
-        call_set_timeout(late.call, 0.01);
-        work_post(&sum, &collectives);
-        work_post(&late, &collectives);
-        CHECK_STATUS(status_of(&late), UCC_ERR_TIMED_OUT);
-        usleep(20000);
-        CHECK(CUDA_CALL(cuStreamQuery, collectives.stream) == CUDA_ERROR_NOT_READY);
+    struct work *works[8];
+    EACH(work, works) {
+        int i = work - works;
+        *work = work_of((struct test_case){i % 3 ? ALLREDUCE : ALLTOALL, 5003, .seed = i,
+                                           .op = i % 2 ? UCC_OP_SUM : UCC_OP_BOR});
     }
-    world_meet();
-    if (world.rank > 0) {
-        work_post(&sum, &collectives);
-        work_post(&late, &collectives);
+    engine_delay(&collectives, 20);
+    EACH(work, works)
+        work_post(*work, (work - works) >> world.rank % 2 & 1 ? &sends : &collectives);
+    EACH(work, works)
+        work_check(*work);
+    EACH(work, works)
+        work_free(*work);
+}
+
+static void reused_addresses(void)
+{
+    for (int seed = 1; seed <= 3; seed++)
+        work_run((struct test_case){ALLREDUCE, LONG, .seed = seed});
+}
+
+/* A type with holes, whose "buffer" is a `struct buffer`. Its callbacks copy on the default stream,
+ * which does not wait for the engines'. */
+
+static void *start_pack(void *context, const void *buffer, size_t count)
+{
+    (void)context, (void)count;
+    return (void *)buffer;
+}
+
+static void *start_unpack(void *context, void *buffer, size_t count)
+{
+    return start_pack(context, buffer, count);
+}
+
+static size_t packed_size(void *buffer)
+{
+    return ((struct buffer *)buffer)->bytes;
+}
+
+static size_t pack(void *buffer, size_t offset, void *to, size_t most)
+{
+    size_t left = packed_size(buffer) - offset, bytes = left < most ? left : most;
+    buffer_read(buffer, offset, to, bytes);
+    return bytes;
+}
+
+static ucc_status_t unpack(void *buffer, size_t offset, const void *from, size_t bytes)
+{
+    buffer_store(buffer, offset, from, bytes);
+    return UCC_OK;
+}
+
+static void finish(void *buffer)
+{
+    (void)buffer;
+}
+
+static void a_generic_type_with_holes(void)
+{
+    struct element element = {"packed generic", 0, 12, BYTEWISE};
+    ucc_generic_dt_ops_t ops = {0, 0, 0, start_pack, start_unpack, packed_size, pack, unpack, finish};
+    CHECK_OK(ucc_dt_create_generic(&ops, NULL, &element.type));
+    static const enum collective kinds[] = {BCAST, ALLGATHER, GATHER};
+    EACH(c, kinds) {
+        struct call *call = call_new(world, (struct test_case){*c, 1001, &element});
+        if (call->src.length || *c == BCAST)
+            call->args.src.info.buffer = (call->src.length ? call->src : call->dst).blocks->buffer;
+        if (call->dst.length && *c != BCAST)
+            call->args.dst.info.buffer = call->dst.blocks->buffer;
+        struct work *work = work_new(call);
+        engine_delay(&collectives, 10);
+        work_finish(work_post(work, &collectives));
     }
-    work_check(&sum, &collectives);
-    CHECK_STATUS(status_of(&late), UCC_ERR_TIMED_OUT);
-    log_end();
-    work_free(&sum);
-    work_free(&late);
+    ucc_dt_destroy(element.type);
 }
 
-static void a_failed_launch_frees_every_stream(void)
+/* Far more calls than a receiver's page has stamps for, while its stream is held. */
+static void a_root_runs_far_ahead(void)
 {
-    NEEDS_EMULATOR();
-    struct work work = work_of((struct test_case){ALLREDUCE, LONG});
-    log_begin();
-    inject(EMU_FAIL_LAUNCH, 1);
-    work_post(&work, &collectives);
-    CUDA(cuStreamSynchronize, collectives.stream);
-    CHECK_STATUS(status_of(&work), UCC_ERR_NO_RESOURCE);
-    inject(EMU_FAIL_LAUNCH, 0);
-    log_end();
-    work_free(&work);
-}
-
-/* No two ranks make the same call. There are more waits than one lease of words holds. */
-static void destroying_the_context_frees_the_streams(void)
-{
-    struct team team = fresh_team();
-    struct engine engine;
-    engine_open(&engine, team);
-    for (int i = 0; i < 300; i++) {
-        ucc_coll_args_t args = {UCC_COLL_ARGS_FIELD_TAG, UCC_COLL_TYPE_BARRIER, .tag = world.rank};
-        ucc_coll_req_h request;
-        CHECK_OK(ucc_collective_init(&args, &request, team.handle));
-        trigger(engine.handle, request);
-        turn(team.context);
+    enum { CALLS = 80 };
+    struct buffer *buffer = buffer_new(CALLS * 8, 0, 0);
+    struct call calls[CALLS];
+    for (uint64_t i = 0; i < CALLS; i++)
+        (world.rank ? buffer_expect : buffer_write)(buffer, 8 * i, &(uint64_t){mix(i, 0)}, 8);
+    if (world.rank > 0)
+        engine_delay(&collectives, 100);
+    EACH(call, calls) {
+        ucc_coll_args_t args = {.coll_type = UCC_COLL_TYPE_BCAST};
+        args.src.info = buffer_info(buffer, 1, UCC_DT_UINT64);
+        args.src.info.buffer = buffer->at + 8 * (call - calls);
+        CHECK_OK(ucc_collective_init(&args, &call->request, world.handle));
+        CHECK_OK(trigger(collectives.handle, call->request));
     }
-    CHECK(CUDA_CALL(cuStreamQuery, engine.stream) == CUDA_ERROR_NOT_READY);
-    team_close(team);
-    log_begin();
-    CHECK_OK(ucc_context_destroy(team.context));
-    log_end();
-    CUDA(cuStreamSynchronize, engine.stream);
-    engine_close(&engine);
+    EACH(call, calls) {
+        call->team = world;
+        CHECK_OK(status_of(call));
+        CHECK_OK(ucc_collective_finalize(call->request));
+    }
+    buffer_check(buffer, "the broadcasts");
+    buffer_free(buffer);
 }
 
-static void a_thread_triggers_by_events(void)
+static void longer_than_a_segment(void)
 {
-    ucc_ee_h ee;
-    CHECK_OK(ucc_ee_create(world.handle, &(ucc_ee_params_t){UCC_EE_CPU_THREAD}, &ee));
-    memory_choose(HOST_MEMORY, HOST_MEMORY);
-    struct call *call = call_init(call_new(world, (struct test_case){ALLREDUCE, SHORT}));
-    struct call *orphan = call_init(call_new(world, (struct test_case){BARRIER}));
-    memory_choose(DEVICE_MEMORY, DEVICE_MEMORY);
-    ucc_ev_t event = {UCC_EVENT_COMPUTE_COMPLETE, .req = call->request}, posted;
-    CHECK_OK(ucc_collective_triggered_post(ee, &event));
-    CHECK_OK(ucc_ee_wait(ee, &posted));
-    CHECK(posted.ev_type == UCC_EVENT_COLLECTIVE_POST && posted.req == call->request);
-    trigger(ee, orphan->request);
-    world_meet();
-    call_refill(call, 7);
-    CHECK_OK(ucc_ee_set_event(ee, &event));
-    call_finish(call);
-
-    log_begin();
-    CHECK_OK(ucc_ee_destroy(ee));
-    CHECK_STATUS(wait_for(orphan->request, NULL), UCC_ERR_NO_MESSAGE);
-    log_end();
-    call_free(orphan);
+    EACH_COLLECTIVE(c) {
+        size_t blocks = has(c, SPLITS | COLLECTS) ? world.size : 1;
+        if (!has(c, NO_DATA))
+            work_run((struct test_case){c, SEGMENT / 8 / blocks + 1001, ELEMENT(INT64),
+                                        .root = c % world.size, .how = c % 2 ? IN_PLACE : 0});
+    }
 }
 
-static void wrong_calls_are_refused(void)
+/* The root runs ahead of ranks whose streams are held, by more than a ring holds. */
+static void the_rings_wrap(void)
 {
-    struct work work = work_of((struct test_case){BARRIER});
-    ucc_ee_h ee = collectives.handle, unused;
-    ucc_ev_t event = {UCC_EVENT_OVERFLOW, .req = call_init(work.call)->request};
-    log_begin();
-    CHECK_STATUS(ucc_collective_triggered_post(ee, &event), UCC_ERR_NOT_IMPLEMENTED);
-    event.ev_type = UCC_EVENT_COMPUTE_COMPLETE;
-    CHECK_STATUS(ucc_collective_triggered_post(NULL, &event), UCC_ERR_INVALID_PARAM);
-    CHECK_STATUS(ucc_collective_triggered_post(ee, NULL), UCC_ERR_INVALID_PARAM);
-    CHECK_STATUS(ucc_ee_ack_event(ee, &event), UCC_ERR_INVALID_PARAM);
-    CHECK_STATUS(ucc_ee_set_event(ee, &event), UCC_ERR_NOT_SUPPORTED);
-    CHECK_STATUS(ucc_ee_create(world.handle, &(ucc_ee_params_t){UCC_EE_ROCM_STREAM}, &unused),
-                 UCC_ERR_NOT_SUPPORTED);
-    engine_hold(&collectives);
-    work_post(&work, &collectives);
-    CHECK_STATUS(ucc_collective_triggered_post(ee, &event), UCC_ERR_INVALID_PARAM);
-    CHECK_STATUS(ucc_collective_finalize(event.req), UCC_ERR_INVALID_PARAM);
-    CHECK(occurrences(log_end(), "\n") == 8);
-    collectives.held = false;
-    work_check(&work, &collectives);
-    work_free(&work);
+    struct work *works[11];
+    EACH(work, works)
+        *work = work_of((struct test_case){BCAST, 900001 + 1000 * (work - works), .seed = work - works});
+    if (world.rank > 0)
+        engine_delay(&collectives, 200);
+    EACH(work, works)
+        work_post(*work, &collectives);
+    EACH(work, works)
+        work_check(*work);
+    EACH(work, works)
+        work_free(*work);
+    work_run((struct test_case){ALLREDUCE, SHORT});
 }
 
-static void one_hardware_queue_is_warned_of(void)
+int main(int argc, char **argv)
 {
-    SKIP_IF(getenv("CUDA_DEVICE_MAX_CONNECTIONS"), "the variable is set already");
-    struct engine engine;
-    setenv("CUDA_DEVICE_MAX_CONNECTIONS", "1", 1);
-    log_begin();
-    engine_open(&engine, world);
-    CHECK(occurrences(log_end(), "CUDA_DEVICE_MAX_CONNECTIONS=1") == 1);
-    unsetenv("CUDA_DEVICE_MAX_CONNECTIONS");
-    engine_close(&engine);
-}
-
-int main(void)
-{
-    world_join();
-    world_lib = lib_open("TORCH", UCC_THREAD_MULTIPLE);
-    world = fresh_team();
-    select_gpu();
-    memory_choose(DEVICE_MEMORY, DEVICE_MEMORY);
-    struct engine *engines[] = {&collectives, &sends, &receives};
-    EACH(engine, engines)
-        engine_open(*engine, world);
-    RUN(one_hardware_queue_is_warned_of);
-    pthread_t thread;
-    CHECK(pthread_create(&thread, NULL, make_progress, world.context) == 0);
-
-    RUN(every_collective_is_stream_ordered);
-    RUN(host_buffers_are_too);
-    RUN(a_barrier_holds_the_stream_for_the_last_rank);
-    RUN(a_persistent_request_runs_either_way);
-    RUN(reused_addresses_wait_for_no_stream);
-    RUN(three_streams_advance_on_their_own);
-    RUN(a_tag_matches_in_the_order_of_posts);
-    RUN(a_thread_triggers_by_events);
-    RUN(wrong_calls_are_refused);
-    RUN(a_later_timeout_frees_no_earlier_stream_wait);
-    RUN(a_failed_launch_frees_every_stream);
-    RUN(destroying_the_context_frees_the_streams);
-
-    stopping = true;
-    CHECK(pthread_join(thread, NULL) == 0);
-    team_close(world);
-    EACH(engine, engines)
-        engine_close(*engine);
-    CHECK_OK(ucc_context_destroy(world.context));
-    for (emu_counter_t live = EMU_LIVE_ALLOCATIONS; live <= EMU_LIVE_MODULES; live++)
-        CHECK(!driver_symbol("emu_count") || count_of(live) == 0);
-    CHECK_OK(ucc_finalize(world_lib));
-    return EXIT_SUCCESS;
+    streams_join();
+    streams_open();
+    progress_start();
+    if (ASKED("long")) {
+        RUN(longer_than_a_segment);
+        RUN(the_rings_wrap);
+    } else {
+        RUN(every_collective_is_stream_ordered);
+        RUN(empty_ones_are_too);
+        RUN(in_place);
+        RUN(blocks_lie_anywhere);
+        RUN(unflagged_overlap);
+        RUN(unknown_memory_types);
+        RUN(every_kind_of_cuda_memory);
+        RUN(host_buffers);
+        RUN(what_nccl_cannot_compute);
+        RUN(tagged_calls);
+        RUN(a_barrier_holds_the_stream_for_the_last_rank);
+        RUN(a_team_uses_two_streams);
+        RUN(reused_addresses);
+        RUN(a_root_runs_far_ahead);
+        CHECK(progress_stop() == 0);
+        /* Plain posts, and this program's callbacks, do call the driver from progress. */
+        progress_start();
+        RUN(a_tag_lifts_the_rules);
+        RUN(a_persistent_request_runs_either_way);
+        RUN(a_generic_type_with_holes);
+    }
+    progress_stop();
+    streams_close();
+    return streams_leave();
 }

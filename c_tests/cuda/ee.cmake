@@ -1,7 +1,95 @@
-# Triggered posts on CUDA streams.
+# Triggered posts on CUDA streams: `ctest -R 'cuda.(ee|deadlocks|counts)'`.
 
-add_program(ee ours)
-cuda_test(ee ON host:3 ENV EMU_CUDA_DELAY_US=300)
-cuda_test(ee AS host_functions ON host:2 ENV EMU_CUDA_STREAM_VALUES=0)
-cuda_test(ee AS nccl ON host:2
-  ENV EMU_CUDA_DEVICES=2 UCC_TLS=cuda,ucp,nccl UCC_TL_NCCL_MIN_LENGTH=1)
+add_library(ee_stream STATIC ee_stream.c ../faults/support.c)
+target_link_libraries(ee_stream PUBLIC harness)
+foreach(program ee ee_messages ee_rules ee_failures ee_graphs deadlocks counts)
+  add_program(${program} ours)
+  target_link_libraries(${program}_ours PRIVATE ee_stream)
+endforeach()
+set(ptx "${PROJECT_SOURCE_DIR}/src/cuda/kernels.ptx")
+target_compile_definitions(deadlocks_objects PRIVATE "OUR_PTX=\"${ptx}\"")
+set_source_files_properties(deadlocks.c PROPERTIES OBJECT_DEPENDS "${ptx}")
+
+# The routes. Without NCCL, or with one GPU for all ranks, calls go through the workspace.
+set(route_shared_gpu EMU_CUDA_DEVICES=1 UCC_TEST_ROUTE=workspace)
+set(route_workspace EMU_CUDA_DEVICES=4 UCC_TLS=^nccl)
+set(route_nccl EMU_CUDA_DEVICES=4 UCC_TEST_ROUTE=nccl)
+set(route_no_ipc ${route_workspace} EMU_CUDA_IPC=0)
+set(route_host_functions ${route_workspace} EMU_CUDA_STREAM_VALUES=0)
+
+# stream_test(<program> [AS <variant>] ON <route>:<ranks>... [ENV <X=y>...] [ARGS <arg>...])
+function(stream_test program)
+  cmake_parse_arguments(PARSE_ARGV 1 test "" AS "ON;ENV;ARGS")
+  foreach(run IN LISTS test_ON)
+    string(REGEX MATCH "(.*):(.*)" _ ${run})
+    set(ranks ${CMAKE_MATCH_2})
+    set(env ${route_${CMAKE_MATCH_1}} EMU_CUDA_DELAY_US=100 ${test_ENV})
+    string(JOIN . variant ${test_AS} ${CMAKE_MATCH_1})
+    if(NOT ranks MATCHES @)
+      list(APPEND env UCX_NET_DEVICES=lo)
+    endif()
+    cuda_test(${program} AS ${variant} ON device:${ranks} ENV ${env} ARGS ${test_ARGS})
+  endforeach()
+endfunction()
+
+set(every_route shared_gpu:3 workspace:2 nccl:3 no_ipc:2 host_functions:2 workspace:@0011 nccl:@01)
+
+stream_test(ee ON ${every_route} workspace:@01 workspace:1 nccl:1)
+stream_test(ee AS long ON workspace:2 workspace:@01 ENV EMU_CUDA_DELAY_US=0 ARGS long)
+stream_test(ee_messages ON ${every_route})
+stream_test(ee_rules ON shared_gpu:2 workspace:3 nccl:2 workspace:@01)
+stream_test(ee_graphs ON nccl:3 nccl:@01 workspace:2)
+
+set(all_cases ENV EMU_CUDA_QUEUE_DEPTH=32 ARGS lazy free cpu queue)
+stream_test(deadlocks ON shared_gpu:3 nccl:2 no_ipc:2 host_functions:2 workspace:@0011 ${all_cases})
+stream_test(deadlocks AS one_queue ON workspace:2 nccl:@01 workspace:@01
+  ENV CUDA_DEVICE_MAX_CONNECTIONS=1 ${all_cases})
+
+# failure_test(<case> [first] [tagged] ON <route>:<ranks>... [ENV <X=y>...])
+function(failure_test)
+  cmake_parse_arguments(PARSE_ARGV 0 test "" "" "ON;ENV")
+  list(JOIN test_UNPARSED_ARGUMENTS _ variant)
+  stream_test(ee_failures AS ${variant} ON ${test_ON} ENV ${test_ENV} ARGS ${test_UNPARSED_ARGUMENTS})
+endfunction()
+
+set(workspaces shared_gpu:3 workspace:@0011)
+foreach(case timeout killed killed_sender other_calls launch destroy host_memory host_receiver plain_post
+    plain_receiver root_leaves)
+  failure_test(${case} ON ${workspaces} nccl:3)
+endforeach()
+foreach(case timeout killed host_receiver root_leaves)
+  failure_test(${case} ON nccl:@01)
+endforeach()
+foreach(case timeout killed destroy length host_receiver root_leaves)
+  failure_test(${case} ON no_ipc:2 host_functions:2)
+endforeach()
+# NCCL compares no lengths, and has no second launch of ours.
+foreach(case length algorithm counts second_launch)
+  failure_test(${case} ON ${workspaces})
+endforeach()
+failure_test(length ON nccl:3 ENV UCC_CHECK_CALLS=y)
+failure_test(order ON shared_gpu:3)
+failure_test(nccl_error ON nccl:3 nccl:@01)
+foreach(case timeout killed killed_sender length host_receiver plain_post)
+  failure_test(${case} first ON nccl:3)
+endforeach()
+failure_test(allocation first ON workspace:3)
+foreach(case timeout killed other_calls launch destroy length counts)
+  failure_test(${case} tagged ON workspace:3)
+endforeach()
+
+if(NOT UCC_TEST_ON_GPU)
+  # They need the emulator's counters, so the bundle's list is put back afterwards.
+  get_property(bundled GLOBAL PROPERTY cuda_suite)
+  set(quick ENV EMU_CUDA_DELAY_US=0)
+  stream_test(counts AS short ON shared_gpu:8 ${quick} ARGS short)
+  stream_test(counts AS long ON shared_gpu:8 ${quick} ARGS long 48)
+  if(SYSTEM_UCX_VERSION)
+    # The emulator's libucp.so.0 counts messages, and leaves them to the system's.
+    set(counted ${quick} "LD_LIBRARY_PATH=$<TARGET_FILE_DIR:emu_ucp>:${library_path}" EMU_UCX_NO_CUDA=1
+      "EMU_UCX_REAL=${SYSTEM_UCX_LIBDIR}/libucp.so.0")
+  endif()
+  stream_test(counts ON nccl:@01 ${counted} ARGS nccl)
+  stream_test(counts AS network ON workspace:@01 ${counted} ARGS network 64)
+  set_property(GLOBAL PROPERTY cuda_suite "${bundled}")
+endif()

@@ -3,14 +3,18 @@
 #pragma once
 
 #include <stdatomic.h>
-#include <unistd.h>
 
 #include "../emulator/cuda_api.h"
+#include "../faults/support.h"
 #include "emulated.h"
 
 #define CUDA_NAME(name) #name
 #define CUDA_CALL(name, ...) ((__typeof__(name) *)driver_symbol(CUDA_NAME(name)))(__VA_ARGS__)
-#define CUDA(name, ...) CHECK(CUDA_CALL(name, __VA_ARGS__) == CUDA_SUCCESS)
+#define CUDA(name, ...) \
+    do { \
+        CUresult result = CUDA_CALL(name, __VA_ARGS__); \
+        CHECK_THAT(result == CUDA_SUCCESS, #name " gave %d", result); \
+    } while (0)
 
 struct engine {
     CUstream stream;
@@ -41,93 +45,67 @@ static inline void engine_close(struct engine *engine)
     CUDA(cuStreamDestroy, engine->stream);
 }
 
-static inline void stay_while_held(void *engine)
-{
-    while (((struct engine *)engine)->held)
-        usleep(100);
-}
+/* The rest is in ee_stream.c. */
 
-/* Stands for a long kernel of the user's. It ends when `held` is cleared. */
-static inline void engine_hold(struct engine *engine)
-{
-    engine->held = true;
-    CUDA(cuLaunchHostFunc, engine->stream, stay_while_held, engine);
-}
+bool is_emulated(void);
+/* Whether UCC_TEST_ROUTE says that NCCL is to serve this job. */
+bool expects_nccl(void);
+/* These two are zero on a real driver. */
+long emulated_count(emu_counter_t counter);
+long emulated_nccl_calls(void);
 
-static inline void trigger(ucc_ee_h ee, ucc_coll_req_h request)
-{
-    ucc_ev_t event = {UCC_EVENT_COMPUTE_COMPLETE, NULL, 0, request}, *posted;
-    CHECK_OK(ucc_collective_triggered_post(ee, &event));
-    GARBAGE(event);
-    CHECK_OK(ucc_ee_get_event(ee, &posted));
-    CHECK(posted->ev_type == UCC_EVENT_COLLECTIVE_POST && posted->req == request);
-    CHECK_OK(ucc_ee_ack_event(ee, posted));
-    CHECK_STATUS(ucc_ee_get_event(ee, &posted), UCC_ERR_NOT_FOUND);
-}
+extern struct engine collectives, sends, receives;
+
+/* Joins the job, and makes the library and the three streams. Buffers will be device memory. */
+void streams_join(void);
+int streams_leave(void);
+/* Makes `world`, in a context that has set nothing up yet, and its engines. */
+void streams_open(void);
+/* Destroys them. Nothing of CUDA's or NCCL's may be left. */
+void streams_close(void);
+/* Parts of those two. */
+void engines_open(void);
+void engines_close(void);
+void check_nothing_is_left(void);
+
+/* A thread that makes all progress, and has no CUDA context. Stopping gives its driver calls. */
+void progress_start(void);
+long progress_stop(void);
+
+/* Both stand for a long kernel of the user's. The first ends when `held` is cleared. */
+void engine_hold(struct engine *engine);
+void engine_delay(struct engine *engine, long milliseconds);
+
+/* Posts, and takes the event that a successful post queues. */
+ucc_status_t trigger(ucc_ee_h ee, ucc_coll_req_h request);
+/* Waits, and makes progress unless the thread does. */
+ucc_status_t status_of(const struct call *call);
+bool is_waiting(const struct call *call);
+
+/* Torch's send and recv, in `world`. */
+struct call *message_new(int from, int to, size_t count, uint64_t seed);
 
 /* A call whose buffers hold their contents only between two copies on the stream. */
 struct work {
     struct call *call;
+    struct engine *engine;
     int count;
-    struct buffer *buffers[2];
-    void *twins[2];
+    struct twin {
+        struct buffer *buffer;
+        void *copy;
+    } twins[];
 };
 
-static inline void work_spoil(struct work *work)
-{
-    for (int i = 0; i < work->count; i++) {
-        struct buffer *buffer = work->buffers[i];
-        memory_copy(DEVICE_MEMORY, work->twins[i], buffer->at, buffer->bytes);
-        memory_fill(buffer->kind, buffer->at, 0x5A, buffer->bytes);
-    }
-}
-
-static inline struct work work_new(struct call *call)
-{
-    struct work work = {call};
-    struct side *sides[] = {&call->src, &call->dst};
-    EACH(side, sides) {
-        if ((*side)->owner && (*side)->length && (*side)->blocks->buffer->bytes) {
-            work.buffers[work.count] = (*side)->blocks->buffer;
-            work.twins[work.count++] = memory_allocate(DEVICE_MEMORY, (*side)->blocks->buffer->bytes);
-        }
-    }
-    work_spoil(&work);
-    return work;
-}
-
-static inline void work_post(struct work *work, struct engine *engine)
-{
-    for (int i = 0; i < work->count; i++)
-        CUDA(cuMemcpyAsync, (CUdeviceptr)work->buffers[i]->at, (CUdeviceptr)work->twins[i],
-             work->buffers[i]->bytes, engine->stream);
-    if (!work->call->request)
-        call_init(work->call);
-    trigger(engine->handle, work->call->request);
-    for (int i = 0; i < work->count; i++)
-        CUDA(cuMemcpyAsync, (CUdeviceptr)work->twins[i], (CUdeviceptr)work->buffers[i]->at,
-             work->buffers[i]->bytes, engine->stream);
-}
-
-/* Another thread makes progress. */
-static inline ucc_status_t status_of(const struct work *work)
-{
-    return wait_for(work->call->request, NULL);
-}
-
-/* Checks what the stream saw right behind the collective. */
-static inline void work_check(struct work *work, struct engine *engine)
-{
-    CUDA(cuStreamSynchronize, engine->stream);
-    CHECK_OK(status_of(work));
-    for (int i = 0; i < work->count; i++)
-        memory_copy(DEVICE_MEMORY, work->buffers[i]->at, work->twins[i], work->buffers[i]->bytes);
-    call_check(work->call);
-}
-
-static inline void work_free(struct work *work)
-{
-    for (int i = 0; i < work->count; i++)
-        memory_free(DEVICE_MEMORY, work->twins[i]);
-    call_free(work->call);
-}
+struct work *work_new(struct call *call);
+struct work *work_of(struct test_case test_case);
+/* After call_refill: takes the new input out of the buffers. */
+void work_spoil(struct work *work);
+/* Enqueues the second copy only if the post succeeds. */
+ucc_status_t work_try(struct work *work, struct engine *engine);
+struct work *work_post(struct work *work, struct engine *engine);
+/* Waits for the stream, and checks what it saw right behind the collective. */
+void work_check(struct work *work);
+void work_free(struct work *work);
+void work_finish(struct work *work); /* The two above. */
+/* Posts a case on `collectives`, and finishes it. */
+void work_run(struct test_case test_case);

@@ -55,11 +55,12 @@ typedef enum {
     EMU_NCCL_FAILURES
 } emu_nccl_failure_t;
 
-/* Of device memory only. */
 typedef enum {
-    EMU_UCX_SENDS,
+    EMU_UCX_SENDS, /* These three are of device memory only. */
     EMU_UCX_RECEIVES,
     EMU_UCX_LAST_ADDRESS,
+    EMU_UCX_MESSAGES, /* sent, from any memory */
+    EMU_UCX_LONG_MESSAGES, /* of 1 KiB or more */
     EMU_UCX_COUNTERS
 } emu_ucx_counter_t;
 
