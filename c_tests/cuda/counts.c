@@ -59,8 +59,8 @@ static struct counts measure(enum collective c, size_t bytes, enum post post)
         for (int i = 0; i < COUNTERS; i++)
             most.of[i] = it->of[i] > most.of[i] ? it->of[i] : most.of[i];
     if (world.rank == 0)
-        printf("%s %s of %zu bytes on %d ranks: %ld launches and copies, %ld driver calls, %ld waits on "
-               "the host, %ld NCCL calls, %ld network messages, %ld of them long\n",
+        printf("%s %s of %zu bytes on %d ranks: %ld launches and copies, %ld driver calls, "
+               "%ld waits on the host, %ld NCCL calls, %ld network messages, %ld of them long\n",
                posts[post], name_of(c), bytes, world.size, most.of[OPERATIONS], most.of[DRIVER_CALLS],
                most.of[HOST_WAITS], most.of[NCCL_CALLS], most.of[MESSAGES], most.of[LONG_MESSAGES]);
     meet_dozing(world.context);

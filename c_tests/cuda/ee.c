@@ -299,8 +299,8 @@ static void longer_than_a_segment(void)
 static void the_rings_wrap(void)
 {
     struct work *works[11];
-    EACH(work, works)
-        *work = work_of((struct test_case){BCAST, 900001 + 1000 * (work - works), .seed = work - works});
+    for (size_t i = 0; i < LENGTH(works); i++)
+        works[i] = work_of((struct test_case){BCAST, 900001 + 1000 * i, .seed = i});
     if (world.rank > 0)
         engine_delay(&collectives, 200);
     EACH(work, works)

@@ -53,8 +53,8 @@ function(failure_test)
 endfunction()
 
 set(workspaces shared_gpu:3 workspace:@0011)
-foreach(case timeout killed killed_sender other_calls launch destroy host_memory host_receiver plain_post
-    plain_receiver root_leaves)
+foreach(case timeout killed killed_sender other_calls launch destroy host_memory host_receiver
+    plain_post plain_receiver root_leaves)
   failure_test(${case} ON ${workspaces} nccl:3)
 endforeach()
 foreach(case timeout killed host_receiver root_leaves)

@@ -303,7 +303,8 @@ static void host_memory(void)
 
 static void host_receiver(void)
 {
-    disagree(with_victim_on_host((struct test_case){BCAST, SHORT}), is_victim ? MUST_FAIL : MAY_SUCCEED);
+    struct call *call = with_victim_on_host((struct test_case){BCAST, SHORT});
+    disagree(call, is_victim ? MUST_FAIL : MAY_SUCCEED);
 }
 
 static void post_plainly(struct test_case is, unsigned leeway)
