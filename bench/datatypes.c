@@ -1,5 +1,6 @@
 /* Races the MPI layer against the MPI's own collectives on derived datatypes, in one job:
- *   mpicc -O2 datatypes.c -o datatypes && ucc_run --mpi mpirun -n 2 ./datatypes
+ *   mpicc -O2 datatypes.c -o datatypes && ucc_run --mpi mpirun -n 2 ./datatypes [plain]
+ * With `plain` it races contiguous data instead, which is of interest between hosts.
  * The two take turns on each cell. A call's input is written just before it, and its time is that of
  * the slowest rank. Each line has the medians, and the last lines the MPI's time over the layer's. */
 #define _GNU_SOURCE
@@ -11,7 +12,7 @@
 #include <string.h>
 
 #define LENGTH(array) (int)(sizeof(array) / sizeof *(array))
-enum { MOST_TURNS = 400, BANDS = 3 };
+enum { MOST_TURNS = 400, BANDS = 3, PLAIN = 5 };
 
 typedef struct {
     __typeof__(MPI_Bcast) *bcast;
@@ -21,7 +22,7 @@ typedef struct {
 } contender_t;
 
 static const char *const COLLECTIVES[] = {"bcast", "allgather", "alltoall", "gather"};
-static const char *const SHAPES[] = {"column", "rows of 64 B", "rows of 1 KiB", "structs", "indexed"};
+static const char *const SHAPES[] = {"column", "rows of 64 B", "rows of 1 KiB", "structs", "indexed", "plain"};
 static const char *const BAND_NAMES[BANDS] = {"under 1 KiB", "between", "from 1 MiB"};
 static const int SIZES[] = {96, 768, 6144, 49152, 393216, 1572864, 6291456};
 
@@ -38,10 +39,14 @@ static contender_t of_the_mpi(void)
 static MPI_Datatype make_type(int shape, int bytes)
 {
     MPI_Datatype part, whole, spaced;
-    int row = (int[]){8, 64, 1024, 12, 24}[shape];
+    int row = (int[]){8, 64, 1024, 12, 24, 4}[shape];
     while (bytes % row || bytes == row) row /= 2;
     int rows = bytes / row;
-    if (shape < 3) {
+    if (shape == PLAIN) {
+        MPI_Type_contiguous(rows, MPI_INT, &whole);
+        MPI_Type_commit(&whole);
+        return whole;
+    } else if (shape < 3) {
         MPI_Type_vector(rows, row / 4, row / 2, MPI_INT, &whole);
     } else if (shape == 3) {
         MPI_Type_create_struct(2, (int[]){1, 1}, (MPI_Aint[]){0, 16}, (MPI_Datatype[]){MPI_DOUBLE, MPI_INT}, &part);
@@ -99,7 +104,8 @@ int main(int argc, char **argv)
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     const contender_t who[2] = {{MPI_Bcast, MPI_Allgather, MPI_Alltoall, MPI_Gather}, of_the_mpi()};
-    for (int shape = 0; shape < LENGTH(SHAPES); shape++) {
+    int first = argc > 1 && !strcmp(argv[1], "plain") ? PLAIN : 0;
+    for (int shape = first; shape < PLAIN + (first == PLAIN); shape++) {
         for (int size = 0; size < LENGTH(SIZES); size++) {
             int bytes = SIZES[size], band = (bytes >= 1024) + (bytes >= 1 << 20);
             MPI_Datatype type = make_type(shape, bytes);
