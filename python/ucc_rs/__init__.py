@@ -1,0 +1,1 @@
+"""ucc-rs for Python: a `torch.distributed` backend, and planners for training loops."""
