@@ -50,6 +50,12 @@ install_peers() {
     [[ ! $peers || -e $peers/lib/libucc.so.1 ]] || die "there is no $peers/lib/libucc.so.1"
 }
 
+# Sets `torch` to a prefix with a CPU build of PyTorch, or to nothing. PyPI's brings gigabytes of CUDA.
+install_torch() {
+    torch=${UCC_TORCH_PREFIX:-$(conda_prefix "$cache/pytorch-2.14" pytorch-cpu=2.14 python=3.13 numpy pip pytest)}
+    [[ ! $torch || -x $torch/bin/torchrun ]] || die "there is no $torch/bin/torchrun"
+}
+
 # pip_folder FOLDER PACKAGE...: installs them there once. Does nothing without pip.
 pip_folder() {
     local folder=$1
