@@ -139,6 +139,7 @@ impl Collective<'_> {
     pub(super) fn fill(&self, call: &mut Call, cpu: Cpu) -> Result<()> {
         let [src, dst] = self.fingerprint(0).1;
         (call.src, call.dst, call.device, call.reduction) = (src, dst, None, Reduction::None);
+        (call.tag, call.may_stream) = (None, false);
         let shape = &mut call.shape;
         (shape.kind, shape.root, shape.in_place) = (self.kind, Rank(self.root), self.in_place);
         (shape.bytes, shape.finish) = (self.bytes, false);

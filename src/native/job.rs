@@ -41,7 +41,7 @@ impl Setup {
 
 /// The ranks that have connected. Its groups refer to it for ever, so it is only [closed](Self::close).
 pub struct Job {
-    context: Arc<Context>,
+    pub(super) context: Arc<Context>,
     /// Used only under the context's lock.
     pool: Rc<Pool>,
 }
@@ -76,9 +76,20 @@ impl Job {
         self.context.share()
     }
 
-    /// Advances the calls under way, unless some thread is in another call of the job.
-    pub fn try_progress(&self) {
-        self.context.try_progress();
+    /// Advances the calls under way, unless some thread is in another call of the job. Says whether
+    /// anything moved.
+    pub fn try_progress(&self) -> bool {
+        self.context.try_progress()
+    }
+
+    /// Has errors name each of its ranks by this number, in all groups made from now on.
+    pub fn name_ranks(&self, names: &[u32]) -> Result<()> {
+        self.context.name_peers(names)
+    }
+
+    /// Whether this is a forked child's copy, which is of no use.
+    pub fn is_inherited(&self) -> bool {
+        self.context.is_inherited()
     }
 
     /// Whether some ranks share no memory. All get the same answer.
@@ -94,15 +105,17 @@ impl Job {
 
 /// Some ranks of a job, whose calls match in the order in which they are made.
 pub struct Group {
-    job: &'static Job,
+    pub(super) job: &'static Job,
     team: NonNull<Team>,
-    key: u64,
-    me: Rank,
-    size: u32,
+    pub(super) key: u64,
+    pub(super) me: Rank,
+    pub(super) size: u32,
 }
 
 // SAFETY: as for its job.
 unsafe impl Send for Group {}
+// SAFETY: as above.
+unsafe impl Sync for Group {}
 
 impl Group {
     /// Needs no message. All members pass the same `key`, which no other group has.
@@ -125,7 +138,7 @@ impl Group {
     }
 
     #[inline(always)]
-    fn team(&self) -> &Team {
+    pub(super) fn team(&self) -> &Team {
         // SAFETY: it lives until `destroy`.
         unsafe { self.team.as_ref() }
     }
@@ -282,7 +295,7 @@ impl Group {
     }
 
     /// Fills in what [`Request::init`] asks for, under the context's lock.
-    fn decode(
+    pub(super) fn decode(
         &self,
         given: &Collective<'_>,
         into: &mut Call,

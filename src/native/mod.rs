@@ -1,5 +1,5 @@
-//! The runtime as the MPI layer uses it: calls in bytes, which need no decoding, on buffers of any
-//! layout. Not part of the crate's promised surface.
+//! The runtime as the MPI layer and the Python package use it: calls in bytes, which need no
+//! decoding, on buffers of any layout. Not part of the crate's promised surface.
 
 mod collective;
 mod job;
@@ -7,6 +7,7 @@ mod layout;
 mod packed;
 mod packer;
 mod pool;
+mod submit;
 
 pub use crate::algos::{Block, Kind};
 pub use crate::hash::{mix, random};
@@ -15,6 +16,7 @@ pub use crate::transport::{PointToPoint, Posted};
 pub use collective::{Buffer, Collective, Key};
 pub use job::{Group, Job, Pending, Setup};
 pub use layout::Layout;
+pub use submit::{Envelope, Stream, Submitted, Terms};
 
 use crate::config::log::log;
 use crate::error::{Error, ensure, error};
@@ -50,6 +52,17 @@ pub fn has_cuda() -> bool {
 /// Whether the operation means something for the datatype, and can be computed here.
 pub fn can_reduce(datatype: Datatype, op: Op) -> bool {
     Reducer::new(Cpu::detect(), datatype, op).is_some()
+}
+
+/// The collective with this name in the log.
+pub fn kind_named(name: &str) -> Option<Kind> {
+    Kind::ALL.into_iter().find(|kind| kind.name() == name)
+}
+
+/// The datatype and the operation with these names in the log.
+pub fn reduction_named(datatype: &str, op: &str) -> Option<(Datatype, Op)> {
+    let datatype = Datatype::ALL.into_iter().find(|it| it.name() == datatype)?;
+    Some((datatype, Op::ALL.into_iter().find(|it| it.name() == op)?))
 }
 
 /// The error of an [`Oob`].

@@ -242,6 +242,11 @@ impl Context {
         self.state.lock().map(|mut state| state.share())
     }
 
+    /// Has the messages of later teams name each peer by this rank.
+    pub fn name_peers(&self, ranks: &[u32]) -> Result<()> {
+        self.state.lock().map(|mut state| state.domains[WORLD].names = Some(ranks.into()))
+    }
+
     pub fn uses_network(&self) -> Result<bool> {
         Ok(self.state.lock()?.domains[WORLD].executor.transport().link().is_some())
     }
@@ -275,20 +280,20 @@ impl Context {
     }
 
     /// Progress for a caller that holds a lock for which the holder of ours may be waiting.
-    pub fn try_progress(&self) {
-        if let Some(guard) = self.state.try_lock() {
-            self.advance(guard);
-        }
+    /// Says whether anything moved.
+    pub fn try_progress(&self) -> bool {
+        self.state.try_lock().is_some_and(|guard| self.advance(guard))
     }
 
     #[inline(always)]
-    fn advance<'a>(&'a self, mut guard: Guard<'a, State>) {
+    fn advance<'a>(&'a self, mut guard: Guard<'a, State>) -> bool {
         if !self.is_busy() {
             guard.domains.iter_mut().for_each(|(_, domain)| domain.executor.poll_all());
-            return self.publish(guard);
+            self.publish(guard);
+            return false;
         }
         if guard.has_own_work() {
-            let Some(relocked) = self.start_deferred(guard) else { return };
+            let Some(relocked) = self.start_deferred(guard) else { return false };
             guard = relocked;
             guard.advance_offloads();
         }
@@ -299,7 +304,8 @@ impl Context {
             moved |= executor.progress() | executor.has_finished();
         }
         if moved {
-            return self.publish(guard);
+            self.publish(guard);
+            return true;
         }
         let oversubscribed = state.domains.iter().any(|(_, domain)| domain.oversubscribed_here);
         self.unlock(guard);
@@ -307,6 +313,7 @@ impl Context {
             self.wait_hook.get().inspect(|hook| hook.tick());
             self.relax(oversubscribed);
         }
+        false
     }
 
     /// The progress thread soon gives the lock back. Another of the client's makes progress for us.

@@ -35,6 +35,8 @@ pub(super) struct Domain {
     pub votes: bool,
     /// Whether any peer has loaded ROCm or Level Zero.
     pub foreign_gpus: bool,
+    /// The client's rank for each peer, by which messages then name it in every team.
+    pub names: Option<Rc<[u32]>>,
     /// The teams and requests that need it, and its context if that created it.
     pub users: usize,
 }
@@ -81,6 +83,7 @@ impl Domain {
             oversubscribed_here,
             votes: records.iter().all(|record| record.nccl != 0),
             foreign_gpus: records.iter().any(|record| record.foreign_gpus != 0),
+            names: None,
             users: 0,
         })
     }
@@ -112,7 +115,9 @@ impl Domain {
 
     pub fn team(&self, key: u64, me: Rank, members: Members) -> Rc<Team> {
         let map = self.locations.map(&members, self.oversubscribed);
-        Rc::new(Team::new(key, me, members, map))
+        let mut team = Team::new(key, me, members, map);
+        team.names.clone_from(&self.names);
+        Rc::new(team)
     }
 }
 

@@ -56,6 +56,9 @@ impl Context {
         }
         if let Err(error) = result {
             state.log_failure(index, error);
+            if let Some(record) = &mut state.requests.all[index as usize].record {
+                record.failure = Some(error.clone());
+            }
             self.abort_if_asked();
             // A finished rank owes nothing, and its client may never poll again.
             if state.owes_aborts() {

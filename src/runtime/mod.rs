@@ -10,6 +10,7 @@ mod ee;
 mod ending;
 mod foreign_gpus;
 mod host;
+mod inquiry;
 pub(crate) mod launch;
 pub mod launch_wire;
 mod locations;

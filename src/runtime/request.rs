@@ -120,6 +120,7 @@ impl Request {
             ways,
             overlaps,
             gate: None,
+            failure: None,
         });
         Ok(entry.hand_out())
     }

@@ -7,7 +7,7 @@ use super::request::{Callback, INITIALIZED, Request, Staging};
 use super::watchdog::Wait;
 use crate::config::log::{self, Level};
 use crate::engine::TaskId;
-use crate::error::{Result, error};
+use crate::error::{Error, Result, error};
 use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::AtomicI32;
@@ -31,6 +31,8 @@ pub(super) struct Prepared {
     pub is_special: bool,
     /// Where a stream waits for this run.
     pub gate: Option<Arc<Gate>>,
+    /// Why the last run that failed did so.
+    pub failure: Option<Error>,
 }
 
 pub(super) struct Entry {

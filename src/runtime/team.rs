@@ -64,7 +64,7 @@ impl ActiveSet {
         })
     }
 
-    pub(super) fn pair(a: Rank, b: Rank) -> Self {
+    pub fn pair(a: Rank, b: Rank) -> Self {
         Self { start: a.0.min(b.0), stride: a.0.abs_diff(b.0), size: 2 }
     }
 

@@ -289,6 +289,13 @@ impl<T: Transport> Executor<T> {
         }
     }
 
+    /// Whether a peer has begun the team's next call with this tag, by sending to this rank.
+    pub fn probe(&mut self, team: &Team, from: Peer, tag: u64) -> bool {
+        self.runner.p2p.read_all(from);
+        self.handle_events();
+        self.runner.p2p.has_unexpected(from, team.next_tagged(tag))
+    }
+
     /// After a long wait: finds the peers that are gone, and those that made another call.
     #[cold]
     pub fn investigate(&mut self) {
@@ -433,7 +440,8 @@ impl<T: Transport> Executor<T> {
 
     /// The call and this rank's place in it, for a log.
     pub fn describe(&self, id: TaskId) -> String {
-        format!("{} on rank {}", self.tasks[id].signature, self.tasks[id].team.me)
+        let Task { signature, team, .. } = &self.tasks[id];
+        format!("{signature} on {}", team.name_of(team.members.peer(team.me)))
     }
 
     pub fn team_of(&self, id: TaskId) -> &Rc<Team> {

@@ -7,6 +7,7 @@ use crate::topo::{Level, Position, Rank, RankMap};
 use alloc::boxed::Box;
 use alloc::collections::BTreeSet;
 use alloc::format;
+use alloc::rc::Rc;
 use alloc::string::String;
 use alloc::vec::Vec;
 use core::cell::{Cell, RefCell};
@@ -82,6 +83,12 @@ impl Occurrences {
         *count = count.wrapping_add(1);
         mix(key, *count)
     }
+
+    /// What [`Self::next`] would give.
+    fn peek(&self, key: u64) -> u64 {
+        let count = self.0.find(key, |seen| seen.0 == key).map_or(0, |seen| seen.1);
+        mix(key, count.wrapping_add(1))
+    }
 }
 
 /// How a request finds its counterparts on the other ranks.
@@ -100,6 +107,8 @@ pub(crate) struct Team {
     pub me: Rank,
     pub members: Members,
     pub map: RankMap,
+    /// The rank by which messages name each peer, if not by its rank in the team.
+    pub names: Option<Rc<[u32]>>,
     inits: Cell<u64>,
     /// The calls that this rank has given to streams, and those of them that have ended.
     pub(super) streamed: Cell<(u32, u32)>,
@@ -111,7 +120,7 @@ pub(crate) struct Team {
 impl Team {
     pub fn new(key: u64, me: Rank, members: Members, map: RankMap) -> Self {
         let (inits, streamed, is_left, tags) = Default::default();
-        Self { key, me, members, map, inits, streamed, is_left, tags }
+        Self { key, me, members, map, names: None, inits, streamed, is_left, tags }
     }
 
     pub fn size(&self) -> u32 {
@@ -135,14 +144,16 @@ impl Team {
 
     /// A peer as the team's callers know it.
     pub(super) fn name_of(&self, peer: Peer) -> String {
-        self.members.rank_of(peer).map_or_else(|| format!("peer {peer}"), |r| format!("rank {r}"))
+        let given = self.names.as_ref().and_then(|names| names.get(peer.index())).copied();
+        let rank = given.map(Rank).or_else(|| self.members.rank_of(peer));
+        rank.map_or_else(|| format!("peer {peer}"), |rank| format!("rank {rank}"))
     }
 
     /// Takes the next place in the init order, unless there is a tag.
     #[inline(always)]
     pub(super) fn sequence(&self, tag: Option<u64>) -> Sequence {
         match tag {
-            Some(tag) => Sequence::Tagged { key: mix(!self.key, tag) },
+            Some(tag) => Sequence::Tagged { key: self.key_of(tag) },
             None => {
                 let number = self.inits.replace(self.inits.get().wrapping_add(1));
                 Sequence::Ordered {
@@ -150,6 +161,16 @@ impl Team {
                 }
             }
         }
+    }
+
+    #[inline(always)]
+    fn key_of(&self, tag: u64) -> u64 {
+        mix(!self.key, tag)
+    }
+
+    /// The name that the next call with this tag will have.
+    pub(super) fn next_tagged(&self, tag: u64) -> CallId {
+        CallId(self.tags.borrow().peek(self.key_of(tag)))
     }
 
     /// Stands for all calls of the team, and is the name of none.

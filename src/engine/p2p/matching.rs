@@ -139,6 +139,11 @@ impl UnexpectedQueue {
         self.0.iter()
     }
 
+    pub fn contains(&self, from: Peer, call: CallId) -> bool {
+        let is_it = |it: &Unexpected| (it.from, it.header.call) == (from, call);
+        self.0.find(Self::hash(from, call), is_it).is_some()
+    }
+
     /// Keeps a packet. After an error, it has kept none of it.
     pub fn add(
         &mut self,

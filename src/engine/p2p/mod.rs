@@ -721,6 +721,10 @@ impl<T: Transport> P2p<T> {
         self.unexpected.iter().map(|message| (message.from, message.header))
     }
 
+    pub fn has_unexpected(&self, from: Peer, call: CallId) -> bool {
+        self.unexpected.contains(from, call)
+    }
+
     #[cfg(test)]
     pub fn set_budget(&mut self, budget: Budget) {
         self.connections.budget = budget;
