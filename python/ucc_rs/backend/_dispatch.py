@@ -20,6 +20,10 @@ IS_AVAILABLE = "rank" in (Backend.__init__.__doc__ or "")
 
 
 class DeviceBackend(Backend):
+    # In PyTorch 2.14, these properties call themselves until the stack overflows, unless overridden.
+    supports_coalescing = supports_splitting = supports_shrinking = False
+    supports_reconfigure = supports_time_estimate = supports_window = False
+
     def __init__(self, group: ProcessGroupUCCRS) -> None:
         super().__init__(group.rank(), group.size())  # type: ignore[call-arg,unused-ignore]
         self.group = group
