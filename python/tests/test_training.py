@@ -22,7 +22,13 @@ TORCHRUN = [sys.executable, "-m", "torch.distributed.run"]
 
 
 def run(command, device):
-    variables = {"GLOO_SOCKET_IFNAME": device, "UCX_NET_DEVICES": device, "UCC_CONFIG_FILE": "", "OMP_NUM_THREADS": "1"}
+    variables = {
+        "GLOO_SOCKET_IFNAME": device,
+        "UCX_NET_DEVICES": device,
+        "UCC_CONFIG_FILE": "",
+        "OMP_NUM_THREADS": "1",
+        "PYTHONFAULTHANDLER": "1",
+    }
     with subprocess.Popen(command, env=os.environ | variables) as job:
         try:
             return job.wait(timeout=280)
