@@ -92,7 +92,7 @@ def _rank(
         result = function(*args)
         if dist.is_initialized():
             dist.destroy_process_group()
-    except BaseException:
+    except BaseException:  # noqa: BLE001 - the parent reports it
         pipe.send((traceback.format_exc(), None))
     else:
         pipe.send((None, result))

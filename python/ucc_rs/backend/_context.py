@@ -31,7 +31,7 @@ def _serve(job: _core.Job) -> None:
         while callbacks:
             try:
                 callbacks.pop(0)()
-            except Exception:
+            except Exception:  # noqa: BLE001 - the other calls still need this thread
                 traceback.print_exc()
 
 

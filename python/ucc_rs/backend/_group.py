@@ -14,7 +14,7 @@ from ._arguments import for_each_rank, one, root_of, same_dtype, split_lengths
 from ._messages import Messages
 from ._reduction import Reduction, reduction_of
 from ._staging import Run, Staging, overwrite, packed
-from ._work import Work, finished
+from ._work import Work, finished, for_join
 
 
 class ProcessGroupUCCRS(Messages):
@@ -46,7 +46,8 @@ class ProcessGroupUCCRS(Messages):
         if tensor.is_sparse:
             return self._allreduce_sparse(tensor, reduction)
         dst = _in_place(staging, tensor, reduction)
-        return self._post("allreduce", staging, None, dst, [tensor], opts, 0, reduction.names)
+        work = self._post("allreduce", staging, None, dst, [tensor], opts, 0, reduction.names)
+        return for_join(work) if tensor.numel() == 1 else work
 
     def reduce(self, tensors: Sequence[Tensor] | Tensor, opts: Any) -> Work:
         staging, tensor, root = Staging(), one(tensors), root_of(opts)

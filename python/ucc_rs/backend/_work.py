@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import sys
 import threading
 from collections.abc import Callable, Sequence
 from datetime import timedelta
 from functools import partial
+from typing import cast
 
 import torch.distributed as dist
 from torch import Tensor
+from torch._C._distributed_c10d import _create_work_from_future
 from torch.futures import Future
 
 from .. import _core
@@ -107,7 +110,7 @@ class HostWork(Work):
         try:
             for finisher in self._finishers:
                 finisher()
-        except Exception as error:
+        except Exception as error:  # noqa: BLE001 - `wait` raises it
             self._error = error
         self._finishers = []
 
@@ -164,3 +167,18 @@ def future_of(parts: Sequence[Work], outputs: list[Tensor]) -> Future[list[Tenso
 
 def finished(outputs: list[Tensor]) -> Work:
     return JointWork((), outputs)
+
+
+def for_join(work: Work) -> Work:
+    """A handle that is all C++ if `Join` has made the call, and otherwise `work`.
+
+    DDP gives that handle to its reducer and lets go of the Python half, without which it never ends.
+    """
+    frame = sys._getframe(1).f_back
+    for _ in range(5):
+        if frame is None:
+            break
+        if frame.f_code.co_name == "notify_join_context":
+            return cast(Work, _create_work_from_future(work.get_future()))
+        frame = frame.f_back
+    return work
