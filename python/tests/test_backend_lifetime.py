@@ -254,5 +254,7 @@ def test_torchrun_needs_no_import_and_no_teardown(tmp_path):
         port = probe.getsockname()[1]
     options = ["--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={port}"]
     command = [sys.executable, "-m", "torch.distributed.run", *options, tmp_path / "job.py"]
-    job = subprocess.run(command, env=os.environ | LOOPBACK, capture_output=True, text=True, timeout=PATIENCE, check=False)
+    job = subprocess.run(
+        command, env=os.environ | LOOPBACK, capture_output=True, text=True, timeout=PATIENCE, check=False
+    )
     assert job.returncode == 0 and "received [2.0]" in job.stdout, job.stderr

@@ -11,12 +11,11 @@ import torch.distributed as dist
 from torch import Tensor
 from torch._C._distributed_c10d import _DistributedBackendOptions
 
-from .. import _core
 from . import NAME
 from ._context import Context
 from ._cuda import Streams, StreamWork
 from ._staging import Blocks, Run, Staging
-from ._work import HostWork, Work
+from ._work import HostWork, JointWork, Work
 
 
 class GroupBase(dist.ProcessGroup):
@@ -38,7 +37,8 @@ class GroupBase(dist.ProcessGroup):
         self._context: Context | None = context
         self._group = context.job.group(global_ranks if shared else list(range(self._size)))
         self._streams = Streams(context.job)
-        # Before 2.7, PyTorch destroys a group only by letting go of it.
+        self._batch: list[Work] | None = None
+        # PyTorch 2.6 destroys a group only by letting go of it.
         weakref.finalize(self, self._group.destroy, False)
         if not shared:
             # The store may live in rank 0, which must not exit while others still read it.
@@ -83,6 +83,15 @@ class GroupBase(dist.ProcessGroup):
     def _get_backend(self, device: torch.device) -> Any:
         return self._backend or self
 
+    def _start_coalescing(self, device: torch.device) -> None:
+        self._batch = []
+
+    def _end_coalescing(self, device: torch.device) -> Work:
+        parts, self._batch = self._batch or [], None
+        return JointWork(parts, [tensor for part in parts for tensor in part._outputs])
+
+    start_coalescing, end_coalescing = _start_coalescing, _end_coalescing
+
     def _post(
         self,
         kind: str,
@@ -101,14 +110,18 @@ class GroupBase(dist.ProcessGroup):
         name = kind if envelope is None else "send" if dst is None else "recv"
         device, finishers = staging.device, staging.finishers
         stream = None if device is None else self._streams.current(device)
-        operation: _core.Operation = self._group.post(
+        operation = self._group.post(
             kind, src, dst, root, reduction, envelope, stream, timeout, is_async or bool(stream), staging.owners
         )
+        work: Work
         if device is not None:
-            return StreamWork(name, operation, finishers, outputs, device)
-        work = HostWork(name, operation, finishers, outputs)
-        if not is_async:
-            work.wait()
-        elif finishers:
-            work.when_settled()
+            work = StreamWork(name, operation, finishers, outputs, device)
+        else:
+            work = HostWork(name, operation, finishers, outputs)
+            if not is_async:
+                work.wait()
+            elif finishers:
+                work.when_settled()
+        if self._batch is not None:
+            self._batch.append(work)
         return work

@@ -14,7 +14,7 @@ from ._arguments import for_each_rank, one, root_of, same_dtype, split_lengths
 from ._messages import Messages
 from ._reduction import Reduction, reduction_of
 from ._staging import Run, Staging, overwrite, packed
-from ._work import Work, finished, for_join
+from ._work import JointWork, Work, finished, for_join
 
 
 class ProcessGroupUCCRS(Messages):
@@ -125,7 +125,7 @@ class ProcessGroupUCCRS(Messages):
         return self._post("alltoallv", staging, src, dst, [output], opts)
 
     def allreduce_coalesced(self, tensors: Sequence[Tensor], opts: Any = None) -> Work:
-        return self._joined([self.allreduce([tensor], opts) for tensor in tensors], list(tensors))
+        return JointWork([self.allreduce([tensor], opts) for tensor in tensors], list(tensors))
 
     def allgather_coalesced(
         self, output_lists: Sequence[Sequence[Tensor]], input_list: Sequence[Tensor], opts: Any = None
@@ -133,19 +133,19 @@ class ProcessGroupUCCRS(Messages):
         """`output_lists` has a list for each rank, with a tensor for each input."""
         calls = list(zip(zip(*output_lists, strict=True), input_list, strict=True))
         parts = [self.allgather([outputs], [tensor], opts) for outputs, tensor in calls]
-        return self._joined(parts, [tensor for outputs in output_lists for tensor in outputs])
+        return JointWork(parts, [tensor for outputs in output_lists for tensor in outputs])
 
     def all_gather_single_coalesced(
         self, outputs: Sequence[Tensor], inputs: Sequence[Tensor], opts: Any = None
     ) -> Work:
         calls = list(zip(outputs, inputs, strict=True))
-        return self._joined([self.all_gather_single(*call, opts) for call in calls], list(outputs))
+        return JointWork([self.all_gather_single(*call, opts) for call in calls], list(outputs))
 
     def reduce_scatter_single_coalesced(
         self, outputs: Sequence[Tensor], inputs: Sequence[Tensor], opts: Any = None
     ) -> Work:
         calls = list(zip(outputs, inputs, strict=True))
-        return self._joined([self.reduce_scatter_single(*call, opts) for call in calls], list(outputs))
+        return JointWork([self.reduce_scatter_single(*call, opts) for call in calls], list(outputs))
 
     _allgather_base = all_gather_single
     _reduce_scatter_base = reduce_scatter_single

@@ -18,7 +18,6 @@ from ._work import HostWork, JointWork, Work, finished
 class Messages(GroupBase):
     def __init__(self, options: _DistributedBackendOptions) -> None:
         super().__init__(options)
-        self._batch: list[Work] | None = None
         self._to_self: defaultdict[int, deque[tuple[bool, Tensor]]] = defaultdict(deque)
 
     def send(self, tensors: list[Tensor], dstRank: int, tag: int = 0) -> Work:
@@ -41,24 +40,6 @@ class Messages(GroupBase):
             work.when_settled()
         return work
 
-    def _start_coalescing(self, device: torch.device) -> None:
-        self._batch = []
-
-    def _end_coalescing(self, device: torch.device) -> Work:
-        parts, self._batch = self._batch or [], None
-        return JointWork(parts, [tensor for part in parts for tensor in part._outputs])
-
-    start_coalescing, end_coalescing = _start_coalescing, _end_coalescing
-
-    def _joined(self, parts: list[Work], outputs: list[Tensor]) -> Work:
-        """Several calls as one, which also belongs to the batch that is open."""
-        return self._batched(JointWork(parts, outputs))
-
-    def _batched(self, work: Work) -> Work:
-        if self._batch is not None:
-            self._batch.append(work)
-        return work
-
     def _transfer(self, tensor: Tensor, peer: int, tag: int, *, sends: bool) -> Work:
         if not 0 <= peer < self._size:
             raise ValueError(f"rank {peer} is outside the group of {self._size}")
@@ -69,7 +50,7 @@ class Messages(GroupBase):
             message = _not_empty(tensor)
             src, dst = (staging.read(message), None) if sends else (None, staging.write(message))
             root = self._rank if sends else peer
-            return self._batched(self._post("bcast", staging, src, dst, [tensor], None, root, None, envelope))
+            return self._post("bcast", staging, src, dst, [tensor], None, root, None, envelope)
 
     def _transfer_to_self(self, tensor: Tensor, tag: int, sends: bool) -> Work:
         """The second of the two calls copies. As with NCCL, both must be posted before either is waited for."""

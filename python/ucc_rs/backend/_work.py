@@ -139,21 +139,12 @@ class JointWork(Work):
 def future_of(parts: Sequence[Work], outputs: list[Tensor]) -> Future[list[Tensor]]:
     """A future of `outputs`, which fails as the first of `parts` that does."""
     on_host = [part for part in parts if isinstance(part, HostWork)]
-    devices = list({tensor.device for tensor in outputs if tensor.is_cuda})
-    trigger: Future[None] = Future(devices=list(devices))
+    trigger: Future[None] = Future(devices=[*{tensor.device for tensor in outputs if tensor.is_cuda}])
 
     def conclude(_: object) -> list[Tensor]:
         for part in parts:
             part.wait()
         return outputs
-
-    def follow(index: int) -> None:
-        while index < len(on_host) and on_host[index].is_completed():
-            index += 1
-        if index == len(on_host):
-            trigger.set_result(None)
-        else:
-            on_host[index].when_settled(partial(follow, index + 1))
 
     # An exception from a callback is the only kind that C++ code, such as DDP's reducer, sees as one.
     future = trigger.then(conclude)
@@ -161,8 +152,18 @@ def future_of(parts: Sequence[Work], outputs: list[Tensor]) -> Future[list[Tenso
         # A callback may wait for the future, as PowerSGD's does, on the thread that would complete it.
         for part in on_host:
             part._operation.wait(0.0)
-    follow(0)
+    _follow(on_host, trigger)
     return future
+
+
+def _follow(parts: list[HostWork], trigger: Future[None]) -> None:
+    """Completes `trigger` when the last of `parts` has ended."""
+    while parts and parts[-1].is_completed():
+        parts.pop()
+    if parts:
+        parts.pop().when_settled(partial(_follow, parts, trigger))
+    else:
+        trigger.set_result(None)
 
 
 def finished(outputs: list[Tensor]) -> Work:
