@@ -67,6 +67,8 @@ def ranks(placement, tmp_path_factory):
 
 @pytest.mark.parametrize("kind", ["ddp", "fsdp2", "tensor_parallel", "fsdp2_over_tensor_parallel", "pipelining"])
 def test_the_losses_are_gloos(ranks, kind):
+    if kind.startswith("fsdp2") and kind not in ranks[0]["losses"]["gloo"]:
+        pytest.skip("this PyTorch cannot run FSDP2 on a CPU")
     ours, gloos = ([rank["losses"][backend][kind] for rank in ranks] for backend in ("ucc_rs", "gloo"))
     # Only the last stage of a pipeline has losses. The fourth step has the first one's batch.
     assert ours[-1][3] < 0.9 * ours[-1][0]

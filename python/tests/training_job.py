@@ -18,7 +18,7 @@ import torch.distributed as dist
 from torch import nn
 from torch.distributed.device_mesh import init_device_mesh
 from torch.distributed.fsdp import fully_shard
-from torch.distributed.pipelining import PipelineStage, Schedule1F1B
+from torch.distributed.pipelining import PipelineStage, Schedule1F1B, ScheduleGPipe
 from torch.distributed.tensor.parallel import ColwiseParallel, RowwiseParallel, parallelize_module
 from torch.nn.functional import gelu, mse_loss
 from torch.nn.parallel import DistributedDataParallel
@@ -108,7 +108,9 @@ def fsdp2_over_tensor_parallel():
 def pipelining():
     rank = dist.get_rank()
     block = new_model()[rank]
-    schedule = Schedule1F1B(PipelineStage(block, rank, RANKS, torch.device("cpu")), RANKS, loss_fn=mse_loss)
+    # PyTorch 2.6's 1F1B hangs on Gloo.
+    kind = Schedule1F1B if torch.__version__ >= "2.7" else ScheduleGPipe
+    schedule = kind(PipelineStage(block, rank, RANKS, torch.device("cpu")), RANKS, loss_fn=mse_loss)
 
     def backward(x, y):
         losses = []
@@ -126,10 +128,13 @@ def pipelining():
 def main(folder, *backends):
     # Backends add in different orders, which then changes only the last few of 16 digits.
     torch.set_default_dtype(torch.float64)
+    kinds = [ddp, tensor_parallel, pipelining]
+    # PyTorch 2.6 lacks this, which FSDP2 needs on a CPU with any backend.
+    if hasattr(torch.cpu.Stream, "record_event"):
+        kinds += [fsdp2, fsdp2_over_tensor_parallel]
     losses = {}
     for backend in backends:
         dist.init_process_group(backend, timeout=timedelta(seconds=120))
-        kinds = (ddp, fsdp2, tensor_parallel, fsdp2_over_tensor_parallel, pipelining)
         losses[backend] = {kind.__name__: kind() for kind in kinds}
         dist.barrier()
         dist.destroy_process_group()
