@@ -241,6 +241,7 @@ module ucc_api
   integer(c_int64_t), parameter, public :: UCCX_PACK_PARAM_FIELD_MIN_BIN_COUNT = 2
   integer(c_int64_t), parameter, public :: UCCX_PACK_PARAM_FIELD_BIN_COUNT_MULTIPLE = 4
   integer(c_int64_t), parameter, public :: UCCX_PACK_PARAM_FIELD_SEED = 8
+  integer(c_int64_t), parameter, public :: UCCX_PACK_PARAM_FIELD_COSTS = 16
 
   integer(c_int64_t), parameter, public :: UCCX_DEAL_PARAM_FIELD_ROOT = 1
   integer(c_int64_t), parameter, public :: UCCX_DEAL_PARAM_FIELD_OWNERS = 2
@@ -508,6 +509,7 @@ module ucc_api
     integer(c_int64_t) :: min_bin_count = 0
     integer(c_int64_t) :: bin_count_multiple = 0
     integer(c_int64_t) :: seed = 0
+    type(c_ptr) :: costs = c_null_ptr
   end type
 
   type, bind(C), public :: uccx_bins_t

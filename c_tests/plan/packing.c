@@ -16,6 +16,7 @@
 #define MIN UCCX_PACK_PARAM_FIELD_MIN_BIN_COUNT
 #define MULTIPLE UCCX_PACK_PARAM_FIELD_BIN_COUNT_MULTIPLE
 #define SEED UCCX_PACK_PARAM_FIELD_SEED
+#define COSTS UCCX_PACK_PARAM_FIELD_COSTS
 
 static struct {
     uccx_bins_t bins;
@@ -85,10 +86,21 @@ static void the_load_is_evened_out(void)
           .flags = UCCX_PACK_FLAG_EVEN_LOAD);
 }
 
+static void costs_are_evened_out_and_order_the_bins(void)
+{
+    const double squares[] = {4, 4, 1, 1, 1, 1};
+    PACKS("[135][024]", COSTS, LENGTHS(2, 2, 1, 1, 1, 1), .capacity = 4, .costs = squares);
+    PACKS("[1][2][0]", COSTS, LENGTHS(1, 1, 1), .capacity = 1, .costs = (double[]){0.5, 2, 1});
+    REFUSES("item 1 has the cost -1", COSTS, LENGTHS(1, 1), .capacity = 1,
+            .costs = (double[]){0, -1});
+    REFUSES("costs is NULL", COSTS, EIGHT);
+}
+
 static void fields_outside_the_mask_are_not_read(void)
 {
     PACKS("[75][60][2341]", EIGHT, FFD, .flags = -1, .min_bin_count = -1, .bin_count_multiple = -1);
     PACKS("[12654037]", LENGTHS(1, 1, 1, 1, 1, 1, 1, 1), .capacity = 8, SHUFFLE, .seed = 42);
+    PACKS("[0][1]", LENGTHS(1, 1), .capacity = 1, .costs = (double[]){1, 2});
 }
 
 static void lengths_may_be_extreme(void)
@@ -113,7 +125,7 @@ static void bad_arguments_are_refused(void)
     REFUSES("item 1 has length 0", LENGTHS(1, 0), .capacity = 8, MFFD);
     REFUSES("lengths is NULL", .n_items = 1);
     REFUSES("the limit is 2^32 - 1", .n_items = -1, .lengths = out.items);
-    REFUSES_AS(UCC_ERR_NOT_SUPPORTED, "mask has the unknown bits 0x10", 1 << 4, EIGHT);
+    REFUSES_AS(UCC_ERR_NOT_SUPPORTED, "mask has the unknown bits 0x20", 1 << 5, EIGHT);
     REFUSES_AS(UCC_ERR_NOT_SUPPORTED, "flags has the unknown bits 0x2", FLAGS, EIGHT, .flags = 3);
 
     uccx_pack_params_t good = {EIGHT};
@@ -143,6 +155,7 @@ int main(void)
     RUN(the_bins_are_nemos);
     RUN(a_seed_always_gives_the_same_order);
     RUN(the_load_is_evened_out);
+    RUN(costs_are_evened_out_and_order_the_bins);
     RUN(fields_outside_the_mask_are_not_read);
     RUN(lengths_may_be_extreme);
     RUN(bad_arguments_are_refused);

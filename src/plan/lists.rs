@@ -5,9 +5,9 @@ use crate::error::Result;
 use alloc::vec::Vec;
 
 /// Lists of items, end to end: list `k` is `items[starts[k]..starts[k + 1]]`.
-pub(crate) struct Lists {
-    pub starts: Vec<u64>,
-    pub items: Vec<u64>,
+pub struct Lists {
+    pub(crate) starts: Vec<u64>,
+    pub(crate) items: Vec<u64>,
 }
 
 impl Lists {
@@ -29,5 +29,14 @@ impl Lists {
             starts[list + 1] += 1;
         }
         Ok(Self { starts, items })
+    }
+
+    pub(super) fn get(&self, list: usize) -> &[u64] {
+        &self.items[self.starts[list] as usize..self.starts[list + 1] as usize]
+    }
+
+    /// Each list in turn.
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = &[u64]> {
+        (0..self.starts.len() - 1).map(|list| self.get(list))
     }
 }

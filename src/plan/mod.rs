@@ -16,7 +16,9 @@ mod split;
 mod tests;
 
 pub(crate) use deal::{Deal, Owners, Transfer};
+pub use lists::Lists;
 pub(crate) use memory::{collect, try_collect};
-pub(crate) use pack::{Algorithm, PackOptions, pack};
+pub use pack::{Algorithm, PackOptions};
+pub(crate) use pack::{epoch, pack};
 pub(crate) use place::{Placement, Seat};
 pub(crate) use split::{Model, Name, Side, Stages};

@@ -46,6 +46,8 @@ enum uccx_pack_params_field {
     UCCX_PACK_PARAM_FIELD_BIN_COUNT_MULTIPLE = (1 << 2),
     /// Selects `seed`.
     UCCX_PACK_PARAM_FIELD_SEED = (1 << 3),
+    /// Selects `costs`.
+    UCCX_PACK_PARAM_FIELD_COSTS = (1 << 4),
 };
 
 /// Bits of `uccx_deal_params_t.mask`. They exclude each other.
@@ -88,6 +90,9 @@ typedef struct uccx_pack_params {
     int64_t bin_count_multiple;
     /// Optional: decides the order of `UCCX_PACK_FIRST_FIT_SHUFFLE`. The default is 0.
     uint64_t seed;
+    /// Optional: the work that each item makes, finite and not negative. Bins then come dearest
+    /// first, and their costs are evened out within each step of `bin_count_multiple` bins.
+    const double *costs;
 } uccx_pack_params_t;
 
 /// Bins of items. Bin `b` holds `items[i]` for `starts[b] <= i < starts[b + 1]`.

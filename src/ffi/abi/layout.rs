@@ -56,8 +56,8 @@ layouts! {
 
 // Our extensions. Parameters grow only at their end, behind a new bit of the mask.
 layouts! {
-    uccx_pack_params_t, 72, 8: mask@0 n_items@8 lengths@16 capacity@24 algorithm@32 flags@40
-        min_bin_count@48 bin_count_multiple@56 seed@64;
+    uccx_pack_params_t, 80, 8: mask@0 n_items@8 lengths@16 capacity@24 algorithm@32 flags@40
+        min_bin_count@48 bin_count_multiple@56 seed@64 costs@72;
     uccx_bins_t, 24, 8: n_bins@0 starts@8 items@16;
     uccx_deal_params_t, 80, 8: mask@0 n_items@8 lengths@16 bins@24 n_ranks@48 rank@56 root@64
         owners@72;

@@ -43,6 +43,8 @@ pub enum uccx_pack_params_field {
     UCCX_PACK_PARAM_FIELD_BIN_COUNT_MULTIPLE = 1 << 2,
     /// Selects `seed`.
     UCCX_PACK_PARAM_FIELD_SEED = 1 << 3,
+    /// Selects `costs`.
+    UCCX_PACK_PARAM_FIELD_COSTS = 1 << 4,
 }
 
 /// What to pack. An item is a sequence, named by its index in `lengths`.
@@ -67,6 +69,9 @@ pub struct uccx_pack_params_t {
     pub bin_count_multiple: i64,
     /// Optional: decides the order of `UCCX_PACK_FIRST_FIT_SHUFFLE`. The default is 0.
     pub seed: u64,
+    /// Optional: the work that each item makes, finite and not negative. Bins then come dearest
+    /// first, and their costs are evened out within each step of `bin_count_multiple` bins.
+    pub costs: *const f64,
 }
 
 /// Bins of items. Bin `b` holds `items[i]` for `starts[b] <= i < starts[b + 1]`.

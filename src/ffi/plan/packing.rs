@@ -4,6 +4,7 @@ use core::ptr::NonNull;
 
 use super::arguments::{Output, input, only_known};
 use crate::error::{Result, ensure, error};
+use crate::fenv;
 use crate::ffi::abi::*;
 use crate::ffi::guard::{guard, non_null};
 use crate::ffi::members::check_team_size;
@@ -25,9 +26,12 @@ pub unsafe extern "C" fn uccx_pack_sequences(
     guard("uccx_pack_sequences", || unsafe {
         let params = non_null(params, "params")?.as_ref();
         let out = non_null(bins, "bins")?.as_mut();
-        let options = pack_options(params)?;
+        let mut options = pack_options(params)?;
         let lengths = input(params.lengths, params.n_items, "lengths")?;
-        let bins = pack(lengths, &options)?;
+        if UCCX_PACK_PARAM_FIELD_COSTS.is_in(params.mask) {
+            options.costs = Some(input(params.costs, params.n_items, "costs")?);
+        }
+        let bins = fenv::isolated(|| pack(lengths, &options))?;
         let starts = Output::new(out.starts, bins.starts.len() as u64, "bins.starts")?;
         let items = Output::new(out.items, params.n_items, "bins.items")?;
 
@@ -38,12 +42,13 @@ pub unsafe extern "C" fn uccx_pack_sequences(
     })
 }
 
-fn pack_options(params: &uccx_pack_params_t) -> Result<PackOptions> {
+fn pack_options(params: &uccx_pack_params_t) -> Result<PackOptions<'_>> {
     let has = |field: uccx_pack_params_field| field.is_in(params.mask);
     let fields = UCCX_PACK_PARAM_FIELD_FLAGS
         | UCCX_PACK_PARAM_FIELD_MIN_BIN_COUNT
         | UCCX_PACK_PARAM_FIELD_BIN_COUNT_MULTIPLE
-        | UCCX_PACK_PARAM_FIELD_SEED;
+        | UCCX_PACK_PARAM_FIELD_SEED
+        | UCCX_PACK_PARAM_FIELD_COSTS;
     only_known(params.mask, fields, "mask")?;
     let flags = if has(UCCX_PACK_PARAM_FIELD_FLAGS) { params.flags } else { 0 };
     only_known(flags, UCCX_PACK_FLAG_EVEN_LOAD.bit(), "flags")?;

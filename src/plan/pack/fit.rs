@@ -1,9 +1,8 @@
 //! The four algorithms. No item is longer than the capacity.
 
 use super::tree::MinTree;
-use super::{Item, Packed};
+use super::{Item, Packed, shuffle};
 use crate::error::Result;
-use crate::hash::split_mix;
 use crate::plan::memory::{collect, with_room};
 use alloc::vec::Vec;
 use core::cmp::Reverse;
@@ -24,13 +23,8 @@ pub(super) fn decreasing(mut items: Vec<Item>, capacity: u64) -> Result<Vec<Pack
     Ok(Bins::new(items.len(), capacity)?.first_fit(items))
 }
 
-/// Fisher and Yates's shuffle. The order that a seed gives is a promise.
 pub(super) fn shuffled(mut items: Vec<Item>, capacity: u64, seed: u64) -> Result<Vec<Packed>> {
-    let mut state = seed;
-    for last in (1..items.len()).rev() {
-        let other = (u128::from(split_mix(&mut state)) * (last as u128 + 1)) >> 64;
-        items.swap(last, other as usize);
-    }
+    shuffle(&mut items, seed);
     Ok(Bins::new(items.len(), capacity)?.first_fit(items))
 }
 

@@ -3,36 +3,65 @@
 //! There are fewer than 2^32 items. Lengths may be near 2^64, so one is added to a load only once
 //! it is known to fit.
 
+mod balance;
+mod epoch;
 mod fit;
 mod spread;
 mod tree;
 
+pub(crate) use epoch::epoch;
+
 use super::lists::Lists;
 use super::memory::collect;
 use crate::error::{Result, ensure};
+use crate::hash::split_mix;
 use alloc::vec::Vec;
 
+/// How bins are filled.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Algorithm {
+pub enum Algorithm {
+    /// In the order given, into the last bin or else a new one.
     Concatenative,
+    /// Longest first, into the first bin with room.
     FirstFitDecreasing,
-    FirstFitShuffle { seed: u64 },
+    /// In a random order, into the first bin with room.
+    FirstFitShuffle {
+        /// Decides the order.
+        seed: u64,
+    },
+    /// Johnson and Garey's MFFD.
     ModifiedFirstFitDecreasing,
 }
 
+/// All that decides a packing, but for the lengths.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct PackOptions {
+pub struct PackOptions<'a> {
+    /// How bins are filled.
     pub algorithm: Algorithm,
+    /// The most that the lengths in a bin may add up to.
     pub capacity: u64,
+    /// Bins are added until there are this many.
     pub min_bin_count: i64,
+    /// Then bins are added until their number is a multiple of this.
     pub bin_count_multiple: i64,
     /// Whether to even out all bins, instead of giving each added bin one item.
     pub even_load: bool,
+    /// A cost for each item. The dearest bin then comes first, and costs are evened out within each
+    /// step of `bin_count_multiple` bins.
+    pub costs: Option<&'a [f64]>,
 }
 
-impl PackOptions {
+impl PackOptions<'_> {
+    /// No added bins, and no evening.
     pub fn new(algorithm: Algorithm, capacity: u64) -> Self {
-        Self { algorithm, capacity, min_bin_count: 0, bin_count_multiple: 1, even_load: false }
+        Self {
+            algorithm,
+            capacity,
+            min_bin_count: 0,
+            bin_count_multiple: 1,
+            even_load: false,
+            costs: None,
+        }
     }
 
     fn check(&self, lengths: &[u64]) -> Result<()> {
@@ -53,7 +82,36 @@ impl PackOptions {
                 "item {item} has length 0, which MFFD refuses"
             );
         }
-        Ok(())
+        self.costs.map_or(Ok(()), |costs| check_costs(costs, lengths.len()))
+    }
+}
+
+fn check_costs(costs: &[f64], items: usize) -> Result<()> {
+    ensure!(
+        costs.len() == items,
+        InvalidParam,
+        "there are {} costs for {items} items",
+        costs.len()
+    );
+    let mut total = 0.0;
+    for (item, &cost) in costs.iter().enumerate() {
+        ensure!(
+            cost.is_finite() && cost >= 0.0,
+            InvalidParam,
+            "item {item} has the cost {cost:?}, which is negative or not finite"
+        );
+        total += cost;
+        // With room to spare, as sums in another order round otherwise.
+        ensure!(total < f64::MAX / 2.0, InvalidParam, "with item {item}, the costs overflow");
+    }
+    Ok(())
+}
+
+/// Fisher and Yates's shuffle. The order that a seed gives is a promise.
+fn shuffle<T>(values: &mut [T], mut seed: u64) {
+    for last in (1..values.len()).rev() {
+        let other = (u128::from(split_mix(&mut seed)) * (last as u128 + 1)) >> 64;
+        values.swap(last, other as usize);
     }
 }
 
@@ -72,7 +130,7 @@ struct Packed {
 }
 
 /// The indices of the items in each bin.
-pub(crate) fn pack(lengths: &[u64], options: &PackOptions) -> Result<Lists> {
+pub(crate) fn pack(lengths: &[u64], options: &PackOptions<'_>) -> Result<Lists> {
     options.check(lengths)?;
     let items: Vec<Item> =
         collect(lengths.iter().enumerate().map(|(index, &length)| Item { length, index }))?;
@@ -95,6 +153,9 @@ pub(crate) fn pack(lengths: &[u64], options: &PackOptions) -> Result<Lists> {
         spread::evenly(&mut packing, target)?;
     } else if target > used {
         spread::one_each(&mut packing, used, target)?;
+    }
+    if let Some(costs) = options.costs {
+        balance::by_cost(&mut packing, target, costs, options)?;
     }
     Lists::new(target, packing.iter().map(|packed| (packed.bin, packed.item.index as u64)))
 }

@@ -189,6 +189,27 @@ fn after_evening_no_move_of_an_item_helps() {
 }
 
 #[test]
+fn costs_fall_from_bin_to_bin_and_the_epoch_gets_no_longer() {
+    for_random_cases(|lengths, options, naive| {
+        let mut rng = Rng::with_seed(lengths.len() as u64);
+        let costs: Vec<f64> = lengths.iter().map(|_| rng.u8(..9).pow(2).into()).collect();
+        let totals = |bins: &Bins| -> Vec<u64> {
+            bins.iter().map(|bin| bin.iter().map(|&item| costs[item] as u64).sum()).collect()
+        };
+        let options = PackOptions { even_load: true, ..options };
+        let Some(before) = packed(lengths, &options) else { return };
+        let after = packed(lengths, &PackOptions { costs: Some(&costs), ..options }).unwrap();
+        assert_is_packing(&after, naive);
+        let (mut before, after) = (totals(&before), totals(&after));
+        assert!(after.len() == before.len() && after.iter().rev().is_sorted(), "{after:?}");
+        before.sort_by_key(|&cost| Reverse(cost));
+        let ranks = options.bin_count_multiple as usize;
+        let time = |costs: &[u64]| costs.iter().step_by(ranks).sum::<u64>();
+        assert!(time(&after) <= time(&before), "{after:?} from {before:?} by {options:?}");
+    });
+}
+
+#[test]
 fn seeds_give_every_order_equally_often() {
     let naive = Naive { lengths: vec![0; 4], capacity: 0 };
     let mut orders: Vec<_> = (0..24 * 200).map(|seed| naive.shuffle(seed)).collect();
