@@ -20,6 +20,10 @@ pub mod inspect;
 pub mod native;
 
 #[cfg(feature = "std")]
+#[doc(hidden)]
+pub mod planners;
+
+#[cfg(feature = "std")]
 mod runtime;
 
 #[cfg(feature = "std")]

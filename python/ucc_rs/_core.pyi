@@ -1,6 +1,8 @@
 from collections.abc import Callable, Sequence
 from typing import TypeAlias, final
 
+from .packing import _Problem
+
 _Side: TypeAlias = tuple[int, int] | tuple[int, list[tuple[int, int]]]
 
 @final
@@ -43,3 +45,7 @@ class Operation:
     def awaited(self) -> str | None: ...
     @property
     def source(self) -> int | None: ...
+
+def pack(problem: _Problem) -> list[list[int]]: ...
+def pack_epoch(problem: _Problem, rank: int, epoch: int, shuffle: bool) -> list[list[int]]: ...
+def split(layers: list[tuple[str, float]], n_stages: int) -> list[int]: ...
