@@ -20,8 +20,8 @@ class Block(nn.Module):
         query, key, value = self.qkv(self.norm(x)).unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
         attended = functional.scaled_dot_product_attention(query, key, value, attn_mask=mask)
         x = x + self.out(attended.transpose(1, 2).flatten(2))
-        update: Tensor = self.down(functional.gelu(self.up(self.mlp_norm(x))))
-        return x + update
+        output: Tensor = x + self.down(functional.gelu(self.up(self.mlp_norm(x))))
+        return output
 
 
 def block_diagonal_mask(positions: Tensor) -> Tensor:
