@@ -16,12 +16,13 @@ from functools import partial
 
 import torch
 import torch.distributed as dist
+from torch.distributed.algorithms.ddp_comm_hooks.debugging_hooks import noop_hook
 
 Case = Callable[[dist.ProcessGroup], Callable[[], object]]
 
 MIB = 1 << 20
 BATCHES = 9
-BATCH_SECONDS = 0.05
+BATCH_SECONDS = 0.1
 
 
 def floats(length: int) -> torch.Tensor:
@@ -29,12 +30,14 @@ def floats(length: int) -> torch.Tensor:
     return torch.empty(length // 4).fill_(0)
 
 
-def ddp_step(group: dist.ProcessGroup) -> Callable[[], None]:
-    """64 MiB of gradients, from one sample on each rank."""
+def ddp_step(width: int, depth: int, group: dist.ProcessGroup, communicates: bool = True) -> Callable[[], None]:
+    """Square linear layers and one sample on each rank, which is the least work for so many gradients."""
     torch.manual_seed(0)
-    layers = torch.nn.Sequential(*(torch.nn.Linear(1024, 1024, bias=False) for _ in range(16)))
+    layers = torch.nn.Sequential(*(torch.nn.Linear(width, width, bias=False) for _ in range(depth)))
     model = torch.nn.parallel.DistributedDataParallel(layers, process_group=group, gradient_as_bucket_view=True)
-    optimizer, sample = torch.optim.SGD(model.parameters(), lr=1e-3), torch.randn(1, 1024)
+    if not communicates:
+        model.register_comm_hook(None, noop_hook)
+    optimizer, sample = torch.optim.SGD(model.parameters(), lr=1e-3), torch.randn(1, width)
 
     def step() -> None:
         optimizer.zero_grad()
@@ -58,11 +61,16 @@ def cases(ranks: int) -> dict[str, Case]:
             dist.reduce_scatter_tensor, floats(part), floats(whole), group=group
         ),
         "all_to_all 1 MiB": lambda group: partial(dist.all_to_all_single, floats(whole), floats(whole), group=group),
-        "DDP step": ddp_step,
+        "DDP 4 MiB": partial(ddp_step, 512, 4),
+        "DDP 4 MiB, no allreduce": partial(ddp_step, 512, 4, communicates=False),
+        "DDP 64 MiB": partial(ddp_step, 1024, 16),
+        "DDP 64 MiB, no allreduce": partial(ddp_step, 1024, 16, communicates=False),
     }
 
 
 def seconds_per_call(call: Callable[[], object], calls: int) -> float:
+    # The other backend's batch has left its own data in the caches.
+    call()
     dist.barrier()
     start = time.perf_counter()
     for _ in range(calls):
@@ -74,7 +82,7 @@ def seconds_per_call(call: Callable[[], object], calls: int) -> float:
 
 def calls_per_batch(call: Callable[[], object]) -> int:
     """Also warms it up. DDP builds its final buckets in its second step."""
-    seconds_per_call(call, 2)
+    seconds_per_call(call, 1)
     return max(1, round(BATCH_SECONDS / seconds_per_call(call, 3)))
 
 
@@ -84,14 +92,14 @@ def main() -> None:
     groups = [dist.new_group(backend=backend) for backend in ("gloo", "ucc_rs")]
     report = partial(print, flush=True) if dist.get_rank() == 0 else lambda _: None
     report(f"{dist.get_world_size()} ranks, PyTorch {torch.__version__}")
-    report(f"{'':22}{'Gloo, us':>12}{'ucc_rs, us':>12}{'ratio':>8}")
+    report(f"{'':26}{'Gloo, us':>12}{'ucc_rs, us':>12}{'ratio':>8}")
     for name, case in cases(dist.get_world_size()).items():
         if not any(word in name for word in sys.argv[1:] or [""]):
             continue
         batches = [partial(seconds_per_call, call, calls_per_batch(call)) for call in map(case, groups)]
         turns = [[batch() for batch in batches] for _ in range(BATCHES)]
         gloo, ours = (statistics.median(times) for times in zip(*turns, strict=True))
-        report(f"{name:22}{gloo * 1e6:12.1f}{ours * 1e6:12.1f}{gloo / ours:8.2f}")
+        report(f"{name:26}{gloo * 1e6:12.1f}{ours * 1e6:12.1f}{gloo / ours:8.2f}")
     dist.destroy_process_group()
 
 

@@ -117,9 +117,10 @@ class ProcessGroupUCCRS(Messages):
         input_split_sizes: Sequence[int],
         opts: Any = None,
     ) -> Work:
-        # Always the uneven kind, as one rank may give split sizes where another gives none.
         staging = Staging()
         same_dtype(output, input)
+        if len(output_split_sizes) == len(input_split_sizes) == 0 and input.dim() and len(input) % self._size == 0:
+            return self._post("alltoall", staging, staging.read(input), staging.write(output), [output], opts)
         src = packed(staging.read(input)[0], split_lengths(input, input_split_sizes, self._size))
         dst = packed(staging.write(output)[0], split_lengths(output, output_split_sizes, self._size))
         return self._post("alltoallv", staging, src, dst, [output], opts)
