@@ -13,6 +13,7 @@ import sys
 import time
 from collections.abc import Callable
 from functools import partial
+from typing import cast
 
 import torch
 import torch.distributed as dist
@@ -86,11 +87,15 @@ def calls_per_batch(call: Callable[[], object]) -> int:
     return max(1, round(BATCH_SECONDS / seconds_per_call(call, 3)))
 
 
+def report(line: str) -> None:
+    if dist.get_rank() == 0:
+        print(line, flush=True)
+
+
 def main() -> None:
     torch.set_num_threads(1)
     dist.init_process_group("ucc_rs")
-    groups = [dist.new_group(backend=backend) for backend in ("gloo", "ucc_rs")]
-    report = partial(print, flush=True) if dist.get_rank() == 0 else lambda _: None
+    groups = [cast(dist.ProcessGroup, dist.new_group(backend=backend)) for backend in ("gloo", "ucc_rs")]
     report(f"{dist.get_world_size()} ranks, PyTorch {torch.__version__}")
     report(f"{'':26}{'Gloo, us':>12}{'ucc_rs, us':>12}{'ratio':>8}")
     for name, case in cases(dist.get_world_size()).items():

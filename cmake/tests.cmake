@@ -39,3 +39,5 @@ foreach(file IN LISTS files)
   python_test(${name} COMMAND "${run}" pytest "${folder}" "${file}"
     PROPERTIES FIXTURES_REQUIRED environment)
 endforeach()
+set_property(TEST python.backend_cuda APPEND PROPERTY
+  ENVIRONMENT "UCC_TEST_EMULATOR=${PROJECT_BINARY_DIR}/c_tests/emulator/lib")

@@ -45,6 +45,8 @@ impl Backoff {
 
     /// As [`Self::after`], and takes the nap.
     pub fn rest(&mut self, moved: bool) {
-        self.after(moved).map(std::thread::sleep);
+        if let Some(nap) = self.after(moved) {
+            std::thread::sleep(nap);
+        }
     }
 }

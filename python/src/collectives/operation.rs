@@ -37,8 +37,14 @@ pub struct Flight {
     /// The sender that a search has found.
     source: OnceLock<u32>,
     outcome: OnceLock<Result<(), String>>,
-    /// What keeps the buffers alive, and whom to tell of the end.
-    held: Mutex<(Option<Py<PyAny>>, Option<Py<PyAny>>)>,
+    held: Mutex<Held>,
+}
+
+#[derive(Default)]
+struct Held {
+    /// What keeps the buffers alive.
+    owner: Option<Py<PyAny>>,
+    callback: Option<Py<PyAny>>,
 }
 
 impl Flight {
@@ -57,7 +63,7 @@ impl Flight {
             stage: Mutex::new(stage),
             source: OnceLock::new(),
             outcome: OnceLock::new(),
-            held: Mutex::new((owner, None)),
+            held: Mutex::new(Held { owner, callback: None }),
         })
     }
 
@@ -121,12 +127,12 @@ impl Flight {
     }
 
     pub fn is_watched(&self) -> bool {
-        lock(&self.held).1.is_some()
+        lock(&self.held).callback.is_some()
     }
 
     /// Lets go of the buffers of a call that has ended, and gives its callback, once.
     pub fn release(&self, py: Python<'_>) -> Option<Py<PyAny>> {
-        let (owner, callback) = std::mem::take(&mut *lock(&self.held));
+        let Held { owner, callback } = std::mem::take(&mut *lock(&self.held));
         owner.into_iter().for_each(|owner| owner.drop_ref(py));
         callback
     }
@@ -189,7 +195,7 @@ impl Operation {
             return Ok(false);
         }
         let flight = &self.0;
-        let earlier = lock(&flight.held).1.replace(callback);
+        let earlier = lock(&flight.held).callback.replace(callback);
         drop(earlier);
         // The thread may have taken it out of the queue meanwhile.
         flight.shared.queue.add(flight.clone());

@@ -9,6 +9,7 @@ import traceback
 import weakref
 
 import torch.distributed as dist
+from torch._C._distributed_c10d import Store
 
 from .. import _core
 
@@ -18,7 +19,7 @@ THREAD_NAME = "ucc_rs progress"
 class Context:
     """A job of the library. It is closed when its last process group lets go of it, or at exit."""
 
-    def __init__(self, store: dist.Store, rank: int, global_ranks: list[int], timeout: float) -> None:
+    def __init__(self, store: Store, rank: int, global_ranks: list[int], timeout: float) -> None:
         self.job = _core.Job(rank, global_ranks, _StoreExchange(store, rank, global_ranks, timeout).allgather)
         # Python joins other threads before it runs the exit handler that ends this one.
         thread = threading.Thread(target=_serve, args=(self.job,), name=THREAD_NAME, daemon=True)
@@ -45,7 +46,7 @@ def _close(job: _core.Job, thread: threading.Thread, process: int) -> None:
 class _StoreExchange:
     """An allgather through rank 0, so that the store serves a few requests for each rank."""
 
-    def __init__(self, store: dist.Store, rank: int, global_ranks: list[int], timeout: float) -> None:
+    def __init__(self, store: Store, rank: int, global_ranks: list[int], timeout: float) -> None:
         self._store, self._rank, self._global_ranks, self._timeout = store, rank, global_ranks, timeout
         # A store may outlive a group, and then has the keys of an earlier one of the same name.
         self._generation = store.add(f"ucc_rs/generation/{rank}", 1)

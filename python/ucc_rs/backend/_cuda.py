@@ -38,7 +38,7 @@ class Streams:
         """Switches to the stream of one direction of a pair, so that a receive holds up no later send."""
         key = (tensor.device, peer, sends)
         if key not in self._channels:
-            self._channels[key] = torch.cuda.Stream(tensor.device)
+            self._channels[key] = torch.cuda.Stream(tensor.device)  # type: ignore[no-untyped-call]
         stream = self._channels[key]
         stream.wait_stream(torch.cuda.current_stream(tensor.device))
         tensor.record_stream(stream)

@@ -1,5 +1,8 @@
 """The collectives, under each name that a PyTorch from 2.6 on calls them by."""
 
+# PyTorch's stubs name the arguments differently in each version and overload, and leave some functions untyped.
+# mypy: disable-error-code="override, assignment, no-untyped-call"
+
 from __future__ import annotations
 
 from collections.abc import Sequence

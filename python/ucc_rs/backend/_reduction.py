@@ -43,7 +43,7 @@ class Reduction(NamedTuple):
 
 def reduction_of(dtype: torch.dtype, opts: Any) -> Reduction:
     """`opts` is a collective's options, a `ReduceOp`, or None for a sum."""
-    op = ReduceOp.SUM if opts is None else getattr(opts, "reduceOp", opts)
+    op: Any = ReduceOp.SUM if opts is None else getattr(opts, "reduceOp", opts)
     reduction = _translate(dtype, int(getattr(op, "op", op)))
     return reduction if reduction.factor is None else reduction._replace(factor=op.__getstate__()[1])
 
