@@ -3,6 +3,7 @@
 use super::layout;
 use crate::topo::order::Order;
 use crate::topo::{Level, Location, Position, Rank, RankMap};
+use alloc::boxed::Box;
 use alloc::format;
 use alloc::vec::Vec;
 use fastrand::Rng;
