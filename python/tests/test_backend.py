@@ -431,6 +431,26 @@ def bad_arguments(me, size):
     same(good, torch.full_like(good, size))
 
 
+@check
+def messages_go_to_the_earliest_receive_that_accepts_them(me, size):
+    sources = [None, 1, None, None, 1, 1] * 4
+    for tag in range(0 if size == 1 else 20):
+        tensors = [torch.zeros(1) for _ in sources]
+        # In every other round, the messages arrive while the receives are being posted.
+        if tag % 2:
+            dist.barrier()
+        works = [
+            dist.irecv(tensor, source, tag=tag) for tensor, source in zip(tensors, sources, strict=True) if me == 0
+        ]
+        if not tag % 2:
+            dist.barrier()
+        for number in range(len(sources) if me == 1 else 0):
+            dist.send(torch.tensor([float(number)]), 0, tag=tag)
+        for number, work in reversed(list(enumerate(works))):
+            work.wait()
+            assert tensors[number].item() == number
+
+
 def run_checks():
     warnings.simplefilter("ignore", FutureWarning)
     for function in CHECKS:

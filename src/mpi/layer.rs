@@ -127,7 +127,7 @@ unsafe extern "C" fn stop(_: Handle, _: c_int, _: Attribute, _: *mut c_void) -> 
         if let Some(layer) = LAYER.swap(null_mut(), Acquire).as_ref() {
             layer.hook.iter().for_each(Hook::remove);
             // The network takes leave of its peers, and waits only briefly for them.
-            layer.world.wait_for_all(|| layer.job.try_progress());
+            layer.world.wait_for_all(|| _ = layer.job.try_progress());
             let uses_network = layer.job.uses_network() == Ok(true);
             layer.job.close().unwrap_or_else(log_error);
             layer.types.close();

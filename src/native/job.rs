@@ -6,7 +6,7 @@ use super::pool::Pool;
 use super::{Buffer, Collective, Key, Kind, Oob};
 use crate::config::log::{self, Level};
 use crate::config::{Client, Config};
-use crate::cuda;
+use crate::cuda::{self, DeviceLocation};
 use crate::engine::{Call, DeviceBuffers, Peer};
 use crate::error::{Error, ErrorKind, Result};
 use crate::runtime::{CacheKey, Context, Options, Request, Staging, Team, fail_on_team, overlap};
@@ -15,6 +15,9 @@ use std::ptr::NonNull;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
+
+/// Where the source and the destination of a call are, and its device.
+type Located = ([Option<DeviceLocation>; 2], Option<Box<DeviceBuffers>>);
 
 /// The settings of `ucc.conf` and the environment.
 pub struct Setup(Config);
@@ -282,8 +285,9 @@ impl Group {
         let options = Options { urgent, ..Options::default() };
         // SAFETY: the caller's promise, and the request is live until it is finalized.
         unsafe {
-            let made =
-                Request::init(self.team(), &options, |into, key| self.decode(call, into, key));
+            let located = self.locate(call).map_err(refuse)?;
+            let decode = |into: &mut _, key: &mut _| self.decode(call, located, into, key);
+            let made = Request::init(self.team(), &options, decode);
             let made = made.map_err(refuse)?;
             if self.job.context.settings.traces(self.me) {
                 let length = format_args!(": {} bytes", call.longer_side());
@@ -294,15 +298,24 @@ impl Group {
         }
     }
 
+    /// Asks the driver, which may wait for a stream, and so must not be done under the context's lock.
+    pub(super) fn locate(&self, call: &Collective<'_>) -> Result<Located> {
+        let locations = [call.src, call.dst].map(|side| side.location());
+        let [src, dst] = locations;
+        let src = if call.is_scattered_in_place() { dst } else { src };
+        let buffers = src.or(dst).map(|_| self.job.context.gpus.device_buffers(src, dst));
+        Ok((locations, buffers.transpose()?))
+    }
+
     /// Fills in what [`Request::init`] asks for, under the context's lock.
     pub(super) fn decode(
         &self,
         given: &Collective<'_>,
+        (locations, buffers): Located,
         into: &mut Call,
         key: &mut CacheKey,
     ) -> Result<Option<Arc<dyn Staging>>> {
         let context = &self.job.context;
-        let locations = [given.src, given.dst].map(|side| side.location());
         let is_plain = !given.has_layout() && locations.iter().all(Option::is_none);
         let (mut call, mut sides) = (*given, [0, 1]);
         // On the host, the result is moved afterwards. Here it overwrites a copy of the input.
@@ -315,7 +328,7 @@ impl Group {
         }
         call.fill(into, context.cpu)?;
         let [src, dst] = sides.map(|side| locations[side]);
-        into.device = src.or(dst).map(|_| context.gpus.device_buffers(src, dst)).transpose()?;
+        into.device = buffers;
         if call.has_layout() {
             let layouts = [given.src, given.dst].map(|it| it.layout.cloned().unwrap_or_default());
             let gpu = into.device.take().map(|buffers| buffers.device());

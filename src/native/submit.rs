@@ -76,15 +76,18 @@ impl Group {
                 .then(|| Request::init_from_cache(context, &options, print, arrays_hold));
             let made = match cached.flatten() {
                 Some(request) => request,
-                None => Request::init(self.team(), &options, |into, key| {
-                    let staging = self.decode(&call, into, key)?;
-                    into.tag = tag;
-                    into.may_stream = stream.is_some() && envelope.is_none_or(|it| it.tag == 0);
-                    if !is_cacheable {
-                        key.clear();
-                    }
-                    Ok(staging)
-                })?,
+                None => {
+                    let located = self.locate(&call)?;
+                    Request::init(self.team(), &options, |into, key| {
+                        let staging = self.decode(&call, located, into, key)?;
+                        into.tag = tag;
+                        into.may_stream = stream.is_some() && envelope.is_none_or(|it| it.tag == 0);
+                        if !is_cacheable {
+                            key.clear();
+                        }
+                        Ok(staging)
+                    })?
+                }
             };
             let request = made.as_ref();
             if context.settings.traces(self.me) {

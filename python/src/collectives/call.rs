@@ -6,7 +6,7 @@ use pyo3::types::PyInt;
 use ucc::native::{Block, Buffer, Collective, Kind, kind_named, reduction_named};
 
 /// `(address, length)`, or `(base, [(offset, length), ...])` with a block for each rank.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Side {
     base: usize,
     len: usize,

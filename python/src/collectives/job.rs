@@ -3,15 +3,16 @@
 use super::backoff::Backoff;
 use super::bootstrap::Exchange;
 use super::call::{Side, collective};
-use super::operation::{Flight, Operation, Search, Stage};
+use super::operation::{Flight, Operation, Stage};
 use super::queue::Queue;
+use super::search::{Search, Team};
 use super::{exception, limit, lock};
 use pyo3::exceptions::{PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyString;
 use std::collections::{BTreeMap, HashMap};
-use std::sync::{Mutex, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
-use std::time::{Duration, Instant};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
 use ucc::native::{self, Envelope, Setup, Terms, mix};
 
 /// How long calls that are still under way may stand still before teardown gives them up.
@@ -23,12 +24,10 @@ const SHORT: usize = 64 << 10;
 pub struct Shared {
     pub job: native::Job,
     pub queue: Queue,
-    groups: RwLock<BTreeMap<u64, native::Group>>,
+    groups: Mutex<BTreeMap<u64, Arc<Team>>>,
     /// How many groups each list of members has had, by its hash. None once the job is closed.
     creations: Mutex<Option<HashMap<u64, u64>>>,
     teardown: Mutex<()>,
-    /// Where a receive from any rank looks first, so that no sender is starved.
-    pub next_source: Mutex<u32>,
 }
 
 impl Shared {
@@ -40,32 +39,30 @@ impl Shared {
         }
     }
 
-    pub fn groups(&self) -> RwLockReadGuard<'_, BTreeMap<u64, native::Group>> {
-        self.groups.read().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn groups_mut(&self) -> RwLockWriteGuard<'_, BTreeMap<u64, native::Group>> {
-        self.groups.write().unwrap_or_else(PoisonError::into_inner)
+    fn team(&self, key: u64) -> PyResult<Arc<Team>> {
+        lock(&self.groups).get(&key).cloned().ok_or_else(destroyed)
     }
 
     /// Ends the calls of a group: by themselves as long as they move within `grace`, or else by failing.
     fn destroy(&self, key: u64, grace: Duration) {
         // The job is not closed until another thread's teardown of a group is over.
         let _alone = lock(&self.teardown);
-        let Some(group) = self.groups_mut().remove(&key) else { return };
-        let (mut flights, mut backoff) = (self.queue.flights(), Backoff::of_caller());
-        flights.retain(|flight| flight.group == key);
-        while let Some(flight) = flights.last() {
-            if flight.poll() {
-                flights.pop();
-                continue;
+        let Some(team) = lock(&self.groups).remove(&key) else { return };
+        let mut backoff = Backoff::of_caller();
+        let team = loop {
+            // A post that is under way holds the team until its call is in the queue.
+            let is_alone = Arc::strong_count(&team) == 1;
+            let mut flights = self.queue.flights();
+            flights.retain(|flight| flight.group == key && !flight.poll());
+            if is_alone && flights.is_empty() {
+                break Arc::into_inner(team).expect("nothing can find it any more");
             } else if backoff.idle() >= grace {
-                flight.give_up("its process group was destroyed");
+                flights.iter().for_each(|flight| flight.give_up("its process group was destroyed"));
             }
             backoff.rest(self.job.try_progress());
-        }
+        };
         // It fails only in a forked child.
-        _ = group.destroy();
+        _ = team.group.destroy();
         self.queue.hand_over(false);
     }
 }
@@ -93,10 +90,9 @@ impl Job {
             job.map_err(|why| oob.raised.into_inner().unwrap_or_else(|| exception(why)))
         })?;
         job.name_ranks(&names).map_err(exception)?;
-        let (queue, groups, teardown, next_source) = Default::default();
+        let (queue, groups, teardown) = Default::default();
         let creations = Mutex::new(Some(HashMap::new()));
-        let shared =
-            Box::leak(Box::new(Shared { job, queue, groups, creations, teardown, next_source }));
+        let shared = Box::leak(Box::new(Shared { job, queue, groups, creations, teardown }));
         Ok(Self { shared, rank, size })
     }
 
@@ -115,8 +111,9 @@ impl Job {
             *count += 1;
             let key = mix(digest, *count);
             let group = native::Group::new(&shared.job, key, &members, me).map_err(exception)?;
-            shared.groups_mut().insert(key, group);
-            Ok(Group { shared, members: Members { key, me, size } })
+            let (members, searches) = (Members { key, me, size }, Mutex::default());
+            lock(&shared.groups).insert(key, Arc::new(Team { group, members, searches }));
+            Ok(Group { shared, members })
         })
     }
 
@@ -144,7 +141,7 @@ impl Job {
             if shared.job.is_inherited() || lock(&shared.creations).take().is_none() {
                 return Ok(());
             }
-            let keys = Vec::from_iter(shared.groups().keys().copied());
+            let keys = Vec::from_iter(lock(&shared.groups).keys().copied());
             keys.into_iter().for_each(|key| shared.destroy(key, GRACE));
             let _alone = lock(&shared.teardown);
             shared.queue.close();
@@ -212,12 +209,19 @@ impl Group {
         };
         let mut owner = Some(owner);
         let mut post = || {
-            let groups = shared.groups();
-            let group = groups.get(&key).ok_or_else(destroyed)?;
-            // SAFETY: the lengths fit the kind, and the flight keeps `owner` until the call has ended.
-            let submitted = unsafe { group.submit(&call, terms) }.map_err(exception)?;
-            let flight = Flight::new(shared, key, Stage::Running(submitted), owner.take());
-            // Under the lock of the groups, so that teardown finds it.
+            let team = shared.team(key)?;
+            let receives = terms.envelope.filter(|it| it.peer == call.root && stream.is_none());
+            let stage = match receives.map(|envelope| (envelope, lock(&team.searches))) {
+                Some((it, mut searches)) if searches.claims(it, u64::MAX) => {
+                    let (list, wanted) = ((&team, &mut *searches), (Some(it.peer), it.tag));
+                    Stage::Searching(Search::new(list, wanted, dst.clone(), terms.timeout))
+                }
+                _searches => {
+                    // SAFETY: the lengths fit the kind, and the flight keeps `owner` until the call has ended.
+                    Stage::Running(unsafe { team.group.submit(&call, terms) }.map_err(exception)?)
+                }
+            };
+            let flight = Flight::new(shared, key, stage, owner.take());
             let is_queued = !flight.poll();
             if is_queued {
                 shared.queue.add(flight.clone());
@@ -225,8 +229,9 @@ impl Group {
             PyResult::Ok((flight, is_queued))
         };
         let (flight, is_queued) = if is_short { post() } else { py.detach(post) }?;
-        if is_queued && background {
-            shared.queue.hand_over(!is_short);
+        // A signal that came during a long post may keep the caller from waiting.
+        if is_queued && (background || !is_short) {
+            shared.queue.hand_over(background && !is_short);
         }
         Ok(Operation(flight))
     }
@@ -241,7 +246,9 @@ impl Group {
     ) -> PyResult<Operation> {
         let (shared, members) = (self.shared, self.members);
         shared.check_process()?;
-        let search = Search { members, dst, tag, timeout: limit(timeout), since: Instant::now() };
+        let team = shared.team(members.key)?;
+        let search =
+            Search::new((&team, &mut lock(&team.searches)), (None, tag), dst, limit(timeout));
         let flight = Flight::new(shared, members.key, Stage::Searching(search), Some(owner));
         shared.queue.add(flight.clone());
         shared.queue.hand_over(false);

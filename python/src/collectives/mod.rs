@@ -8,6 +8,7 @@ mod call;
 mod job;
 mod operation;
 mod queue;
+mod search;
 
 use pyo3::exceptions::{PyRuntimeError, PyValueError};
 use pyo3::prelude::*;

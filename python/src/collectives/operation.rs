@@ -1,31 +1,24 @@
 //! One call from its post to its end, and waiting for it.
 
 use super::backoff::Backoff;
-use super::call::Side;
-use super::job::{Members, Shared};
+use super::job::Shared;
+use super::search::Search;
 use super::{limit, lock};
 use pyo3::prelude::*;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
-use ucc::native::{Buffer, Collective, Envelope, Kind, Submitted, Terms};
+use ucc::native::Submitted;
 
 /// How long a wait goes without looking for signals, for which it needs the GIL.
 const SIGNAL_INTERVAL: Duration = Duration::from_millis(50);
 
-/// A receive from any rank, until a message has come.
-pub struct Search {
-    pub members: Members,
-    pub dst: Side,
-    pub tag: u32,
-    pub timeout: Option<Duration>,
-    pub since: Instant,
-}
-
 pub enum Stage {
     Searching(Search),
     Running(Submitted),
+    /// A search has failed.
+    Abandoned,
 }
 
 /// What a call's handle shares with the queue.
@@ -70,11 +63,14 @@ impl Flight {
     /// Whether it has ended, and the library has let go of its buffers.
     pub fn poll(&self) -> bool {
         let mut stage = lock(&self.stage);
-        if let (Stage::Searching(search), None) = (&*stage, self.outcome.get()) {
-            match self.look(search) {
+        if let Stage::Searching(search) = &*stage {
+            // SAFETY: `held` keeps the buffer until the call has ended.
+            match unsafe { search.look() } {
                 Ok(None) => {}
-                Ok(Some(receive)) => *stage = Stage::Running(receive),
-                Err(why) => _ = self.outcome.set(Err(why)),
+                Ok(Some((source, receive))) => {
+                    (*stage, _) = (Stage::Running(receive), self.source.set(source))
+                }
+                Err(why) => (*stage, _) = (Stage::Abandoned, self.outcome.set(Err(why))),
             }
         }
         if let Stage::Running(call) = &mut *stage
@@ -85,44 +81,10 @@ impl Flight {
         self.outcome.get().is_some()
     }
 
-    /// Starts the receive, if some rank has sent a message with the tag.
-    fn look(&self, search: &Search) -> Result<Option<Submitted>, String> {
-        let &Search { members: Members { me, size, .. }, tag, timeout, .. } = search;
-        let groups = self.shared.groups();
-        let group = groups.get(&self.group).ok_or("its process group was destroyed")?;
-        // No two searches may find the same message.
-        let mut first = lock(&self.shared.next_source);
-        for peer in (0..size).map(|step| (*first + step) % size).filter(|&peer| peer != me) {
-            let envelope = Envelope { peer, tag };
-            if !group.probe(envelope).map_err(|why| why.to_string())? {
-                continue;
-            }
-            (*first, _) = (peer + 1, self.source.set(peer));
-            let (src, dst) = (Buffer::default(), search.dst.buffer());
-            let call = Collective {
-                kind: Kind::Bcast,
-                root: peer,
-                in_place: false,
-                bytes: dst.len,
-                reduction: None,
-                src,
-                dst,
-                key: None,
-            };
-            let terms = Terms { timeout, envelope: Some(envelope), ..Terms::default() };
-            // SAFETY: `held` keeps the buffer until the call has ended.
-            return unsafe { group.submit(&call, terms) }.map(Some).map_err(|why| why.to_string());
-        }
-        match timeout.filter(|&timeout| search.since.elapsed() > timeout) {
-            Some(timeout) => Err(format!("timed out after {timeout:?}, waiting for any rank")),
-            None => Ok(None),
-        }
-    }
-
     pub fn give_up(&self, why: &str) {
-        match &*lock(&self.stage) {
-            Stage::Searching(_) => _ = self.outcome.set(Err(why.into())),
+        match &mut *lock(&self.stage) {
             Stage::Running(call) => call.give_up(why),
+            stage => (*stage, _) = (Stage::Abandoned, self.outcome.set(Err(why.into()))),
         }
     }
 
@@ -214,7 +176,8 @@ impl Operation {
     fn awaited(&self) -> PyResult<Option<String>> {
         self.0.shared.check_process()?;
         Ok(match &*lock(&self.0.stage) {
-            Stage::Searching(_) => Some("any rank".into()),
+            Stage::Searching(search) => Some(search.awaited().into()),
+            Stage::Abandoned => None,
             Stage::Running(call) => call.awaited(),
         })
     }

@@ -32,7 +32,8 @@ class GroupBase(dist.ProcessGroup):
         self._store, self._timeout = options.store, options.timeout.total_seconds()
         global_ranks = list(options.global_ranks_in_group or range(self._size))
         world = dist.group.WORLD
-        shared = world._context if isinstance(world, GroupBase) else None
+        # A group that lists no global ranks stands alone, with a store of its own.
+        shared = world._context if isinstance(world, GroupBase) and options.global_ranks_in_group else None
         context = shared or Context(self._store, self._rank, global_ranks, self._timeout)
         self._context: Context | None = context
         self._group = context.job.group(global_ranks if shared else list(range(self._size)))
@@ -118,10 +119,13 @@ class GroupBase(dist.ProcessGroup):
             work = StreamWork(name, operation, finishers, outputs, device)
         else:
             work = HostWork(name, operation, finishers, outputs)
-            if not is_async:
-                work.wait()
-            elif finishers:
-                work.when_settled()
+            try:
+                if not is_async:
+                    work.wait()
+            finally:
+                # Also after Ctrl-C, as the call goes on.
+                if finishers:
+                    work.when_settled()
         if self._batch is not None:
             self._batch.append(work)
         return work

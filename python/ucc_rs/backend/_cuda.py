@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
@@ -28,8 +29,9 @@ class Streams:
         key = (device.index, stream.cuda_stream)
         if key not in self._handles:
             with torch.cuda.device(device):
-                # The default stream is that of the thread's context, which only a call makes current.
-                stream.query()
+                if stream.cuda_stream == 0:
+                    # That is the stream of the thread's context, which only a call makes current.
+                    stream.query()
                 self._handles[key] = self._job.stream(stream.cuda_stream)
         return self._handles[key]
 
@@ -38,12 +40,22 @@ class Streams:
         """Switches to the stream of one direction of a pair, so that a receive holds up no later send."""
         key = (tensor.device, peer, sends)
         if key not in self._channels:
-            self._channels[key] = torch.cuda.Stream(tensor.device)  # type: ignore[no-untyped-call]
+            self._channels[key] = _new_stream(tensor.device)
         stream = self._channels[key]
         stream.wait_stream(torch.cuda.current_stream(tensor.device))
         tensor.record_stream(stream)
         with torch.cuda.stream(stream):
             yield
+
+
+def _new_stream(device: torch.device) -> torch.cuda.Stream:
+    """From the driver, as PyTorch hands out the same few streams again and again."""
+    handle, non_blocking = ctypes.c_void_p(), 1
+    with torch.cuda.device(device):
+        torch.cuda.default_stream(device).query()
+        if status := ctypes.CDLL("libcuda.so.1").cuStreamCreate(ctypes.byref(handle), non_blocking):
+            raise RuntimeError(f"cuStreamCreate failed with CUDA error {status}")
+    return torch.cuda.ExternalStream(handle.value, device)  # type: ignore[no-untyped-call,unused-ignore]
 
 
 class StreamWork(Work):

@@ -8,6 +8,7 @@ from contextlib import nullcontext
 import torch
 from torch import Tensor
 from torch._C._distributed_c10d import _DistributedBackendOptions
+from torch.futures import Future
 
 from ._arguments import one
 from ._base import GroupBase
@@ -63,6 +64,8 @@ class Messages(GroupBase):
             raise ValueError("a rank's send to itself and its receive differ in dtype or length")
         overwrite(dst, src.detach().reshape(dst.shape))
         waiting.popleft()
+        if not waiting:
+            del self._to_self[tag]
         return finished([tensor])
 
 
@@ -80,6 +83,10 @@ class _Unmatched(JointWork):
         if not self.is_completed():
             raise RuntimeError("a rank must post both its send to itself and the receive before it waits")
         return True
+
+    def get_future(self) -> Future[list[Tensor]]:
+        self.wait()
+        return super().get_future()
 
 
 def _not_empty(tensor: Tensor) -> Tensor:
