@@ -64,7 +64,7 @@ foreach(case timeout killed destroy length host_receiver root_leaves)
   failure_test(${case} ON no_ipc:2 host_functions:2)
 endforeach()
 # NCCL compares no lengths, and has no second launch of ours.
-foreach(case length algorithm counts second_launch)
+foreach(case length algorithm counts blocks second_launch)
   failure_test(${case} ON ${workspaces})
 endforeach()
 failure_test(length ON nccl:3 ENV UCC_CHECK_CALLS=y)

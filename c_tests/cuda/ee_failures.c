@@ -271,6 +271,22 @@ static void counts(void)
     disagree(call, is_victim ? MUST_FAIL : MAY_SUCCEED);
 }
 
+/* The victim moves the border between the first two blocks, and keeps their sum. */
+static void blocks(void)
+{
+    uint32_t lengths[MAX_RANKS], displacements[MAX_RANKS];
+    struct call *call = call_new(world, (struct test_case){ALLGATHER, SHORT, .how = IN_PLACE});
+    for (int rank = 0; rank < world.size; rank++)
+        lengths[rank] = SHORT, displacements[rank] = rank * SHORT;
+    if (is_victim)
+        lengths[0]--, lengths[1]++, displacements[1]--;
+    call->args.coll_type = UCC_COLL_TYPE_ALLGATHERV;
+    call->args.dst.info_v = (ucc_coll_buffer_info_v_t){call->args.dst.info.buffer, (void *)lengths,
+                                                       (void *)displacements, UCC_DT_INT32,
+                                                       UCC_MEMORY_TYPE_CUDA};
+    disagree(call, is_victim ? MUST_FAIL : MAY_SUCCEED);
+}
+
 /* Nothing tells the ranks why, but no stream may take the other call's data. */
 static void order(void)
 {
@@ -347,7 +363,7 @@ static const struct {
     CASE(nccl_error),  CASE(launch),        CASE(second_launch), CASE(allocation),
     CASE(destroy),     CASE(length),        CASE(algorithm),     CASE(counts),
     CASE(host_memory), CASE(host_receiver), CASE(plain_post),    CASE(plain_receiver),
-    CASE(order),       CASE(root_leaves),
+    CASE(order),       CASE(root_leaves),   CASE(blocks),
 };
 
 int main(int argc, char **argv)

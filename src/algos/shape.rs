@@ -1,5 +1,6 @@
 //! One rank's view of a collective call, in bytes and without addresses.
 
+use crate::hash::mix;
 use crate::reduce::named_enum;
 use crate::topo::Rank;
 use alloc::vec;
@@ -167,6 +168,20 @@ impl Shape {
             ReduceScatter | ReduceScatterv => [all(&self.src_blocks), own(&self.src_blocks)],
         };
         [if in_place { Vec::new() } else { src }, dst]
+    }
+
+    /// The blocks whose lengths all ranks must give alike, although a signature has only their sum.
+    pub fn common_blocks(&self) -> &[Block] {
+        match self.kind {
+            Kind::Allgatherv => &self.dst_blocks,
+            Kind::ReduceScatterv => &self.src_blocks,
+            _ => &[],
+        }
+    }
+
+    /// A hash of their lengths.
+    pub fn common_digest(&self) -> u64 {
+        self.common_blocks().iter().fold(0, |digest, block| mix(digest, block.len as u64))
     }
 
     /// The bytes of the source or of the destination on rank `me` of `ranks`, whichever are more.

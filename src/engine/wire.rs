@@ -80,8 +80,10 @@ impl Signature {
 
     /// Whether the two cannot be of one call, whichever pairs of ranks they passed between.
     pub fn contradicts(self, other: Self) -> bool {
-        let is_pairwise = self.kind().is_some_and(Kind::is_pairwise);
-        self.call != other.call || (self.bytes != other.bytes && !is_pairwise)
+        let has_blocks = matches!(self.kind(), Some(Kind::Allgatherv | Kind::ReduceScatterv));
+        let by_pair =
+            self.kind().is_some_and(Kind::is_pairwise) || (has_blocks && self == self.on_stream());
+        self.call != other.call || (self.bytes != other.bytes && !by_pair)
     }
 }
 

@@ -6,7 +6,7 @@
 use super::Executor;
 use super::call::Call;
 use super::operands::Operands;
-use super::task::{AGREEMENTS, Owner, State, StepId, TaskId, fit_scratch};
+use super::task::{AGREEMENTS, ENVELOPE, Owner, State, StepId, TaskId, fit_scratch};
 use super::team::Team;
 use crate::algos::{DEVICE_SEGMENT, Kind, Planner, Shape};
 use crate::engine::p2p::{Message, Sink, SinkOp, Status};
@@ -230,7 +230,14 @@ impl<T: Transport> Executor<T> {
     pub unsafe fn relay(&mut self, id: TaskId, number: u32, relay: Relay) {
         let (task, p2p) = (&self.tasks[id], &mut self.runner.p2p);
         let Relay { other, sends, segment, ordinal, at, len } = relay;
-        let signature = task.signature_with(other, sends);
+        let mut signature = task.signature_with(other, sends);
+        // Each rank's envelopes give the length of its own block.
+        let sender = if sends { task.team.me } else { other };
+        if let (ENVELOPE, Some(block)) =
+            (segment, task.plan.shape().common_blocks().get(sender.index()))
+        {
+            signature.bytes = block.len as u64;
+        }
         let message = Message {
             peer: task.team.members.peer(other),
             header: Header::new(task.call, signature, segment, ordinal, len as u32),

@@ -54,6 +54,9 @@ struct Ballot {
 impl Ballot {
     fn of(call: &Operands) -> Self {
         let mut ballot = Self { on_host: (!call.is_all_on_device()).into(), ..Self::default() };
+        // Rank 0 gives its blocks' lengths to each other rank, as it were.
+        let share = if call.me == Rank(0) { u64::from(call.ranks - 1) } else { u64::MAX };
+        ballot.balance = call.shape.common_digest().wrapping_mul(share);
         let others = (0..call.ranks).map(Rank).filter(|&rank| rank != call.me);
         for other in others.take_while(|_| call.shape.kind.is_pairwise()) {
             let name = |from: Rank, to: Rank, bytes| mix(mix(from.0.into(), to.0.into()), bytes);

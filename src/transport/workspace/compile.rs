@@ -56,6 +56,8 @@ pub(super) struct Compiler<'a> {
     call: &'a Operands,
     /// By [`Buffer`](crate::algos::Buffer).
     bases: [usize; 3],
+    /// The digest of the blocks that all ranks know.
+    blocks: u64,
     segment: u32,
     /// Whether the round has receives.
     receives: bool,
@@ -76,6 +78,7 @@ impl<'a> Compiler<'a> {
             links,
             call,
             bases,
+            blocks: call.shape.common_digest(),
             segment: 0,
             receives: false,
             batch,
@@ -108,6 +111,9 @@ impl<'a> Compiler<'a> {
                 let lengths = self.call.exchange_with(other).into_iter().zip([true, false]);
                 lengths.filter_map(move |(len, sends)| len.map(|_| (other, sends)))
             };
+            self.partners = self.links.direct.keys().flat_map(ways).collect();
+        } else if !self.call.shape.common_blocks().is_empty() {
+            let ways = |&other| [(other, true), (other, false)];
             self.partners = self.links.direct.keys().flat_map(ways).collect();
         }
         self.relayed.extend(self.partners.iter().map(|&(other, sends)| Relayed {
@@ -206,7 +212,7 @@ impl<'a> Compiler<'a> {
             bytes = self.call.exchange_with(other)[usize::from(!sends)].unwrap_or(0);
         }
         let arithmetic = self.call.arithmetic.map(|(datatype, op)| (datatype as u8, op as u8));
-        let hash = digest((self.call.name, kind as u8, root.0, bytes, arithmetic));
+        let hash = digest((self.call.name, kind as u8, root.0, bytes, self.blocks, arithmetic));
         let (words, vacant) = stamps.place(hash, slot.read);
         if sends {
             self.batch.later_waits.extend(vacant);
