@@ -10,10 +10,12 @@
 //! Once a triggered post has returned, its run needs no call to the driver. That could wait for a lock
 //! whose holder waits for the stream. Nor does the post itself call the driver under the context's lock.
 
+mod enqueued;
 mod gpu_lock;
 mod pairing;
 mod program;
 mod route;
+mod stop;
 mod through_host;
 mod triggered;
 mod vote;

@@ -4,13 +4,13 @@
 //! that wait for each other in a ring would never get there, so one that waits also answers another
 //! who waits for it. It answers only a lower rank while it is pairing itself, which leaves no cycle.
 
-use super::super::context::State;
-use super::super::offload::Run;
-use super::super::oob::poll;
-use super::super::team::ActiveSet;
 use super::route::Routes;
 use crate::cuda::Gpu;
 use crate::error::Result;
+use crate::runtime::context::State;
+use crate::runtime::offload::Run;
+use crate::runtime::oob::poll;
+use crate::runtime::team::ActiveSet;
 use crate::topo::Rank;
 use crate::transport::nccl::NcclWork;
 use std::pin::pin;

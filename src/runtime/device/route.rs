@@ -2,9 +2,6 @@
 //!
 //! Each is made by the first call that needs it, and all ranks come to the same answer.
 
-use super::super::host::HostName;
-use super::super::offload::Run;
-use super::super::team::{ActiveSet, TeamId};
 use crate::algos::DEVICE_SEGMENT;
 use crate::config::NcclUse;
 use crate::config::log::{self, Level};
@@ -12,6 +9,9 @@ use crate::cuda::Gpu;
 use crate::engine::Operands;
 use crate::error::{Error, Result, ensure, error};
 use crate::hash::digest;
+use crate::runtime::host::HostName;
+use crate::runtime::offload::Run;
+use crate::runtime::team::{ActiveSet, TeamId};
 use crate::transport::nccl::{Nccl, NcclComm, NcclWork};
 use crate::transport::workspace::{Layout, Workspace};
 use std::fmt::Display;

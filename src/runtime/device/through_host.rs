@@ -7,14 +7,14 @@
 //!   host                    '-- run the schedule --' set OPEN                    '-- status
 //! ```
 
-use super::super::offload::{Outcome, Run};
-use super::super::oob::until;
 use super::program::packing;
-use super::triggered::{Issue, stop};
+use super::stop::{Issue, request_stop, stop};
 use super::vote;
 use crate::cuda::{ClientStream, Command, Flags, Gpu, Move, PoolBlock};
 use crate::engine::{Device, Memory, Operands};
 use crate::error::Result;
+use crate::runtime::offload::{Outcome, Run};
+use crate::runtime::oob::until;
 use std::future::poll_fn;
 use std::ops::Range;
 use std::pin::pin;
@@ -114,7 +114,7 @@ impl Gate {
     /// Lets the stream go on, if only to its end after a failure. It may be done again.
     pub fn open(&self, result: &Result<()>) {
         if let Err(why) = result {
-            super::triggered::request_stop(&self.stream, why);
+            request_stop(&self.stream, why);
             self.copies.blocks.iter().chain([&self.flags.block]).for_each(PoolBlock::retire);
         }
         // SAFETY: the flags are held.

@@ -1,181 +1,22 @@
 //! A triggered post on a CUDA stream: all of the device's work is enqueued before it returns.
-//!
-//! Progress then only follows flags and moves host memory. A run that fails releases its waits, but
-//! first [stops](crate::cuda::Stop) the GPU, so that no stream goes on with wrong data.
 
-use super::super::context::State;
-use super::super::ee::Deferred;
-use super::super::offload::{Offload, Outcome, Run};
-use super::super::oob::until;
-use super::super::request::Request;
+use super::enqueued::Enqueued;
 use super::pairing::Poster;
 use super::program::{Program, check_alignment};
 use super::route::{Backend, Route, Routes};
+use super::stop::{Issue, check_running};
 use super::through_host::Gate;
 use super::vote::trace;
-use crate::config::log::{Level, log};
-use crate::cuda::{ClientStream, Command, Flag, Flags, StreamWork};
+use crate::config::log::Level;
+use crate::cuda::{ClientStream, Command, Flags};
 use crate::engine::Operands;
 use crate::error::{Error, Result, ensure, error};
-use crate::transport::workspace::Relayed;
-use std::sync::{Arc, OnceLock};
-use std::time::{Duration, Instant};
-
-/// How long a run that has failed waits for its stream to stop. That may be in the client's earlier work.
-const STOP_TIMEOUT: Duration = Duration::from_secs(1);
-
-/// How long the peers get to stop their GPUs before NCCL is aborted. Its kernels then skip their
-/// work, but still tell their neighbours that it is done.
-const NOTICE: Duration = Duration::from_secs(1);
-
-/// How enqueuing a run's work ended. Progress follows the run from before that, as a full queue makes
-/// the post wait, but never ends it before.
-#[derive(Default)]
-pub(super) struct Issue {
-    result: OnceLock<Result<()>>,
-    _under_way: StreamWork,
-}
-
-impl Issue {
-    pub fn has_ended(&self) -> bool {
-        self.result.get().is_some()
-    }
-
-    /// Fails if the stream will not run all of the work.
-    pub fn check(&self, stream: &ClientStream) -> Result<()> {
-        self.result.get().cloned().transpose().and(check_running(stream))
-    }
-}
-
-fn check_running(stream: &ClientStream) -> Result<()> {
-    ensure!(
-        !stream.stop().is_requested(),
-        NoResource,
-        "another call's failure has stopped its GPU"
-    );
-    Ok(())
-}
-
-pub(super) fn request_stop(stream: &ClientStream, why: &Error) {
-    if stream.stop().request() {
-        log!(
-            Error,
-            "stopping all CUDA work on this GPU, as a stream would go on with wrong data: {why}"
-        );
-    }
-}
-
-/// Stops the GPU for a run that has failed, and waits until nothing can touch the run's buffers.
-pub(super) async fn stop(
-    run: &Run,
-    (stream, issue): (&ClientStream, &Issue),
-    done: Flag,
-    result: &Result<()>,
-    mut release: impl FnMut() -> bool,
-) {
-    let (Err(why), mut released) = (result, None) else { return };
-    // The peers hear of it before they can be sent anything wrong.
-    run.fail(why);
-    request_stop(stream, why);
-    // SAFETY: the caller holds the flag.
-    let has_stopped = || stream.stop().was_obeyed() || unsafe { done.is_set() };
-    _ = until(|| {
-        let is_over = release()
-            && (has_stopped()
-                || released.get_or_insert_with(Instant::now).elapsed() > STOP_TIMEOUT);
-        Ok(is_over && issue.has_ended() && run.with(|executor| executor.is_drained(run.task)))
-    })
-    .await;
-}
-
-/// A call on the client's stream.
-struct Enqueued {
-    program: Program,
-    done: Flags<1>,
-    issue: Issue,
-    /// Last, as it keeps the memory of the rest.
-    stream: Arc<ClientStream>,
-}
-
-impl Enqueued {
-    async fn follow(&self, run: &Run) -> Result<Outcome> {
-        let (mut relays, [done]) = (Relays::new(&self.program.relayed), self.done.all);
-        let has_ended = || {
-            self.issue.check(&self.stream)?;
-            // SAFETY: the flag is held.
-            let is_done = relays.advance(run) && self.issue.has_ended() && unsafe { done.is_set() };
-            self.program.is_enqueued().map(|_| is_done)
-        };
-        let result = run.until(has_ended).await.and_then(|()| run.check_with_peers());
-        if result.is_err() {
-            self.program
-                .blocks
-                .iter()
-                .map(Arc::as_ref)
-                .chain([&self.done.block])
-                .for_each(|it| it.retire());
-            let (backend, since) = (&self.program.backend, Instant::now());
-            let may_abort = || !matches!(backend, Backend::Nccl(_)) || since.elapsed() > NOTICE;
-            let release = || may_abort() && backend.abort();
-            stop(run, (&self.stream, &self.issue), done, &result, release).await;
-        }
-        result.map(|()| Outcome::Served)
-    }
-}
-
-/// The messages that progress moves for a stream.
-struct Relays<'a> {
-    all: &'a [Relayed],
-    /// Of receives, sends, and those that follow no flag: their numbers, and how many have started
-    /// and have been passed on.
-    queues: [(Vec<u32>, usize, usize); 3],
-    has_ended: Vec<bool>,
-}
-
-impl<'a> Relays<'a> {
-    fn new(all: &'a [Relayed]) -> Self {
-        let queue_of = |it: &Relayed| it.flags.map_or(2, |_| usize::from(it.message.sends));
-        let numbers =
-            |queue| (0..).zip(all).filter(|it| queue_of(it.1) == queue).map(|it| it.0).collect();
-        Self {
-            all,
-            queues: [0, 1, 2].map(|queue| (numbers(queue), 0, 0)),
-            has_ended: vec![false; all.len()],
-        }
-    }
-
-    /// Says whether all have ended.
-    fn advance(&mut self, run: &Run) -> bool {
-        // SAFETY: the workspace has the flags and the rings, and is held until the run has drained.
-        run.with(|executor| unsafe {
-            for (numbers, started, _) in &mut self.queues {
-                while let Some(&number) = numbers.get(*started)
-                    && let Relayed { message, flags } = self.all[number as usize]
-                    && flags.is_none_or(|(after, _)| after.is_set())
-                    && executor.failure_of(run.task).is_none()
-                {
-                    executor.relay(run.task, number, message);
-                    *started += 1;
-                }
-            }
-            for number in executor.take_relayed(run.task) {
-                self.has_ended[number as usize] = true;
-            }
-            for (numbers, _, passed) in &mut self.queues {
-                // A flag counts the messages of earlier calls too.
-                while let Some(&number) =
-                    numbers.get(*passed).filter(|&&it| self.has_ended[it as usize])
-                    && let then = self.all[number as usize].flags.map(|(_, then)| then)
-                    && then.is_none_or(|then| then.ahead(-1).is_set())
-                {
-                    then.into_iter().for_each(|then| then.set());
-                    *passed += 1;
-                }
-            }
-        });
-        self.queues.iter().all(|(numbers, _, passed)| *passed == numbers.len())
-    }
-}
+use crate::runtime::context::State;
+use crate::runtime::ee::Deferred;
+use crate::runtime::lock::Guard;
+use crate::runtime::offload::{Offload, Run};
+use crate::runtime::request::Request;
+use std::sync::Arc;
 
 impl Request {
     /// Enqueues a run, and says whether it could. If not, the request has failed and has told its
@@ -292,7 +133,7 @@ impl Request {
     /// Ends a run that progress has not been given: it has failed with nothing enqueued, or was captured.
     fn end_post<'a>(
         &'a self,
-        mut state: super::super::lock::Guard<'a, State>,
+        mut state: Guard<'a, State>,
         run: &Run,
         result: Result<()>,
     ) -> Result<bool> {
@@ -313,7 +154,7 @@ impl Request {
         if !is_issued {
             self.context().state.lock()?.requests.record(self.index)?.callback = None;
         }
-        _ = issue.result.set(issued);
+        issue.end(issued);
         Ok(is_issued || self.await_failure())
     }
 

@@ -3,8 +3,6 @@
 //! A rank with host buffers cannot know what the others have. So whether a call votes depends only
 //! on what all its ranks know alike: their set-up, and the call's kind, length and reduction.
 
-use super::super::offload::{Outcome, Run};
-use super::super::oob::until;
 use super::gpu_lock::GpuLock;
 use super::program::{Program, check_alignment};
 use super::route::{Backend, Route, say_no_nccl};
@@ -14,6 +12,8 @@ use crate::cuda::{self, Gpu};
 use crate::engine::{Call, Operands};
 use crate::error::Result;
 use crate::hash::mix;
+use crate::runtime::offload::{Outcome, Run};
+use crate::runtime::oob::until;
 use crate::topo::Rank;
 use std::sync::Arc;
 
