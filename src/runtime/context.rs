@@ -89,7 +89,8 @@ impl State {
             return executor.fail(record.task, error);
         } else if record.gate.is_some() {
             self.start_gated(run, index);
-        } else if let Some(offload) = record.ways.as_ref().and_then(|it| it.offload(run, executor))
+        } else if let Some(offload) =
+            record.ways.as_ref().and_then(|it| it.offload(run, executor, self.offloads.len()))
         {
             self.offloads.push(offload);
         } else {

@@ -35,6 +35,10 @@ use std::sync::Arc;
 /// A plain call below this length takes two copies, in place of one or two for each message.
 const SHORT: usize = 16 << 10;
 
+/// Progress polls each offloaded run, but only the steps that can go on. So beyond this many, a short
+/// call takes steps.
+const FEW: usize = 8;
+
 /// What a request knows of these ways, if it may take any. All its ranks agree on `votes`, and those
 /// with one kind of memory on `streams`.
 #[derive(Clone)]
@@ -83,8 +87,14 @@ impl Ways {
         self.votes
     }
 
-    /// Takes over the reserved run of a plain post, unless the executor is to run it.
-    pub fn offload(&self, run: Run, executor: &mut Executor<Router>) -> Option<Offload> {
+    /// Takes over the reserved run of a plain post, unless the executor is to run it. So many `others`
+    /// are offloaded now.
+    pub fn offload(
+        &self,
+        run: Run,
+        executor: &mut Executor<Router>,
+        others: usize,
+    ) -> Option<Offload> {
         let (call, task) = (executor.operands_of(run.task), run.task);
         let offload = if self.votes {
             let routes = self.routes.clone();
@@ -93,8 +103,8 @@ impl Ways {
                 vote::serve(run, &routes.plain, call).await
             })
         } else {
-            let gpu =
-                self.is_short.then(|| run.context().gpus.holding(call.device_addresses()))??;
+            let gpu = (self.is_short && others < FEW)
+                .then(|| run.context().gpus.holding(call.device_addresses()))??;
             Offload::new(run, false, async move |run| {
                 through_host::serve_plain(run, gpu, call).await
             })

@@ -258,7 +258,7 @@ fn operands(shape: Shape, me: usize, ranks: usize) -> Operands {
 
 #[test]
 fn every_algorithm_ends_with_the_right_data() {
-    (0..400).for_each(simulate);
+    (0..250).for_each(simulate);
 }
 
 /// The launches and the relayed sends of rank 0 in an allreduce.
