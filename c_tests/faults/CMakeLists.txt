@@ -107,8 +107,9 @@ set(job "${UCC_PEERS_PREFIX}" "${UCC_LIBRARY}")
 foreach(form blocking nonblocking)
   set(program $<TARGET_FILE:mpi_failure> ${form})
   add_peer_test(faults.mpi.${form} faults "${here}/../mpi/run" ${job} 2 ${program})
+  # Now and then mpirun itself hangs, past its own timeout, when ranks of both hosts abort at once.
   add_peer_test(faults.mpi.${form}.hosts faults
-    "${hosts}/network" 2 "${hosts}/mpirun" ${job} ${program})
+    "${hosts}/network" 2 timeout --signal KILL 45 "${hosts}/mpirun" ${job} ${program})
   set_tests_properties(faults.mpi.${form} faults.mpi.${form}.hosts PROPERTIES
     PASS_REGULAR_EXPRESSION "ranks disagree.*ending this process" FAIL_REGULAR_EXPRESSION "went on")
 endforeach()
