@@ -47,7 +47,8 @@ static void ensure_route(void)
     CUDA(cuDeviceGetCount, &gpus);
     if (is_route("workspace") && gpus > 1)
         setenv("UCC_TLS", "^nccl", 1);
-    if (expects_nccl() && (gpus < world.size || !dlopen("libnccl.so.2", RTLD_NOW))) {
+    bool has_gpus = gpus >= world.size || getenv("UCC_TL_NCCL_SHARED_GPUS");
+    if (expects_nccl() && (!has_gpus || !dlopen("libnccl.so.2", RTLD_NOW))) {
         printf("skipped: needs NCCL, and a GPU for each rank\n");
         exit(EXIT_SKIPPED);
     }
