@@ -115,7 +115,7 @@ fn ranks_that_would_order_a_team_differently_all_fail() {
     let only_rank_1 = |setting| format!("[ $UCC_RUN_RANK = 1 ] && export {setting};");
     for setting in [format!("{REPLAY}=/"), "UCC_TL_UCP_RANKS_REORDERING=n".into()] {
         let text = output(job(5, &only_rank_1(setting), "barrier").env(REPLAY, &replay), 1);
-        assert_eq!(text.matches("rank 1 has another RANKS_REORDERING").count(), 4, "{text}");
+        assert_eq!(text.matches(") has another RANKS_REORDERING").count(), 4, "{text}");
     }
 }
 

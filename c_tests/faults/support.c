@@ -128,10 +128,10 @@ void call_discard(struct call *call)
 const char *whereabouts(int rank)
 {
     static char text[128];
-    char mine[48] = "", all[MAX_RANKS][sizeof mine];
-    gethostname(mine, sizeof mine - 1);
-    world_allgather(mine, all, sizeof mine);
-    snprintf(text, sizeof text, "rank %d on host %s", rank, all[rank]);
+    struct { char host[41]; int pid; } mine = {.pid = getpid()}, all[MAX_RANKS];
+    gethostname(mine.host, sizeof mine.host - 1);
+    world_allgather(&mine, all, sizeof mine);
+    snprintf(text, sizeof text, "rank %d (%s, pid %d)", rank, all[rank].host, all[rank].pid);
     return text;
 }
 

@@ -35,7 +35,7 @@ struct call *tagged(struct call *call, uint16_t tag);
 /* Frees a call that may have failed. It may have written to its destination, and nowhere else. */
 void call_discard(struct call *call);
 
-/* "rank 2 on host x", as the log has it. All ranks call it, and the text lasts until the next. */
+/* "rank 2 (host, pid 7)", as the log has it. All ranks call it, and the text lasts until the next. */
 const char *whereabouts(int rank);
 #define CHECK_LOG(log, part) \
     CHECK_THAT(strstr(log, part), "the log lacks \"%s\":\n%s", part, log)

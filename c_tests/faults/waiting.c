@@ -18,7 +18,8 @@ static void a_stall_is_reported_once(void)
     call_finish(world.rank == 0 ? call : call_post(call));
     CHECK_THAT(occurrences(log, "\n") == (world.rank == 0), "the log says:\n%s", log);
     if (world.rank == 0) {
-        CHECK_LOG(log, "bcast(20 bytes, root 1) on rank 0 of team 42 has waited");
+        CHECK_LOG(log, "bcast(20 bytes, root 1) of team 42 on rank 0 (");
+        CHECK_LOG(log, ") has waited");
         CHECK_LOG(log, culprit);
     }
     team_close(team);

@@ -163,7 +163,7 @@ static void a_failure_on_one_rank_is_explained_on_all(void)
 {
     const char *devices = world.rank == 3 ? "absent0" : "net0";
     const char *log = log_of_failed_context(devices, UCC_ERR_NO_RESOURCE);
-    CHECK_THAT(strstr(log, "UCX is needed") && (world.rank == 3 || strstr(log, "on rank 3: UCX")),
+    CHECK_THAT(strstr(log, "UCX is needed") && (world.rank == 3 || strstr(log, "on rank 3 (")),
                "the log was:\n%s", log);
 }
 

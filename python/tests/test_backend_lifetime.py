@@ -138,9 +138,9 @@ def death():
     if me == 2:
         os.kill(os.getpid(), signal.SIGKILL)
     if me == 1:
-        with pytest.raises(dist.DistBackendError, match="rank 2 on host .* has died"):
+        with pytest.raises(dist.DistBackendError, match=r"rank 2 \(.+, pid \d+\) has died"):
             dist.all_reduce(torch.ones(LONG), group=group)
-    with pytest.raises(dist.DistBackendError, match="rank 2 on host .* has died"):
+    with pytest.raises(dist.DistBackendError, match=r"rank 2 \(.+, pid \d+\) has died"):
         dist.barrier()
 
 

@@ -6,12 +6,14 @@
 //! | [`exec`] | Takes each task through the steps of its schedule |
 //! | [`p2p`] | Moves their messages: matching, eager and rendezvous, flow control, aborts |
 //! | [`transport`], [`device`] | What those need of a network and of a GPU |
+//! | [`roster`] | The names of peers in messages |
 //! | [`wire`] | The header of a packet |
 
 mod aligned;
 mod device;
 mod exec;
 mod p2p;
+mod roster;
 #[cfg(test)]
 pub(crate) mod tests;
 mod transport;
@@ -23,6 +25,7 @@ pub(crate) use exec::{
     Call, Combine, DeviceBuffers, ENVELOPE, Executor, Members, Occurrences, Operands, Reduction,
     Relay, TaskId, Team,
 };
+pub(crate) use roster::{Process, Roster};
 pub(crate) use transport::{
     Buffer, Completion, FRAGMENT_ALIGN, Generation, Packet, Peer, TransferId, Transport, Usage,
 };

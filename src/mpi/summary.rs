@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, Once, PoisonError};
 use std::time::Instant;
-use ucc::native::{Setup, Summary};
+use ucc::native::{Setup, Summary, launcher_rank};
 
 static SUMMARY: Mutex<Option<Summary>> = Mutex::new(None);
 /// Relaxed: the mutex guards the summary itself.
@@ -25,10 +25,8 @@ pub fn open(setup: Option<&Setup>, rank: u32) {
 /// With sessions or an unknown MPI, only the launcher can tell the rank.
 #[cold]
 pub fn open_without_mpi() {
-    const RANKS: [&str; 4] = ["PMIX_RANK", "PMI_RANK", "OMPI_COMM_WORLD_RANK", "SLURM_PROCID"];
     if !DECIDED.is_completed() {
-        let rank = RANKS.into_iter().find_map(|name| std::env::var(name).ok()?.parse().ok());
-        open(Setup::read(None).ok().as_ref(), rank.unwrap_or(0));
+        open(Setup::read(None).ok().as_ref(), launcher_rank().unwrap_or(0));
     }
 }
 

@@ -11,7 +11,7 @@ mod submit;
 
 pub use crate::algos::{Block, Kind};
 pub use crate::hash::{mix, random};
-pub use crate::runtime::{Oob, Summary};
+pub use crate::runtime::{Oob, Summary, launcher_rank};
 pub use crate::transport::{PointToPoint, Posted};
 pub use collective::{Buffer, Collective, Key};
 pub use job::{Group, Job, Pending, Setup};

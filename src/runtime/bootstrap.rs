@@ -4,10 +4,12 @@ use super::host::{self, Cpus, HostName};
 use super::locations::Report;
 use super::oob::{Oob, allgather};
 use crate::config::Settings;
-use crate::engine::WIRE_VERSION;
+use crate::engine::{Peer, Process, Roster, WIRE_VERSION};
 use crate::error::{Result, ensure, error};
 use crate::hash::{digest, random};
 use crate::topo::{Rank, discover};
+use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
 use zerocopy::{FromBytes, Immutable, IntoBytes, transmute};
 
 /// The length never changes, so that any two releases get far enough to compare versions.
@@ -27,7 +29,10 @@ pub(super) struct BootstrapRecord {
     pub nccl: u16,
     pub foreign_gpus: u16,
     pub location: Report,
-    pub host_name: HostName,
+    pid: u32,
+    /// What its launcher calls it, or `u32::MAX`.
+    job_rank: u32,
+    host_name: HostName,
 }
 
 type Words = [u64; 15];
@@ -47,6 +52,8 @@ impl BootstrapRecord {
             nccl: super::device::is_candidate(settings).into(),
             foreign_gpus: super::foreign_gpus::are_loaded().into(),
             location,
+            pid: std::process::id(),
+            job_rank: host::launcher_rank().unwrap_or(u32::MAX),
             host_name: HostName::of_this_host(),
         }
     }
@@ -70,9 +77,23 @@ impl BootstrapRecord {
         if let Some(rank) = all.iter().position(|other| other.settings != self.settings) {
             return Err(error!(
                 InvalidParam,
-                "rank {rank} has other settings for TLS, TUNE, TL_NCCL, ALLOW_SCATTER, MPICH_COLLECTIVES, CHECK_ASYMMETRIC_DT or CHECK_CALLS"
+                "{} has other settings for TLS, TUNE, TL_NCCL, ALLOW_SCATTER, MPICH_COLLECTIVES, CHECK_ASYMMETRIC_DT or CHECK_CALLS",
+                roster(&all).name(Peer(rank as u32))
             ));
         }
         Ok(all)
     }
+}
+
+/// Ranks go by their launcher's numbers if those tell them apart, and otherwise by the OOB's.
+pub(super) fn roster(records: &[BootstrapRecord]) -> Roster {
+    let mut taken = HashSet::from([u32::MAX]);
+    let are_numbered = records.iter().all(|record| taken.insert(record.job_rank));
+    let mut hosts = HashMap::new();
+    let process = |(peer, &BootstrapRecord { pid, job_rank, host_name, .. })| Process {
+        rank: if are_numbered { job_rank } else { peer },
+        pid,
+        host: Rc::clone(hosts.entry(host_name).or_insert_with(|| host_name.to_string().into())),
+    };
+    (0..).zip(records).map(process).collect()
 }

@@ -245,7 +245,9 @@ impl Context {
 
     /// Has the messages of later teams name each peer by this rank.
     pub fn name_peers(&self, ranks: &[u32]) -> Result<()> {
-        self.state.lock().map(|mut state| state.domains[WORLD].names = Some(ranks.into()))
+        let roster = &mut self.state.lock()?.domains[WORLD].roster;
+        *roster = roster.with_ranks(ranks).into();
+        Ok(())
     }
 
     pub fn uses_network(&self) -> Result<bool> {

@@ -3,20 +3,19 @@
 //! A context with an OOB creates one domain, which all its teams use at no further cost. A team
 //! whose members share no such domain creates its own.
 
-use super::bootstrap::BootstrapRecord;
+use super::bootstrap::{BootstrapRecord, roster};
 use super::host::Cpus;
 use super::locations::{Locations, Survey};
 use super::oob::Oob;
 use super::wiring::{self, Site};
 use crate::algos::{Machine, Planner};
 use crate::config::Settings;
-use crate::engine::{Executor, Members, Peer, TaskId, Team};
+use crate::engine::{Executor, Members, Peer, Roster, TaskId, Team};
 use crate::error::Result;
 use crate::reduce::Cpu;
 use crate::topo::{Level, Rank, discover};
 use crate::transport::shm::HandleSocket;
 use crate::transport::{Link, Router};
-use std::collections::HashMap;
 use std::rc::Rc;
 
 pub(super) struct Domain {
@@ -35,8 +34,7 @@ pub(super) struct Domain {
     pub votes: bool,
     /// Whether any peer has loaded ROCm or Level Zero.
     pub foreign_gpus: bool,
-    /// The client's rank for each peer, by which messages then name it in every team.
-    pub names: Option<Rc<[u32]>>,
+    pub roster: Rc<Roster>,
     /// The teams and requests that need it, and its context if that created it.
     pub users: usize,
 }
@@ -49,12 +47,13 @@ impl Domain {
         let mine = BootstrapRecord::new(oob.rank(), settings, survey.report);
         let socket = HandleSocket::bind(mine.name);
         let records = mine.exchange(oob).await?;
+        let roster = Rc::new(roster(&records));
         let reports = records.iter().map(|record| record.location);
-        survey.agree(reports.clone())?;
+        survey.agree(reports.clone(), &roster)?;
 
         let sites: Vec<_> =
             records.iter().map(|it| Site { host: it.host, socket: it.name }).collect();
-        let (router, nodes) = wiring::connect(oob, settings, &sites, socket).await?;
+        let (router, nodes) = wiring::connect(oob, settings, &sites, &roster, socket).await?;
         let oversubscribed_hosts = oversubscribed_hosts(&records);
         let oversubscribed_here = oversubscribed_hosts.contains(&mine.host);
         let smallest_cache = records.iter().map(|record| record.cache).fold(mine.cache, u32::min);
@@ -72,7 +71,6 @@ impl Domain {
         executor.non_temporal_from = own_cache.max(shared_cache / 2);
         executor.checks_calls = settings.check_calls;
         executor.may_spin = !oversubscribed_here;
-        executor.hosts = host_names(&records, &nodes);
         Ok(Self {
             executor,
             me: Peer(oob.rank()),
@@ -83,7 +81,7 @@ impl Domain {
             oversubscribed_here,
             votes: records.iter().all(|record| record.nccl != 0),
             foreign_gpus: records.iter().any(|record| record.foreign_gpus != 0),
-            names: None,
+            roster,
             users: 0,
         })
     }
@@ -116,18 +114,9 @@ impl Domain {
     pub fn team(&self, key: u64, me: Rank, members: Members) -> Rc<Team> {
         let map = self.locations.map(&members, self.oversubscribed);
         let mut team = Team::new(key, me, members, map);
-        team.names.clone_from(&self.names);
+        team.roster.clone_from(&self.roster);
         Rc::new(team)
     }
-}
-
-/// The name of each peer's host. The peers of a node share one string.
-fn host_names(records: &[BootstrapRecord], nodes: &[u32]) -> Box<[Rc<String>]> {
-    let mut names = HashMap::new();
-    let name = |(record, node): (&BootstrapRecord, &u32)| {
-        Rc::clone(names.entry(*node).or_insert_with(|| Rc::new(record.host_name.to_string())))
-    };
-    records.iter().zip(nodes).map(name).collect()
 }
 
 fn oversubscribed_hosts(records: &[BootstrapRecord]) -> Vec<u64> {

@@ -16,10 +16,17 @@ pub(super) fn identity() -> u64 {
     digest((boot, name, network, rustix::process::geteuid()))
 }
 
+/// This process's rank in its job. Launchers that are started by others come first.
+pub fn launcher_rank() -> Option<u32> {
+    ["UCC_RUN_RANK", "RANK", "PMIX_RANK", "PMI_RANK", "OMPI_COMM_WORLD_RANK", "SLURM_PROCID"]
+        .into_iter()
+        .find_map(|name| std::env::var(name).ok()?.parse().ok())
+}
+
 /// The start of a host's name, padded with zeros.
-#[derive(Clone, Copy, Hash, FromBytes, IntoBytes, Immutable)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, FromBytes, IntoBytes, Immutable)]
 #[repr(transparent)]
-pub(super) struct HostName([u8; 48]);
+pub(super) struct HostName([u8; 40]);
 
 impl HostName {
     pub fn of_this_host() -> Self {

@@ -4,7 +4,7 @@
 
 use crate::config::Settings;
 use crate::config::log::log;
-use crate::engine::{Members, Peer};
+use crate::engine::{Members, Peer, Roster};
 use crate::error::{Result, error};
 use crate::hash::digest;
 use crate::topo::{Location, RankMap, discover, dump};
@@ -52,12 +52,13 @@ impl<'a> Survey<'a> {
     }
 
     /// Succeeds on all peers or on none.
-    pub fn agree(&self, mut reports: impl Iterator<Item = Report>) -> Result<()> {
+    pub fn agree(&self, mut reports: impl Iterator<Item = Report>, roster: &Roster) -> Result<()> {
         self.replayed.as_ref().map_err(|why| why.clone().within("UCC_TOPO_REPLAY_FILE"))?;
         if let Some(rank) = reports.position(|report| report.view != self.report.view) {
             return Err(error!(
                 InvalidParam,
-                "rank {rank} has another RANKS_REORDERING setting, or replays another topology"
+                "{} has another RANKS_REORDERING setting, or replays another topology",
+                roster.name(Peer(rank as u32))
             ));
         }
         Ok(())

@@ -34,6 +34,7 @@ mod wiring;
 pub(crate) use cache::{CacheKey, Extents, Fingerprint};
 pub(crate) use context::Context;
 pub(crate) use ee::Ee;
+pub use host::launcher_rank;
 pub use oob::Oob;
 pub(crate) use refusal::fail_on_team;
 pub(crate) use request::{Callback, Options, Request, Staging};

@@ -107,8 +107,7 @@ impl State {
     /// A request's call, rank and team, for a log.
     pub fn describe(&self, index: u32) -> String {
         let Some(record) = &self.requests.all[index as usize].record else { return String::new() };
-        let call = self.domains[record.domain].executor.describe(record.task);
-        format!("{call} of team {}", record.team_label)
+        self.domains[record.domain].executor.describe(record.task, record.team_label)
     }
 
     #[cold]

@@ -6,7 +6,7 @@
 use super::oob::{Oob, allgather};
 use crate::config::Settings;
 use crate::config::log::log;
-use crate::engine::Peer;
+use crate::engine::{Peer, Roster};
 use crate::error::{Error, ErrorKind, Result, ensure, error};
 use crate::hash::random;
 use crate::transport::shm::{HandleSocket, Shm, ShmSegment};
@@ -27,6 +27,7 @@ pub(super) async fn connect(
     oob: &dyn Oob,
     settings: &Settings,
     sites: &[Site],
+    roster: &Roster,
     socket: io::Result<HandleSocket>,
 ) -> Result<(Router, Box<[u32]>)> {
     let (me, size) = (oob.rank() as usize, sites.len());
@@ -36,7 +37,7 @@ pub(super) async fn connect(
     let may_leave_node = network.is_some() || settings.use_ucx;
     if !settings.use_shm && size > 1 {
         ensure!(may_leave_node, NotFound, "UCC_TLS leaves no transport: add shm or ucp");
-        let remote = open_remote(oob, network, settings, neighbours.len()).await?;
+        let remote = open_remote(oob, network, settings, roster, neighbours.len()).await?;
         let router = Router::new(None, remote, sites.iter().map(|_| None));
         return Ok((router, number_nodes(sites.iter().map(|site| Some(site.host)))));
     }
@@ -63,14 +64,16 @@ pub(super) async fn connect(
             None => Ok((Router::one_node(shm), nodes)),
             Some(rank) => Err(error!(
                 NoResource,
-                "rank {rank} shares no memory with this one, and UCC_TLS leaves out ucp"
+                "{} shares no memory with this one, and UCC_TLS leaves out ucp",
+                roster.name(Peer(rank as u32))
             )),
         };
     };
     let shm =
         shm.inspect_err(|why| log!(Warn, "no shared memory, so the network is needed: {why}")).ok();
-    let remote = (open_remote(oob, network, settings, neighbours.len()).await)
-        .map_err(|why| why.within(format_args!("UCX is needed to reach rank {stranger}")))?;
+    let stranger = roster.name(Peer(stranger as u32));
+    let remote = (open_remote(oob, network, settings, roster, neighbours.len()).await)
+        .map_err(|why| why.within(format_args!("UCX is needed to reach {stranger}")))?;
     let is_near = |&rank: &usize| shm.is_some() && nodes[rank] == nodes[me];
     let locations: Vec<_> =
         (0..size).map(|r| Some(place_of(Some(r).filter(is_near)?)? as u32)).collect();
@@ -103,11 +106,12 @@ async fn open_remote(
     oob: &dyn Oob,
     network: Option<Box<dyn PointToPoint>>,
     settings: &Settings,
+    roster: &Roster,
     on_host: usize,
 ) -> Result<Remote> {
     Ok(match network {
         Some(network) => Remote::Tagged(Tagged::new(network, Peer(oob.rank()), oob.size())),
-        None => Remote::Ucx(open_ucx(oob, settings, on_host).await?),
+        None => Remote::Ucx(open_ucx(oob, settings, roster, on_host).await?),
     })
 }
 
@@ -164,7 +168,12 @@ async fn start_ucx(
 }
 
 /// Starts UCX, and exchanges the reports.
-async fn open_ucx(oob: &dyn Oob, settings: &Settings, on_host: usize) -> Result<Box<Ucx>> {
+async fn open_ucx(
+    oob: &dyn Oob,
+    settings: &Settings,
+    roster: &Roster,
+    on_host: usize,
+) -> Result<Box<Ucx>> {
     let (opened, outcomes) = start_ucx(oob, settings, on_host as u32).await?;
     let (_, mut bytes) = report(&opened);
     let words = outcomes.iter().map(|[_, len]| len.div_ceil(8) as usize).max().unwrap_or(0);
@@ -177,7 +186,7 @@ async fn open_ucx(oob: &dyn Oob, settings: &Settings, on_host: usize) -> Result<
         let text = all[rank * words..].iter().flat_map(|word| word.to_ne_bytes());
         let text: Vec<u8> = text.take(len as usize).collect();
         let (kind, why) = (ErrorKind::from_code(status as i32), String::from_utf8_lossy(&text));
-        return Err(Error::new(kind, format_args!("on rank {rank}: {why}")));
+        return Err(Error::new(kind, format_args!("on {}: {why}", roster.name(Peer(rank as u32)))));
     }
     // SAFETY: every rank has opened UCX, and sent its record padded to `words`.
     unsafe { ucx.introduce(all) };

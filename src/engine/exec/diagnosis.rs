@@ -95,13 +95,13 @@ impl<T: Transport> Executor<T> {
         let dead = abort.map_or(self.runner.p2p.is_dead(peer).then_some(peer), |abort| abort.dead);
         let error = match (dead, abort) {
             (Some(dead), _) => {
-                error!(Io, "{} has died, or left before doing its part", self.locate(id, dead))
+                error!(Io, "{} has died, or left before doing its part", task.team.name_of(dead))
             }
             (None, Some(&Abort { by, signature, .. })) if task.signature.contradicts(signature) => {
                 disagreement(task.signature, &task.team.name_of(by), signature)
             }
             (None, abort) => {
-                let (status, rank) = (abort?.status, self.locate(id, abort?.by));
+                let (status, rank) = (abort?.status, task.team.name_of(abort?.by));
                 Error::new(status, format_args!("{rank} gave this call up; its log says why"))
             }
         };
@@ -130,22 +130,13 @@ impl<T: Transport> Executor<T> {
         };
         let waits = Vec::from_iter(self.waits().map(for_owner).collect::<BTreeSet<_>>());
         let describe = |waits: &[(TaskId, Peer)]| {
-            let mut names: Vec<_> =
-                waits.iter().take(NAMED).map(|&(task, peer)| self.locate(task, peer)).collect();
+            let name = |&(task, peer): &(TaskId, Peer)| self.tasks[task].team.name_of(peer);
+            let mut names = Vec::from_iter(waits.iter().take(NAMED).map(name));
             names.extend((waits.len() > NAMED).then(|| format!("{} more", waits.len() - NAMED)));
             (waits[0].0, names.join(", "))
         };
         let on_streams = self.tasks.iter().filter(|(_, task)| task.on_stream.is_some());
         let unknown = on_streams.map(|(id, _)| (id, "its stream, or that of a peer".into()));
         unknown.chain(waits.chunk_by(|a, b| a.0 == b.0).map(describe)).collect()
-    }
-
-    /// A peer's rank in a task's team, and its host.
-    fn locate(&self, task: TaskId, peer: Peer) -> String {
-        let rank = self.tasks[task].team.name_of(peer);
-        match self.hosts.get(peer.index()) {
-            Some(host) => format!("{rank} on host {host}"),
-            None => rank,
-        }
     }
 }

@@ -61,8 +61,6 @@ pub(crate) struct Executor<T> {
     pub checks_calls: bool,
     /// Whether a progress call may spend a moment on waiting, as nobody else needs this core.
     pub may_spin: bool,
-    /// The host of each peer, for messages. It may be empty.
-    pub hosts: Box<[Rc<String>]>,
 }
 
 impl<T: Transport> Executor<T> {
@@ -77,7 +75,6 @@ impl<T: Transport> Executor<T> {
             non_temporal_from: usize::MAX,
             checks_calls: false,
             may_spin: false,
-            hosts: Box::default(),
         }
     }
 
@@ -438,10 +435,10 @@ impl<T: Transport> Executor<T> {
         plan.footprint() + of_slots.sum::<usize>()
     }
 
-    /// The call and this rank's place in it, for a log.
-    pub fn describe(&self, id: TaskId) -> String {
+    /// The call and who makes it, for a log. `label` is the client's name for the team.
+    pub fn describe(&self, id: TaskId, label: u64) -> String {
         let Task { signature, team, .. } = &self.tasks[id];
-        format!("{signature} on {}", team.name_of(team.members.peer(team.me)))
+        format!("{signature} of team {label} on {}", team.name_of(team.members.peer(team.me)))
     }
 
     pub fn team_of(&self, id: TaskId) -> &Rc<Team> {

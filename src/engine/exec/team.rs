@@ -1,12 +1,12 @@
 //! A team as the engine sees it: who its ranks are, and how its calls are told apart.
 
+use crate::engine::roster::Roster;
 use crate::engine::transport::Peer;
 use crate::engine::wire::CallId;
 use crate::hash::{GOLDEN, mix};
 use crate::topo::{Level, Position, Rank, RankMap};
 use alloc::boxed::Box;
 use alloc::collections::BTreeSet;
-use alloc::format;
 use alloc::rc::Rc;
 use alloc::string::String;
 use alloc::vec::Vec;
@@ -107,8 +107,7 @@ pub(crate) struct Team {
     pub me: Rank,
     pub members: Members,
     pub map: RankMap,
-    /// The rank by which messages name each peer, if not by its rank in the team.
-    pub names: Option<Rc<[u32]>>,
+    pub roster: Rc<Roster>,
     inits: Cell<u64>,
     /// The calls that this rank has given to streams, and those of them that have ended.
     pub(super) streamed: Cell<(u32, u32)>,
@@ -119,8 +118,8 @@ pub(crate) struct Team {
 
 impl Team {
     pub fn new(key: u64, me: Rank, members: Members, map: RankMap) -> Self {
-        let (inits, streamed, is_left, tags) = Default::default();
-        Self { key, me, members, map, names: None, inits, streamed, is_left, tags }
+        let (roster, inits, streamed, is_left, tags) = Default::default();
+        Self { key, me, members, map, roster, inits, streamed, is_left, tags }
     }
 
     pub fn size(&self) -> u32 {
@@ -142,11 +141,8 @@ impl Team {
         Vec::from_iter(ranks.map(|rank| self.members.peer(rank)).collect::<BTreeSet<_>>())
     }
 
-    /// A peer as the team's callers know it.
-    pub(super) fn name_of(&self, peer: Peer) -> String {
-        let given = self.names.as_ref().and_then(|names| names.get(peer.index())).copied();
-        let rank = given.map(Rank).or_else(|| self.members.rank_of(peer));
-        rank.map_or_else(|| format!("peer {peer}"), |rank| format!("rank {rank}"))
+    pub fn name_of(&self, peer: Peer) -> String {
+        self.roster.name(peer)
     }
 
     /// Takes the next place in the init order, unless there is a tag.
