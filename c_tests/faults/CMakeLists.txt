@@ -1,8 +1,8 @@
 # Dead peers, wrong calls, threads, containers, failed set-up and long runs: `ctest -L faults`.
 
 add_library(support OBJECT support.c)
-foreach(program absence chaos concurrency container death disagreement long_run outstanding unwinding
-    waiting)
+foreach(program absence chaos concurrency container count_arrays death disagreement long_run outstanding
+    unwinding waiting)
   add_program(${program} ours)
   target_link_libraries(${program}_ours PRIVATE support)
 endforeach()
@@ -61,6 +61,8 @@ fault_test(absence ON system:01 conda:01 EACH $<TARGET_FILE:absence_ours> hosts)
 fault_test(waiting ON 2 system:01 ENV UCC_STALL_TIME=0.3 EACH $<TARGET_FILE:waiting_ours>)
 fault_test(disagreement ON 2 4 system:01 conda:0011 EACH $<TARGET_FILE:disagreement_ours>)
 fault_test(check_calls ON 5 system:0101 ENV UCC_CHECK_CALLS=y EACH $<TARGET_FILE:disagreement_ours>)
+fault_test(counts ON 2 5 system:0101 EACH $<TARGET_FILE:count_arrays_ours>)
+fault_test(counts.checked ON 4 system:011 ENV UCC_CHECK_CALLS=y EACH $<TARGET_FILE:count_arrays_ours>)
 fault_test(concurrency ON 3 conda:001 EACH $<TARGET_FILE:concurrency_ours>)
 
 set(container $<TARGET_FILE:container_ours>)

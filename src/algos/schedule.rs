@@ -211,6 +211,11 @@ impl Schedule {
         self
     }
 
+    /// Adds the rounds of a schedule that uses no scratch memory.
+    pub fn append(&mut self, other: &Self) {
+        self.round().steps.extend(&other.steps);
+    }
+
     /// Numbers the messages, once all steps are written.
     pub fn seal(&mut self) {
         self.messages.clear();

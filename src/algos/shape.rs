@@ -170,7 +170,7 @@ impl Shape {
         [if in_place { Vec::new() } else { src }, dst]
     }
 
-    /// The blocks whose lengths all ranks must give alike, although a signature has only their sum.
+    /// The blocks whose lengths all ranks must give alike.
     pub fn common_blocks(&self) -> &[Block] {
         match self.kind {
             Kind::Allgatherv => &self.dst_blocks,

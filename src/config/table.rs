@@ -51,6 +51,7 @@ pub(crate) struct Settings {
     /// A mask of [`Kind::bit`].
     pub mpich_kinds: u32,
     pub abort_on_error: bool,
+    pub grace: Option<Duration>,
     pub check_calls: bool,
     pub stall_after: Option<Duration>,
     pub mpi_init_timeout: Option<Duration>,
@@ -184,10 +185,18 @@ pub(super) const ROWS: &[Row] = &[
         },
     },
     Row {
+        name: Name::global("GRACE_TIME"),
+        default: "3",
+        syntax: "seconds, or inf",
+        help: "How long a rank of an MPI job that has lost a peer waits for its launcher's signal, \
+               before it reports the failure or ends itself.",
+        apply: |s, text| value::seconds(text).map(|it| s.grace = it),
+    },
+    Row {
         name: Name::global("CHECK_CALLS"),
         default: "n",
         syntax: "[y|n]",
-        help: "Whether all ranks compare the collective, count, datatype, operation and root \
+        help: "Whether all ranks compare the collective, counts, datatype, operation and root \
                before each call runs, at the price of a barrier. Otherwise they do so only where \
                their messages meet.",
         apply: |s, text| value::flag(text).map(|it| s.check_calls = it),

@@ -46,7 +46,7 @@ pub(crate) enum PacketKind {
 #[repr(C, packed(4))]
 pub(crate) struct Signature {
     pub bytes: u64,
-    /// From the lowest byte up: collective, datatype, operation, algorithm, and four of root.
+    /// From the lowest byte up: collective, datatype, operation, algorithm, and four of root or counts.
     call: u64,
 }
 
@@ -67,6 +67,22 @@ impl Signature {
             reduction.map_or((Self::ABSENT, Self::ABSENT), |(t, op)| (t as u8, op as u8));
         let what = u32::from_le_bytes([kind as u8, datatype, op, algorithm]);
         Self { bytes: bytes as u64, call: u64::from(root.0) << 32 | u64::from(what) }
+    }
+
+    /// Adds a hash of the count array that all ranks hold. No such call has a root.
+    pub fn with_counts(self, digest: u64) -> Self {
+        Self { call: self.call | digest >> 32 << 32, ..self }
+    }
+
+    /// Whether the two are of one call, but for the counts that their ranks gave in arrays.
+    pub fn differs_only_in_counts(self, other: Self) -> bool {
+        let how = |it: Self| it.call & 0xff_ffff | u64::from(it == it.on_stream()) << 32;
+        match self.kind() {
+            Some(Kind::Allgatherv | Kind::ReduceScatterv) => {
+                how(self) == how(other) && self.call >> 32 != other.call >> 32
+            }
+            kind => kind.is_some_and(Kind::is_pairwise) && self.call == other.call,
+        }
     }
 
     /// The same call, when a CUDA stream runs it.

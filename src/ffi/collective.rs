@@ -117,7 +117,7 @@ fn refused(args: &ucc_coll_args_t, team: &Team, error: Error) -> Result<ucc_stat
     }
     if context.settings.abort_on_error && (falls_back || error.kind() == ErrorKind::NoMemory) {
         log!(Error, "ucc_collective_init: {error}");
-        context.abort_if_asked();
+        context.abort_if_asked(&error);
     }
     Err(error)
 }

@@ -146,7 +146,8 @@ unsafe extern "C" fn stop(_: Handle, _: c_int, _: Attribute, _: *mut c_void) -> 
 ///
 /// All ranks of the world call this.
 unsafe fn connect(setup: &Setup, world: &World, threaded: bool) -> Result<Job, Reason> {
-    let job = Job::create(setup, world, threaded).inspect_err(|why| log_error(why)).ok();
+    let job = Job::create(setup, world, threaded).and_then(|it| it.await_launcher().map(|()| it));
+    let job = job.inspect_err(|why| log_error(why)).ok();
     let facts =
         [job.is_some(), job.as_ref().is_some_and(|job| job.has_foreign_gpus() == Ok(false))];
     // SAFETY: as the caller says.

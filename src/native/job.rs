@@ -90,6 +90,11 @@ impl Job {
         self.context.name_peers(names)
     }
 
+    /// Says that a launcher ends the job when a rank has gone, so that it is given time for that.
+    pub fn await_launcher(&self) -> Result<()> {
+        self.context.await_launcher()
+    }
+
     /// Whether this is a forked child's copy, which is of no use.
     pub fn is_inherited(&self) -> bool {
         self.context.is_inherited()

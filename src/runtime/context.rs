@@ -77,6 +77,8 @@ pub(super) struct State {
     pub posting: u32,
     /// The client's floating-point state, until the progress thread has taken it on.
     pub rounding: Option<Environment>,
+    /// Whether a launcher ends the job when a rank has gone, and has yet to be given time for that.
+    pub awaits_launcher: bool,
 }
 
 impl State {
@@ -175,6 +177,7 @@ impl Context {
             offloads: Vec::new(),
             posting: 0,
             rounding: None,
+            awaits_launcher: settings.abort_on_error,
         };
         let rank = oob.map_or(0, Oob::rank);
         let summary = (rank < settings.summary_ranks).then(|| Summary::open(rank));
@@ -248,6 +251,11 @@ impl Context {
         let roster = &mut self.state.lock()?.domains[WORLD].roster;
         *roster = roster.with_ranks(ranks).into();
         Ok(())
+    }
+
+    /// Has the first loss of a peer wait for the launcher's signal.
+    pub fn await_launcher(&self) -> Result<()> {
+        self.state.lock().map(|mut state| state.awaits_launcher = true)
     }
 
     pub fn uses_network(&self) -> Result<bool> {

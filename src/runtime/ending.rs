@@ -6,9 +6,10 @@ use super::lock::Guard;
 use super::request::{Callback, OK, Request, Staging};
 use super::requests::Entry;
 use crate::config::log::log;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Release;
+use std::time::{Duration, Instant};
 
 impl Context {
     /// Publishes the runs that have ended, and unlocks.
@@ -59,7 +60,10 @@ impl Context {
             if let Some(record) = &mut state.requests.all[index as usize].record {
                 record.failure = Some(error.clone());
             }
-            self.abort_if_asked();
+            if error.kind() == ErrorKind::Io && std::mem::take(&mut state.awaits_launcher) {
+                state.serve_peers_for(self.settings.grace);
+            }
+            self.abort_if_asked(error);
             // A finished rank owes nothing, and its client may never poll again.
             if state.owes_aborts() {
                 self.run_in_background(state);
@@ -69,12 +73,16 @@ impl Context {
 
     /// Follows the log line of a failure that the other ranks do not share.
     #[cold]
-    pub fn abort_if_asked(&self) {
+    pub fn abort_if_asked(&self, error: &Error) {
         if self.settings.abort_on_error {
             log!(
                 Error,
                 "ending this process, as its MPI would go on with wrong data; see UCC_ABORT_ON_ERROR"
             );
+            if error.kind() == ErrorKind::Io {
+                // SAFETY: it has no requirements. A bystander's core dump would show nothing.
+                unsafe { libc::_exit(libc::EXIT_FAILURE) }
+            }
             std::process::abort();
         }
     }
@@ -116,6 +124,15 @@ impl State {
 
     pub fn owes_aborts(&self) -> bool {
         self.domains.iter().any(|(_, domain)| domain.executor.owes_aborts())
+    }
+
+    /// Passes time, in which peers get to hear of this rank's failures.
+    fn serve_peers_for(&mut self, time: Option<Duration>) {
+        let start = Instant::now();
+        while time.is_none_or(|time| start.elapsed() < time) {
+            self.domains.iter_mut().for_each(|(_, domain)| _ = domain.executor.progress());
+            std::thread::sleep(Duration::from_millis(10));
+        }
     }
 
     pub fn log_failure(&self, index: u32, error: &Error) {

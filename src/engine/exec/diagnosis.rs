@@ -20,6 +20,12 @@ pub(super) struct Failure {
 }
 
 fn disagreement(ours: Signature, rank: &str, theirs: Signature) -> Error {
+    if ours.differs_only_in_counts(theirs) {
+        return error!(
+            InvalidParam,
+            "ranks disagree on the counts: this rank called {ours}, but {rank} has others for {theirs}"
+        );
+    }
     let (ours, theirs) = match (ours.to_string(), theirs.to_string()) {
         (one, other) if one == other => (format!("{ours:#}"), format!("{theirs:#}")),
         different => different,

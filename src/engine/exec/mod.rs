@@ -4,6 +4,7 @@
 //! depends neither on the size of the job nor on the number of outstanding tasks.
 
 mod call;
+mod check;
 mod device_step;
 mod diagnosis;
 mod offload;
@@ -24,14 +25,14 @@ pub(crate) use team::{Members, Occurrences, Team};
 use super::device::DeviceEvent;
 use super::p2p::{Event, P2p, Status};
 use super::transport::{Peer, Transport};
-use crate::algos::{Plan, Planner, Shape};
+use crate::algos::{Plan, Planner};
 use crate::error::{Error, Result};
 use crate::reduce::Cpu;
-use alloc::boxed::Box;
 use alloc::format;
 use alloc::rc::Rc;
 use alloc::string::String;
 use alloc::vec::Vec;
+use check::Check;
 use core::mem::take;
 use device_step::DeviceStep;
 use diagnosis::Failure;
@@ -95,16 +96,9 @@ impl<T: Transport> Executor<T> {
         let mut task = self.tasks.plan(&self.planner, team, call)?;
         task.non_temporal = task.plan.segments() > 1
             && task::result_len(&call.shape, team) >= self.non_temporal_from;
-        task.check = self.check_for(team);
+        task.check = Check::of(&self.planner, team, &call.shape, self.checks_calls);
         (task.sequence, task.owner) = (team.sequence(call.tag), Owner::Caller(owner));
         Ok(self.tasks.insert(task))
-    }
-
-    /// The barrier in which ranks compare their calls, if they do.
-    #[inline(always)]
-    fn check_for(&self, team: &Team) -> Option<Box<Plan>> {
-        let barrier = || Shape { element: 1, ..Shape::default() };
-        self.checks_calls.then(|| Box::new(self.planner.plan(&team.map, team.me, &barrier(), None)))
     }
 
     /// Makes an idle task with no tag the team's next call, on other buffers.

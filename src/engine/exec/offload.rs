@@ -5,6 +5,7 @@
 
 use super::Executor;
 use super::call::Call;
+use super::check::Check;
 use super::operands::Operands;
 use super::task::{AGREEMENTS, ENVELOPE, Owner, State, StepId, TaskId, fit_scratch};
 use super::team::Team;
@@ -203,7 +204,8 @@ impl<T: Transport> Executor<T> {
         let (shape, reduction) = (copies.shape.clone(), parent.reduction.clone());
         let mut call = Call { shape, src, dst, reduction, may_offload, ..Call::default() };
         let mut task = self.tasks.plan(&self.planner, &team, &mut call)?;
-        (task.call, task.owner, task.check) = (name, Owner::Task(of), self.check_for(&team));
+        (task.call, task.owner) = (name, Owner::Task(of));
+        task.check = Check::of(&self.planner, &team, &call.shape, self.checks_calls);
         let id = self.tasks.insert(task);
         self.start_reserved(id);
         Ok(id)

@@ -39,7 +39,8 @@ impl<'a> Segment<'a> {
     #[inline(always)]
     pub fn message(&self, id: StepId, step: &Step, other: Rank, len: usize) -> Message {
         let (task, mut signature) = (self.task, self.task.signature);
-        if task.is_pairwise && self.number != CHECK {
+        let compares_pair = || task.check.as_ref().is_some_and(|it| it.by_pair.contains(&id.index));
+        if task.is_pairwise && (self.number != CHECK || compares_pair()) {
             signature = task.signature_with(other, step.action.is_send());
         }
         // Segments keep messages under 4 GiB.

@@ -1,6 +1,7 @@
 //! A prepared collective: its plan, its buffers, its state, and the segments that it has in flight.
 
 use super::call::{Call, Reduction};
+use super::check::Check;
 use super::offload::OnStream;
 use super::staging::DeviceBuffers;
 use super::team::{Sequence, Team};
@@ -108,8 +109,8 @@ pub(super) struct Task {
     pub error: Option<Error>,
     pub team: Rc<Team>,
     pub plan: Plan,
-    /// The barrier of [`State::Checking`].
-    pub check: Option<Box<Plan>>,
+    /// What it does while [`State::Checking`].
+    pub check: Option<Box<Check>>,
     pub src: *const u8,
     pub dst: *mut u8,
     pub reduction: Reduction,
@@ -139,6 +140,7 @@ fn signature_of(call: &Call, plan: &Plan) -> Signature {
     let Shape { kind, root, bytes, .. } = call.shape;
     let bytes = if kind.is_pairwise() { 0 } else { bytes };
     Signature::new(kind, plan.algorithm_number(), root, bytes, call.reduction.arithmetic())
+        .with_counts(call.shape.common_digest())
 }
 
 pub(super) fn fit_scratch(slots: &mut [PipelineSlot], plan: &Plan) -> Result<()> {
@@ -206,7 +208,7 @@ impl Task {
         let slot = &self.slots[slot as usize % PIPELINE_DEPTH];
         match (slot.segment, &self.check) {
             (0, _) => self.plan.first().steps(),
-            (CHECK, Some(check)) => check.first().steps(),
+            (CHECK, Some(check)) => check.schedule.steps(),
             _ => slot.schedule.steps(),
         }
     }
@@ -224,8 +226,8 @@ impl Task {
 
     /// The peers that it exchanges messages with; no segment has more than the first.
     pub fn partners(&self) -> Vec<Peer> {
-        let plans = self.check.as_deref().into_iter().chain([&self.plan]);
-        let steps = plans.flat_map(|plan| plan.first().steps());
+        let schedules = self.check.iter().map(|check| &check.schedule).chain([self.plan.first()]);
+        let steps = schedules.flat_map(Schedule::steps);
         let messages = steps.filter_map(|step| step.action.message());
         let mut peers: Vec<Peer> = messages.map(|(rank, _)| self.team.members.peer(rank)).collect();
         peers.sort_unstable();

@@ -218,9 +218,7 @@ impl Case {
             !self.world.processes[peer].gone
                 && error.is_some_and(|error| error.kind() == ErrorKind::InvalidParam)
         });
-        let checked =
-            self.world.processes[peer].executor.checks_calls && !stuck.job.kind.is_pairwise();
-        if noticed || checked {
+        if noticed || self.world.processes[peer].executor.checks_calls {
             return false;
         }
         let process = &mut self.world.processes[peer];
