@@ -23,7 +23,7 @@ pub(crate) use print::Detail;
 pub(crate) use table::{NcclUse, Settings};
 pub(crate) use value::length;
 
-use crate::error::{Result, ensure};
+use crate::error::{Error, Result, ensure};
 use log::log;
 use names::Name;
 use std::ops::RangeInclusive;
@@ -59,12 +59,22 @@ pub(crate) struct Config {
     assignments: Vec<Assignment>,
     /// Held back until the log is set up, which takes the whole configuration.
     warnings: Vec<String>,
+    /// The first malformed file or refused change, and the first bad value, which has been given its
+    /// default. Both are held back until [`Config::check`], so that a rank can tell its peers.
+    fault: Option<Error>,
+    bad_value: Option<Error>,
     settings: Settings,
 }
 
 impl Config {
     /// Reads `ucc.conf`, `file` and the environment.
     pub fn read(prefix: Option<&str>, file: Option<&Path>) -> Result<Self> {
+        let config = Self::read_unchecked(prefix, file);
+        config.check().map(|()| config)
+    }
+
+    /// The same for a rank, whose peers would wait for it if it gave up now.
+    pub fn read_unchecked(prefix: Option<&str>, file: Option<&Path>) -> Self {
         let variables: Vec<_> = std::env::vars_os().collect();
         let variables = variables
             .iter()
@@ -77,7 +87,7 @@ impl Config {
         prefix: Option<&str>,
         file: Option<&Path>,
         default_file: impl FnOnce() -> Option<PathBuf>,
-    ) -> Result<Self> {
+    ) -> Self {
         let prefix = prefix.filter(|client| !client.is_empty());
         let mut config = Self { prefix: prefix.map(|p| format!("{p}_UCC_")), ..Self::default() };
         config.settings.client = Client::by_prefix(prefix);
@@ -89,20 +99,20 @@ impl Config {
             Some(Assignment { value, .. }) if !value::is(value, "auto") => Some(value.into()),
             _ => default_file(),
         };
-        config.add_file(config_file.as_deref(), Source::ConfigFile)?;
-        config.add_file(file, Source::GivenFile)?;
+        config.add_file(config_file.as_deref(), Source::ConfigFile);
+        config.add_file(file, Source::GivenFile);
         config.resolved()
     }
 
     /// A context starts from its library's configuration, and may add a file.
-    pub fn for_context(&self, file: Option<&Path>) -> Result<Self> {
+    pub fn for_context(&self, file: Option<&Path>) -> Self {
         let mut config = self.clone();
-        config.add_file(file, Source::GivenFile)?;
+        config.add_file(file, Source::GivenFile);
         config.resolved()
     }
 
     /// The same assignments, with the defaults of another client.
-    pub fn for_client(&self, client: Client) -> Result<Self> {
+    pub fn for_client(&self, client: Client) -> Self {
         let mut config = self.clone();
         config.settings.client = client;
         config.resolved()
@@ -111,7 +121,7 @@ impl Config {
     /// Overrides a setting, of the listed components (`tl/ucp,cl/basic` or `all`) or of none.
     /// A failure changes nothing.
     pub fn modify(&mut self, components: Option<&str>, name: &str, value: &str) -> Result<()> {
-        let mut config = self.clone();
+        let mut change = Self::default();
         for name in names::qualify(components, name)? {
             ensure!(
                 names::is_known(&name),
@@ -119,11 +129,33 @@ impl Config {
                 "failed to modify the configuration: there is no setting {name}{}",
                 names::suggestion(&name, "")
             );
-            config.assignments.push(Assignment::new(&name, value::tidy(value), Source::Call));
+            change.assignments.push(Assignment::new(&name, value::tidy(value), Source::Call));
         }
-        *self =
-            config.resolved().map_err(|why| why.within("failed to modify the configuration"))?;
+        let change = change.resolved();
+        change.check().map_err(|why| why.within("failed to modify the configuration"))?;
+        self.assignments.extend(change.assignments);
+        *self = std::mem::take(self).resolved();
         Ok(())
+    }
+
+    /// [`Self::modify`] for a client. One that falls back gives up on this rank alone when a call
+    /// fails, so it learns of the failure together with its peers.
+    pub fn modify_for_client(
+        &mut self,
+        components: Option<&str>,
+        name: &str,
+        value: &str,
+    ) -> Result<()> {
+        match self.modify(components, name, value) {
+            Err(why) if self.settings.client.falls_back() => _ = self.fault.get_or_insert(why),
+            outcome => outcome?,
+        }
+        Ok(())
+    }
+
+    /// Fails if anything that it was given is wrong.
+    pub fn check(&self) -> Result<()> {
+        self.fault.as_ref().or(self.bad_value.as_ref()).cloned().map_or(Ok(()), Err)
     }
 
     pub fn settings(&self) -> &Settings {
@@ -175,13 +207,13 @@ impl Config {
         }
     }
 
-    fn add_file(&mut self, path: Option<&Path>, source: Source) -> Result<()> {
-        let Some(path) = path else { return Ok(()) };
-        match file::read(path) {
-            Ok(text) => file::parse(&text, path, source)?.into_iter().for_each(|it| self.add(it)),
+    fn add_file(&mut self, path: Option<&Path>, source: Source) {
+        let Some(path) = path else { return };
+        match file::read(path).map(|text| file::parse(&text, path, source)) {
+            Ok(Ok(assignments)) => assignments.into_iter().for_each(|it| self.add(it)),
+            Ok(Err(why)) => _ = self.fault.get_or_insert(why),
             Err(error) => self.warnings.push(format!("cannot read {}: {error}", path.display())),
         }
-        Ok(())
     }
 
     fn assignments_to(&self, name: Name) -> impl Iterator<Item = &Assignment> {
@@ -197,21 +229,27 @@ impl Config {
     }
 
     /// Works out the settings from the assignments.
-    fn resolved(mut self) -> Result<Self> {
-        let mut settings = Settings::default();
+    fn resolved(self) -> Self {
+        let (mut settings, mut faults) = (Settings::default(), Vec::new());
         settings.client = self.settings.client;
         for row in table::ROWS {
             let winner = self.winner(row.name);
-            match winner.filter(|it| !it.value.is_empty()) {
-                Some(it) => it.blame((row.apply)(&mut settings, &it.value))?,
-                None => (row.apply)(&mut settings, row.default)?,
+            let given = winner.filter(|it| !it.value.is_empty());
+            let applied = given.map(|it| it.blame((row.apply)(&mut settings, &it.value)));
+            if applied != Some(Ok(())) {
+                faults.extend(applied.and_then(Result::err));
+                faults.extend((row.apply)(&mut settings, row.default).err());
             }
             if row.name.key == "TUNE" {
                 let overridden = |it: &Assignment| winner.is_some_and(|w| w.source > it.source);
                 for it in self.assignments_to(row.name) {
                     if !it.team_sizes.is_empty() && !overridden(it) {
-                        let (rules, _) = it.blame(tune::parse(&it.value))?;
-                        settings.rules.extend(tune::narrow(rules, &it.team_sizes));
+                        match it.blame(tune::parse(&it.value)) {
+                            Ok((rules, _)) => {
+                                settings.rules.extend(tune::narrow(rules, &it.team_sizes))
+                            }
+                            Err(why) => faults.push(why),
+                        }
                     }
                 }
             }
@@ -219,11 +257,10 @@ impl Config {
         settings.warnings.extend(settings.rules.iter().filter_map(tune::warning));
         for name in inert::counts() {
             if let Some(it) = self.winner(name).filter(|it| !it.value.is_empty()) {
-                it.blame(value::unread_count(&it.value))?;
+                faults.extend(it.blame(value::unread_count(&it.value)).err());
             }
         }
-        self.settings = settings;
-        Ok(self)
+        Self { settings, bad_value: faults.into_iter().next(), ..self }
     }
 }
 

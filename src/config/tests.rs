@@ -9,7 +9,11 @@ use std::sync::atomic::{AtomicU32, Ordering};
 type Variables<'a> = &'a [(&'a str, &'a str)];
 
 fn read(client: Option<&str>, environment: Variables) -> Result<Config> {
-    Config::read_from(environment.iter().copied(), client, None, || None)
+    checked(Config::read_from(environment.iter().copied(), client, None, || None))
+}
+
+fn checked(config: Config) -> Result<Config> {
+    config.check().map(|()| config)
 }
 
 fn settings(environment: Variables) -> Settings {
@@ -33,7 +37,9 @@ impl TempFile {
 
     /// As the default `ucc.conf`.
     fn read(&self, environment: Variables) -> Result<Config> {
-        Config::read_from(environment.iter().copied(), Some("OMPI"), None, || Some(self.0.clone()))
+        checked(Config::read_from(environment.iter().copied(), Some("OMPI"), None, || {
+            Some(self.0.clone())
+        }))
     }
 }
 
@@ -126,10 +132,10 @@ fn stronger_sources_win() {
     assert_eq!(trace(file.read(&[("UCC_CONFIG_FILE", "")])), Level::Warn);
     assert_eq!(trace(file.read(&[("TORCH_UCC_COLL_TRACE", "poll")])), Level::Diag);
     assert_eq!(trace(file.read(&[("UCC_CONFIG_FILE", given.0.to_str().unwrap())])), Level::Info);
-    assert_eq!(trace(file.read(&[]).unwrap().for_context(Some(&given.0))), Level::Info);
+    assert_eq!(trace(checked(file.read(&[]).unwrap().for_context(Some(&given.0)))), Level::Info);
     assert_eq!(trace(file.read(&environment[1..])), Level::Debug);
 
-    let mut config = file.read(&environment).unwrap().for_context(Some(&given.0)).unwrap();
+    let mut config = file.read(&environment).unwrap().for_context(Some(&given.0));
     assert_eq!(config.settings.coll_trace, Level::Trace);
     config.modify(None, "COLL_TRACE", "fatal").unwrap();
     assert_eq!(config.settings.coll_trace, Level::Fatal);
@@ -282,7 +288,7 @@ fn a_fault_in_a_file_names_its_line() {
 fn an_unreadable_file_only_warns() {
     let too_long = TempFile::new(vec![b'\n'; (1 << 20) + 1]);
     for path in [too_long.0.with_extension("absent"), too_long.0.clone(), std::env::temp_dir()] {
-        let config = read(None, &[]).unwrap().for_context(Some(&path)).unwrap();
+        let config = read(None, &[]).unwrap().for_context(Some(&path));
         assert!(warnings(&config)[0].starts_with(&format!("cannot read {}", path.display())));
     }
 }

@@ -12,7 +12,7 @@ use crate::config::{Config, Detail};
 use crate::error::{Result, ensure, error};
 
 /// Reads the library's settings from the environment. With an `env_prefix`, `PREFIX_UCC_X`
-/// overrides `UCC_X`.
+/// overrides `UCC_X`. A bad setting fails `ucc_context_create`, on all of its ranks.
 ///
 /// # Safety
 /// The strings are NULL or end in a zero byte, and `config` is writable.
@@ -24,7 +24,9 @@ pub unsafe extern "C" fn ucc_lib_config_read(
 ) -> ucc_status_t {
     // SAFETY: the caller's promises are those that the helpers ask for.
     guard("ucc_lib_config_read", || unsafe {
-        create(config, || Config::read(optional_text(env_prefix, "env_prefix")?, path(filename)))
+        create(config, || {
+            Ok(Config::read_unchecked(optional_text(env_prefix, "env_prefix")?, path(filename)))
+        })
     })
 }
 
@@ -68,7 +70,7 @@ pub unsafe extern "C" fn ucc_lib_config_modify(
     // SAFETY: the handle is a `Config` that the caller lends us, and the strings are terminated.
     guard("ucc_lib_config_modify", || unsafe {
         let config = non_null(config, "config")?.cast::<Config>().as_mut();
-        config.modify(None, text(name, "name")?, text(value, "value")?)
+        config.modify_for_client(None, text(name, "name")?, text(value, "value")?)
     })
 }
 
@@ -86,7 +88,7 @@ pub unsafe extern "C" fn ucc_context_config_read(
     guard("ucc_context_config_read", || unsafe {
         create(config, || {
             let library = non_null(lib_handle, "lib_handle")?.cast::<library::Library>().as_ref();
-            library.config.for_context(path(filename)).inspect(Config::report_warnings)
+            Ok(library.config.for_context(path(filename))).inspect(Config::report_warnings)
         })
     })
 }
@@ -135,7 +137,7 @@ pub unsafe extern "C" fn ucc_context_config_modify(
     guard("ucc_context_config_modify", || unsafe {
         let config = non_null(config, "config")?.cast::<Config>().as_mut();
         let component = optional_text(component, "component")?;
-        config.modify(component, text(name, "name")?, text(value, "value")?)?;
+        config.modify_for_client(component, text(name, "name")?, text(value, "value")?)?;
         config.report_warnings();
         Ok(())
     })

@@ -10,7 +10,8 @@ use std::sync::Arc;
 /// OpenSHMEM allocates this many words for a work buffer, which is never used.
 const WORK_BUFFER_WORDS: u64 = 5;
 
-/// Creates a context. With an OOB, all its endpoints call this, and it waits for them.
+/// Creates a context. With an OOB, all its endpoints call this, and it waits for them. They all
+/// succeed, or all fail.
 ///
 /// # Safety
 /// The handles are live, `params` is readable and `context` is writable.
@@ -22,29 +23,32 @@ pub unsafe extern "C" fn ucc_context_create(
     context: *mut ucc_context_h,
 ) -> ucc_status_t {
     guard("ucc_context_create", || {
-        // SAFETY: the caller vouches for all three.
-        let (library, params, config) =
-            unsafe { (object(lib_handle)?, non_null(params, "params")?.as_ref(), object(config)?) };
-        let out = non_null(context, "context")?;
+        // SAFETY: the caller vouches for it.
+        let params = unsafe { non_null(params, "params")?.as_ref() };
         let has = |field: ucc_context_params_field| field.is_in(params.mask);
-        let known = (!has(UCC_CONTEXT_PARAM_FIELD_TYPE) || params.r#type.get().is_some())
-            && (!has(UCC_CONTEXT_PARAM_FIELD_SYNC_TYPE) || params.sync_type.get().is_some());
-        ensure!(known, InvalidParam, "type or sync_type is outside its enum");
         // SAFETY: the mask names the OOB, which works during this call.
         let oob = has(UCC_CONTEXT_PARAM_FIELD_OOB)
             .then(|| unsafe { ClientOob::new(&params.oob) })
             .transpose()?;
+        let oob = oob.as_ref().map(|oob| oob as &dyn Oob);
+        let arguments = || {
+            let known = (!has(UCC_CONTEXT_PARAM_FIELD_TYPE) || params.r#type.get().is_some())
+                && (!has(UCC_CONTEXT_PARAM_FIELD_SYNC_TYPE) || params.sync_type.get().is_some());
+            ensure!(known, InvalidParam, "type or sync_type is outside its enum");
+            // SAFETY: the caller vouches for both handles.
+            Ok(unsafe { (object(lib_handle)?, object(config)?, non_null(context, "context")?) })
+        };
+        let (library, config, out) = arguments().map_err(|why| Context::refuse(oob, why))?;
         // MPICH passes no prefix, but its OOB is its own code, while a program's is the program's.
         let is_mpich = config.settings().client == Client::Direct
             && oob.is_some()
             && params.oob.allgather.is_some_and(|it| mpi_library::is_part_of_mpi(it as _));
-        let mpich = is_mpich.then(|| config.for_client(Client::Mpich)).transpose()?;
+        let mpich = is_mpich.then(|| config.for_client(Client::Mpich));
         let config = mpich.as_ref().unwrap_or(config);
         // SAFETY: the mask names the list.
         let segments = has(UCC_CONTEXT_PARAM_FIELD_MEM_PARAMS)
             .then(|| unsafe { mem_map::segments(&params.mem_params) });
         let exclusive = has(UCC_CONTEXT_PARAM_FIELD_TYPE) && params.r#type == UCC_CONTEXT_EXCLUSIVE;
-        let oob = oob.as_ref().map(|oob| oob as &dyn Oob);
         let threaded = library.thread_mode == UCC_THREAD_MULTIPLE;
         let created =
             Context::create(threaded, config, oob, exclusive, segments.unwrap_or_default())?;

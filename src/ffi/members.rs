@@ -9,14 +9,15 @@ use crate::runtime::{Context, Team};
 use crate::topo::Rank;
 use std::ptr::NonNull;
 
-/// # Safety
-///
-/// The fields that the mask names are valid.
+/// What a team's parameters say, whichever way it is created.
+struct Terms {
+    size: u64,
+    ep: Option<u64>,
+    id: Option<u64>,
+}
+
 #[expect(clippy::unnecessary_lazy_evaluations, reason = "fields outside the mask are not read")]
-pub(super) unsafe fn create_team(
-    context: &Context,
-    params: &ucc_team_params_t,
-) -> Result<NonNull<Team>> {
+fn terms(params: &ucc_team_params_t) -> Result<Terms> {
     let has = |field: ucc_team_params_field| field.is_in(params.mask);
     let mut sizes = [
         has(UCC_TEAM_PARAM_FIELD_TEAM_SIZE).then(|| params.team_size),
@@ -42,16 +43,32 @@ pub(super) unsafe fn create_team(
     if let Some(ep) = ep {
         ensure!(ep < size, InvalidParam, "ep {ep} is outside the team of {size}");
     }
-    let id = has(UCC_TEAM_PARAM_FIELD_ID).then(|| params.id);
+    if let Some(ep) = ep.filter(|_| has(UCC_TEAM_PARAM_FIELD_OOB)) {
+        let rank = u64::from(params.oob.oob_ep);
+        ensure!(ep == rank, InvalidParam, "ep {ep} is not oob_ep {rank}");
+    }
+    Ok(Terms { size, ep, id: has(UCC_TEAM_PARAM_FIELD_ID).then(|| params.id) })
+}
 
+/// `checked` is the outcome of the checks of the call's other arguments.
+///
+/// # Safety
+///
+/// The fields that the mask names are valid.
+pub(super) unsafe fn create_team(
+    context: &Context,
+    params: &ucc_team_params_t,
+    checked: Result<()>,
+) -> Result<NonNull<Team>> {
+    let has = |field: ucc_team_params_field| field.is_in(params.mask);
+    let terms = checked.and_then(|()| terms(params));
     if has(UCC_TEAM_PARAM_FIELD_OOB) {
         // SAFETY: the client keeps its OOB working until the creation has ended.
         let oob = unsafe { ClientOob::new(&params.oob) }?;
-        let rank = params.oob.oob_ep.into();
-        let ep = ep.unwrap_or(rank);
-        ensure!(ep == rank, InvalidParam, "ep {ep} is not oob_ep {rank}");
-        return Team::over_oob(context, Box::new(oob), id);
+        // The other ranks will wait in the OOB, and so learn of a mistake there.
+        return Team::over_oob(context, Box::new(oob), terms.map(|terms| terms.id));
     }
+    let Terms { size, ep, id } = terms?;
     let ep = ep.ok_or_else(|| {
         error!(InvalidParam, "a team without an OOB needs ep, with EP_RANGE_CONTIG")
     })?;

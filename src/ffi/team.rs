@@ -1,11 +1,11 @@
 //! Creating, querying and destroying teams.
 
 use super::*;
-use crate::error::ensure;
+use crate::error::{ensure, error};
 use crate::runtime::Team;
 
 /// Starts to create a team on exactly one context, without waiting. All members call this, and then
-/// `ucc_team_create_test`.
+/// `ucc_team_create_test`. With an OOB, one member's bad parameters fail that test on all.
 ///
 /// # Safety
 /// `contexts` holds `num_contexts` live handles, `team_params` is readable and `new_team` is
@@ -19,14 +19,16 @@ pub unsafe extern "C" fn ucc_team_create_post(
 ) -> ucc_status_t {
     guard("ucc_team_create_post", || {
         ensure!(num_contexts > 0, InvalidParam, "num_contexts is zero");
-        ensure!(num_contexts == 1, NotSupported, "a team has one context, not {num_contexts}");
+        let has_one = match num_contexts {
+            1 => Ok(()),
+            _ => Err(error!(NotSupported, "a team has one context, not {num_contexts}")),
+        };
         let out = non_null(new_team, "new_team")?;
         // SAFETY: the caller vouches for all the pointers.
         unsafe {
             let context = object(non_null(contexts, "contexts")?.read())?;
-            let team =
-                members::create_team(context, non_null(team_params, "team_params")?.as_ref())?;
-            out.write(team.as_ptr().cast());
+            let params = non_null(team_params, "team_params")?.as_ref();
+            out.write(members::create_team(context, params, has_one)?.as_ptr().cast());
         }
         Ok(())
     })

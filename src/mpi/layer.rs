@@ -67,20 +67,17 @@ impl Layer {
     unsafe fn start() -> Result<Self, Reason> {
         let mpi = Mpi::get().ok_or("the MPI's ABI is unknown")?;
         let setup = Setup::read((mpi.abi == Abi::OpenMpi).then_some("OMPI"));
-        let setup = setup.inspect_err(|why| log_error(why)).ok();
         let (hook, mut level, mut keyval) = (Hook::find(mpi), 0, 0);
         // SAFETY: as the caller says.
         unsafe {
-            summary::open(setup.as_ref(), mpi.place_in(mpi.handle(MPI_COMM_WORLD)).0);
+            summary::open(&setup, mpi.place_in(mpi.handle(MPI_COMM_WORLD)).0);
             // The attributes of this communicator go first in MPI_Finalize, and the oldest last.
             (mpi.Comm_create_keyval)(copy_nothing, stop, &mut keyval, null_mut());
             (mpi.Comm_set_attr)(mpi.handle(MPI_COMM_SELF), keyval, null_mut());
             (mpi.Comm_free_keyval)(&mut keyval);
 
-            let facts = [setup.is_some(), !tolerates_faults(), hook.is_some()];
-            let timeout = setup.as_ref().and_then(Setup::init_timeout);
-            let [has_settings, is_plain, has_hook] = roll_call::all_agree(mpi, facts, timeout);
-            let setup = setup.filter(|_| has_settings).ok_or("a rank has a bad setting")?;
+            let facts = [!tolerates_faults(), hook.is_some()];
+            let [is_plain, has_hook] = roll_call::all_agree(mpi, facts, setup.init_timeout());
             is_plain.then_some(()).ok_or("the MPI is to survive dead ranks")?;
 
             (mpi.Query_thread)(&mut level);
@@ -154,7 +151,7 @@ unsafe fn connect(setup: &Setup, world: &World, threaded: bool) -> Result<Job, R
     match (unsafe { roll_call::all_agree(world.mpi, facts, None) }, job) {
         ([true, true], Some(job)) => Ok(job),
         ([true, _], _) => Err("a rank has loaded ROCm or Level Zero, whose memory is not served"),
-        _ => Err("the ranks could not connect"),
+        _ => Err("a rank has a bad setting, or the ranks could not connect"),
     }
 }
 

@@ -14,9 +14,9 @@ static IS_KEPT: AtomicBool = AtomicBool::new(false);
 static DECIDED: Once = Once::new();
 
 /// Starts the summary of the world's rank `rank`, if it is to have one. Only the first call counts.
-pub fn open(setup: Option<&Setup>, rank: u32) {
+pub fn open(setup: &Setup, rank: u32) {
     DECIDED.call_once(|| {
-        let summary = setup.filter(|it| it.has_summary(rank)).map(|_| Summary::of_mpi(rank));
+        let summary = setup.has_summary(rank).then(|| Summary::of_mpi(rank));
         IS_KEPT.store(summary.is_some(), Relaxed);
         *SUMMARY.lock().unwrap_or_else(PoisonError::into_inner) = summary;
     });
@@ -26,7 +26,7 @@ pub fn open(setup: Option<&Setup>, rank: u32) {
 #[cold]
 pub fn open_without_mpi() {
     if !DECIDED.is_completed() {
-        open(Setup::read(None).ok().as_ref(), launcher_rank().unwrap_or(0));
+        open(&Setup::read(None), launcher_rank().unwrap_or(0));
     }
 }
 

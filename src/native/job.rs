@@ -23,12 +23,13 @@ type Located = ([Option<DeviceLocation>; 2], Option<Box<DeviceBuffers>>);
 pub struct Setup(Config);
 
 impl Setup {
-    /// Reads them, with the variables of a client's `prefix`, and directs the log by them.
-    pub fn read(prefix: Option<&str>) -> Result<Self> {
+    /// Reads them, with the variables of a client's `prefix`, and directs the log by them. A bad
+    /// one fails [`Job::create`], on all ranks.
+    pub fn read(prefix: Option<&str>) -> Self {
         // The caller decides on all ranks alike what is served, and reports failures itself.
-        let config = Config::read(prefix, None)?.for_client(Client::Direct)?;
+        let config = Config::read_unchecked(prefix, None).for_client(Client::Direct);
         config.apply_logging();
-        Ok(Self(config))
+        Self(config)
     }
 
     /// Whether the job's rank `rank` is to print a summary.

@@ -2,6 +2,7 @@
 //!
 //! The lock is never held across a call to the client, a custom reduction aside.
 
+use super::bootstrap::refuse;
 use super::domain::Domain;
 use super::ee::Deferred;
 use super::lock::{Guard, Lock, inherited};
@@ -17,7 +18,7 @@ use crate::config::log::{Level, log};
 use crate::config::{Config, Settings};
 use crate::cuda::Gpus;
 use crate::engine::{Call, Occurrences};
-use crate::error::{Result, ensure};
+use crate::error::{Error, Result, ensure};
 use crate::fenv::Environment;
 use crate::hash::random;
 use crate::reduce::Cpu;
@@ -160,12 +161,12 @@ impl Context {
         segments: Vec<Range<usize>>,
     ) -> Result<Arc<Self>> {
         config.report_warnings();
-        let settings = config.settings().clone();
+        config.check().map_err(|why| Self::refuse(oob, why))?;
+        let (settings, mut thread) = (config.settings().clone(), None);
+        let start_thread = || ProgressThread::start().map(|started| thread = Some(started));
+        let world = Domain::connect(oob.unwrap_or(&Alone), &settings, oob.is_some(), start_thread);
         let mut domains = Slab::new();
-        domains.insert(Domain {
-            users: 1,
-            ..block_on(Domain::connect(oob.unwrap_or(&Alone), &settings, oob.is_some()))?
-        });
+        domains.insert(Domain { users: 1, ..block_on(world)? });
         let state = State {
             domains,
             teams: Slab::new(),
@@ -199,8 +200,15 @@ impl Context {
             exclusive,
             segments,
         });
-        context.serve_network(&mut context.state.lock()?)?;
+        if let Some(thread) = thread {
+            context.adopt(thread, &mut context.state.lock()?);
+        }
         Ok(context)
+    }
+
+    /// Takes the place of [`Self::create`] on a rank that has failed already, and fails it on all.
+    pub fn refuse(oob: Option<&dyn Oob>, why: Error) -> Error {
+        block_on(refuse(oob.unwrap_or(&Alone), why))
     }
 
     /// Whether this is a forked child's copy. It has neither the parent's shared memory nor its
@@ -346,11 +354,6 @@ impl Context {
         }
     }
 
-    /// Starts the progress thread if a domain uses the network.
-    pub(super) fn serve_network(&self, state: &mut Guard<'_, State>) -> Result<()> {
-        if state.networks().is_empty() { Ok(()) } else { self.thread(state).map(drop) }
-    }
-
     /// Has the progress thread run what is under way, whenever the client is away. A context on the
     /// client's own network has no such thread.
     #[cold]
@@ -365,12 +368,15 @@ impl Context {
         }
     }
 
-    fn thread(&self, state: &mut Guard<'_, State>) -> Result<&ProgressThread> {
-        if self.thread.get().is_none() {
-            state.share();
-            _ = self.thread.set(ProgressThread::start(self)?);
-        }
-        Ok(self.thread.get().expect("it was just started"))
+    /// The progress thread, which is started if there is none.
+    pub(super) fn thread(&self, state: &mut Guard<'_, State>) -> Result<&ProgressThread> {
+        self.thread.get().map_or_else(|| Ok(self.adopt(ProgressThread::start()?, state)), Ok)
+    }
+
+    fn adopt(&self, thread: ProgressThread, state: &mut Guard<'_, State>) -> &ProgressThread {
+        state.share();
+        thread.serve(self);
+        self.thread.get_or_init(|| thread)
     }
 
     /// Notes whether progress has work, and unlocks.

@@ -1,22 +1,27 @@
 //! A set of contexts that have connected to each other, and the engine that runs between them.
 //!
 //! A context with an OOB creates one domain, which all its teams use at no further cost. A team
-//! whose members share no such domain creates its own.
+//! whose members share no domain creates one, which later teams of those contexts use too.
 
-use super::bootstrap::{BootstrapRecord, roster};
+use super::bootstrap::{BootstrapRecord, refuse, roster};
+use super::descriptors;
 use super::host::Cpus;
 use super::locations::{Locations, Survey};
 use super::oob::Oob;
-use super::wiring::{self, Site};
+use super::wiring::Wiring;
 use crate::algos::{Machine, Planner};
 use crate::config::Settings;
 use crate::engine::{Executor, Members, Peer, Roster, TaskId, Team};
 use crate::error::Result;
 use crate::reduce::Cpu;
 use crate::topo::{Level, Rank, discover};
-use crate::transport::shm::HandleSocket;
 use crate::transport::{Link, Router};
+use std::collections::HashMap;
 use std::rc::Rc;
+use std::time::Instant;
+
+/// What a segment, a UCX worker on many devices and a failure detector take, with some to spare.
+const DESCRIPTORS: u64 = 64;
 
 pub(super) struct Domain {
     pub executor: Executor<Router>,
@@ -35,27 +40,39 @@ pub(super) struct Domain {
     /// Whether any peer has loaded ROCm or Level Zero.
     pub foreign_gpus: bool,
     pub roster: Rc<Roster>,
+    /// The peer behind the address of each context, if a team created it.
+    pub contexts: HashMap<u64, Peer>,
+    pub created: Instant,
     /// The teams and requests that need it, and its context if that created it.
     pub users: usize,
 }
 
 impl Domain {
     /// Connects the ranks of `oob`. All of them succeed, or all fail. `is_job` says that they
-    /// are the ranks of a context, which a topology file can describe.
-    pub async fn connect(oob: &dyn Oob, settings: &Settings, is_job: bool) -> Result<Self> {
-        let survey = Survey::new(oob.rank(), oob.size(), settings, is_job);
-        let mine = BootstrapRecord::new(oob.rank(), settings, survey.report);
-        let socket = HandleSocket::bind(mine.name);
+    /// are the ranks of a context, which a topology file can describe. `serve_ucx` is called once
+    /// UCX has been opened, while a failure still reaches all.
+    pub async fn connect(
+        oob: &dyn Oob,
+        settings: &Settings,
+        is_job: bool,
+        serve_ucx: impl FnMut() -> Result<()>,
+    ) -> Result<Self> {
+        let survey = match Survey::new(oob.rank(), oob.size(), settings, is_job) {
+            Ok(survey) => survey,
+            Err(why) => return Err(refuse(oob, why).await),
+        };
+        descriptors::make_room(DESCRIPTORS);
+        let (mine, handles) = BootstrapRecord::new(oob.rank(), settings, survey.report);
         let records = mine.exchange(oob).await?;
         let roster = Rc::new(roster(&records));
         let reports = records.iter().map(|record| record.location);
         survey.agree(reports.clone(), &roster)?;
 
-        let sites: Vec<_> =
-            records.iter().map(|it| Site { host: it.host, socket: it.name }).collect();
-        let (router, nodes) = wiring::connect(oob, settings, &sites, &roster, socket).await?;
+        let sites = &records.iter().map(|record| record.site).collect::<Vec<_>>();
+        let wiring = Wiring { oob, settings, sites, roster: &roster };
+        let (router, nodes) = wiring.connect(handles, serve_ucx).await?;
         let oversubscribed_hosts = oversubscribed_hosts(&records);
-        let oversubscribed_here = oversubscribed_hosts.contains(&mine.host);
+        let oversubscribed_here = oversubscribed_hosts.contains(&{ mine.site.machine });
         let smallest_cache = records.iter().map(|record| record.cache).fold(mine.cache, u32::min);
         let mut machine = Machine::with_cache(smallest_cache as usize);
         if let Some(Link { latency_ns, overhead_ns, bytes_per_us }) = router.link() {
@@ -75,13 +92,15 @@ impl Domain {
             executor,
             me: Peer(oob.rank()),
             size: oob.size(),
-            id: records[0].name | 1,
+            id: records[0].site.name | 1,
             locations: survey.conclude(&nodes, reports),
             oversubscribed: !oversubscribed_hosts.is_empty(),
             oversubscribed_here,
-            votes: records.iter().all(|record| record.nccl != 0),
-            foreign_gpus: records.iter().any(|record| record.foreign_gpus != 0),
+            votes: records.iter().all(|record| record.has(BootstrapRecord::NCCL)),
+            foreign_gpus: records.iter().any(|record| record.has(BootstrapRecord::FOREIGN_GPUS)),
             roster,
+            contexts: HashMap::new(),
+            created: Instant::now(),
             users: 0,
         })
     }
@@ -121,7 +140,7 @@ impl Domain {
 
 fn oversubscribed_hosts(records: &[BootstrapRecord]) -> Vec<u64> {
     let mut ranks: Vec<(u64, Cpus)> =
-        records.iter().map(|record| (record.host, record.cpus)).collect();
+        records.iter().map(|record| (record.site.machine, record.cpus)).collect();
     ranks.sort_unstable();
     let hosts = ranks.chunk_by(|a, b| a.0 == b.0);
     let oversubscribed =

@@ -4,16 +4,53 @@ use crate::config::log::host_name;
 use crate::hash::digest;
 use crate::topo::Quota;
 use crate::topo::discover::affinity;
-use std::fmt;
+use std::os::unix::fs::MetadataExt;
+use std::{fmt, fs};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-/// Equal for processes that can be expected to share memory: those of one user, kernel and network
-/// namespace.
-pub(super) fn identity() -> u64 {
-    let boot = std::fs::read("/proc/sys/kernel/random/boot_id").ok();
-    let network = std::fs::read_link("/proc/self/ns/net").ok();
-    let name = boot.is_none().then(HostName::of_this_host);
-    digest((boot, name, network, rustix::process::geteuid()))
+/// Where a rank can be found.
+#[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
+#[repr(C, packed(4))]
+pub(super) struct Site {
+    /// Equal for the processes of one user and kernel.
+    pub machine: u64,
+    /// That of its handle socket and its segment file: random, above its rank.
+    pub name: u64,
+    /// Its namespaces, or zero if it cannot tell.
+    pub network: u32,
+    pub ipc: u32,
+    pub pid: u32,
+    pub segment_fd: u32,
+    /// A hash of its PID and user namespaces. Where it differs, `/proc` is unlikely to be of use.
+    pub sandbox: u16,
+    /// The bytes that its network addresses are likely to fit.
+    pub address_len: u16,
+}
+
+impl Site {
+    pub fn of_this_process(name: u64, segment_fd: u32) -> Self {
+        let boot = fs::read("/proc/sys/kernel/random/boot_id").ok();
+        let host_name = boot.is_none().then(HostName::of_this_host);
+        let namespace =
+            |kind| fs::metadata(format!("/proc/self/ns/{kind}")).map_or(0, |it| it.ino() as u32);
+        Self {
+            machine: digest((boot, host_name, rustix::process::geteuid())),
+            name,
+            network: namespace("net"),
+            ipc: namespace("ipc"),
+            pid: std::process::id(),
+            segment_fd,
+            sandbox: digest((namespace("pid"), namespace("user"))) as u16,
+            address_len: address_len(),
+        }
+    }
+}
+
+/// A generous guess from the number of devices. UCX would tell only once it has been started.
+fn address_len() -> u16 {
+    // A host of many containers has many interfaces, but few with an address.
+    let count = |folder| fs::read_dir(folder).map_or(0, |entries| entries.take(16).count() as u16);
+    256 + 48 * count("/sys/class/net") + 224 * count("/sys/class/infiniband")
 }
 
 /// This process's rank in its job. Launchers that are started by others come first.

@@ -22,38 +22,38 @@ pub(super) struct Locations {
 /// What one peer has found out before the first exchange.
 pub(super) struct Survey<'a> {
     pub report: Report,
-    replayed: Result<Option<Vec<Location>>>,
+    replayed: Option<Vec<Location>>,
     dump_to: Option<&'a str>,
     reorder: bool,
 }
 
 /// What a peer tells the others of its [`Survey`].
 #[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
-#[repr(C)]
+#[repr(C, packed(4))]
 pub(super) struct Report {
     /// From [`Location::to_word`].
     pub location: u64,
     /// A hash of what decides the order of ranks and must be equal.
-    pub view: u64,
+    pub view: u32,
 }
 
 impl<'a> Survey<'a> {
     /// Dumps describe a job, so only a domain that `is_job` writes or replays one.
-    pub fn new(me: u32, size: u32, settings: &'a Settings, is_job: bool) -> Self {
+    pub fn new(me: u32, size: u32, settings: &'a Settings, is_job: bool) -> Result<Self> {
         let file = |path: &'a str| Some(path).filter(|path| is_job && !path.is_empty());
         let (dump_to, replay) = (file(&settings.topo_dump), file(&settings.topo_replay));
         let replayed = replay.map(|path| dump::read(path, Some(size))).transpose();
+        let replayed = replayed.map_err(|why| why.within("UCC_TOPO_REPLAY_FILE"))?;
         let matters = replay.is_none() && (size > 1 || dump_to.is_some());
         let location = if matters { discover::this_process() } else { Location::default() };
         let reorder = settings.ranks_reordering;
-        let view = digest((replayed.as_ref().ok(), reorder));
+        let view = digest((&replayed, reorder)) as u32;
         let report = Report { location: location.to_word(), view };
-        Self { report, replayed, dump_to: dump_to.filter(|_| me == 0), reorder }
+        Ok(Self { report, replayed, dump_to: dump_to.filter(|_| me == 0), reorder })
     }
 
     /// Succeeds on all peers or on none.
     pub fn agree(&self, mut reports: impl Iterator<Item = Report>, roster: &Roster) -> Result<()> {
-        self.replayed.as_ref().map_err(|why| why.clone().within("UCC_TOPO_REPLAY_FILE"))?;
         if let Some(rank) = reports.position(|report| report.view != self.report.view) {
             return Err(error!(
                 InvalidParam,
@@ -68,7 +68,7 @@ impl<'a> Survey<'a> {
     pub fn conclude(self, nodes: &[u32], reports: impl Iterator<Item = Report>) -> Locations {
         let discovered =
             reports.zip(nodes).map(|(it, &node)| Location::from_word(node, it.location));
-        let locations = self.replayed.ok().flatten().unwrap_or_else(|| discovered.collect());
+        let locations = self.replayed.unwrap_or_else(|| discovered.collect());
         if let Some(path) = self.dump_to
             && let Err(why) = write(path, &dump::to_text(&locations))
         {

@@ -3,12 +3,13 @@
 //! Set-up takes several exchanges and must not wait, so it is written as `async` functions that
 //! the client's test calls poll. Nothing here holds a lock: an exchange may re-enter the library.
 
-use crate::error::Result;
+use crate::error::{Error, ErrorKind, Result};
 use crate::transport::PointToPoint;
 use std::ffi::c_void;
 use std::future::{Future, poll_fn};
 use std::pin::{Pin, pin};
 use std::task::{Context, Poll, Waker};
+use zerocopy::IntoBytes;
 
 /// How the ranks of a context or a team find each other.
 pub trait Oob {
@@ -80,6 +81,39 @@ pub(super) async fn allgather(oob: &dyn Oob, mine: &[u64]) -> Result<Vec<u64>> {
     let freed = unsafe { oob.free(request) };
     tested.and(freed)?;
     Ok(exchange.words.split_off(mine.len()))
+}
+
+/// The last exchange of a set-up in which all ranks have learnt that `culprit` has failed. Gives a
+/// rank's `own` failure, after its name, or else the culprit's.
+pub(super) async fn share_failure(
+    oob: &dyn Oob,
+    culprit: usize,
+    own: Option<(String, Error)>,
+) -> Error {
+    /// The kind, and then the start of the text.
+    const WORDS: usize = 64;
+    let named = |(name, why): (_, Error)| match oob.size() {
+        1 => why,
+        _ => why.within(format_args!("on {name}")),
+    };
+    let (own, mut words) = (own.map(named), [0; WORDS]);
+    if let Some(why) = &own {
+        words[0] = why.kind() as u64;
+        words[1..]
+            .as_mut_bytes()
+            .iter_mut()
+            .zip(why.to_string().bytes())
+            .for_each(|(to, it)| *to = it);
+    }
+    match (allgather(oob, &words).await, own) {
+        (_, Some(why)) | (Err(why), _) => why,
+        (Ok(all), None) => {
+            let theirs = &all[culprit * WORDS..][..WORDS];
+            let text = String::from_utf8_lossy(theirs[1..].as_bytes());
+            let text = text.trim_end_matches('\0');
+            Error::new(ErrorKind::from_code(theirs[0] as i32), format_args!("{text}"))
+        }
+    }
 }
 
 /// Waits for `done` to say so, or to fail.

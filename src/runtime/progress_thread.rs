@@ -15,9 +15,8 @@ use crate::threads::{self, lock_within};
 use crate::transport::Ucx;
 use rustix::event::{EventfdFlags, PollFd, PollFlags, Timespec, eventfd, poll};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd, RawFd};
-use std::ptr::NonNull;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicPtr};
 use std::sync::{Arc, Mutex, Once};
 use std::thread::JoinHandle;
 use std::time::Duration;
@@ -30,17 +29,13 @@ const SLEEP: Duration = Duration::from_millis(200);
 
 /// Relaxed throughout: the context's lock and the wake-up order all that matters.
 struct Shared {
-    context: NonNull<Context>,
+    /// Null until the thread is adopted. Release and Acquire, as that publishes the context.
+    context: AtomicPtr<Context>,
     process: u32,
     wakeup: OwnedFd,
     runs_tasks: AtomicBool,
     stops: AtomicBool,
 }
-
-// SAFETY: the context is reached only through its lock, which is shared before the thread starts.
-unsafe impl Send for Shared {}
-// SAFETY: as above.
-unsafe impl Sync for Shared {}
 
 /// The contexts to flush at exit.
 static ALL: Mutex<Vec<Arc<Shared>>> = Mutex::new(Vec::new());
@@ -52,13 +47,14 @@ pub(super) struct ProgressThread {
 }
 
 impl ProgressThread {
-    pub fn start(context: &Context) -> Result<Self> {
+    /// It sleeps until it is given a context to [serve](Self::serve).
+    pub fn start() -> Result<Self> {
         let failed = |why: std::io::Error| error!(NoResource, "cannot start a thread: {why}");
         let wakeup = eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK);
         // In place of a closed standard output, it would be logged to.
         let wakeup = wakeup.and_then(|fd| rustix::io::fcntl_dupfd_cloexec(fd, 3));
         let shared = Arc::new(Shared {
-            context: context.into(),
+            context: AtomicPtr::default(),
             process: std::process::id(),
             wakeup: wakeup.map_err(|why| failed(why.into()))?,
             runs_tasks: AtomicBool::new(false),
@@ -66,13 +62,17 @@ impl ProgressThread {
         });
         let theirs = shared.clone();
         let spawn = || threads::spawn("ucc-progress", move || theirs.serve());
-        let thread = fenv::isolated(spawn).map_err(failed)?;
+        Ok(Self { thread: Some(fenv::isolated(spawn).map_err(failed)?), shared })
+    }
 
+    /// The context's lock is shared.
+    pub fn serve(&self, context: &Context) {
+        self.shared.context.store(std::ptr::from_ref(context).cast_mut(), Release);
+        self.shared.signal();
         static HOOK: Once = Once::new();
         // SAFETY: the handler runs before this library, or UCX if that was loaded by now, is gone.
         HOOK.call_once(|| _ = unsafe { libc::atexit(flush_at_exit) });
-        threads::lock(&ALL).push(shared.clone());
-        Ok(Self { shared, thread: Some(thread) })
+        threads::lock(&ALL).push(self.shared.clone());
     }
 
     /// Has it run tasks whenever the client is away, until none is left.
@@ -94,8 +94,9 @@ impl Drop for ProgressThread {
 
 impl Shared {
     fn context(&self) -> &Context {
-        // SAFETY: the thread is joined, and taken off the list, before the context goes.
-        unsafe { self.context.as_ref() }
+        // SAFETY: it is set by now, and reached only through its lock. The thread is joined, and
+        // taken off the list, before the context goes.
+        unsafe { &*self.context.load(Acquire) }
     }
 
     fn signal(&self) {
@@ -103,6 +104,12 @@ impl Shared {
     }
 
     fn serve(&self) {
+        while self.context.load(Acquire).is_null() {
+            if self.stops.load(Relaxed) {
+                return;
+            }
+            self.wait(&[], SLEEP);
+        }
         let (lock, mut visits, mut was_woken) = (&self.context().state, 0, false);
         loop {
             let is_away = std::mem::replace(&mut visits, lock.visits()) == visits;

@@ -3,8 +3,8 @@
 //! Each ends with a key that all members share and no other team has.
 
 use super::context::{Context, State, WORLD};
-use super::domain::Domain;
-use super::oob::{Oob, allgather, until};
+use super::meeting::{Meeting, meet};
+use super::oob::{Oob, until};
 use super::request::{Options, Request};
 use super::team::{Joined, Membership, Team};
 use crate::algos::{Kind, Shape};
@@ -129,15 +129,20 @@ impl Team {
         Self::begin(context, |_| Box::pin(async { Ok(None) }))
     }
 
-    /// A team of the ranks of `oob`.
+    /// A team of the ranks of `oob`. If the `id` is an error on any of them, all tests give that.
     pub fn over_oob(
         context: &Context,
         oob: Box<dyn Oob>,
-        id: Option<u64>,
+        id: Result<Option<u64>>,
     ) -> Result<NonNull<Self>> {
         let context = unbound(context);
         Self::begin(context, |index| {
-            Box::pin(async move { meet(context, index, &*oob, id).await.map(Some) })
+            Box::pin(async move {
+                let Meeting { domain, key, members } =
+                    meet(context, &*oob, id.clone().err()).await?;
+                let (me, mut state) = (Rank(oob.rank()), context.state.lock()?);
+                Ok(Some(state.join(index, domain.index, key, id?, me, members)))
+            })
         })
     }
 
@@ -169,32 +174,6 @@ impl Team {
             })
         })
     }
-}
-
-/// One exchange if the members share the domain of their contexts; otherwise they found their own.
-async fn meet(
-    context: &Context,
-    index: usize,
-    oob: &dyn Oob,
-    id: Option<u64>,
-) -> Result<Membership> {
-    let (world, peer) = {
-        let state = context.state.lock()?;
-        (state.domains[WORLD].id, state.domains[WORLD].me)
-    };
-    let records = allgather(oob, &[world, peer.0.into(), random()]).await?;
-    let records: &[[u64; 3]] = records.as_chunks().0;
-    let (key, me, peers) =
-        (records[0][2], Rank(oob.rank()), records.iter().map(|record| record[1]));
-    if records.iter().all(|record| record[0] == world) && repeated(peers.clone()).is_none() {
-        let members = peers.map(|peer| Peer(peer as u32)).collect();
-        return Ok(context.state.lock()?.join(index, WORLD, key, id, me, members));
-    }
-    let domain = Domain::connect(oob, &context.settings, false).await?;
-    let mut state = context.state.lock()?;
-    let domain = state.domains.insert(domain);
-    context.serve_network(&mut state).inspect_err(|_| _ = state.domains.remove(domain))?;
-    Ok(state.join(index, domain, key, id, me, Members::first(oob.size())))
 }
 
 /// An allgather of three words on a parent team.

@@ -1,196 +1,186 @@
 //! Connects ranks wherever they run: each host's to one segment, and all that are left apart by
 //! the client's own network, or else by UCX.
 //!
-//! Every step that can fail on one rank is followed by an exchange, so all succeed or all fail.
+//! A rank takes every step that can fail before it reports, and all draw the same conclusion from
+//! the reports, so all succeed or all fail. One exchange of reports is usual. Another follows if:
+//!
+//! | The reports show | Before the next |
+//! |---|---|
+//! | A rank that could not open its host's segment | It is handed over, which takes an exchange too |
+//! | A rank with no segment, in a job that had needed no network | All open the network |
+//! | An address that is longer than foreseen | All make room for it |
+//!
+//! A rank waits for others only within the OOB, whose messages may move only while it is called.
 
-use super::oob::{Oob, allgather};
+use super::host::Site;
+use super::network::Network;
+use super::node::{Handles, Hosts, Node, Standing};
+use super::oob::{Oob, allgather, share_failure};
 use crate::config::Settings;
-use crate::config::log::log;
 use crate::engine::{Peer, Roster};
-use crate::error::{Error, ErrorKind, Result, ensure, error};
-use crate::hash::random;
-use crate::transport::shm::{HandleSocket, Shm, ShmSegment};
-use crate::transport::{PointToPoint, Proposal, Remote, Router, Tagged, Ucx};
+use crate::error::{Error, Result, ensure, error};
+use crate::transport::{AddressTable, Router};
 use std::collections::HashMap;
-use std::io;
-use std::os::fd::AsFd;
+use zerocopy::{FromBytes, Immutable, IntoBytes, transmute};
 
-/// Where a rank can be found.
-#[derive(Clone, Copy)]
-pub(super) struct Site {
-    pub host: u64,
-    pub socket: u64,
+/// What the ranks know after their first exchange.
+pub(super) struct Wiring<'a> {
+    pub oob: &'a dyn Oob,
+    pub settings: &'a Settings,
+    pub sites: &'a [Site],
+    pub roster: &'a Roster,
 }
 
-/// Gives the link to all ranks, and the node of each.
-pub(super) async fn connect(
-    oob: &dyn Oob,
-    settings: &Settings,
-    sites: &[Site],
-    roster: &Roster,
-    socket: io::Result<HandleSocket>,
-) -> Result<(Router, Box<[u32]>)> {
-    let (me, size) = (oob.rank() as usize, sites.len());
-    let neighbours: Vec<usize> = (0..size).filter(|&r| sites[r].host == sites[me].host).collect();
-    let place_of = |rank| neighbours.binary_search(&rank).ok();
-    let network = oob.network();
-    let may_leave_node = network.is_some() || settings.use_ucx;
-    if !settings.use_shm && size > 1 {
-        ensure!(may_leave_node, NotFound, "UCC_TLS leaves no transport: add shm or ucp");
-        let remote = open_remote(oob, network, settings, roster, neighbours.len()).await?;
-        let router = Router::new(None, remote, sites.iter().map(|_| None));
-        return Ok((router, number_nodes(sites.iter().map(|site| Some(site.host)))));
-    }
-
-    let sockets = neighbours[1..].iter().map(|&rank| sites[rank].socket);
-    let created = (me == neighbours[0]).then(|| create_segment(sockets, neighbours.len()));
-    // Once this ends, each segment has been sent to all that it will ever reach.
-    allgather(oob, &[0]).await?;
-    let segment = created.unwrap_or_else(|| ShmSegment::map(socket?.receive()?, neighbours.len()));
-    // Before the next exchange, so that a rank is watched by the time that others count on it.
-    let shm = segment.map(|segment| {
-        let place = place_of(me).expect("a rank is on its own host");
-        Shm::new(segment, place, random(), settings.single_copy_from)
-    });
-    let attached = allgather(oob, &[shm.is_ok().into()]).await?;
-    let nodes = number_nodes((0..size).map(|r| (attached[r] != 0).then_some(sites[r].host)));
-
-    let stranger = nodes.iter().position(|&node| node != nodes[me]);
-    // A rank that is alone and has no segment is a stranger to itself.
-    let stranger = stranger.or(shm.is_err().then_some(me));
-    let Some(stranger) = stranger.filter(|_| may_leave_node) else {
-        let shm = shm.map_err(|why| error!(NoResource, "no shared memory: {why}"))?;
-        return match stranger {
-            None => Ok((Router::one_node(shm), nodes)),
-            Some(rank) => Err(error!(
+impl Wiring<'_> {
+    /// Gives the link to all ranks, and the node of each. If UCX is opened, `serve_ucx` follows it.
+    pub async fn connect(
+        &self,
+        handles: Handles,
+        mut serve_ucx: impl FnMut() -> Result<()>,
+    ) -> Result<(Router, Box<[u32]>)> {
+        let Self { oob, settings, sites, .. } = *self;
+        let (hosts, me) = (Hosts::new(sites), oob.rank() as usize);
+        let mut network = Network::new(oob, settings, hosts.neighbours(me).count());
+        let uses_shm = settings.use_shm || sites.len() == 1;
+        ensure!(
+            uses_shm || network.is_allowed(),
+            NotFound,
+            "UCC_TLS leaves no transport: add shm or ucp"
+        );
+        // The first rank that is out of this one's reach, if all know that some rank has one.
+        let mut stranger =
+            (0..sites.len()).find(|&rank| rank != me && !(uses_shm && hosts.are_one(rank, me)));
+        if let Some(rank) = stranger.filter(|_| !network.is_allowed()) {
+            return Err(error!(
                 NoResource,
                 "{} shares no memory with this one, and UCC_TLS leaves out ucp",
-                roster.name(Peer(rank as u32))
-            )),
+                self.name(rank)
+            ));
+        }
+        let mut room = stranger.map_or(0, |_| network.room(sites));
+        let mut node = uses_shm.then(|| Node::join(self, &hosts, handles, sites.len() * room));
+        let mut waiting = if uses_shm { hosts.confined(sites) } else { Vec::new() };
+
+        let reports = loop {
+            if let Some(node) = &mut node {
+                node.hand_over(&waiting).await?;
+            }
+            let addresses = match (stranger, node.as_ref().and_then(Node::failure)) {
+                (Some(rank), _) => network.open(&mut serve_ucx).map_err(|why| {
+                    why.within(format_args!("UCX is needed to reach {}", self.name(rank)))
+                }),
+                (None, Some(why)) if !network.is_allowed() => {
+                    Err(error!(NoResource, "no shared memory, and UCC_TLS leaves out ucp: {why}"))
+                }
+                (None, _) => Ok(Vec::new()),
+            };
+            let standing = node.as_ref().map_or(Standing::Detached, Node::standing);
+            let reports = self.exchange(addresses.map(|it| (standing, it)), room).await?;
+
+            waiting = reports.ranks_that_are(Standing::Waiting).collect();
+            let detached = reports.ranks_that_are(Standing::Detached).next();
+            if stranger.is_none() && detached.is_some() {
+                (stranger, room) = (detached, network.room(sites));
+            } else if reports.longest() > room {
+                room = reports.longest();
+            } else if waiting.is_empty() {
+                break reports;
+            }
         };
-    };
-    let shm =
-        shm.inspect_err(|why| log!(Warn, "no shared memory, so the network is needed: {why}")).ok();
-    let stranger = roster.name(Peer(stranger as u32));
-    let remote = (open_remote(oob, network, settings, roster, neighbours.len()).await)
-        .map_err(|why| why.within(format_args!("UCX is needed to reach {stranger}")))?;
-    let is_near = |&rank: &usize| shm.is_some() && nodes[rank] == nodes[me];
-    let locations: Vec<_> =
-        (0..size).map(|r| Some(place_of(Some(r).filter(is_near)?)? as u32)).collect();
-    Ok((Router::new(shm, remote, locations.into_iter()), nodes))
+
+        let is_attached = |rank| reports.is(rank, Standing::Attached);
+        let host_of = |rank| (is_attached(rank) || !uses_shm).then(|| hosts.first(rank));
+        let nodes = number_nodes((0..sites.len()).map(host_of));
+        let shm = node.and_then(Node::into_shm);
+        if stranger.is_none() {
+            return Ok((Router::one_node(shm.expect("no rank is detached")), nodes));
+        }
+        let remote = network.introduce(
+            |rank| reports.addresses(rank),
+            |records| AddressTable::new(records, shm.as_ref().map(|shm| shm.segment())),
+        );
+        let mut places = vec![None; sites.len()];
+        for (place, rank) in (0..).zip(hosts.neighbours(me)) {
+            places[rank] = (is_attached(me) && is_attached(rank)).then_some(place);
+        }
+        Ok((Router::new(shm, remote, places.into_iter()), nodes))
+    }
+
+    fn name(&self, rank: usize) -> String {
+        self.roster.name(Peer(rank as u32))
+    }
+
+    /// Gives the reports of all ranks, or the failure of one. Addresses go only if they fit `room`.
+    async fn exchange(&self, mine: Result<(Standing, Vec<u8>)>, room: usize) -> Result<Reports> {
+        let mut words = vec![0; 1 + room];
+        words[0] = transmute!(match &mine {
+            Ok((standing, addresses)) => {
+                if let Some(into) = words[1..].as_mut_bytes().get_mut(..addresses.len()) {
+                    into.copy_from_slice(addresses);
+                }
+                Header { has_failed: 0, standing: *standing as u16, len: addresses.len() as u32 }
+            }
+            Err(_) => Header { has_failed: 1, standing: 0, len: 0 },
+        });
+        let reports = Reports { words: allgather(self.oob, &words).await?, stride: 1 + room };
+        let failed = reports.ranks().find(|&rank| reports.header(rank).has_failed != 0);
+        let Some(culprit) = failed else { return Ok(reports) };
+        drop(reports);
+        let own = mine.err().map(|why: Error| (self.name(self.oob.rank() as usize), why));
+        Err(share_failure(self.oob, culprit, own).await)
+    }
 }
 
-/// Makes a host's segment and sends it to the others' handle sockets.
-fn create_segment(sockets: impl Iterator<Item = u64>, ranks: usize) -> io::Result<ShmSegment> {
-    let segment = ShmSegment::create(ranks)?;
-    for socket in sockets {
-        if let Err(why) = HandleSocket::send(socket, segment.as_fd()) {
-            log!(Warn, "cannot pass shared memory to a rank on this host: {why}");
-        }
+/// The first word of a report.
+#[derive(FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
+struct Header {
+    has_failed: u16,
+    standing: u16,
+    /// The bytes of the addresses that follow.
+    len: u32,
+}
+
+struct Reports {
+    words: Vec<u64>,
+    stride: usize,
+}
+
+impl Reports {
+    fn ranks(&self) -> std::ops::Range<usize> {
+        0..self.words.len() / self.stride
     }
-    Ok(segment)
+
+    fn header(&self, rank: usize) -> Header {
+        transmute!(self.words[rank * self.stride])
+    }
+
+    fn is(&self, rank: usize, standing: Standing) -> bool {
+        self.header(rank).standing == standing as u16
+    }
+
+    fn ranks_that_are(&self, standing: Standing) -> impl Iterator<Item = usize> {
+        self.ranks().filter(move |&rank| self.is(rank, standing))
+    }
+
+    /// The words that the longest addresses need.
+    fn longest(&self) -> usize {
+        self.ranks().map(|rank| self.header(rank).len.div_ceil(8) as usize).max().unwrap_or(0)
+    }
+
+    fn addresses(&self, rank: usize) -> &[u8] {
+        &self.words[rank * self.stride + 1..].as_bytes()[..self.header(rank).len as usize]
+    }
 }
 
 /// Numbers hosts by first appearance. A rank with none is a node of its own.
-fn number_nodes(hosts: impl Iterator<Item = Option<u64>>) -> Box<[u32]> {
+fn number_nodes(hosts: impl Iterator<Item = Option<usize>>) -> Box<[u32]> {
     let mut numbers = HashMap::new();
-    let number = |(rank, host): (usize, Option<u64>)| {
+    let number = |(rank, host): (usize, Option<usize>)| {
         let next = numbers.len() as u32;
         *numbers.entry(host.ok_or(rank)).or_insert(next)
     };
     hosts.enumerate().map(number).collect()
-}
-
-/// Only UCX can fail to open.
-async fn open_remote(
-    oob: &dyn Oob,
-    network: Option<Box<dyn PointToPoint>>,
-    settings: &Settings,
-    roster: &Roster,
-    on_host: usize,
-) -> Result<Remote> {
-    Ok(match network {
-        Some(network) => Remote::Tagged(Tagged::new(network, Peer(oob.rank()), oob.size())),
-        None => Remote::Ucx(open_ucx(oob, settings, roster, on_host).await?),
-    })
-}
-
-/// A rank's UCX and its bootstrap record.
-type Opened = Result<(Box<Ucx>, Vec<u8>)>;
-
-/// A status and a record. A rank that has no record gives its reason instead.
-fn report(opened: &Opened) -> (u64, Vec<u8>) {
-    match opened {
-        Ok((_, record)) => (0, record.clone()),
-        Err(why) => (why.kind() as u64, why.to_string().into_bytes()),
-    }
-}
-
-/// Starts UCX, and gives the status and the length of each rank's report.
-///
-/// UCX first gets all devices, as only it can tell which are usable. If ranks then agree on the
-/// cards nearest their GPUs, it starts again on those, and the first stays until all have succeeded.
-async fn start_ucx(
-    oob: &dyn Oob,
-    settings: &Settings,
-    on_host: u32,
-) -> Result<(Opened, Vec<[u64; 2]>)> {
-    let (me, size) = (Peer(oob.rank()), oob.size());
-    let open =
-        |devices| crate::fenv::isolated(|| Ucx::open_on(devices, me, size, on_host, settings));
-    let outcome = |opened: &Opened| {
-        let (status, bytes) = report(opened);
-        [status, bytes.len() as u64]
-    };
-    // Before UCX starts, which may initialise CUDA in a job that never uses it.
-    let gpu = crate::cuda::current::pci_address();
-    let first = open(None);
-    let proposal = first.as_ref().map(|(ucx, _)| Proposal::new(ucx, gpu.as_deref(), settings));
-    let proposal = proposal.unwrap_or_default();
-    let all = allgather(oob, [outcome(&first), proposal.summary()].as_flattened()).await?;
-    let all: &[[[u64; 2]; 2]] = all.as_chunks().0.as_chunks().0;
-
-    if proposal.is_accepted(all.iter().map(|&[_, summary]| summary)) {
-        let second = proposal.devices.as_deref().map(|devices| open(Some(devices)));
-        if let Some(Err(why)) = &second {
-            log!(Warn, "the network cards nearest this rank's GPU are not preferred: {why}");
-        }
-        let outcomes = allgather(oob, &outcome(second.as_ref().unwrap_or(&first))).await?;
-        let outcomes = outcomes.as_chunks().0.to_vec();
-        if let Some(rank) = outcomes.iter().position(|&[status, _]| status != 0) {
-            log!(Debug, "UCX keeps all network cards, as rank {rank} cannot do with its nearest");
-        } else {
-            log!(Debug, "UCX uses {}", proposal.devices.as_deref().unwrap_or("all network cards"));
-            return Ok((second.unwrap_or(first), outcomes));
-        }
-    }
-    Ok((first, all.iter().map(|&[outcome, _]| outcome).collect()))
-}
-
-/// Starts UCX, and exchanges the reports.
-async fn open_ucx(
-    oob: &dyn Oob,
-    settings: &Settings,
-    roster: &Roster,
-    on_host: usize,
-) -> Result<Box<Ucx>> {
-    let (opened, outcomes) = start_ucx(oob, settings, on_host as u32).await?;
-    let (_, mut bytes) = report(&opened);
-    let words = outcomes.iter().map(|[_, len]| len.div_ceil(8) as usize).max().unwrap_or(0);
-    bytes.resize(words * 8, 0);
-    let mine: Vec<u64> = bytes.as_chunks().0.iter().copied().map(u64::from_ne_bytes).collect();
-    let all = allgather(oob, &mine).await?;
-
-    let (mut ucx, _) = opened?;
-    if let Some((rank, &[status, len])) = outcomes.iter().enumerate().find(|(_, it)| it[0] != 0) {
-        let text = all[rank * words..].iter().flat_map(|word| word.to_ne_bytes());
-        let text: Vec<u8> = text.take(len as usize).collect();
-        let (kind, why) = (ErrorKind::from_code(status as i32), String::from_utf8_lossy(&text));
-        return Err(Error::new(kind, format_args!("on {}: {why}", roster.name(Peer(rank as u32)))));
-    }
-    // SAFETY: every rank has opened UCX, and sent its record padded to `words`.
-    unsafe { ucx.introduce(all) };
-    Ok(ucx)
 }
 
 #[cfg(test)]

@@ -4,7 +4,9 @@
 //! it has been mapped ends exactly when this process does.
 
 use rustix::mm::{self, Advice, MapFlags, ProtFlags};
+use std::ffi::c_void;
 use std::io;
+use std::ops::Range;
 use std::os::fd::AsFd;
 use std::ptr::{self, NonNull};
 
@@ -22,8 +24,22 @@ unsafe impl Sync for Mapping {}
 
 impl Mapping {
     pub fn new(file: impl AsFd, len: usize, access: ProtFlags) -> io::Result<Self> {
+        Self::of_part(file, 0..len, access)
+    }
+
+    /// The part starts on a page boundary.
+    pub fn of_part(file: impl AsFd, part: Range<usize>, access: ProtFlags) -> io::Result<Self> {
+        let (len, start) = (part.len(), part.start as u64);
         // SAFETY: a new mapping, at an address that the kernel picks.
-        let base = unsafe { mm::mmap(ptr::null_mut(), len, access, MapFlags::SHARED, file, 0) }?;
+        unsafe {
+            Self::adopt(mm::mmap(ptr::null_mut(), len, access, MapFlags::SHARED, file, start)?, len)
+        }
+    }
+
+    /// # Safety
+    ///
+    /// It is a mapping of that length, which nothing else will unmap.
+    pub unsafe fn adopt(base: *mut c_void, len: usize) -> io::Result<Self> {
         // A forked child gets no way to write here, and a core dump does not fill in every page.
         for advice in [Advice::LinuxDontFork, Advice::LinuxDontDump] {
             // SAFETY: the range is the mapping, and neither advice changes it for this process.
@@ -47,7 +63,7 @@ impl Mapping {
 impl Drop for Mapping {
     fn drop(&mut self) {
         if self.process == std::process::id() {
-            // SAFETY: this is the mapping made in `new`, and its users hold `self`.
+            // SAFETY: this is the mapping that was adopted, and its users hold `self`.
             _ = unsafe { mm::munmap(self.base.as_ptr().cast(), self.len) };
         }
     }

@@ -1,5 +1,6 @@
 //! Transports move bytes between peers, and know no collective's algorithm.
 
+mod addresses;
 mod detector;
 mod finalizers;
 mod mapping;
@@ -10,6 +11,7 @@ mod tagged;
 mod ucx;
 pub(crate) mod workspace;
 
+pub(crate) use addresses::AddressTable;
 pub(crate) use finalizers::Finalizers;
 pub(crate) use router::{Remote, Router};
 pub(crate) use tagged::Tagged;

@@ -86,7 +86,7 @@ impl Job {
         }
         let job = py.detach(|| {
             let oob = Exchange { rank, size, allgather: &allgather, raised: Default::default() };
-            let job = Setup::read(None).and_then(|setup| native::Job::create(&setup, &oob, true));
+            let job = native::Job::create(&Setup::read(None), &oob, true);
             job.map_err(|why| oob.raised.into_inner().unwrap_or_else(|| exception(why)))
         })?;
         job.name_ranks(&names).map_err(exception)?;

@@ -5,8 +5,9 @@ use super::{Finding, Subject};
 use crate::config::Settings;
 use crate::engine::Peer;
 use crate::transport::Ucx;
-use crate::transport::shm::{self, ShmSegment};
+use crate::transport::shm::{self, SegmentFile, SegmentSize, ShmSegment};
 use std::io;
+use std::os::fd::AsFd;
 use std::path::Path;
 
 pub(super) fn shared_memory(settings: &Settings) -> Finding {
@@ -15,7 +16,8 @@ pub(super) fn shared_memory(settings: &Settings) -> Finding {
     if !settings.use_shm {
         return failure(SUBJECT, "UCC_TLS leaves it out".to_owned(), "Unset UCC_TLS.");
     }
-    match ShmSegment::create(2) {
+    let map = |file: SegmentFile| ShmSegment::map(file.as_fd(), SegmentSize::new(2, 0));
+    match SegmentFile::create(0).and_then(map) {
         Ok(_) => SUBJECT.ok("a segment can be made"),
         Err(why) => failure(
             SUBJECT,

@@ -1,4 +1,4 @@
-//! Passes a segment's descriptor to the other ranks of a node, over abstract Unix sockets.
+//! Passes a segment's descriptor to a rank that cannot open it, over an abstract Unix socket.
 //!
 //! That needs no file system and no common PID or IPC namespace, and leaves nothing behind. Both
 //! ends check that the other is the same user. No call waits: the kernel holds the descriptor until
@@ -42,7 +42,7 @@ impl HandleSocket {
     }
 
     /// Takes the file that has been sent.
-    pub fn receive(self) -> io::Result<OwnedFd> {
+    pub fn receive(&self) -> io::Result<OwnedFd> {
         loop {
             let socket = net::accept_with(&self.0, FLAGS).map_err(|why| match why {
                 Errno::AGAIN => io::Error::other("the node's first rank sent none"),

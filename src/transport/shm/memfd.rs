@@ -5,7 +5,7 @@ use rustix::fs::{self, MemfdFlags, Mode, SealFlags};
 use rustix::process::{Resource, getrlimit};
 use std::fs::File;
 use std::io;
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsFd, AsRawFd};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 /// Growing a file past this, even one in memory, raises `SIGXFSZ`, which kills.
@@ -13,14 +13,18 @@ pub(super) fn size_limit() -> u64 {
     getrlimit(Resource::Fsize).current.unwrap_or(u64::MAX)
 }
 
-/// A file of zeros that only this user can open.
-pub(super) fn create(name: &str, len: usize) -> io::Result<File> {
+pub(super) fn grow(file: impl AsFd, len: usize) -> io::Result<()> {
     if len as u64 > size_limit() {
         return Err(io::Error::other(format!("its {len} bytes are over `ulimit -f`")));
     }
+    Ok(fs::ftruncate(file, len as u64)?)
+}
+
+/// A file of zeros that only this user can open.
+fn create(name: &str, len: usize) -> io::Result<File> {
     let file = fs::memfd_create(name, MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING)?;
     fs::fchmod(&file, Mode::RUSR | Mode::WUSR)?;
-    fs::ftruncate(&file, len as u64)?;
+    grow(&file, len)?;
     // A file that shrank would turn accesses into SIGBUS.
     fs::fcntl_add_seals(&file, SealFlags::SHRINK)?;
     // A clone is numbered 3 or more. In place of a closed stdout, the file would be logged to.
@@ -33,14 +37,17 @@ pub(super) fn create(name: &str, len: usize) -> io::Result<File> {
 #[repr(C)]
 pub(in crate::transport) struct FileId {
     pub pid: u32,
-    fd: u32,
-    name: u64,
+    pub(super) fd: u32,
+    pub(super) name: u64,
 }
 
 impl FileId {
     /// A file as [`create`] makes it, which can be opened for as long as it is kept.
     pub fn create(kind: &str, len: usize) -> io::Result<(File, Self)> {
-        let name = random();
+        Self::create_named(kind, random(), len)
+    }
+
+    pub(super) fn create_named(kind: &str, name: u64, len: usize) -> io::Result<(File, Self)> {
         let file = create(&format!("ucc-{kind}-{name:016x}"), len)?;
         let id = Self { pid: std::process::id(), fd: file.as_raw_fd() as u32, name };
         Ok((file, id))

@@ -14,12 +14,13 @@ mod non_temporal;
 mod outbox;
 mod revocations;
 mod segment;
+mod system_v;
 
 pub(crate) use arena::Arena;
 pub(crate) use cma::allow_peers_to_read;
 pub(crate) use handle_socket::HandleSocket;
 pub(super) use memfd::FileId;
-pub(crate) use segment::ShmSegment;
+pub(crate) use segment::{SegmentFile, SegmentSize, ShmSegment};
 
 use super::mapping::Mapping;
 use crate::config::log::log;
@@ -31,10 +32,9 @@ use mailbox::{Contents, INLINE, Receiver, Sender};
 use non_temporal::StoreChooser;
 use outbox::{Outbox, SLOT, SLOTS};
 use revocations::Revocations;
-use std::os::fd::AsFd;
 use std::ptr::NonNull;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::time::{Duration, Instant};
 
 /// The slots that one peer may hold: few enough to stay in the cache.
@@ -62,12 +62,12 @@ fn fragment_len(rest: usize) -> usize {
 #[repr(C)]
 struct ControlBlock {
     revocations: Revocations,
+    /// The number by which its liveness lock can be asked about, or zero.
+    lock: AtomicU32,
     /// It has failed to read a peer by CMA, so such handles are wasted on it.
     lacks_cma: AtomicBool,
     /// Likewise, it has failed to map a peer's arena.
     cannot_attach: AtomicBool,
-    /// Its [`liveness_lock`] can be asked about.
-    has_lock: AtomicBool,
     /// Some mailbox to it has been rung.
     doorbell: AtomicBool,
 }
@@ -121,7 +121,7 @@ pub(crate) struct Shm {
     me: usize,
     segment: ShmSegment,
     /// Absent without `/proc`, and then nobody notices if this rank dies.
-    liveness_lock: Option<Mapping>,
+    liveness_lock: Option<(Mapping, u32)>,
 }
 
 impl Shm {
@@ -146,7 +146,7 @@ impl Shm {
             }
         };
         let shm = Self {
-            liveness_lock: liveness_lock::acquire(segment.as_fd(), me).ok(),
+            liveness_lock: segment.hold_lock(me).ok(),
             neighbours: (0..layout.ranks).map(neighbour).collect(),
             outbox: Box::new(Outbox::new(
                 NonNull::slice_from_raw_parts(segment.at(0), layout.len()),
@@ -158,8 +158,12 @@ impl Shm {
             segment,
         };
         // Relaxed: the lock is the kernel's, and was taken before.
-        shm.control(me).has_lock.store(shm.liveness_lock.is_some(), Relaxed);
+        shm.control(me).lock.store(shm.liveness_lock.as_ref().map_or(0, |it| it.1), Relaxed);
         shm
+    }
+
+    pub fn segment(&self) -> &ShmSegment {
+        &self.segment
     }
 
     pub fn ranks(&self) -> usize {
@@ -292,8 +296,8 @@ unsafe impl Transport for Shm {
 
     fn is_dead(&mut self, peer: Peer) -> bool {
         // Relaxed: it was set before the last exchange of the set-up.
-        self.control(peer.index()).has_lock.load(Relaxed)
-            && liveness_lock::is_released(self.segment.as_fd(), peer.index())
+        let lock = self.control(peer.index()).lock.load(Relaxed);
+        lock != 0 && self.segment.is_released(peer.index(), lock)
     }
 
     #[inline(always)]

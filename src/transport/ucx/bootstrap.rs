@@ -5,6 +5,7 @@ use super::sys::UCS_INPROGRESS;
 use super::worker::Worker;
 use crate::engine::{Peer, Usage};
 use crate::error::Result;
+use crate::transport::AddressTable;
 use std::collections::BTreeSet;
 use std::fmt;
 use std::time::{Duration, Instant};
@@ -37,6 +38,12 @@ pub(crate) struct Link {
     pub overhead_ns: u32,
     /// Over all rails, for all ranks of a host together.
     pub bytes_per_us: u32,
+}
+
+impl Link {
+    pub fn is_tcp(self) -> bool {
+        self.latency_ns > KERNEL_LATENCY_NS
+    }
 }
 
 /// What one rank's UCX can do, or what all can.
@@ -102,7 +109,7 @@ impl Capabilities {
     }
 
     pub fn is_tcp(&self) -> bool {
-        self.link.latency_ns > KERNEL_LATENCY_NS
+        self.link.is_tcp()
     }
 
     /// The length from which a transfer beats packets. It never does if each must be registered.
@@ -156,21 +163,18 @@ pub(super) fn record(capabilities: Capabilities, address: &[u8], detector: &[u8]
 
 /// The records of all peers.
 #[derive(Default)]
-pub(super) struct Records {
-    words: Vec<u64>,
-    stride: usize,
-}
+pub(super) struct Records(AddressTable);
 
 impl Records {
     /// # Safety
     ///
-    /// Each peer has encoded a record of its worker. They are in order, and padded to one length.
-    pub unsafe fn new(words: Vec<u64>, peers: usize) -> Self {
-        Self { stride: words.len() / peers, words }
+    /// Each peer has encoded a record of its worker.
+    pub unsafe fn new(table: AddressTable) -> Self {
+        Self(table)
     }
 
     pub fn get(&self, peer: Peer) -> Record<'_> {
-        let bytes = self.words[peer.index() * self.stride..][..self.stride].as_bytes();
+        let bytes = self.0.get(peer);
         let (prefix, rest) = Prefix::read_from_prefix(bytes).expect("a record has a prefix");
         let (address, detector) = rest.split_at(prefix.address_len as usize);
         Record { capabilities: prefix.capabilities, address, detector }

@@ -21,6 +21,7 @@ mod worker;
 pub(crate) use bootstrap::Link;
 pub(crate) use proposal::Proposal;
 
+use super::AddressTable;
 use super::detector::{FailureDetector, Liveness};
 use crate::config::Settings;
 use crate::config::log::log;
@@ -132,11 +133,11 @@ impl Ucx {
     ///
     /// # Safety
     ///
-    /// They are what `open` gave each peer, in order and padded to one length.
-    pub unsafe fn introduce(&mut self, records: Vec<u64>) {
+    /// They are what `open` gave each peer.
+    pub unsafe fn introduce(&mut self, records: AddressTable) {
         let (me, peers) = (self.outbox.me, self.outbox.peers().end);
         // SAFETY: the caller's promise.
-        let records = unsafe { Records::new(records, peers as usize) };
+        let records = unsafe { Records::new(records) };
         let all = || (1..=peers).map(|step| records.get(Peer((me.0 + step) % peers)));
         self.detector.greet(all().map(|record| record.detector));
         let capabilities = all().map(|record| record.capabilities);
