@@ -75,6 +75,71 @@ static void freeing_gives_the_pages_back(void)
     CHECK(mincore(memory, 1, &resident) == 0 && !(resident & 1));
 }
 
+static size_t address_space(void)
+{
+    size_t pages;
+    FILE *statm = fopen("/proc/self/statm", "r");
+    CHECK(statm && fscanf(statm, "%zu", &pages) == 1 && fclose(statm) == 0);
+    return pages * getpagesize();
+}
+
+static void broadcast(char *data, size_t bytes, char value)
+{
+    if (world.rank == 0)
+        memset(data, value, bytes);
+    ucc_coll_args_t args = {.coll_type = UCC_COLL_TYPE_BCAST,
+                            .src.info = {data, bytes, UCC_DT_UINT8, UCC_MEMORY_TYPE_HOST}};
+    ucc_coll_req_h request;
+    CHECK_OK(ucc_collective_init_and_post(&args, &request, world.handle));
+    CHECK_OK(wait_for(request, world.context));
+    CHECK_OK(ucc_collective_finalize(request));
+    CHECK(data[0] == value && memcmp(data, data + 1, bytes - 1) == 0);
+}
+
+static void address_space_follows_what_is_held_and_what_is_read(void)
+{
+    const size_t large = 512 * MiB, message = 64 * KiB, slack = 8 * MiB;
+    size_t before = address_space();
+    char *small = shared(1);
+    CHECK(address_space() < before + slack);
+    char *memory = world.rank == 0 ? shared(large) : allocate(1, message);
+    int views_before = views();
+    broadcast(world.rank == 0 ? memory + large - message : memory, message, 5);
+    CHECK(views() == views_before + (world.rank != 0));
+    CHECK(address_space() < before + slack + (world.rank == 0 ? large : 0));
+
+    /* Messages from all over it, some of which lie across the ends of views. */
+    for (size_t at = MiB - message / 2; at + message < large; at += MiB)
+        broadcast(world.rank == 0 ? memory + at : memory, message, at / MiB);
+    CHECK_THAT(views() < 40 && address_space() < before + 3 * large, "%d views", views());
+
+    world.rank == 0 ? CHECK_OK(uccx_mem_free(memory)) : free(memory);
+    CHECK_OK(uccx_mem_free(small));
+    CHECK(world.rank != 0 || address_space() < before + slack);
+}
+
+/* They are more than a process may have mappings, and quadratic time would take many minutes. */
+static void very_many_blocks_take_a_page_each(void)
+{
+    enum { BLOCKS = 200000 };
+    if (world.rank != 0)
+        return;
+    char **blocks = allocate(BLOCKS, sizeof *blocks);
+    size_t before = address_space(), asked = (size_t)BLOCKS * getpagesize();
+    for (int i = 0; i < BLOCKS; i++)
+        blocks[i] = shared(100);
+    CHECK(address_space() < before + asked + asked / 4);
+    for (int i = 0; i < BLOCKS; i += 2)
+        CHECK_OK(uccx_mem_free(blocks[i]));
+    for (int i = 0; i < BLOCKS; i += 2)
+        blocks[i] = shared(100);
+    CHECK(address_space() < before + asked + asked / 4);
+    for (int i = 0; i < BLOCKS; i++)
+        CHECK_OK(uccx_mem_free(blocks[i]));
+    CHECK(address_space() < before + asked / 16);
+    free(blocks);
+}
+
 static void mistakes_are_refused(void)
 {
     void *untouched = &untouched;
@@ -109,6 +174,8 @@ int main(void)
     RUN(only_the_lender_is_mapped);
     RUN(allocations_are_apart_and_come_back_as_zeros);
     RUN(freeing_gives_the_pages_back);
+    RUN(address_space_follows_what_is_held_and_what_is_read);
+    RUN(very_many_blocks_take_a_page_each);
     RUN(mistakes_are_refused);
     RUN(a_child_cannot_free_its_parents_memory);
     return world_close();

@@ -12,7 +12,7 @@ use std::ptr::{NonNull, null_mut, with_exposed_provenance_mut};
 use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 use ucc::native::{allocate_shared, free_shared, log_error, touched_parts};
 
-/// Shared memory comes in units of this, and shorter messages gain little from it.
+/// Shorter messages gain little from shared memory.
 const SHORTEST: usize = 64 << 10;
 
 struct Allocation {

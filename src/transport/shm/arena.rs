@@ -1,9 +1,10 @@
 //! Memory that a process hands out to its client, and that its node's other ranks read in place.
 //!
-//! It is one sparse file for the whole process, mapped once, so a buffer is known by its address
-//! alone and a peer's mappings never go stale. Freeing punches the pages out. A peer opens the file
-//! through `/proc` when it first attaches to a message in it.
+//! It is one sparse file for the whole process, so a buffer is known by its offset, and a peer's
+//! mappings never go stale. The file is mapped in chunks, as they are needed. Freeing punches the
+//! pages out, and unmaps a chunk that has become empty. A peer opens the file through `/proc`.
 
+use super::free_space::FreeSpace;
 use super::memfd::{self, FileId};
 use crate::engine::MappedHandle;
 use crate::error::{Result, ensure, error};
@@ -15,19 +16,35 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::io;
 use std::ops::Range;
-use std::ptr::NonNull;
+use std::ptr::{NonNull, with_exposed_provenance_mut};
 use std::sync::{Mutex, OnceLock};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-/// No page is larger on the processors that we run on.
-const GRANULE: usize = 64 << 10;
+/// The least that is mapped at a time, here or by a peer.
+const SMALLEST: usize = 2 << 20;
 
 pub(crate) struct Arena {
     file: File,
-    mapping: Mapping,
     id: FileId,
-    /// The length of each allocation, by its offset.
-    allocations: Mutex<BTreeMap<usize, usize>>,
+    heap: Mutex<Heap>,
+    /// By address. It has a lock of its own, so that no send waits for a system call.
+    chunks: Mutex<BTreeMap<usize, Chunk>>,
+}
+
+struct Chunk {
+    mapping: Mapping,
+    /// Its start in the file.
+    offset: usize,
+}
+
+#[derive(Default)]
+struct Heap {
+    /// The length of each allocation, by its address, and their sum.
+    allocations: BTreeMap<usize, usize>,
+    allocated: usize,
+    free: FreeSpace,
+    /// The last small chunk to become empty, which stays for the next allocation.
+    spare: Range<usize>,
 }
 
 static ARENA: OnceLock<io::Result<Arena>> = OnceLock::new();
@@ -40,12 +57,15 @@ struct ArenaBuffer {
     offset: u64,
 }
 
-/// Twice the machine's memory, so that holes between allocations never get in the way.
+/// Twice the machine's memory. More could never be used.
 fn capacity() -> usize {
     let system = rustix::system::sysinfo();
-    (2 * system.totalram as usize * system.mem_unit as usize).min(memfd::size_limit() as usize)
-        / GRANULE
-        * GRANULE
+    2 * system.totalram as usize * system.mem_unit as usize
+}
+
+fn page_size() -> usize {
+    // SAFETY: the call takes no pointer.
+    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
 }
 
 impl Arena {
@@ -62,52 +82,85 @@ impl Arena {
     }
 
     fn create() -> io::Result<Self> {
-        let mut len = capacity();
-        let (file, id) = FileId::create("arena", len)?;
-        // Under a limit on the address space, a part will do.
-        let mapping = loop {
-            match Mapping::new(&file, len, ProtFlags::READ | ProtFlags::WRITE) {
-                Err(_) if len > GRANULE => len = len / 2 / GRANULE * GRANULE,
-                mapping => break mapping?,
-            }
-        };
-        Ok(Self { file, mapping, id, allocations: Mutex::default() })
+        let (file, id) = FileId::create("arena", 0)?;
+        Ok(Self { file, id, heap: Mutex::default(), chunks: Mutex::default() })
     }
 
-    /// Gives `bytes` of zeros, in the first gap that fits them.
+    /// Gives `bytes` of zeros.
     pub fn allocate(&self, bytes: usize) -> Result<NonNull<u8>> {
         let full = || error!(NoMemory, "cannot allocate {bytes} bytes of shared memory");
-        let len = bytes.max(1).checked_next_multiple_of(GRANULE).ok_or_else(full)?;
-        let (mut allocations, mut start) = (lock(&self.allocations), 0);
-        for (&next, &next_len) in allocations.iter() {
-            if next - start >= len {
-                break;
+        let heap = &mut *lock(&self.heap);
+        let len = bytes.max(1).checked_next_multiple_of(page_size());
+        let len = len.filter(|len| len.saturating_add(heap.allocated) <= capacity());
+        let len = len.ok_or_else(full)?;
+        let start = heap.free.take(len).or_else(|| {
+            let chunk = self.add_chunk(len)?;
+            heap.free.give(chunk.clone(), &chunk);
+            heap.free.take(len)
+        });
+        let memory = start.and_then(|it| NonNull::new(with_exposed_provenance_mut(it)));
+        let memory = memory.ok_or_else(full)?;
+        heap.allocations.insert(memory.addr().get(), len);
+        heap.allocated += len;
+        Ok(memory)
+    }
+
+    /// Maps at least `needed` bytes, and an eighth of all so far if it can, so that chunks are few.
+    fn add_chunk(&self, needed: usize) -> Option<Range<usize>> {
+        let part = |chunk: &Chunk| (chunk.offset, chunk.offset + chunk.mapping.len());
+        let mut parts: Vec<_> = lock(&self.chunks).values().map(part).collect();
+        parts.sort_unstable();
+        let map = |len| -> io::Result<Chunk> {
+            let past = |at: usize, &(start, end): &_| if start < at + len { at.max(end) } else { at };
+            let offset = parts.iter().fold(0, past);
+            if self.file.metadata()?.len() < (offset + len) as u64 {
+                memfd::grow(&self.file, offset + len)?;
             }
-            start = next + next_len;
-        }
-        if self.mapping.len() - start < len {
-            return Err(full());
-        }
-        allocations.insert(start, len);
-        Ok(self.mapping.at(start))
+            let access = ProtFlags::READ | ProtFlags::WRITE;
+            Ok(Chunk {
+                mapping: Mapping::of_part(&self.file, offset..offset + len, access)?,
+                offset,
+            })
+        };
+        let mapped: usize = parts.iter().map(|(start, end)| end - start).sum();
+        let wanted = (mapped / 8).max(SMALLEST).max(needed);
+        let halves = std::iter::successors(Some(wanted), |&len| (len > needed).then_some(len / 2));
+        let mut lens = halves.map(|len| len.next_multiple_of(page_size()).max(needed));
+        let chunk = lens.find_map(|len| map(len).ok())?;
+        let (start, len) = (chunk.mapping.at(0).expose_provenance().get(), chunk.mapping.len());
+        lock(&self.chunks).insert(start, chunk);
+        Some(start..start + len)
     }
 
     pub fn free(&self, memory: NonNull<u8>) -> Result<()> {
-        let (start, mut allocations) = (self.offset_of(memory.as_ptr()), lock(&self.allocations));
-        let len = allocations.remove(&start).ok_or_else(|| {
+        let (start, heap) = (memory.addr().get(), &mut *lock(&self.heap));
+        let len = heap.allocations.remove(&start).ok_or_else(|| {
             error!(InvalidParam, "{memory:p} is not from uccx_mem_alloc, or was freed already")
         })?;
+        heap.allocated -= len;
         // Not by `fallocate`: an MPI's or UCX's registration cache sees only this call, and would
         // go on using the old pages.
         // SAFETY: the range is an allocation that its owner has given up.
         unsafe { madvise(memory.as_ptr().cast(), len, Advice::LinuxRemove) }
-            .map_err(|why| error!(NoResource, "cannot release shared memory: {why}"))
+            .map_err(|why| error!(NoResource, "cannot release shared memory: {why}"))?;
+
+        let (chunk, _) = self.find(start).expect("an allocation lies in a chunk");
+        if heap.free.give(start..start + len, &chunk) != chunk || chunk == heap.spare {
+            return Ok(());
+        }
+        if chunk.len() <= SMALLEST && !heap.free.has(&heap.spare) {
+            heap.spare = chunk;
+        } else {
+            let _unmapped_after_unlocking = lock(&self.chunks).remove(&chunk.start);
+            heap.free.remove(chunk);
+        }
+        Ok(())
     }
 
     /// The parts of an allocation that have ever been touched. The rest are zeros, which reading
     /// would turn into pages.
     pub fn touched(&self, memory: NonNull<u8>, len: usize) -> impl Iterator<Item = Range<usize>> {
-        let start = self.offset_of(memory.as_ptr());
+        let (_, start) = self.find(memory.addr().get()).expect("an allocation lies in a chunk");
         let find =
             move |next| seek(&self.file, next).map_or(len, |at| len.min(at as usize - start));
         let mut done = 0;
@@ -118,34 +171,48 @@ impl Arena {
         })
     }
 
-    fn offset_of(&self, memory: *const u8) -> usize {
-        memory.addr().wrapping_sub(self.mapping.at(0).addr().get())
+    /// The chunk that holds an address, and that address's offset in the file.
+    fn find(&self, address: usize) -> Option<(Range<usize>, usize)> {
+        let chunks = lock(&self.chunks);
+        let (&start, Chunk { mapping, offset }) = chunks.range(..=address).next_back()?;
+        let chunk = start..start + mapping.len();
+        chunk.contains(&address).then(|| (chunk, offset + (address - start)))
     }
 
-    /// Says where peers find `data`, if the arena holds it. It takes no lock.
+    /// Says where peers find `data`, if the arena holds it.
     ///
     /// `pid` is this process's. A forked child has other memory where its parent had the arena.
     pub(super) fn export(data: &[u8], pid: u32) -> Option<MappedHandle> {
         let arena = ARENA.get()?.as_ref().ok().filter(|arena| arena.id.pid == pid)?;
-        let offset = arena.offset_of(data.as_ptr());
+        let (chunk, offset) = arena.find(data.as_ptr().addr())?;
         let handle = zerocopy::transmute!(ArenaBuffer { arena: arena.id, offset: offset as u64 });
-        (arena.mapping.len().checked_sub(offset)? >= data.len()).then_some(handle)
+        (data.as_ptr_range().end.addr() <= chunk.end).then_some(handle)
     }
 }
 
-/// Where a message lies in a peer's arena. Only as much is mapped as its messages need, since the whole
-/// arenas of a large node would fill the address space. The last of the `mappings` is the longest.
-pub(super) fn attach(
-    mappings: &mut Vec<Mapping>,
-    handle: &MappedHandle,
-    len: usize,
-) -> io::Result<*const u8> {
-    let ArenaBuffer { arena: id, offset } = zerocopy::transmute!(*handle);
-    let end = (offset as usize).saturating_add(len.max(1));
-    if mappings.last().is_none_or(|mapping| mapping.len() < end) {
-        let file = id.open("arena", end, false)?;
-        let len = end.next_power_of_two().max(4 << 20).min(file.metadata()?.len() as usize);
-        mappings.push(Mapping::new(&file, len, ProtFlags::READ)?);
+/// The parts of a peer's arena that its messages have come from, each with its start in the file.
+/// None is unmapped before the last, as a device may still be reading it.
+#[derive(Default)]
+pub(super) struct ArenaViews(Vec<(usize, Mapping)>);
+
+impl ArenaViews {
+    /// Where a message lies. A new view is at least a quarter of all earlier ones, so that they are few.
+    pub fn attach(&mut self, handle: &MappedHandle, len: usize) -> io::Result<*const u8> {
+        let ArenaBuffer { arena: id, offset } = zerocopy::transmute!(*handle);
+        let (start, end) = (offset as usize, (offset as usize).saturating_add(len.max(1)));
+        let holds = |(first, view): &(usize, Mapping)| *first <= start && end <= first + view.len();
+        let at = match self.0.iter().rposition(holds) {
+            Some(at) => at,
+            None => {
+                let file = id.open("arena", end, false)?;
+                let mapped: usize = self.0.iter().map(|(_, view)| view.len()).sum();
+                let unit = (mapped / 4).max(SMALLEST).next_power_of_two();
+                let part = start / unit * unit..end.next_multiple_of(unit);
+                self.0.push((part.start, Mapping::of_part(&file, part, ProtFlags::READ)?));
+                self.0.len() - 1
+            }
+        };
+        let (first, view) = &self.0[at];
+        Ok(view.at(start - first).as_ptr())
     }
-    Ok(mappings[mappings.len() - 1].at(offset as usize).as_ptr())
 }

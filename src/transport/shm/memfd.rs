@@ -9,7 +9,7 @@ use std::os::fd::{AsFd, AsRawFd};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 /// Growing a file past this, even one in memory, raises `SIGXFSZ`, which kills.
-pub(super) fn size_limit() -> u64 {
+fn size_limit() -> u64 {
     getrlimit(Resource::Fsize).current.unwrap_or(u64::MAX)
 }
 

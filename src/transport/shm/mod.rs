@@ -5,6 +5,7 @@
 
 mod arena;
 mod cma;
+mod free_space;
 mod handle_socket;
 mod layout;
 mod liveness_lock;
@@ -27,6 +28,7 @@ use crate::config::log::log;
 use crate::engine::{CmaHandle, Epoch, FRAGMENT_ALIGN, Generation, Handle, Header, MappedHandle};
 use crate::engine::{Packet, Peer, Transport, Usage};
 use crate::reduce::Cpu;
+use arena::ArenaViews;
 use cma::CmaExporter;
 use mailbox::{Contents, INLINE, Receiver, Sender};
 use non_temporal::StoreChooser;
@@ -81,8 +83,7 @@ struct Neighbour {
     /// When a fragment of a long message first found no room.
     full_since: Option<Instant>,
     stores: StoreChooser,
-    /// Mapped as its messages from there need it.
-    arena: Vec<Mapping>,
+    arena: ArenaViews,
 }
 
 impl Neighbour {
@@ -142,7 +143,7 @@ impl Shm {
                 quota: QUOTA,
                 full_since: None,
                 stores: StoreChooser::default(),
-                arena: Vec::new(),
+                arena: ArenaViews::default(),
             }
         };
         let shm = Self {
@@ -327,7 +328,7 @@ unsafe impl Transport for Shm {
     }
 
     fn attach(&mut self, from: Peer, handle: &MappedHandle, len: usize) -> Option<*const u8> {
-        let found = arena::attach(&mut self.neighbours[from.index()].arena, handle, len);
+        let found = self.neighbours[from.index()].arena.attach(handle, len);
         let refuse = |why| {
             // Relaxed: a hint.
             if !self.control(self.me).cannot_attach.swap(true, Relaxed) {
