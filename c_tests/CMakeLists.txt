@@ -81,6 +81,7 @@ ranks_test(contexts RANKS 2 5)
 # libucc's ring allgatherv crashes in a context that has no OOB.
 ranks_test(contexts LIBUCC 3 ENV UCC_TL_UCP_TUNE=allgatherv:@knomial)
 ranks_test(setup RANKS 1 3 LIBUCC 2)
+ranks_test(exchanges RANKS 4)
 ranks_test(job_scripts RANKS 3 LIBUCC 2)
 ranks_test(small_stack RANKS 1 3 LIBUCC 3 ARGS 48)
 ranks_test(bad_input RANKS 2)

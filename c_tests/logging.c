@@ -64,6 +64,12 @@ static void bad_level(void)
     ucc_status_t status = ucc_lib_config_read(NULL, NULL, &config);
     if (status == UCC_OK)
         status = ucc_init(&params, config, &lib);
+    /* We wait for the context, where the other ranks can be told. */
+    ucc_context_config_h context_config;
+    if (status == UCC_OK) {
+        CHECK_OK(ucc_context_config_read(lib, NULL, &context_config));
+        status = ucc_context_create(lib, &(ucc_context_params_t){0}, context_config, &(ucc_context_h){0});
+    }
     CHECK(strstr(log_end(), "chatty") && status < 0);
 }
 

@@ -118,10 +118,10 @@ static void address_space_follows_what_is_held_and_what_is_read(void)
     CHECK(world.rank != 0 || address_space() < before + slack);
 }
 
-/* They are more than a process may have mappings, and quadratic time would take many minutes. */
+/* They are more than a process may have mappings, and quadratic time would take minutes. */
 static void very_many_blocks_take_a_page_each(void)
 {
-    enum { BLOCKS = 200000 };
+    enum { BLOCKS = 100000 };
     if (world.rank != 0)
         return;
     char **blocks = allocate(BLOCKS, sizeof *blocks);

@@ -41,7 +41,7 @@ list(TRANSFORM programs PREPEND "${bin}/" OUTPUT_VARIABLE UCC_PROGRAMS)
 # external, and the C libraries would be optimised less.
 add_custom_target(ucc_cargo ALL
   COMMAND ${UCC_CARGO} rustc --locked --profile ${UCC_CARGO_PROFILE} --lib
-    --crate-type cdylib,staticlib -- -C link-arg=-Wl,-soname,libucc.so.1
+    --crate-type cdylib,staticlib -- --cfg c_library -C link-arg=-Wl,-soname,libucc.so.1
   COMMAND "${CMAKE_COMMAND}" -E copy_if_different "${cargo_out}/libucc.so" "${lib}/libucc.so.1.0.0"
   COMMAND "${CMAKE_COMMAND}" "-DRUST_ARCHIVE=${cargo_out}/libucc.a" "-DLIB=${lib}"
     "-DCC=${CMAKE_C_COMPILER}" "-DNM=${CMAKE_NM}" "-DOBJCOPY=${CMAKE_OBJCOPY}" "-DAR=${CMAKE_AR}"

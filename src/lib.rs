@@ -54,12 +54,19 @@ mod fenv;
 
 mod hash;
 
+mod memory;
+
 #[cfg(feature = "std")]
 mod threads;
 
 #[cfg(feature = "std")]
 #[doc(hidden)]
 pub mod dylib;
+
+// A Rust program that uses the crate chooses its own.
+#[cfg(c_library)]
+#[global_allocator]
+static ALLOCATOR: memory::Allocator = memory::Allocator;
 
 pub use communicator::{Collective, Communicator, Running, Transport};
 pub use error::{Error, ErrorKind};

@@ -1,11 +1,11 @@
 //! The planners as the Python package uses them. Not part of the crate's promised surface.
 
 pub use crate::hash::mix;
-pub use crate::plan::{Algorithm, Lists, PackOptions};
+pub use crate::plan::{Algorithm, Lists, PackOptions, collect, with_room};
 
 use crate::error::Error;
 use crate::fenv::isolated;
-use crate::plan::{self, Model, Name, collect};
+use crate::plan::{self, Model, Name};
 
 /// The indices of the items in each bin.
 pub fn pack(lengths: &[u64], options: &PackOptions<'_>) -> Result<Lists, Error> {

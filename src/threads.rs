@@ -1,6 +1,6 @@
 //! Starting threads, and taking mutexes. Poison is ignored, as everywhere in the library.
 
-use crate::dylib;
+use crate::{dylib, memory};
 use std::io;
 use std::mem::MaybeUninit;
 use std::sync::{Mutex, MutexGuard, PoisonError, TryLockError};
@@ -33,6 +33,8 @@ pub(crate) fn spawn(
     work: impl FnOnce() + Send + 'static,
 ) -> io::Result<JoinHandle<()>> {
     const STACK: usize = 2 << 20;
+    // What the standard library keeps for a thread comes from `malloc`, whatever our allocator is.
+    memory::works().then_some(()).ok_or(io::ErrorKind::OutOfMemory)?;
     let builder = Builder::new().name(name.into()).stack_size(STACK + thread_local_bytes());
     with_signals_blocked(|| builder.spawn(work))
 }

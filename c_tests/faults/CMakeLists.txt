@@ -1,8 +1,8 @@
 # Dead peers, wrong calls, threads, containers, failed set-up and long runs: `ctest -L faults`.
 
 add_library(support OBJECT support.c)
-foreach(program absence chaos concurrency container count_arrays death disagreement long_run outstanding
-    unwinding waiting)
+foreach(program absence chaos concurrency container count_arrays death disagreement exhaustion
+    false_start long_run outstanding unwinding waiting)
   add_program(${program} ours)
   target_link_libraries(${program}_ours PRIVATE support)
 endforeach()
@@ -70,6 +70,15 @@ set(pulling ENV UCC_TL_SHM_SINGLE_COPY_THRESH=1k)
 foreach(jail small_shm namespaces)
   fault_test(${jail} ON 3 system:0011 ${pulling} EACH "${here}/confine" ${jail} ${container})
 endforeach()
+# With no UCX to fall back on. Nothing may be left of System V's memory either.
+set(own_network ENV UCC_TLS=shm EACH "${here}/confine" network)
+fault_test(own_network ON 3 ${own_network} ${container})
+fault_test(own_network.death ON 3 ${own_network} ${death} during)
+fault_test(own_network.fork ON 3 ${own_network} ${death} fork)
+fault_test(own_network.leftovers ON system:000 AROUND "${here}/leftovers" ${own_network} ${death} everybody)
+foreach(jail namespaces network)
+  fault_test(${jail}.exchanges ON 4 EACH "${here}/confine" ${jail} $<TARGET_FILE:exchanges_ours> 3)
+endforeach()
 fault_test(seccomp ON 3 system:0011 ${pulling} EACH ${container} seccomp)
 fault_test(unprivileged ON 3 ${pulling} EACH ${container} unprivileged)
 fault_test(unprivileged ON system:0011 ${pulling}
@@ -80,6 +89,9 @@ fault_test(heir ON 2 system:001 EACH ${container} heir)
 # What lies in malloc's own cache would count as in use, and so would an arena for another thread.
 set(exact_heap ENV GLIBC_TUNABLES=glibc.malloc.tcache_count=0:glibc.malloc.arena_max=1)
 fault_test(unwinding ON 3 system:001 ${exact_heap} EACH $<TARGET_FILE:unwinding_ours>)
+fault_test(false_start ON 3 ENV UCC_TLS=shm EACH $<TARGET_FILE:false_start_ours>)
+fault_test(false_start ON system:001 EACH $<TARGET_FILE:false_start_ours> 60 2)
+fault_test(exhaustion ON 2 EACH $<TARGET_FILE:exhaustion_ours>)
 fault_test(abort_at_init ON 2 system:01 EACH $<TARGET_FILE:unwinding_ours>
   ENV UCC_TEST_ONLY=no_memory_at_init UCC_ABORT_ON_ERROR=y)
 set_tests_properties(faults.abort_at_init.2 faults.abort_at_init.system.01 PROPERTIES

@@ -148,7 +148,7 @@ struct holdings holdings(void)
     while (fgets(line, sizeof line, maps)) {
         /* Those of no file are malloc's and the threads', and the kernel merges them at will. */
         now.mappings += sscanf(line, "%*s %*s %*s %*s %*s %1[/]", path) == 1;
-        now.segments += strstr(line, "/memfd:ucc") != NULL;
+        now.segments += strstr(line, "/memfd:ucc") || strstr(line, "/SYSV");
     }
     closedir(descriptors);
     fclose(maps);

@@ -132,7 +132,8 @@ static void without_a_segment(ucc_lib_h lib, int rank, int resource, ucc_status_
     if (world.rank == rank)
         CHECK_LOG(log, "no shared memory");
     if (status != UCC_OK) {
-        CHECK_LOG(log, getenv("TEST_HOSTS") ? "UCX is needed" : "memory");
+        CHECK_LOG(log, "no shared memory");
+        CHECK_LOG(log, whereabouts(rank));
         return;
     }
     case_run(team_open(context, params_by_oob(world_oob)), (struct test_case){ALLTOALL, 5});

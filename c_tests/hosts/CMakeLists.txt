@@ -47,6 +47,7 @@ foreach(program collectives reductions generic requests matching
   hosts_test(${program} ON system:0011 conda:0101 system:01201 conda:00012)
 endforeach()
 hosts_test(algorithms ON system:0101 conda:00112 ARGS "${PROJECT_BINARY_DIR}/bin/ucc_info")
+hosts_test(exchanges ON system:0011 conda:0101)
 hosts_test(exit ON system:0120120120 conda:0000011111 conda:0120120120)
 hosts_test(floating_point ON system:011 conda:010 ARGS ucx)
 # UCX 1.22 alone takes about 30 KiB to make an endpoint.

@@ -2,6 +2,7 @@
  *   links UCX_VERSION */
 #include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <malloc.h>
 #include <signal.h>
 #include <sys/mman.h>
@@ -15,7 +16,14 @@
 static const char *ucx_version;
 static bool cannot_attach;
 
-/* The library receives its shared memory through this call. */
+/* The library finds its shared memory through this call, or else receives it through the next. */
+ssize_t readlink(const char *path, char *target, size_t room)
+{
+    if (cannot_attach && strstr(path, "/fd/"))
+        return errno = EACCES, -1;
+    return syscall(SYS_readlinkat, AT_FDCWD, path, target, room);
+}
+
 ssize_t recvmsg(int socket, struct msghdr *message, int flags)
 {
     if (cannot_attach && (flags & MSG_CMSG_CLOEXEC))

@@ -110,6 +110,9 @@ foreach(mpi debian_openmpi openmpi5)
 endforeach()
 add_peer_test(mpi.quitting mpi "${here}/quitting"
   "${here}/../mpi/run" "${UCC_PEERS_PREFIX}" "${UCC_LIBRARY}" 2 ./quits_openmpi5)
+foreach(mpi debian_openmpi debian_mpich)
+  add_layer_test(${mpi} bad_setting 2 "${here}/bad_setting" "${${mpi}_launcher}" ./sums_${mpi})
+endforeach()
 layer_test(bold.pair ON debian_openmpi mpich5 RANKS 2 RUN ./random_@ 1 1000 bold)
 
 set(emulated env "LD_LIBRARY_PATH=${UCC_EMULATOR_DIR}" EMU_CUDA_DELAY_US=20)

@@ -57,6 +57,7 @@ fallback_test(refusal_fails_everywhere 3 ENV UCC_ABORT_ON_ERROR=n ARGS root_with
 fallback_test(refusal_aborts 3 ARGS root_without_room)
 set_tests_properties(mpi.fallback.refusal_aborts PROPERTIES
   PASS_REGULAR_EXPRESSION "refused scatterv: the counts.*ending this process")
+fallback_test(bad_setting 3 ARGS bad_setting)
 fallback_test(in_place 3 ARGS mixed_in_place)
 fallback_test(score_0 3 LIBUCC ENV UCC_TL_UCP_TUNE=bcast:0-8:0 ARGS mixed_bcast)
 fallback_test(asymmetric_dt 3 ENV UCC_CHECK_ASYMMETRIC_DT=y ARGS mixed_rooted)

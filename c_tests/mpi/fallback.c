@@ -18,6 +18,7 @@ enum { MAX_RANKS = 8, ROUNDS = 2 };
 
 static int rank, size, ones[MAX_RANKS], in_order[MAX_RANKS];
 static char *program;
+static const char *start_log;
 static MPI_Datatype one_int;
 
 /* The same signature everywhere, but in the first round rank 0 spells it as a derived type. */
@@ -162,6 +163,13 @@ static void foreign_gpu(void)
     CHECK(strstr(log_end(), "coll_init: Barrier") || rank > 0);
 }
 
+/* Rank 1 has started with it, and every rank has said so. */
+static void bad_setting(void)
+{
+    CHECK_THAT(strstr(start_log, "on rank 1 (") && strstr(start_log, "UCC_TL_UCP_TUNE"),
+               "the log is:\n%s", start_log);
+}
+
 static const struct {
     const char *name;
     void (*run)(void);
@@ -169,7 +177,7 @@ static const struct {
     {"root_with_room", root_with_room}, {"root_without_room", root_without_room},
     {"mixed_in_place", mixed_in_place}, {"mixed_bcast", mixed_bcast},
     {"mixed_rooted", mixed_rooted},     {"spawn", spawn},
-    {"foreign_gpu", foreign_gpu},
+    {"foreign_gpu", foreign_gpu},       {"bad_setting", bad_setting},
 };
 
 int main(int argc, char **argv)
@@ -178,7 +186,12 @@ int main(int argc, char **argv)
     program = argv[0];
     if (argc > 2 && atoi(getenv("OMPI_COMM_WORLD_RANK")) == atoi(getenv("OMPI_COMM_WORLD_SIZE")) - 1)
         CHECK(dlopen(argv[2], RTLD_NOW));
+    bool is_bad = argc > 1 && strcmp(argv[1], "bad_setting") == 0;
+    if (is_bad && atoi(getenv("OMPI_COMM_WORLD_RANK")) == 1)
+        setenv("UCC_TL_UCP_TUNE", "allreduce:ring", true);
+    log_begin();
     MPI_Init(NULL, NULL);
+    start_log = log_end();
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
     check_start(rank);
@@ -200,7 +213,7 @@ int main(int argc, char **argv)
             has_run = true;
         }
     CHECK(has_run);
-    sum(MPI_COMM_WORLD, size > 1 && argc < 3);
+    sum(MPI_COMM_WORLD, size > 1 && argc < 3 && !is_bad);
     MPI_Type_free(&one_int);
     MPI_Finalize();
 }

@@ -5,6 +5,9 @@ mod planners;
 
 use pyo3::prelude::*;
 
+#[global_allocator]
+static ALLOCATOR: ucc::native::Allocator = ucc::native::Allocator;
+
 #[pymodule]
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     collectives::register(module)?;

@@ -38,7 +38,10 @@ impl<'py> Problem<'py> {
         let lengths: Vec<u64> = numbers(&self.lengths, "length", "an integer", |it| it.extract())?;
         let costs = match &self.costs {
             Some(costs) => Some(numbers(costs, "cost", "a number", |it| it.extract())?),
-            None => self.even_load.then(|| lengths.iter().map(|&it| it as f64).collect()),
+            None if self.even_load => {
+                Some(planners::collect(lengths.iter().map(|&it| it as f64)).map_err(exception)?)
+            }
+            None => None,
         };
         let options = PackOptions {
             algorithm: algorithm(&self.algorithm, seed)?,
@@ -115,7 +118,11 @@ fn numbers<T>(
             }
         })
     };
-    values.iter().enumerate().map(number).collect()
+    let mut numbers = planners::with_room(values.len()).map_err(exception)?;
+    for value in values.iter().enumerate() {
+        numbers.push(number(value)?);
+    }
+    Ok(numbers)
 }
 
 fn exception(error: Error) -> PyErr {

@@ -209,6 +209,20 @@ def test_groups_end_and_start_again():
     launch(restarts, 2, backend=None)
 
 
+def one_bad_setting():
+    me, path = int(os.environ["RANK"]), os.environ["INIT_METHOD"].removeprefix("file://")
+    shared = dist.FileStore(path)
+    with pytest.raises(ValueError, match=r"on rank 1 \(.*\): UCC_STALL_TIME: 'soon'"):
+        dist.init_process_group("ucc_rs", store=shared, rank=me, world_size=2)
+    os.environ.pop("UCC_STALL_TIME", None)
+    dist.init_process_group("ucc_rs", store=shared, rank=me, world_size=2)
+    still_works()
+
+
+def test_a_bad_setting_on_one_rank_is_raised_on_all():
+    launch(one_bad_setting, 2, backend=None, env=lambda rank: {"UCC_STALL_TIME": "soon"} if rank == 1 else {})
+
+
 def reducer():
     """DDP's C++ code holds our handles by itself here."""
     me = dist.get_rank()

@@ -1,6 +1,7 @@
 //! Heap memory that starts on a cache line, and whose allocation may fail.
 
-use crate::error::{Result, error};
+use crate::error::{Result, ensure};
+use crate::memory::try_reserve;
 use alloc::collections::VecDeque;
 use alloc::vec::Vec;
 use core::mem::MaybeUninit;
@@ -26,9 +27,9 @@ impl AlignedBuffer {
     #[cold]
     fn grow(&mut self, bytes: usize) -> Result<()> {
         self.0 = Vec::new();
-        self.0
-            .try_reserve_exact(bytes.div_ceil(size_of::<Line>()))
-            .map_err(|_| error!(NoMemory, "cannot allocate {bytes} bytes of working memory"))
+        let has_grown = try_reserve(&mut self.0, bytes.div_ceil(size_of::<Line>()));
+        ensure!(has_grown, NoMemory, "cannot allocate {bytes} bytes of working memory");
+        Ok(())
     }
 
     pub fn as_ptr(&mut self) -> *mut u8 {

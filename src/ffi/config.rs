@@ -152,6 +152,7 @@ unsafe fn create<H>(out: *mut *mut H, read: impl FnOnce() -> Result<Config>) -> 
     // SAFETY: `out` is not NULL, so it is writable.
     let store = |config: *mut Config| unsafe { out.write(config.cast()) };
     store(core::ptr::null_mut());
+    crate::memory::admit_awaited()?;
     read().map(|config| store(Box::into_raw(Box::new(config))))
 }
 

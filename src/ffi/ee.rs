@@ -44,6 +44,7 @@ pub unsafe extern "C" fn ucc_ee_create(
         let (context, params) =
             unsafe { (object(team)?.context(), non_null(params, "params")?.as_ref()) };
         let out = non_null(ee, "ee")?;
+        crate::memory::admit(0)?;
         let ee = match params.ee_type.get() {
             Some(UCC_EE_CUDA_STREAM) => {
                 // SAFETY: the caller vouches for the stream.

@@ -39,6 +39,7 @@ pub(super) fn predefined(handle: ucc_datatype_t) -> Option<Datatype> {
 
 impl Generic {
     pub fn create(ops: &ucc_generic_dt_ops_t, context: *mut c_void) -> Result<ucc_datatype_t> {
+        crate::memory::admit(0)?;
         let flags = if UCC_GENERIC_DT_OPS_FIELD_FLAGS.is_in(ops.mask) { ops.flags } else { 0 };
         let size = UCC_GENERIC_DT_OPS_FLAG_CONTIG.is_in(flags).then_some(ops.contig_size);
         if size.is_some() {

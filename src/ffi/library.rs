@@ -30,6 +30,7 @@ pub unsafe extern "C" fn ucc_init_version(
         // SAFETY: the caller vouches for both.
         let (params, config) = unsafe { (non_null(params, "params")?.as_ref(), object(config)?) };
         let out = non_null(lib_p, "lib_p")?;
+        crate::memory::admit_awaited()?;
         config.apply_logging();
         if api_major_version != UCC_API_MAJOR || api_minor_version > UCC_API_MINOR {
             log!(

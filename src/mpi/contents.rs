@@ -8,7 +8,7 @@ use std::ffi::c_int;
 use std::rc::Rc;
 use std::sync::LazyLock;
 use std::vec::IntoIter;
-use ucc::native::Layout;
+use ucc::native::{Layout, is_available};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Combiner {
@@ -294,6 +294,8 @@ unsafe fn envelope(mpi: &Mpi, handle: Handle) -> Option<(Combiner, [usize; 4])> 
 unsafe fn contents(mpi: &Mpi, handle: Handle) -> Option<(Combiner, Arguments, Vec<Handle>)> {
     // SAFETY: as the caller says.
     let (combiner, lengths) = unsafe { envelope(mpi, handle) }?;
+    // The arguments, and the runs that each becomes on the way to a layout.
+    is_available(128 * lengths.iter().sum::<usize>()).then_some(())?;
     let (mut integers, mut addresses) = (vec![0; lengths[0]], vec![0; lengths[1]]);
     let (mut large, mut types) = (vec![0; lengths[2]], vec![Handle(0); lengths[3]]);
     // SAFETY: as the caller says, and each array is as long as the envelope asks.

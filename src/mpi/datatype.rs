@@ -252,9 +252,11 @@ impl Types {
             if (mpi.Pack)(&0, 0, handle, &mut 0, 1, &mut 0, *alone) != SUCCESS {
                 return Err(INVALID);
             }
-            let unknown =
-                Refusal::Failed(ErrorKind::NotSupported, "its datatype cannot be decoded");
-            let examined = Box::new(contents::decode(mpi, self, handle).ok_or(unknown)?);
+            let refusal = || match ucc::native::is_short() {
+                true => Refusal::Failed(ErrorKind::NoMemory, "no memory for decoding its datatype"),
+                false => Refusal::Failed(ErrorKind::NotSupported, "its datatype cannot be decoded"),
+            };
+            let examined = Box::new(contents::decode(mpi, self, handle).ok_or_else(refusal)?);
             let slot = &self.predefined[self.slot_of(handle)];
             if slot.class.is_some() {
                 return Ok(slot.examined.get_or_init(|| examined));

@@ -33,5 +33,8 @@ mod roll_call;
 mod serve;
 mod summary;
 
+#[global_allocator]
+static ALLOCATOR: ucc::native::Allocator = ucc::native::Allocator;
+
 /// Why a call is left to the MPI, for the summary.
 type Reason = &'static str;

@@ -11,6 +11,7 @@ mod submit;
 
 pub use crate::algos::{Block, Kind};
 pub use crate::hash::{mix, random};
+pub use crate::memory::{Allocator, is_available, is_short};
 pub use crate::runtime::{Oob, Summary, launcher_rank};
 pub use crate::transport::{PointToPoint, Posted};
 pub use collective::{Buffer, Collective, Key};
@@ -28,7 +29,7 @@ use std::ops::Range;
 use std::ptr::NonNull;
 
 /// Memory that the node's other ranks read in place, as `uccx_mem_alloc` gives it. There is none under
-/// a limit on the address space, of which it would take what the program counts on.
+/// a limit on the address space, as a peer that maps it would take what its program counts on.
 pub fn allocate_shared(bytes: usize) -> Result<NonNull<u8>, Error> {
     ensure!(getrlimit(Resource::As).current.is_none(), NoResource, "the address space is limited");
     Arena::get()?.allocate(bytes)

@@ -1,13 +1,13 @@
 //! Vectors as long as the input, whose allocation fails with an error instead of an abort.
 
-use crate::error::{Result, error};
+use crate::error::{Result, ensure};
+use crate::memory::try_reserve;
 use alloc::vec::Vec;
 
 /// An empty vector that takes `len` entries without growing.
-pub(super) fn with_room<T>(len: usize) -> Result<Vec<T>> {
+pub fn with_room<T>(len: usize) -> Result<Vec<T>> {
     let mut vector = Vec::new();
-    let room = vector.try_reserve_exact(len);
-    room.map_err(|_| error!(NoMemory, "no memory for a plan of {len} entries"))?;
+    ensure!(try_reserve(&mut vector, len), NoMemory, "no memory for a plan of {len} entries");
     Ok(vector)
 }
 
@@ -16,7 +16,7 @@ pub(super) fn filled<T: Clone>(len: usize, value: T) -> Result<Vec<T>> {
 }
 
 /// Reserves the upper bound of `values`, which must have one.
-pub(crate) fn collect<T>(values: impl Iterator<Item = T>) -> Result<Vec<T>> {
+pub fn collect<T>(values: impl Iterator<Item = T>) -> Result<Vec<T>> {
     let mut vector = with_room(values.size_hint().1.expect("the values have a bound"))?;
     vector.extend(values);
     Ok(vector)

@@ -17,7 +17,8 @@ mod tests;
 
 pub(crate) use deal::{Deal, Owners, Transfer};
 pub use lists::Lists;
-pub(crate) use memory::{collect, try_collect};
+pub(crate) use memory::try_collect;
+pub use memory::{collect, with_room};
 pub use pack::{Algorithm, PackOptions};
 pub(crate) use pack::{epoch, pack};
 pub(crate) use place::{Placement, Seat};

@@ -50,17 +50,18 @@ impl BootstrapRecord {
             (Self::FOREIGN_GPUS, super::foreign_gpus::are_loaded()),
         ];
         let names = Self::with_names(rank);
-        let handles = Handles::new(names.site.name);
-        let segment_fd = handles.file.as_ref().map_or(u32::MAX, |file| file.number());
-        let record = Self {
+        let mut record = Self {
             flags: flags.iter().filter(|it| it.1).map(|it| it.0).sum(),
             settings: digest((calls, transports, nccl)) as u32,
             cpus: Cpus::of_this_thread(),
-            site: Site::of_this_process(names.site.name, segment_fd),
+            site: Site::of_this_process(names.site.name),
             location,
             cache: discover::cache_sizes().0.try_into().unwrap_or(u32::MAX),
             ..names
         };
+        // Last, as all else needs a descriptor for a moment.
+        let handles = Handles::new(names.site.name);
+        handles.file.iter().for_each(|file| record.site.segment_fd = file.number());
         (record, handles)
     }
 

@@ -1,13 +1,31 @@
 //! The soft limit on descriptors, which is usually 1,024 whatever the hard one allows.
 
+use crate::error::{Result, error};
+use rustix::fs::{Mode, OFlags, open};
+use rustix::io::Errno;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use std::fs::File;
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsRawFd, OwnedFd};
 
 /// A lower limit is somebody's choice, and stands.
 const USUAL: u64 = 1024;
 /// What is left to the program.
 const SPARE: u64 = 256;
+
+/// Makes room for `count` more. Fails if not even one can be had, without which a rank cannot so
+/// much as tell which host it is on.
+pub(super) fn ensure_room(count: u64) -> Result<()> {
+    make_room(count);
+    match open_any() {
+        Err(why @ (Errno::MFILE | Errno::NFILE)) => {
+            Err(error!(NoResource, "no shared memory or network can be opened: {why}"))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn open_any() -> rustix::io::Result<OwnedFd> {
+    open("/", OFlags::PATH | OFlags::CLOEXEC, Mode::empty())
+}
 
 /// Raises the soft limit, as far as the hard one lets it, if `count` more might not fit under it.
 pub(super) fn make_room(count: u64) {
@@ -15,7 +33,7 @@ pub(super) fn make_room(count: u64) {
         return;
     };
     // A new descriptor gets the lowest free number.
-    let taken = File::open("/").map_or(soft, |probe| probe.as_raw_fd() as u64);
+    let taken = open_any().map_or(soft, |probe| probe.as_raw_fd() as u64);
     let wanted = (taken + count + SPARE).min(maximum.unwrap_or(u64::MAX));
     if wanted > soft {
         _ = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), maximum });

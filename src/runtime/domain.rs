@@ -13,6 +13,7 @@ use crate::algos::{Machine, Planner};
 use crate::config::Settings;
 use crate::engine::{Executor, Members, Peer, Roster, TaskId, Team};
 use crate::error::Result;
+use crate::memory;
 use crate::reduce::Cpu;
 use crate::topo::{Level, Rank, discover};
 use crate::transport::{Link, Router};
@@ -57,11 +58,12 @@ impl Domain {
         is_job: bool,
         serve_ucx: impl FnMut() -> Result<()>,
     ) -> Result<Self> {
-        let survey = match Survey::new(oob.rank(), oob.size(), settings, is_job) {
+        let survey = |()| Survey::new(oob.rank(), oob.size(), settings, is_job);
+        let room = admit_ranks(oob.size()).and_then(|()| descriptors::ensure_room(DESCRIPTORS));
+        let survey = match room.and_then(survey) {
             Ok(survey) => survey,
             Err(why) => return Err(refuse(oob, why).await),
         };
-        descriptors::make_room(DESCRIPTORS);
         let (mine, handles) = BootstrapRecord::new(oob.rank(), settings, survey.report);
         let records = mine.exchange(oob).await?;
         let roster = Rc::new(roster(&records));
@@ -136,6 +138,13 @@ impl Domain {
         team.roster.clone_from(&self.roster);
         Rc::new(team)
     }
+}
+
+/// Refuses a domain or a team of `size` ranks if there is no memory. Otherwise the reserve will hold
+/// their exchanges and tables, and later the schedules of any call.
+pub(super) fn admit_ranks(size: u32) -> Result<()> {
+    const PER_RANK: usize = 2 << 10;
+    memory::admit(size as usize * PER_RANK)
 }
 
 fn oversubscribed_hosts(records: &[BootstrapRecord]) -> Vec<u64> {

@@ -28,7 +28,7 @@ pub(super) struct Site {
 }
 
 impl Site {
-    pub fn of_this_process(name: u64, segment_fd: u32) -> Self {
+    pub fn of_this_process(name: u64) -> Self {
         let boot = fs::read("/proc/sys/kernel/random/boot_id").ok();
         let host_name = boot.is_none().then(HostName::of_this_host);
         let namespace =
@@ -39,7 +39,7 @@ impl Site {
             network: namespace("net"),
             ipc: namespace("ipc"),
             pid: std::process::id(),
-            segment_fd,
+            segment_fd: u32::MAX,
             sandbox: digest((namespace("pid"), namespace("user"))) as u16,
             address_len: address_len(),
         }

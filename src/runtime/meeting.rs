@@ -7,7 +7,7 @@
 //! | Otherwise | A new one | Those of a context, after 1 or 2 |
 
 use super::context::{Context, State, WORLD};
-use super::domain::Domain;
+use super::domain::{Domain, admit_ranks};
 use super::host::launcher_rank;
 use super::oob::{Oob, allgather, share_failure};
 use crate::engine::{Members, Peer, Process};
@@ -63,6 +63,7 @@ pub(super) async fn meet<'a>(
     oob: &dyn Oob,
     fault: Option<Error>,
 ) -> Result<Meeting<'a>> {
+    let fault = fault.or_else(|| admit_ranks(oob.size()).and_then(|()| context.admit_team()).err());
     let all = introduce(context, oob, fault).await?;
     let meeting = |domain, members| Meeting { domain, key: all[0].key, members };
     let are_distinct =

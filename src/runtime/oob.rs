@@ -3,7 +3,7 @@
 //! Set-up takes several exchanges and must not wait, so it is written as `async` functions that
 //! the client's test calls poll. Nothing here holds a lock: an exchange may re-enter the library.
 
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result, ensure};
 use crate::transport::PointToPoint;
 use std::ffi::c_void;
 use std::future::{Future, poll_fn};
@@ -50,7 +50,7 @@ pub trait Oob {
 struct Exchange<'a> {
     oob: &'a dyn Oob,
     request: Option<*mut c_void>,
-    /// This rank's words, then those of all.
+    /// The words of all ranks, and then this one's.
     words: Vec<u64>,
 }
 
@@ -67,12 +67,16 @@ impl Drop for Exchange<'_> {
 
 /// Gives the words of all ranks, in rank order. All pass equally many.
 pub(super) async fn allgather(oob: &dyn Oob, mine: &[u64]) -> Result<Vec<u64>> {
-    let mut exchange = Exchange { oob, request: None, words: mine.to_vec() };
-    exchange.words.resize(mine.len() * (oob.size() as usize + 1), 0);
+    let (mut words, len) = (Vec::new(), mine.len() * oob.size() as usize);
+    // It may come from the reserve: the other ranks are waiting.
+    let has_room = words.try_reserve_exact(len + mine.len()).is_ok();
+    ensure!(has_room, NoMemory, "no memory for an exchange of {} bytes", len * size_of::<u64>());
+    words.resize(len, 0);
+    words.extend(mine);
+    let mut exchange = Exchange { oob, request: None, words };
     let start = exchange.words.as_mut_ptr();
     // SAFETY: the words stay where they are until the request has ended, or else for ever.
-    let request =
-        unsafe { oob.post(start.cast(), start.add(mine.len()).cast(), size_of_val(mine)) }?;
+    let request = unsafe { oob.post(start.add(len).cast(), start.cast(), size_of_val(mine)) }?;
     exchange.request = Some(request);
     // SAFETY: the wait ends at the first answer other than "not yet".
     let tested = until(|| unsafe { oob.test(request) }).await;
@@ -80,7 +84,8 @@ pub(super) async fn allgather(oob: &dyn Oob, mine: &[u64]) -> Result<Vec<u64>> {
     // SAFETY: the request has ended, and is forgotten.
     let freed = unsafe { oob.free(request) };
     tested.and(freed)?;
-    Ok(exchange.words.split_off(mine.len()))
+    exchange.words.truncate(len);
+    Ok(std::mem::take(&mut exchange.words))
 }
 
 /// The last exchange of a set-up in which all ranks have learnt that `culprit` has failed. Gives a

@@ -49,7 +49,10 @@ pub(super) struct ProgressThread {
 impl ProgressThread {
     /// It sleeps until it is given a context to [serve](Self::serve).
     pub fn start() -> Result<Self> {
-        let failed = |why: std::io::Error| error!(NoResource, "cannot start a thread: {why}");
+        let failed = |why: std::io::Error| match why.kind() {
+            std::io::ErrorKind::OutOfMemory => error!(NoMemory, "no memory for a thread"),
+            _ => error!(NoResource, "cannot start a thread: {why}"),
+        };
         let wakeup = eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK);
         // In place of a closed standard output, it would be logged to.
         let wakeup = wakeup.and_then(|fd| rustix::io::fcntl_dupfd_cloexec(fd, 3));

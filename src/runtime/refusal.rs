@@ -22,8 +22,9 @@ pub(crate) fn fail_on_team(team: &Team, name: &str, error: &Error) -> Result<()>
         *call = Call { shape: Shape { element: 1, ..Shape::default() }, ..Call::default() };
         Ok(Some(shared(Refusal(refusal))))
     };
+    let options = Options { is_vital: true, ..Options::default() };
     // SAFETY: a barrier has no buffers, and the request lives until it is finalized.
-    let request = unsafe { Request::init(team, &Options::default(), barrier)?.as_ref() };
+    let request = unsafe { Request::init(team, &options, barrier)?.as_ref() };
     request.post()?;
     request.finalize()
 }

@@ -13,6 +13,7 @@ use super::team::{ActiveSet, Team};
 use crate::config::log::Level;
 use crate::engine::Call;
 use crate::error::{Result, ensure, error};
+use crate::memory;
 use std::ffi::c_void;
 use std::ptr::NonNull;
 use std::sync::Arc;
@@ -64,6 +65,8 @@ pub(crate) struct Options {
     pub timeout: Option<Duration>,
     pub callback: Option<Callback>,
     pub active_set: Option<ActiveSet>,
+    /// Peers learn of a failure through it, so it is made even if the heap is exhausted.
+    pub is_vital: bool,
 }
 
 impl Request {
@@ -81,6 +84,9 @@ impl Request {
     ) -> Result<NonNull<Self>> {
         let context = team.context();
         let State { domains, teams, requests, call, .. } = &mut *context.state.lock()?;
+        if !options.is_vital {
+            requests.admit()?;
+        }
         let index = requests.vacancy(context);
         let entry = &mut requests.all[index as usize];
         entry.label.clear();
@@ -115,7 +121,7 @@ impl Request {
             timeout,
             wait: None,
             callback,
-            is_special: staging.is_some() || ways.is_some() || overlaps,
+            is_special: staging.is_some() || ways.is_some() || overlaps || context.observes,
             staging,
             ways,
             overlaps,
@@ -189,10 +195,11 @@ impl Request {
         let mut state = context.state.lock()?;
         let record = state.requests.record(self.index)?;
         self.may_run(record)?;
-        self.mark_in_progress();
         let Prepared { domain, task, urgent, .. } = *record;
-        let is_usual = !record.is_special && record.timeout.is_none() && !context.observes;
-        if !is_usual {
+        let is_usual = !record.is_special && record.timeout.is_none() && !memory::is_short();
+        if is_usual {
+            self.mark_in_progress();
+        } else {
             state = self.start_with_care(state)?;
         }
         let in_callback = state.requests.in_callback();
@@ -236,6 +243,14 @@ impl Request {
     #[cold]
     fn start_with_care<'a>(&self, mut state: Guard<'a, State>) -> Result<Guard<'a, State>> {
         let (context, mut input) = (self.context(), Ok(()));
+        if let Err(why) = memory::admit_awaited() {
+            if context.settings.abort_on_error {
+                state.log_failure(self.index, &why);
+                context.abort_if_asked(&why);
+            }
+            return Err(why);
+        }
+        self.mark_in_progress();
         if let Some(staging) = state.requests.record(self.index)?.staging.clone() {
             drop(state);
             // The peers wait for this run, so it fails like any other.

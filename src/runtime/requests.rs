@@ -7,7 +7,8 @@ use super::request::{Callback, INITIALIZED, Request, Staging};
 use super::watchdog::Wait;
 use crate::config::log::{self, Level};
 use crate::engine::TaskId;
-use crate::error::{Error, Result, error};
+use crate::error::{Error, Result, ensure, error};
+use crate::memory;
 use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::AtomicI32;
@@ -27,7 +28,7 @@ pub(super) struct Prepared {
     pub ways: Option<Ways>,
     /// Whether it is long and crosses the network, so that the progress thread may run it.
     pub overlaps: bool,
-    /// Whether it has staging or ways, or overlaps.
+    /// Whether it has staging or ways, overlaps, or is observed.
     pub is_special: bool,
     /// Where a stream waits for this run.
     pub gate: Option<Arc<Gate>>,
@@ -69,6 +70,18 @@ impl Requests {
             Entry { held: true, record: Some(record), .. } => Ok(record),
             _ => Err(error!(InvalidParam, "the request was finalized already")),
         }
+    }
+
+    /// Refuses one more request if there is no memory for it.
+    #[inline(always)]
+    pub fn admit(&mut self) -> Result<()> {
+        /// What a request may add to a table of the engine's, as that doubles.
+        const IN_TABLES: usize = 256;
+        memory::admit(self.all.len() * IN_TABLES)?;
+        // The second is for a request that stands in for a refused one.
+        let has_room = memory::try_reserve(&mut self.all, 2usize.saturating_sub(self.free.len()));
+        ensure!(has_room, NoMemory, "no memory for more than {} requests", self.all.len());
+        Ok(())
     }
 
     /// The index of a free entry, which stays free.

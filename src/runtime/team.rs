@@ -11,6 +11,7 @@ use crate::config::log::{self, Level};
 use crate::engine::{self, Members};
 use crate::error::{Error, Result, ensure, error};
 use crate::hash::mix;
+use crate::memory;
 use crate::topo::Rank;
 use slab::Slab;
 use std::collections::HashMap;
@@ -198,6 +199,7 @@ impl Team {
         context: &Context,
         join: impl FnOnce(usize) -> Joining,
     ) -> Result<NonNull<Self>> {
+        memory::admit_awaited()?;
         let mut state = context.state.lock()?;
         let entry = state.teams.vacant_entry();
         let handle = NonNull::from(Box::leak(Box::new(Self {

@@ -12,6 +12,7 @@ use crate::config::log::log;
 use crate::engine::{Call, Members, Peer};
 use crate::error::{Error, ErrorKind, Result, ensure, error};
 use crate::hash::{mix, random};
+use crate::memory;
 use crate::topo::Rank;
 use std::collections::HashMap;
 use std::ptr::NonNull;
@@ -68,6 +69,13 @@ impl Context {
         Ok((state.domains[WORLD].me.0, state.domains[WORLD].size))
     }
 
+    /// Refuses one more team if there is no memory for it.
+    pub(super) fn admit_team(&self) -> Result<()> {
+        /// What a team may add to a table, as that doubles.
+        const IN_TABLES: usize = 512;
+        memory::admit(self.state.lock()?.teams.len() * IN_TABLES)
+    }
+
     /// Refuses a map that names anything but distinct ranks of this context.
     pub fn check_endpoints(&self, endpoints: &[u64]) -> Result<()> {
         let (_, world) = self.world()?;
@@ -93,6 +101,10 @@ impl Team {
         id: Option<u64>,
     ) -> Result<NonNull<Self>> {
         let (own, _) = context.world()?;
+        // Such a client would go on without the team on this rank alone. Its next call tells the others.
+        if !context.settings.client.falls_back() {
+            context.admit_team()?;
+        }
         context.check_endpoints(endpoints)?;
         let members: Members = endpoints.iter().map(|&endpoint| Peer(endpoint as u32)).collect();
         ensure!(
@@ -150,14 +162,20 @@ impl Team {
     pub fn split(&self, endpoint: u64, included: bool) -> Result<NonNull<Self>> {
         let context = unbound(self.context());
         // The request takes its place in the parent's order now, and keeps the domain alive.
-        let vote = Vote::post(self, [included.into(), endpoint, random()])?;
+        let answer = context.admit_team().map_or(NO_MEMORY, |()| included.into());
+        let vote = Vote::post(self, [answer, endpoint, random()])?;
         let mut state = context.state.lock()?;
         let parent = state.teams[self.index].joined()?;
         let (domain, me, members) = (parent.domain, parent.all.me, parent.all.members.clone());
+        let roster = parent.all.roster.clone();
         drop(state);
         Self::begin(context, |index| {
             Box::pin(async move {
                 let votes = vote.count(context).await?;
+                if let Some(rank) = votes.iter().position(|vote| vote[0] == NO_MEMORY) {
+                    let name = roster.name(members.peer(Rank(rank as u32)));
+                    return Err(error!(NoMemory, "on {name}: no memory is left on the heap"));
+                }
                 let mut ranks: Vec<Rank> = (0..members.len()).map(Rank).collect();
                 ranks.retain(|rank| votes[rank.index()][0] != 0);
                 ranks.sort_by_key(|rank| votes[rank.index()][1]);
@@ -175,6 +193,9 @@ impl Team {
         })
     }
 }
+
+/// What a rank votes in place of whether it is included.
+const NO_MEMORY: u64 = 2;
 
 /// An allgather of three words on a parent team.
 struct Vote {
@@ -197,8 +218,9 @@ impl Vote {
             *call = allgather;
             Ok(None)
         };
+        let options = Options { is_vital: true, ..Options::default() };
         // SAFETY: the words stay in place until `drop` has ended the request.
-        let request = unsafe { Request::init(parent, &Options::default(), decode) }?;
+        let request = unsafe { Request::init(parent, &options, decode) }?;
         let vote = Self { request, words };
         vote.request().post()?;
         Ok(vote)

@@ -156,6 +156,7 @@ impl UnexpectedQueue {
         let rehash = |it: &Unexpected| Self::hash(it.from, it.header.call);
         let room = if header.has_data() { header.rest as usize } else { payload.len() };
         ensure!(payload.len() <= room, Io, "a message overran its length");
+        ensure!(self.0.try_reserve(1, rehash).is_ok(), NoMemory, "no memory for one more message");
         let message = match self.0.entry(Self::hash(from, header.call), is_it, rehash) {
             Entry::Occupied(entry) => {
                 let (first, len) = (entry.get().header, entry.get().len);

@@ -89,6 +89,7 @@ impl Arena {
     /// Gives `bytes` of zeros.
     pub fn allocate(&self, bytes: usize) -> Result<NonNull<u8>> {
         let full = || error!(NoMemory, "cannot allocate {bytes} bytes of shared memory");
+        crate::memory::admit(0)?;
         let heap = &mut *lock(&self.heap);
         let len = bytes.max(1).checked_next_multiple_of(page_size());
         let len = len.filter(|len| len.saturating_add(heap.allocated) <= capacity());
@@ -111,7 +112,8 @@ impl Arena {
         let mut parts: Vec<_> = lock(&self.chunks).values().map(part).collect();
         parts.sort_unstable();
         let map = |len| -> io::Result<Chunk> {
-            let past = |at: usize, &(start, end): &_| if start < at + len { at.max(end) } else { at };
+            let past =
+                |at: usize, &(start, end): &_| if start < at + len { at.max(end) } else { at };
             let offset = parts.iter().fold(0, past);
             if self.file.metadata()?.len() < (offset + len) as u64 {
                 memfd::grow(&self.file, offset + len)?;

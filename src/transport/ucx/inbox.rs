@@ -9,6 +9,7 @@ use super::wire::{self, Control, Rts, Trailer};
 use super::worker::Worker;
 use crate::engine::{Header, Packet, PacketKind, Peer};
 use crate::error::Result;
+use crate::memory::try_reserve;
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::ffi::c_void;
@@ -164,9 +165,7 @@ impl Inbox {
         // A copy of a longer payload spares UCX's buffers, but only if there is memory for it.
         let mut copy = Vec::new();
         let arrival = match keep {
-            Some(keep)
-                if self.kept < MOST_KEPT || copy.try_reserve_exact(payload.len()).is_err() =>
-            {
+            Some(keep) if self.kept < MOST_KEPT || !try_reserve(&mut copy, payload.len()) => {
                 self.kept += 1;
                 Arrival { packet: Packet { header, payload }, storage: Storage::Kept(keep()) }
             }

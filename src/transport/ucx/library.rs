@@ -5,19 +5,22 @@ use crate::dylib;
 use crate::error::{Result, error};
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::ptr::{null, null_mut};
-use std::sync::{Mutex, OnceLock};
+use std::sync::Mutex;
 
 pub(super) fn load() -> Result<&'static Ucp> {
-    static UCP: OnceLock<Result<Ucp>> = OnceLock::new();
-    let ucp = UCP.get_or_init(|| {
+    // A failure is not kept, as it may be for want of a descriptor or of memory.
+    static UCP: Mutex<Option<&Ucp>> = Mutex::new(None);
+    let mut loaded = crate::threads::lock(&UCP);
+    let load = || {
         // A Python wheel brings its own along, with a name such as `libucp-1a2b3c4d.so.0`.
         let name = dylib::starting_with("libucp-").unwrap_or("libucp.so.0".into());
         keeping_signal_handlers(|| dylib::load(name))
             // SAFETY: the bindings are those of UCX 1.13, whose ABI every later version keeps.
             .and_then(|library| unsafe { Ucp::from_library(library) })
             .map_err(|why| error!(NotFound, "cannot load UCX 1.13 or later: {why}"))
-    });
-    ucp.as_ref().map_err(Clone::clone)
+            .map(|ucp| &*Box::leak(Box::new(ucp)))
+    };
+    loaded.map_or_else(load, Ok).inspect(|&ucp| *loaded = Some(ucp))
 }
 
 /// As it is loaded, UCX takes the signals of faults and SIGHUP, and sets an alternate stack.

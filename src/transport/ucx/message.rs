@@ -7,6 +7,7 @@ use super::endpoint::{Endpoint, Request};
 use super::sys::*;
 use super::wire::SHORT;
 use crate::error::Result;
+use crate::memory::try_reserve;
 use std::cell::Cell;
 use std::ffi::c_void;
 use std::ptr::{null_mut, slice_from_raw_parts};
@@ -103,7 +104,7 @@ impl Message {
         let Self { bytes, parts } = self;
         bytes.clear();
         // UCX's short path needs the message in one piece.
-        if payload.len() <= SHORT || bytes.try_reserve(payload.len() + trailer.len()).is_err() {
+        if payload.len() <= SHORT || !try_reserve(bytes, payload.len() + trailer.len()) {
             let len = payload.len().min(SHORT);
             bytes.extend_from_slice(&payload[..len]);
             bytes.extend_from_slice(trailer);
