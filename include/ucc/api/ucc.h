@@ -848,7 +848,7 @@ void ucc_get_version(unsigned int *major_version,
 const char *ucc_get_version_string(void);
 
 /// Reads the library's settings from the environment. With an `env_prefix`, `PREFIX_UCC_X`
-/// overrides `UCC_X`.
+/// overrides `UCC_X`. A bad setting fails `ucc_context_create`, on all of its ranks.
 ///
 /// The caller ensures that:
 /// The strings are NULL or end in a zero byte, and `config` is writable.
@@ -933,7 +933,8 @@ ucc_status_t ucc_finalize(ucc_lib_h lib_p);
 /// `lib_p` is live and `lib_attr` is writable.
 ucc_status_t ucc_lib_get_attr(ucc_lib_h lib_p, ucc_lib_attr_t *lib_attr);
 
-/// Creates a context. With an OOB, all its endpoints call this, and it waits for them.
+/// Creates a context. With an OOB, all its endpoints call this, and it waits for them. They all
+/// succeed, or all fail.
 ///
 /// The caller ensures that:
 /// The handles are live, `params` is readable and `context` is writable.
@@ -962,7 +963,7 @@ ucc_status_t ucc_context_destroy(ucc_context_h context);
 ucc_status_t ucc_context_get_attr(ucc_context_h context, ucc_context_attr_t *context_attr);
 
 /// Starts to create a team on exactly one context, without waiting. All members call this, and then
-/// `ucc_team_create_test`.
+/// `ucc_team_create_test`. With an OOB, one member's bad parameters fail that test on all.
 ///
 /// The caller ensures that:
 /// `contexts` holds `num_contexts` live handles, `team_params` is readable and `new_team` is
