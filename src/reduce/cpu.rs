@@ -5,8 +5,19 @@ use core::ptr;
 
 /// The instructions that reduce and copy loops may use. The choice changes no result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Cpu {
-    avx2: bool,
+pub struct Cpu(pub(super) Level);
+
+/// Each has the instructions of those before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd)]
+pub(super) enum Level {
+    Portable,
+    #[cfg(all(target_arch = "aarch64", target_feature = "neon"))]
+    Neon,
+    #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
+    Avx2,
+    #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
+    #[allow(dead_code, reason = "only detection finds it")]
+    Avx512,
 }
 
 /// Copies up to this length are inlined.
@@ -14,15 +25,23 @@ pub(super) const SHORT_COPY: usize = 64;
 
 impl Cpu {
     /// Only what every processor of the compilation target has.
-    pub const PORTABLE: Self = Self { avx2: false };
+    pub const PORTABLE: Self = Self(Level::Portable);
 
     /// The best that this processor can do.
     #[cfg(feature = "std")]
     pub fn detect() -> Self {
         #[cfg(target_arch = "x86_64")]
         if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("f16c") {
-            // SAFETY: both were just detected.
-            return unsafe { Self::assume_avx2_f16c() };
+            // VBMI2 is not used, but tells the processors whose clock does not drop for AVX-512.
+            let is_wide = is_x86_feature_detected!("avx512vbmi2")
+                && is_x86_feature_detected!("avx512bw")
+                && is_x86_feature_detected!("avx512dq")
+                && is_x86_feature_detected!("avx512vl");
+            return Self(if is_wide { Level::Avx512 } else { Level::Avx2 });
+        }
+        #[cfg(target_arch = "aarch64")]
+        if std::arch::is_aarch64_feature_detected!("neon") {
+            return Self(Level::Neon);
         }
         Self::PORTABLE
     }
@@ -33,12 +52,10 @@ impl Cpu {
     /// # Safety
     /// On x86-64, every processor that uses the value must have both extensions enabled.
     pub const unsafe fn assume_avx2_f16c() -> Self {
-        Self { avx2: cfg!(all(target_arch = "x86_64", target_feature = "sse2")) }
-    }
-
-    #[inline]
-    pub(super) const fn has_avx2(self) -> bool {
-        self.avx2
+        #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
+        return Self(Level::Avx2);
+        #[cfg(not(all(target_arch = "x86_64", target_feature = "sse2")))]
+        Self::PORTABLE
     }
 
     /// Copies `len` bytes.
@@ -74,9 +91,13 @@ impl Cpu {
     #[inline]
     unsafe fn copy_long(self, into: *mut u8, from: *const u8, len: usize) {
         #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
-        if self.avx2 {
-            // SAFETY: the caller's promise, and `self` vouches for AVX2.
-            return unsafe { super::avx2::copy(into, from, len) };
+        // SAFETY: the caller's promise, and `self` vouches for the instructions.
+        unsafe {
+            match self.0 {
+                Level::Avx512 => return super::x86::copy_by_avx512(into, from, len),
+                Level::Avx2 => return super::x86::copy_by_avx2(into, from, len),
+                Level::Portable => {}
+            }
         }
         // SAFETY: the caller's promise.
         unsafe { ptr::copy_nonoverlapping(from, into, len) }
@@ -89,9 +110,9 @@ impl Cpu {
     /// As for [`copy`](Self::copy).
     pub(crate) unsafe fn copy_non_temporal(self, into: *mut u8, from: *const u8, len: usize) {
         #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
-        if self.avx2 && len > SHORT_COPY {
+        if self.0 >= Level::Avx2 && len > SHORT_COPY {
             // SAFETY: the caller's promise, and `self` vouches for AVX2.
-            return unsafe { super::avx2::copy_non_temporal(into, from, len) };
+            return unsafe { super::x86::copy_non_temporal(into, from, len) };
         }
         // SAFETY: the caller's promise.
         unsafe { self.copy(into, from, len) }

@@ -3,6 +3,8 @@
 //! Each conversion computes every case and then selects one, as a branch would not vectorise.
 
 use core::hint::select_unpredictable as select;
+use core::marker::PhantomData;
+use core::ptr::copy_nonoverlapping;
 
 use super::lanes::Element;
 
@@ -52,6 +54,57 @@ impl Element for Float16 {
         let number = select(is_subnormal, subnormal, normal.min(Self::INFINITY));
         let narrow = select(value.is_nan(), Self::NAN, number);
         Self((value.to_bits() >> 16 & Self::SIGN | narrow) as u16)
+    }
+}
+
+/// A processor's instructions that convert eight `float16` at once.
+#[allow(dead_code, reason = "some targets have none")]
+pub(super) trait Convert: Copy {
+    /// # Safety
+    /// The processor has them, here and below.
+    unsafe fn widen(halves: [u16; 8]) -> [f32; 8];
+    unsafe fn narrow(values: [f32; 8]) -> [u16; 8];
+}
+
+/// A [`Float16`] whose blocks are converted by the processor.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+#[allow(dead_code, reason = "some targets have none")]
+pub(super) struct Converted<C>(Float16, PhantomData<C>);
+
+impl<C: Convert> Element for Converted<C> {
+    type Value = f32;
+
+    fn widen(self) -> f32 {
+        self.0.widen()
+    }
+
+    fn narrow(value: f32) -> Self {
+        Self(Float16::narrow(value), PhantomData)
+    }
+
+    #[inline(always)]
+    unsafe fn block<const BYTES: usize>(
+        into: *mut u8,
+        left: *const u8,
+        right: *const u8,
+        f: impl Fn(f32, f32) -> f32,
+    ) {
+        // Fewer than eight are filled up with zeros.
+        let len = BYTES.min(size_of::<[u16; 8]>());
+        for at in (0..BYTES / len).map(|part| part * len) {
+            let (mut lefts, mut rights) = ([0; 8], [0; 8]);
+            // SAFETY: `at + len` is at most `BYTES`, and only an `Isa` with `C` uses this type.
+            unsafe {
+                copy_nonoverlapping(left.add(at), (&raw mut lefts).cast(), len);
+                copy_nonoverlapping(right.add(at), (&raw mut rights).cast(), len);
+                let (mut values, rights) = (C::widen(lefts), C::widen(rights));
+                for lane in 0..8 {
+                    values[lane] = f(values[lane], rights[lane]);
+                }
+                copy_nonoverlapping(C::narrow(values).as_ptr().cast(), into.add(at), len);
+            }
+        }
     }
 }
 

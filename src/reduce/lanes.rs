@@ -12,9 +12,6 @@ use super::arithmetic::{Number, Operation};
 /// `into = left OP right`, under the contract of [`Reducer::combine`](super::Reducer::combine).
 pub(super) type Combine = unsafe fn(into: *mut u8, left: *const u8, right: *const u8, bytes: usize);
 
-/// The bytes in the widest vector register, and in the largest element.
-const BLOCK: usize = 32;
-
 /// An element as it lies in memory. Any bits are valid.
 pub(super) trait Element: Copy {
     /// The type in which it is computed.
@@ -26,7 +23,7 @@ pub(super) trait Element: Copy {
     /// Writes `f(left, right)` for each element of one block.
     ///
     /// # Safety
-    /// The pointers are valid for `BYTES`, which is a power of two up to [`BLOCK`] and holds a whole
+    /// The pointers are valid for `BYTES`, which is a power of two and holds a whole
     /// number of elements.
     #[inline(always)]
     unsafe fn block<const BYTES: usize>(
@@ -75,17 +72,19 @@ plain_elements!(super::quad::Quad, [super::quad::Quad; 2]);
 #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
 plain_elements!(super::x87::LongDouble, [super::x87::LongDouble; 2]);
 
+/// A `BLOCK` is 32 or 64 bytes: whole vector registers, and whole elements.
+///
 /// # Safety
 /// As for [`Combine`].
 #[inline(always)]
-pub(super) unsafe fn combine<E: Element, O: Operation<E::Value>>(
+pub(super) unsafe fn combine<E: Element, O: Operation<E::Value>, const BLOCK: usize>(
     into: *mut u8,
     left: *const u8,
     right: *const u8,
     bytes: usize,
 ) {
     // SAFETY: the caller's promise.
-    unsafe { by_blocks::<E>(into, left, right, bytes, O::apply) }
+    unsafe { by_blocks::<E, BLOCK>(into, left, right, bytes, O::apply) }
 }
 
 /// Divides each element by `ranks`.
@@ -93,14 +92,14 @@ pub(super) unsafe fn combine<E: Element, O: Operation<E::Value>>(
 /// # Safety
 /// `data` is readable and writable for `bytes`, a whole number of elements.
 #[inline(always)]
-pub(super) unsafe fn divide<E: Element<Value: Number>>(
+pub(super) unsafe fn divide<E: Element<Value: Number>, const BLOCK: usize>(
     data: *mut u8,
     bytes: usize,
     ranks: NonZeroU32,
 ) {
     let blocks = bytes & !(BLOCK - 1);
     // SAFETY: the caller's promise.
-    unsafe { by_blocks::<E>(data, data, data, blocks, move |sum, _| sum.per(ranks)) };
+    unsafe { by_blocks::<E, BLOCK>(data, data, data, blocks, move |sum, _| sum.per(ranks)) };
     // One by one: a register that is not full would compute 0 / 0 in its other lanes.
     for at in (blocks..bytes).step_by(size_of::<E>()) {
         // SAFETY: an element starts there.
@@ -115,7 +114,7 @@ pub(super) unsafe fn divide<E: Element<Value: Number>>(
 /// # Safety
 /// As for [`Combine`].
 #[inline(always)]
-unsafe fn by_blocks<E: Element>(
+unsafe fn by_blocks<E: Element, const BLOCK: usize>(
     into: *mut u8,
     left: *const u8,
     right: *const u8,
@@ -134,12 +133,12 @@ unsafe fn by_blocks<E: Element>(
     // The rest is one smaller block for each bit of its length, after those of the higher bits.
     macro_rules! rest {
         ($($size:literal)*) => {$(
-            if const { size_of::<E>() <= $size } && bytes & $size != 0 {
+            if const { size_of::<E>() <= $size && $size < BLOCK } && bytes & $size != 0 {
                 let at = bytes & !(2 * $size - 1);
                 // SAFETY: `at + $size` is `bytes` less its lower bits.
                 unsafe { E::block::<$size>(into.add(at), left.add(at), right.add(at), f) };
             }
         )*};
     }
-    rest!(16 8 4 2 1);
+    rest!(32 16 8 4 2 1);
 }

@@ -19,6 +19,7 @@ mod datatype;
 mod half;
 #[cfg(feature = "std")]
 pub mod host_loops;
+mod isa;
 mod lanes;
 mod named;
 mod op;
@@ -26,9 +27,11 @@ mod pair;
 mod quad;
 mod reducer;
 
-// Kernel targets are x86-64 too, but must not touch floating-point registers.
+// Kernel targets have these architectures too, but must not touch floating-point registers.
+#[cfg(all(target_arch = "aarch64", target_feature = "neon"))]
+mod neon;
 #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
-mod avx2;
+mod x86;
 #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
 mod x87;
 

@@ -1,17 +1,20 @@
 //! Picks the loop for a datatype, an operation and a processor.
 
+use core::marker::PhantomData;
 use core::num::NonZeroU32;
 
 use super::arithmetic::{
     Band, Bits, Bor, Bxor, ComplexProd, Land, Lor, Lxor, Max, Min, Number, Operation, Prod, Sum,
 };
-use super::half::{Bfloat16, Float16};
-use super::lanes::{self, Combine, Element};
+use super::cpu::Level;
+use super::half::Bfloat16;
+use super::isa::{Isa, Portable};
+use super::lanes::{Combine, Element};
 use super::pair::{Locate, Ordered, Pair};
 use super::quad::Quad;
 use super::{Cpu, Datatype, Op};
 #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
-use super::{avx2, x87::LongDouble};
+use super::{x86, x87::LongDouble};
 
 /// One operation on one datatype, ready to run on host memory.
 #[derive(Clone, Copy, Debug)]
@@ -44,9 +47,9 @@ impl Reducer {
         bytes: usize,
     ) {
         #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
-        if bytes > super::avx2::AHEAD {
+        if bytes > x86::AHEAD {
             // SAFETY: the caller's promise, and `new` chose a loop that `cpu` can run.
-            return unsafe { super::avx2::combine_long(self.combine, into, left, right, bytes) };
+            return unsafe { x86::combine_long(self.combine, into, left, right, bytes) };
         }
         // SAFETY: the caller's promise, and `new` chose a loop that `cpu` can run.
         unsafe { (self.combine)(into, left, right, bytes) }
@@ -66,13 +69,16 @@ impl Reducer {
     ) {
         #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
         {
-            let head = into.addr().wrapping_neg() % avx2::LINE;
-            if self.cpu.has_avx2() && head < bytes && head.is_multiple_of(self.datatype.size()) {
+            let head = into.addr().wrapping_neg() % x86::LINE;
+            if self.cpu.0 >= Level::Avx2
+                && head < bytes
+                && head.is_multiple_of(self.datatype.size())
+            {
                 // SAFETY: the caller's promise, cut between elements where `into` starts a line.
                 return unsafe {
                     self.combine(into, left, right, head);
                     let (into, left, right) = (into.add(head), left.add(head), right.add(head));
-                    avx2::combine_non_temporal(self.combine, into, left, right, bytes - head);
+                    x86::combine_non_temporal(self.combine, into, left, right, bytes - head);
                 };
             }
         }
@@ -115,8 +121,17 @@ impl Loops {
 
     #[inline]
     fn of(cpu: Cpu, datatype: Datatype) -> &'static Self {
-        static TABLES: [Table; 2] = [Build::<false>::TABLE, Build::<true>::TABLE];
-        &TABLES[usize::from(cpu.has_avx2())][datatype as usize]
+        /// By [`Level`].
+        static TABLES: &[Table] = &[
+            Scalar::TABLE,
+            #[cfg(all(target_arch = "aarch64", target_feature = "neon"))]
+            Build::<super::neon::Neon, Portable, false>::TABLE,
+            #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
+            Build::<x86::Avx2, x86::Avx2, true>::TABLE,
+            #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
+            Build::<x86::Avx512, x86::Avx2, true>::TABLE,
+        ];
+        &TABLES[cpu.0 as usize][datatype as usize]
     }
 
     const fn with(mut self, op: Op, combine: Combine) -> Self {
@@ -127,10 +142,14 @@ impl Loops {
 
 type Table = [Loops; Datatype::ALL.len()];
 
-/// Fills the table of one kind of processor, at compile time.
-struct Build<const AVX2: bool>;
+/// Fills the table of one instruction set, at compile time. Complex products use the set `C`, as
+/// only some have [`ADDSUB`](ComplexProd).
+struct Build<I, C, const ADDSUB: bool>(PhantomData<(I, C)>);
 
-impl<const AVX2: bool> Build<AVX2> {
+/// For the types to which vectors have nothing to offer.
+type Scalar = Build<Portable, Portable, false>;
+
+impl<I: Isa, C: Isa, const ADDSUB: bool> Build<I, C, ADDSUB> {
     const TABLE: Table = {
         let mut table = [Loops::NONE; Datatype::ALL.len()];
         let mut id = 0;
@@ -153,17 +172,14 @@ impl<const AVX2: bool> Build<AVX2> {
             Datatype::Uint32 => Self::integer::<u32, u32>(),
             Datatype::Uint64 => Self::integer::<u64, u64>(),
             Datatype::Uint128 => Self::integer::<u128, u128>(),
-            #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
-            Datatype::Float16 if AVX2 => Self::real::<avx2::F16c>(),
-            Datatype::Float16 => Self::real::<Float16>(),
+            Datatype::Float16 => Self::real::<I::Half>(),
             Datatype::Bfloat16 => Self::real::<Bfloat16>(),
             Datatype::Float32 => Self::real::<f32>(),
             Datatype::Float64 => Self::real::<f64>(),
             Datatype::Float32Complex => Self::complex::<f32, [f32; 2]>(),
             Datatype::Float64Complex => Self::complex::<f64, [f64; 2]>(),
-            // AVX2 has nothing to offer the rest.
-            Datatype::Binary128 => Build::<false>::real::<Quad>(),
-            Datatype::Binary128Complex => Build::<false>::complex::<Quad, [Quad; 2]>(),
+            Datatype::Binary128 => Scalar::real::<Quad>(),
+            Datatype::Binary128Complex => Scalar::complex::<Quad, [Quad; 2]>(),
             Datatype::Int16Int32 => Self::pair::<i16, i32, 2, 0>(),
             Datatype::Int32Int32 => Self::pair::<i32, i32, 0, 0>(),
             Datatype::Int64Int32 => Self::pair::<i64, i32, 0, 4>(),
@@ -175,9 +191,9 @@ impl<const AVX2: bool> Build<AVX2> {
             #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
             Datatype::Float128Int32 => Self::pair::<LongDouble, i32, 0, 12>(),
             #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
-            Datatype::Float128 => Build::<false>::real::<LongDouble>(),
+            Datatype::Float128 => Scalar::real::<LongDouble>(),
             #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
-            Datatype::Float128Complex => Build::<false>::complex::<LongDouble, [LongDouble; 2]>(),
+            Datatype::Float128Complex => Scalar::complex::<LongDouble, [LongDouble; 2]>(),
             #[cfg(not(all(target_arch = "x86_64", target_feature = "sse2")))]
             Datatype::Float128 | Datatype::Float128Complex | Datatype::Float128Int32 => Loops::NONE,
         }
@@ -186,57 +202,41 @@ impl<const AVX2: bool> Build<AVX2> {
     /// `U` is the unsigned type as wide as `E`, whose loops serve wherever the sign does not matter.
     /// To bitwise operations the width does not matter either.
     const fn integer<E: Element<Value: Number>, U: Element<Value: Bits>>() -> Loops {
-        Loops { divide: Some(Self::divide::<E>()), ..Self::real::<U>() }
-            .with(Op::Max, Self::combine::<E, Max>())
-            .with(Op::Min, Self::combine::<E, Min>())
-            .with(Op::Land, Self::combine::<U, Land>())
-            .with(Op::Lor, Self::combine::<U, Lor>())
-            .with(Op::Lxor, Self::combine::<U, Lxor>())
-            .with(Op::Band, Self::combine::<u8, Band>())
-            .with(Op::Bor, Self::combine::<u8, Bor>())
-            .with(Op::Bxor, Self::combine::<u8, Bxor>())
+        Loops { divide: Some(I::divide::<E>), ..Self::real::<U>() }
+            .with(Op::Max, I::combine::<E, Max>)
+            .with(Op::Min, I::combine::<E, Min>)
+            .with(Op::Land, I::combine::<U, Land>)
+            .with(Op::Lor, I::combine::<U, Lor>)
+            .with(Op::Lxor, I::combine::<U, Lxor>)
+            .with(Op::Band, I::combine::<u8, Band>)
+            .with(Op::Bor, I::combine::<u8, Bor>)
+            .with(Op::Bxor, I::combine::<u8, Bxor>)
     }
 
     const fn real<E: Element<Value: Number>>() -> Loops {
         Self::additive::<E>()
-            .with(Op::Prod, Self::combine::<E, Prod>())
-            .with(Op::Max, Self::combine::<E, Max>())
-            .with(Op::Min, Self::combine::<E, Min>())
+            .with(Op::Prod, I::combine::<E, Prod>)
+            .with(Op::Max, I::combine::<E, Max>)
+            .with(Op::Min, I::combine::<E, Min>)
     }
 
     const fn complex<Part: Element<Value: Number>, Both: Element>() -> Loops
     where
-        ComplexProd<AVX2>: Operation<Both::Value>,
+        ComplexProd<ADDSUB>: Operation<Both::Value>,
     {
-        Self::additive::<Part>().with(Op::Prod, Self::combine::<Both, ComplexProd<AVX2>>())
+        Self::additive::<Part>().with(Op::Prod, C::combine::<Both, ComplexProd<ADDSUB>>)
     }
 
     /// `GAP` and `TAIL` are the bytes of padding after the value and after the index.
-    const fn pair<V: Ordered, I: Ordered, const GAP: usize, const TAIL: usize>() -> Loops {
+    const fn pair<V: Ordered, N: Ordered, const GAP: usize, const TAIL: usize>() -> Loops {
         Loops::NONE
-            .with(Op::Maxloc, lanes::combine::<Pair<V, I, GAP, TAIL>, Locate<true>>)
-            .with(Op::Minloc, lanes::combine::<Pair<V, I, GAP, TAIL>, Locate<false>>)
+            .with(Op::Maxloc, Portable::combine::<Pair<V, N, GAP, TAIL>, Locate<true>>)
+            .with(Op::Minloc, Portable::combine::<Pair<V, N, GAP, TAIL>, Locate<false>>)
     }
 
     const fn additive<E: Element<Value: Number>>() -> Loops {
-        Loops { divide: Some(Self::divide::<E>()), ..Loops::NONE }
-            .with(Op::Sum, Self::combine::<E, Sum>())
-            .with(Op::Avg, Self::combine::<E, Sum>())
-    }
-
-    const fn combine<E: Element, O: Operation<E::Value>>() -> Combine {
-        #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
-        if AVX2 {
-            return avx2::combine::<E, O>;
-        }
-        lanes::combine::<E, O>
-    }
-
-    const fn divide<E: Element<Value: Number>>() -> Divide {
-        #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
-        if AVX2 {
-            return avx2::divide::<E>;
-        }
-        lanes::divide::<E>
+        Loops { divide: Some(I::divide::<E>), ..Loops::NONE }
+            .with(Op::Sum, I::combine::<E, Sum>)
+            .with(Op::Avg, I::combine::<E, Sum>)
     }
 }

@@ -10,12 +10,12 @@ unsafe extern "C" {
     safe fn fetestexcept(exceptions: c_int) -> c_int;
 }
 
-const FE_ALL_EXCEPT: c_int = 0x3d;
+const FE_ALL_EXCEPT: c_int = if cfg!(target_arch = "x86_64") { 0x3d } else { 0x1f };
 
 /// Combines and finishes vectors of `left` and `right`, at every length of a tail.
 fn check(cpu: Cpu, datatype: Datatype, op: Op, left: &[u8], right: &[u8]) {
     let Some(reducer) = Reducer::new(cpu, datatype, op) else { return };
-    for count in 1..=64 / left.len() {
+    for count in 1..=128 / left.len() {
         let (mut left, right) = (left.repeat(count), right.repeat(count));
         let (into, bytes) = (left.as_mut_ptr(), left.len());
         feclearexcept(FE_ALL_EXCEPT);

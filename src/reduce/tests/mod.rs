@@ -1,6 +1,5 @@
 //! Every loop against the [`oracle`], at many lengths and alignments, between guard bytes.
 
-#[cfg(target_arch = "x86_64")]
 mod exceptions;
 mod oracle;
 mod pairs;
@@ -9,17 +8,22 @@ use fastrand::Rng;
 use rustc_apfloat::ieee::{BFloat, Half, Single};
 use rustc_apfloat::{Float, FloatConvert};
 
+use super::cpu::Level;
 use super::half::{Bfloat16, Float16};
 use super::lanes::Element;
 use super::{Cpu, Datatype, Op, Reducer};
 use oracle::Oracle;
 
 fn cpus() -> Vec<Cpu> {
-    if Cpu::detect() == Cpu::PORTABLE {
-        eprintln!("skipped the AVX2 loops: this processor lacks AVX2 or F16C");
-        return vec![Cpu::PORTABLE];
+    #[cfg(target_arch = "x86_64")]
+    let levels = [Level::Portable, Level::Avx2, Level::Avx512];
+    #[cfg(target_arch = "aarch64")]
+    let levels = [Level::Portable, Level::Neon];
+    let (usable, absent): (Vec<_>, _) = levels.into_iter().partition(|&it| it <= Cpu::detect().0);
+    if !absent.is_empty() {
+        eprintln!("skipped the loops for {absent:?}, which this processor lacks");
     }
-    vec![Cpu::PORTABLE, Cpu::detect()]
+    usable.into_iter().map(Cpu).collect()
 }
 
 /// Every datatype but the [`pairs`].
@@ -78,7 +82,7 @@ impl Guarded {
 /// Every count up to two blocks and a bit, then some that span several non-temporal stages.
 fn counts(datatype: Datatype, rng: &mut Rng) -> Vec<usize> {
     let long = (0..8).map(|_| rng.usize(512..2500) / datatype.size());
-    (0..=96 / datatype.size()).chain(long).collect()
+    (0..=160 / datatype.size()).chain(long).collect()
 }
 
 /// Half of the time it is a whole number of elements, which the non-temporal loop needs.

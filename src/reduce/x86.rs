@@ -1,18 +1,20 @@
-//! The loops for x86-64 with AVX2 and F16C. Callers hold a [`Cpu`](super::Cpu) that has both.
+//! The loops for x86-64 with AVX2 or AVX-512. Callers hold a [`Cpu`](super::Cpu) that has them.
 
 use core::arch::x86_64::{
-    __m128i, __m256, __m256i, _MM_FROUND_TO_NEAREST_INT, _MM_HINT_T0, _mm_prefetch,
-    _mm_setzero_si128, _mm_sfence, _mm256_cvtph_ps, _mm256_cvtps_ph, _mm256_stream_si256,
+    __m128i, __m256, __m256i, _MM_FROUND_TO_NEAREST_INT, _MM_HINT_T0, _mm_prefetch, _mm_sfence,
+    _mm256_cvtph_ps, _mm256_cvtps_ph, _mm256_stream_si256,
 };
 use core::mem::{MaybeUninit, transmute};
-use core::num::NonZeroU32;
 use core::ops::Range;
-use core::ptr;
 
 use super::arithmetic::{Number, Operation};
 use super::cpu::{SHORT_COPY, copy_ends};
-use super::half::Float16;
-use super::lanes::{self, Combine, Element};
+use super::half::{Convert, Converted};
+use super::isa::isa;
+use super::lanes::{Combine, Element};
+
+isa!(Avx2, "avx2,f16c", [32], Converted<F16c>);
+isa!(Avx512, "avx512f,avx512bw,avx512dq,avx512vl,f16c", [64], Converted<F16c>);
 
 /// A cache line. Non-temporal stores are fast only if they fill one.
 pub(super) const LINE: usize = 64;
@@ -72,71 +74,40 @@ pub(super) unsafe fn combine_long(
     piece(done, bytes - done);
 }
 
-/// [`lanes::combine`], compiled for AVX2.
-#[target_feature(enable = "avx2,f16c")]
-pub(super) unsafe fn combine<E: Element, O: Operation<E::Value>>(
-    into: *mut u8,
-    left: *const u8,
-    right: *const u8,
-    bytes: usize,
-) {
-    // SAFETY: the caller's promise.
-    unsafe { lanes::combine::<E, O>(into, left, right, bytes) }
-}
-
-/// [`lanes::divide`], compiled for AVX2.
-#[target_feature(enable = "avx2,f16c")]
-pub(super) unsafe fn divide<E: Element<Value: Number>>(
-    data: *mut u8,
-    bytes: usize,
-    ranks: NonZeroU32,
-) {
-    // SAFETY: the caller's promise.
-    unsafe { lanes::divide::<E>(data, bytes, ranks) }
-}
-
-/// A [`Float16`] whose blocks are converted by the processor, which must have F16C.
 #[derive(Clone, Copy)]
-#[repr(transparent)]
-pub(super) struct F16c(Float16);
+pub(super) struct F16c;
 
-impl Element for F16c {
-    type Value = f32;
-
-    fn widen(self) -> f32 {
-        self.0.widen()
-    }
-
-    fn narrow(value: f32) -> Self {
-        Self(Float16::narrow(value))
+impl Convert for F16c {
+    #[inline(always)]
+    unsafe fn widen(halves: [u16; 8]) -> [f32; 8] {
+        // SAFETY: the caller's promise, and vectors are arrays.
+        unsafe { transmute(_mm256_cvtph_ps(transmute::<[u16; 8], __m128i>(halves))) }
     }
 
     #[inline(always)]
-    unsafe fn block<const BYTES: usize>(
-        into: *mut u8,
-        left: *const u8,
-        right: *const u8,
-        f: impl Fn(f32, f32) -> f32,
-    ) {
-        // One conversion takes eight elements. Fewer are filled up with zeros.
-        let len = BYTES.min(size_of::<__m128i>());
-        for at in (0..BYTES / len).map(|part| part * len) {
-            // SAFETY: `at + len` is at most `BYTES`, `len` fits a register, and vectors are arrays.
-            unsafe {
-                let (mut lefts, mut rights) = (_mm_setzero_si128(), _mm_setzero_si128());
-                ptr::copy_nonoverlapping(left.add(at), (&raw mut lefts).cast(), len);
-                ptr::copy_nonoverlapping(right.add(at), (&raw mut rights).cast(), len);
-                let mut values = transmute::<__m256, [f32; 8]>(_mm256_cvtph_ps(lefts));
-                let rights = transmute::<__m256, [f32; 8]>(_mm256_cvtph_ps(rights));
-                for lane in 0..8 {
-                    values[lane] = f(values[lane], rights[lane]);
-                }
-                let values = transmute::<[f32; 8], __m256>(values);
-                let results = _mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(values);
-                ptr::copy_nonoverlapping((&raw const results).cast(), into.add(at), len);
-            }
+    unsafe fn narrow(values: [f32; 8]) -> [u16; 8] {
+        // SAFETY: as above.
+        unsafe {
+            let values = transmute::<[f32; 8], __m256>(values);
+            transmute(_mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(values))
         }
     }
+}
+
+/// # Safety
+/// As for [`copy`].
+#[target_feature(enable = "avx2")]
+pub(super) unsafe fn copy_by_avx2(into: *mut u8, from: *const u8, len: usize) {
+    // SAFETY: the caller's promise.
+    unsafe { copy(into, from, len) }
+}
+
+/// # Safety
+/// As for [`copy`].
+#[target_feature(enable = "avx512f")]
+pub(super) unsafe fn copy_by_avx512(into: *mut u8, from: *const u8, len: usize) {
+    // SAFETY: the caller's promise.
+    unsafe { copy(into, from, len) }
 }
 
 /// Copies with aligned stores. On AMD Zen, glibc's `memcpy` can take three times as long when the
@@ -144,12 +115,12 @@ impl Element for F16c {
 ///
 /// # Safety
 /// As for [`Cpu::copy`](super::Cpu::copy), and `len` is above [`SHORT_COPY`].
-#[target_feature(enable = "avx2")]
-pub(super) unsafe fn copy(into: *mut u8, from: *const u8, len: usize) {
+#[inline(always)]
+unsafe fn copy(into: *mut u8, from: *const u8, len: usize) {
     const { assert!(SHORT_COPY >= LINE) };
     // SAFETY: `len` is at least a line, and the loop stays within it.
     unsafe {
-        let line = |at| copy_ends::<{ LINE / 2 }>(into.add(at), from.add(at), LINE);
+        let line = |at| *into.add(at).cast::<MaybeUninit<[u8; LINE]>>() = *from.add(at).cast();
         line(0);
         let mut at = LINE - into.addr() % LINE;
         if len > AHEAD {
