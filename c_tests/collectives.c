@@ -4,7 +4,7 @@
 static void at_every_length(enum collective c, const struct element *element, unsigned how)
 {
     /* On both sides of where a transport may change its ways. */
-    static const size_t edges[] = {8, 24, 32, 56, 256, 472, 512, 4 * KiB, 16 * KiB, 32 * KiB};
+    static const size_t edges[] = {8, 24, 32, 56, 256, 472, 512, 4 * KiB, 16 * KiB, 32 * KiB, 64 * KiB};
     int root = 0;
     EACH(bytes, edges)
         for (size_t count = *bytes / element->size - 1; count <= *bytes / element->size + 1;

@@ -5,7 +5,11 @@ use core::ptr;
 
 /// The instructions that reduce and copy loops may use. The choice changes no result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Cpu(pub(super) Level);
+pub struct Cpu {
+    pub(super) level: Level,
+    /// Whether `rep movsb` beats a loop at any alignment.
+    pub(super) has_fast_movsb: bool,
+}
 
 /// Each has the instructions of those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd)]
@@ -25,7 +29,11 @@ pub(super) const SHORT_COPY: usize = 64;
 
 impl Cpu {
     /// Only what every processor of the compilation target has.
-    pub const PORTABLE: Self = Self(Level::Portable);
+    pub const PORTABLE: Self = Self::at(Level::Portable);
+
+    const fn at(level: Level) -> Self {
+        Self { level, has_fast_movsb: false }
+    }
 
     /// The best that this processor can do.
     #[cfg(feature = "std")]
@@ -37,11 +45,12 @@ impl Cpu {
                 && is_x86_feature_detected!("avx512bw")
                 && is_x86_feature_detected!("avx512dq")
                 && is_x86_feature_detected!("avx512vl");
-            return Self(if is_wide { Level::Avx512 } else { Level::Avx2 });
+            let level = if is_wide { Level::Avx512 } else { Level::Avx2 };
+            return Self { level, has_fast_movsb: is_wide && super::x86::has_fast_movsb() };
         }
         #[cfg(target_arch = "aarch64")]
         if std::arch::is_aarch64_feature_detected!("neon") {
-            return Self(Level::Neon);
+            return Self::at(Level::Neon);
         }
         Self::PORTABLE
     }
@@ -53,7 +62,7 @@ impl Cpu {
     /// On x86-64, every processor that uses the value must have both extensions enabled.
     pub const unsafe fn assume_avx2_f16c() -> Self {
         #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
-        return Self(Level::Avx2);
+        return Self::at(Level::Avx2);
         #[cfg(not(all(target_arch = "x86_64", target_feature = "sse2")))]
         Self::PORTABLE
     }
@@ -93,7 +102,10 @@ impl Cpu {
         #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
         // SAFETY: the caller's promise, and `self` vouches for the instructions.
         unsafe {
-            match self.0 {
+            match self.level {
+                _ if self.has_fast_movsb && len >= super::x86::MOVSB_FROM => {
+                    return super::x86::copy_by_movsb(into, from, len);
+                }
                 Level::Avx512 => return super::x86::copy_by_avx512(into, from, len),
                 Level::Avx2 => return super::x86::copy_by_avx2(into, from, len),
                 Level::Portable => {}
@@ -110,7 +122,7 @@ impl Cpu {
     /// As for [`copy`](Self::copy).
     pub(crate) unsafe fn copy_non_temporal(self, into: *mut u8, from: *const u8, len: usize) {
         #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
-        if self.0 >= Level::Avx2 && len > SHORT_COPY {
+        if self.level >= Level::Avx2 && len > SHORT_COPY {
             // SAFETY: the caller's promise, and `self` vouches for AVX2.
             return unsafe { super::x86::copy_non_temporal(into, from, len) };
         }

@@ -70,7 +70,7 @@ impl Reducer {
         #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
         {
             let head = into.addr().wrapping_neg() % x86::LINE;
-            if self.cpu.0 >= Level::Avx2
+            if self.cpu.level >= Level::Avx2
                 && head < bytes
                 && head.is_multiple_of(self.datatype.size())
             {
@@ -131,7 +131,7 @@ impl Loops {
             #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
             Build::<x86::Avx512, x86::Avx2, true>::TABLE,
         ];
-        &TABLES[cpu.0 as usize][datatype as usize]
+        &TABLES[cpu.level as usize][datatype as usize]
     }
 
     const fn with(mut self, op: Op, combine: Combine) -> Self {

@@ -1,5 +1,6 @@
 //! The loops for x86-64 with AVX2 or AVX-512. Callers hold a [`Cpu`](super::Cpu) that has them.
 
+use core::arch::asm;
 use core::arch::x86_64::{
     __m128i, __m256, __m256i, _MM_FROUND_TO_NEAREST_INT, _MM_HINT_T0, _mm_prefetch, _mm_sfence,
     _mm256_cvtph_ps, _mm256_cvtps_ph, _mm256_stream_si256,
@@ -108,6 +109,41 @@ pub(super) unsafe fn copy_by_avx2(into: *mut u8, from: *const u8, len: usize) {
 pub(super) unsafe fn copy_by_avx512(into: *mut u8, from: *const u8, len: usize) {
     // SAFETY: the caller's promise.
     unsafe { copy(into, from, len) }
+}
+
+/// The length from which `rep movsb` makes up for its start.
+pub(super) const MOVSB_FROM: usize = 4096;
+
+/// Among processors with AVX-512, only Zen 4 is slow at it when the buffers are misaligned to each other.
+#[cfg(feature = "std")]
+pub(super) fn has_fast_movsb() -> bool {
+    const ZEN_4: u32 = 0x19;
+    // A hypervisor traps the instruction.
+    static FAMILY: std::sync::LazyLock<u32> = std::sync::LazyLock::new(|| {
+        #[allow(unused_unsafe, reason = "it is safe only in later versions of Rust")]
+        // SAFETY: every x86-64 processor has this leaf.
+        let signature = unsafe { core::arch::x86_64::__cpuid(1) }.eax;
+        (signature >> 8 & 0xf) + (signature >> 20 & 0xff)
+    });
+    *FAMILY != ZEN_4
+}
+
+/// It overwrites whole lines without fetching them, which saves a trip to the core that has them.
+///
+/// # Safety
+/// As for [`copy`].
+#[inline]
+pub(super) unsafe fn copy_by_movsb(into: *mut u8, from: *const u8, len: usize) {
+    // SAFETY: the caller's promise. A later release store is ordered after all of it.
+    unsafe {
+        asm!(
+            "rep movsb",
+            inout("rdi") into => _,
+            inout("rsi") from => _,
+            inout("rcx") len => _,
+            options(nostack, preserves_flags),
+        );
+    }
 }
 
 /// Copies with aligned stores. On AMD Zen, glibc's `memcpy` can take three times as long when the

@@ -19,11 +19,12 @@ fn cpus() -> Vec<Cpu> {
     let levels = [Level::Portable, Level::Avx2, Level::Avx512];
     #[cfg(target_arch = "aarch64")]
     let levels = [Level::Portable, Level::Neon];
-    let (usable, absent): (Vec<_>, _) = levels.into_iter().partition(|&it| it <= Cpu::detect().0);
+    let (usable, absent): (Vec<_>, _) =
+        levels.into_iter().partition(|&it| it <= Cpu::detect().level);
     if !absent.is_empty() {
         eprintln!("skipped the loops for {absent:?}, which this processor lacks");
     }
-    usable.into_iter().map(Cpu).collect()
+    usable.into_iter().map(|level| Cpu { level, ..Cpu::PORTABLE }).collect()
 }
 
 /// Every datatype but the [`pairs`].
@@ -302,7 +303,7 @@ fn copies_move_exactly_their_bytes() {
     for len in (0..=330).chain([4095, 4096, 70_001]) {
         let data: Vec<u8> = (0..len).map(|_| rng.u8(..)).collect();
         let unlike: Vec<u8> = data.iter().map(|byte| !byte).collect();
-        for cpu in cpus() {
+        for cpu in cpus().into_iter().chain([Cpu { has_fast_movsb: true, ..Cpu::PORTABLE }]) {
             for misalignment in 0..64 {
                 for copy in [Cpu::copy, Cpu::copy_non_temporal] {
                     let mut from = Guarded::new(&data, rng.usize(..64));

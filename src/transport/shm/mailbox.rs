@@ -5,6 +5,7 @@
 //! one transfer between cores. The sender reads the receiver's count only when it runs out of room.
 
 use super::outbox::{Page, SLOT, Slot};
+use super::prefetch::prefetch;
 use crate::engine::Header;
 use std::cell::UnsafeCell;
 use std::ptr::NonNull;
@@ -207,6 +208,7 @@ impl Receiver {
     }
 
     /// The oldest packet, with its payload in the cell or where `address` says that a slot lies.
+    /// The cell after a long fragment is fetched while that is consumed.
     #[inline(always)]
     pub fn peek(&self, address: impl FnOnce(Page) -> *const u8) -> Option<(&Header, *const [u8])> {
         let cell = self.0.next();
@@ -219,7 +221,12 @@ impl Receiver {
         unsafe {
             let (start, most) = match flag & IN_SLOT {
                 0 => (cell.payload.get().cast_const().cast(), INLINE),
-                _ => (address(cell.place().read()), SLOT),
+                _ => {
+                    if (flag % SOLE) as usize > SLOT / 2 {
+                        prefetch(self.0.cell(self.0.position.wrapping_add(1)));
+                    }
+                    (address(cell.place().read()), SLOT)
+                }
             };
             // Bounded, so that not even a scribbled flag leads outside the segment.
             let len = most.min((flag % SOLE) as usize);

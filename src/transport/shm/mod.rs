@@ -13,6 +13,7 @@ mod mailbox;
 mod memfd;
 mod non_temporal;
 mod outbox;
+mod prefetch;
 mod revocations;
 mod segment;
 mod system_v;
@@ -48,7 +49,7 @@ const LONG_WAIT: Duration = Duration::from_micros(250);
 /// The last free slots, which only go to peers that hold none.
 const RESERVE: u32 = SLOTS as u32 / 4;
 /// The shortest message for which a round trip is quicker than a copy into the outbox.
-const MAPPED_FROM: usize = SLOT;
+const MAPPED_FROM: usize = 16 << 10;
 /// Fragments in slots are whole cache lines.
 const LINE: usize = 2 * FRAGMENT_ALIGN;
 /// The part of a long message that goes in one cell.
@@ -265,7 +266,7 @@ unsafe impl Transport for Shm {
         let contents = neighbour.stage_inline(self.cpu, data);
         neighbour.sender.push(header, contents);
         // The next message is likely to be as long, and then finds its lines in our cache.
-        non_temporal::prefetch_for_write(neighbour.sender.payload(), data.len());
+        prefetch::prefetch_for_write(neighbour.sender.payload(), data.len());
         Some(data.len())
     }
 

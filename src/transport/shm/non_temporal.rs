@@ -5,11 +5,12 @@
 //! fast. A virtual machine hides which holds, and may change it at any time. So every copy is
 //! timed, and now and then one goes the way that was slower.
 
-use super::outbox::SLOT;
 use crate::reduce::Cpu;
 
 /// Shorter copies are over before the stores have left the core, and cannot be timed.
 const TIMED_FROM: usize = 2048;
+/// The length beyond which the fixed cost of a non-temporal copy no longer matters.
+const LONG: usize = 8 << 10;
 /// One copy in this many tries the other way.
 const TRIAL_EVERY: u8 = 32;
 
@@ -52,7 +53,7 @@ impl StoreChooser {
             // SAFETY: as the caller says.
             return unsafe { cpu.copy(slot, data.as_ptr(), data.len()) };
         };
-        let timings = &mut self.0[usize::from(data.len() > SLOT / 2)];
+        let timings = &mut self.0[usize::from(data.len() > LONG)];
         let non_temporal = timings.wants_non_temporal();
         // SAFETY: as the caller says.
         unsafe {
@@ -65,23 +66,6 @@ impl StoreChooser {
         // Non-temporal data makes two trips, to memory and back, and the clock saw only the first.
         let trips = 1 + u32::from(non_temporal);
         timings.learn(non_temporal, took * 1024 / data.len() as u32 * trips);
-    }
-}
-
-/// Asks for the cache lines of `len` bytes, and at least for one, in order to write to them later.
-#[inline(always)]
-pub(super) fn prefetch_for_write(start: *const u8, len: usize) {
-    let (mut line, end) = (start.addr() & !63, start.addr() + len);
-    loop {
-        #[cfg(target_arch = "x86_64")]
-        // SAFETY: a prefetch has no effect on the program, and older processors ignore this one.
-        unsafe {
-            std::arch::asm!("prefetchw [{}]", in(reg) line, options(nostack, preserves_flags));
-        }
-        line += 64;
-        if line >= end {
-            return;
-        }
     }
 }
 

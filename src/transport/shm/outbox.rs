@@ -8,9 +8,10 @@
 use crate::engine::Generation;
 use std::ptr::NonNull;
 
-/// The bytes of a slot: few enough that the reader starts while the writer is still at work.
-pub(super) const SLOT: usize = 16 << 10;
-pub(super) const SLOTS: usize = u128::BITS as usize;
+/// The bytes of a slot: few enough that the reader starts while the writer is still at work, and
+/// enough to outweigh the two cache misses with which it starts on each.
+pub(super) const SLOT: usize = 32 << 10;
+pub(super) const SLOTS: usize = u64::BITS as usize;
 pub(super) const PAGE: usize = 4096;
 
 /// The free slots that are kept warm: 1 MiB, about what a second-level cache holds.
@@ -37,7 +38,7 @@ pub(super) struct Outbox {
     segment: NonNull<[u8]>,
     places: [Page; SLOTS],
     /// A bit for each slot that has readers, or is warm.
-    used: u128,
+    used: u64,
     /// A stack of free slots whose memory this rank has read.
     warm: [u8; WARM],
     warm_len: usize,
@@ -81,7 +82,7 @@ impl Outbox {
     pub fn share(&mut self, data: &[u8], generation: Option<Generation>) -> Option<Slot> {
         let origin =
             Some((generation.filter(|_| generation <= self.newest)?, std::ptr::from_ref(data)));
-        let in_use = (u128::BITS - self.used.leading_zeros()) as usize;
+        let in_use = (u64::BITS - self.used.leading_zeros()) as usize;
         let slot = self.origins[..in_use].iter().rposition(|held| *held == origin)?;
         self.used |= 1 << slot;
         self.readers[slot] += 1;

@@ -16,6 +16,9 @@ mod mailbox;
 #[path = "../../../src/transport/shm/outbox.rs"]
 #[expect(dead_code, reason = "a model never runs out of slots")]
 mod outbox;
+#[path = "../../../src/transport/shm/prefetch.rs"]
+#[expect(dead_code, reason = "a model sends no short messages")]
+mod prefetch;
 #[path = "../../../src/transport/shm/revocations.rs"]
 mod revocations;
 
