@@ -228,29 +228,29 @@ impl Config {
         })
     }
 
+    /// The assignments that add to a setting for teams of some sizes. Only TUNE strings do.
+    fn in_sections(&self, name: Name) -> impl Iterator<Item = &Assignment> {
+        let strongest = self.winner(name).map(|it| it.source);
+        self.assignments_to(name).filter(move |it| {
+            name.key == "TUNE" && !it.team_sizes.is_empty() && Some(it.source) >= strongest
+        })
+    }
+
     /// Works out the settings from the assignments.
     fn resolved(self) -> Self {
         let (mut settings, mut faults) = (Settings::default(), Vec::new());
         settings.client = self.settings.client;
         for row in table::ROWS {
-            let winner = self.winner(row.name);
-            let given = winner.filter(|it| !it.value.is_empty());
+            let given = self.winner(row.name).filter(|it| !it.value.is_empty());
             let applied = given.map(|it| it.blame((row.apply)(&mut settings, &it.value)));
             if applied != Some(Ok(())) {
                 faults.extend(applied.and_then(Result::err));
                 faults.extend((row.apply)(&mut settings, row.default).err());
             }
-            if row.name.key == "TUNE" {
-                let overridden = |it: &Assignment| winner.is_some_and(|w| w.source > it.source);
-                for it in self.assignments_to(row.name) {
-                    if !it.team_sizes.is_empty() && !overridden(it) {
-                        match it.blame(tune::parse(&it.value)) {
-                            Ok((rules, _)) => {
-                                settings.rules.extend(tune::narrow(rules, &it.team_sizes))
-                            }
-                            Err(why) => faults.push(why),
-                        }
-                    }
+            for it in self.in_sections(row.name) {
+                match it.blame(tune::parse(&it.value)) {
+                    Ok((rules, _)) => settings.rules.extend(tune::narrow(rules, &it.team_sizes)),
+                    Err(why) => faults.push(why),
                 }
             }
         }

@@ -3,6 +3,7 @@
 use super::names::Name;
 use super::table::{ROWS, Row};
 use super::{Config, inert, value};
+use std::ops::RangeInclusive;
 
 const COLUMNS: usize = 80;
 
@@ -31,6 +32,7 @@ impl Config {
                 text.extend(rows.iter().map(|row| self.list_row(row, detail)));
             }
             text += &self.list_inert(detail);
+            text += &self.list_sections();
         }
         text
     }
@@ -67,6 +69,29 @@ impl Config {
             return comment("These settings of libucc are accepted and have no effect.") + &text;
         }
         text
+    }
+
+    /// A label ends the last section, so that a line which is added to the listing is for all teams.
+    fn list_sections(&self) -> String {
+        let (mut text, mut section) = (String::new(), None);
+        for Row { name, .. } in ROWS {
+            for it in self.in_sections(*name) {
+                if section.replace(&it.team_sizes) != Some(&it.team_sizes) {
+                    let sizes = Vec::from_iter(it.team_sizes.iter().map(range));
+                    text += &format!("\n[team_size={}]\n", sizes.join(","));
+                }
+                text += &assignment(*name, &it.value);
+            }
+        }
+        if section.is_some() { text + "\n[all teams]\n" } else { text }
+    }
+}
+
+fn range(sizes: &RangeInclusive<u32>) -> String {
+    match (*sizes.start(), *sizes.end()) {
+        (first, last) if first == last => first.to_string(),
+        (first, u32::MAX) => format!("{first}-inf"),
+        (first, last) => format!("{first}-{last}"),
     }
 }
 

@@ -308,3 +308,24 @@ fn what_is_printed_reads_back() {
     assert_eq!(again.settings, config.settings);
     assert_eq!(warnings(&again), [""; 0]);
 }
+
+#[test]
+fn the_sections_in_force_are_printed_and_read_back() {
+    let file = TempFile::new(
+        "UCC_TL_UCP_TUNE=bcast:@0
+         [team_size=2-8,16]
+         UCC_TL_UCP_TUNE=allreduce:@ring
+         UCC_TL_SHM_TUNE=overridden:@0
+         UCC_LOG_FILE=not_a_rule
+         [team_size=9-inf]
+         UCC_TL_UCP_TUNE=allreduce:@0 #reduce:@0
+         [vendor=intel]
+         UCC_TL_UCP_TUNE=skipped:@0",
+    );
+    let config = file.read(&[("UCC_TL_SHM_TUNE", "gather:@0")]).unwrap();
+    let text = config.listing("", Detail { values: true, ..Detail::default() });
+    let sections = "[team_size=2-8,16]\nUCC_TL_UCP_TUNE=allreduce:@ring\n\n\
+        [team_size=9-inf]\nUCC_TL_UCP_TUNE=\"allreduce:@0 #reduce:@0\"\n\n[all teams]\n";
+    assert_eq!(text.split_once("\n\n").unwrap().1, sections);
+    assert_eq!(TempFile::new(text).read(&[]).unwrap().settings, config.settings);
+}
