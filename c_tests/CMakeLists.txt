@@ -10,6 +10,7 @@ include_directories("${PROJECT_SOURCE_DIR}/include")
 link_libraries(Threads::Threads m ${CMAKE_DL_LIBS})
 
 add_library(check OBJECT harness/check.c)
+add_library(examine OBJECT harness/examine.c)
 add_library(harness STATIC $<TARGET_OBJECTS:check> harness/buffer.c harness/call.c harness/case.c
   harness/element.c harness/group.c harness/memory.c harness/world.c)
 

@@ -3,9 +3,11 @@
 mod check;
 mod explain;
 mod files;
+mod job;
 
 pub use check::{Finding, Severity, check};
 pub use files::{LAYER, LIBUCC, find_program, own_library};
+pub use job::jobs;
 
 use crate::Error;
 use crate::algos::{self, Kind};

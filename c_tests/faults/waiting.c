@@ -20,6 +20,7 @@ static void a_stall_is_reported_once(void)
     if (world.rank == 0) {
         CHECK_LOG(log, "bcast(20 bytes, root 1) of team 42 on rank 0 (");
         CHECK_LOG(log, ") has waited");
+        CHECK_LOG(log, "ucc_info --job");
         CHECK_LOG(log, culprit);
     }
     team_close(team);

@@ -32,10 +32,11 @@ function(add_mpi mpi launcher)
   add_executable(random_${mpi} random/buffer.c random/call.c random/comms.c random/main.c
     random/memory.c random/types.c)
   target_link_libraries(random_${mpi} PRIVATE job_${mpi})
-  foreach(program errors features operations quits sums)
+  foreach(program errors examined features operations quits sums)
     add_executable(${program}_${mpi} ${program}.c)
     target_link_libraries(${program}_${mpi} PRIVATE job_${mpi})
   endforeach()
+  target_link_libraries(examined_${mpi} PRIVATE examine)
 endfunction()
 
 add_library(yield OBJECT yield.c)
@@ -118,6 +119,11 @@ layer_test(bold.pair ON debian_openmpi mpich5 RANKS 2 RUN ./random_@ 1 1000 bold
 set(emulated env "LD_LIBRARY_PATH=${UCC_EMULATOR_DIR}" EMU_CUDA_DELAY_US=20)
 layer_test(device ON debian_openmpi debian_mpich RUN ${emulated} ./random_@ 2 300 bold device)
 layer_test(device.hosts ON debian_openmpi debian_mpich HOSTS 2 RUN ${emulated} ./random_@ 3 150 bold device)
+
+foreach(mpi debian_openmpi debian_mpich)
+  add_layer_test(${mpi} examined 1 "${here}/launch" "${${mpi}_launcher}" 3
+    env "UCC_TEST_INFO=${PROJECT_BINARY_DIR}/bin/ucc_info" ./examined_${mpi})
+endforeach()
 
 layer_test(operations ON ${mpis} RUN ./operations_@)
 layer_test(errors ON ${mpis} CHECK --compare RUN ./errors_@)

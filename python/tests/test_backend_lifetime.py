@@ -2,11 +2,13 @@
 
 import gc
 import os
+import re
 import signal
 import socket
 import subprocess
 import sys
 import threading
+import time
 from datetime import timedelta
 
 import pytest
@@ -272,3 +274,30 @@ def test_torchrun_needs_no_import_and_no_teardown(tmp_path):
         command, env=os.environ | LOOPBACK, capture_output=True, text=True, timeout=PATIENCE, check=False
     )
     assert job.returncode == 0 and "received [2.0]" in job.stdout, job.stderr
+
+
+def get_stuck_and_ask():
+    rank, tensor, pair = dist.get_rank(), torch.ones(2), dist.new_group([1, 2])
+    still_works()
+    if rank == 0:
+        dist.recv(tensor, 1, tag=7)
+    elif rank == 1:
+        dist.all_reduce(tensor, group=pair)
+        dist.send(tensor, 0, tag=7)
+    else:
+        command, report = [sys.executable, "-m", "ucc_rs", "--job", str(os.getpid())], ""
+        deadline = time.monotonic() + PATIENCE / 4
+        while report.count(" waits in ") < 2 and time.monotonic() < deadline:
+            report = subprocess.check_output(command, text=True)
+        dist.all_reduce(tensor, group=pair)
+        return report, os.getpid()
+    return None
+
+
+def test_a_stuck_job_is_explained():
+    report, pid = launch(get_stuck_and_ask, 3)[2]
+    chain = (
+        r"rank 0 waits in the message from rank 1 to 0 with tag 7 for rank 1 .*, which is still in allreduce 1 .*\n"
+        rf"  rank 1 waits in allreduce 1 of team \d+ \(ranks 1-2\) for rank 2 \(.*, pid {pid}\), which is .* outside"
+    )
+    assert re.search(chain, report), report

@@ -9,6 +9,7 @@ use ucc::inspect::{self, Finding, Severity};
 const USAGE: &str = "\
 Usage: ucc_info [options]
        ucc_info --check [PROGRAM]
+       ucc_info --job [PID] [--all]
 Give at least one option. They combine, as in -caf.
   -v  The version
   -b  The build, as C #define lines
@@ -25,6 +26,11 @@ Give at least one option. They combine, as in -caf.
   --check [PROGRAM]
       What would stop or slow a job in this environment, and what to do about it.
       The exit status is 0 for nothing, 1 for a problem, and 2 for warnings alone
+  --job [PID]
+      What the ranks of your jobs on this host are in, and who holds up whom.
+      PID picks a job, by one of its ranks or by its launcher
+  --all
+      With --job: each rank on its own, with all its recorded calls
   -h  This help
 ";
 
@@ -51,6 +57,9 @@ struct Options {
     check: bool,
     /// What to check, besides the machine.
     program: Option<OsString>,
+    job: bool,
+    pid: Option<u32>,
+    all: bool,
     help: bool,
 }
 
@@ -98,6 +107,9 @@ fn parse_options() -> Result<Options, lexopt::Error> {
             Short('t') => options.topology = Some(parser.value()?.string()?),
             Short('e') => options.explain = Some(parser.value()?.string()?),
             Long("check") => options.check = true,
+            Long("job") => options.job = true,
+            Long("all") => (options.job, options.all) = (true, true),
+            Value(pid) if options.job && options.pid.is_none() => options.pid = Some(pid.parse()?),
             Value(program) if options.check && options.program.is_none() => {
                 options.program = Some(program);
             }
@@ -145,6 +157,9 @@ fn show(
         out.write_all(inspect::explanation(call, source)?.as_bytes())?;
     } else if let Some(source) = &options.topology {
         out.write_all(inspect::topology(source)?.as_bytes())?;
+    }
+    if options.job {
+        out.write_all(inspect::jobs(options.pid, options.all)?.as_bytes())?;
     }
     findings.iter().try_for_each(|finding| writeln!(out, "{finding}"))?;
     Ok(out.flush()?)

@@ -7,12 +7,14 @@
 //! | [`p2p`] | Moves their messages: matching, eager and rendezvous, flow control, aborts |
 //! | [`transport`], [`device`] | What those need of a network and of a GPU |
 //! | [`roster`] | The names of peers in messages |
+//! | [`recorder`] | Logs each post and end, for `ucc_info --job` |
 //! | [`wire`] | The header of a packet |
 
 mod aligned;
 mod device;
 mod exec;
 mod p2p;
+mod recorder;
 mod roster;
 #[cfg(test)]
 pub(crate) mod tests;
@@ -25,10 +27,12 @@ pub(crate) use exec::{
     Call, Combine, DeviceBuffers, ENVELOPE, Executor, Members, Occurrences, Operands, Reduction,
     Relay, TaskId, Team,
 };
+pub(crate) use recorder::{CallLog, Entry, Order, Position, Recorder};
 pub(crate) use roster::{Process, Roster};
 pub(crate) use transport::{
     Buffer, Completion, FRAGMENT_ALIGN, Generation, Packet, Peer, TransferId, Transport, Usage,
 };
 pub(crate) use wire::{
-    CallId, CmaHandle, Epoch, Handle, Header, IpcHandle, MappedHandle, PacketKind, WIRE_VERSION,
+    CallId, CmaHandle, Epoch, Handle, Header, IpcHandle, MappedHandle, PacketKind, Signature,
+    WIRE_VERSION,
 };

@@ -90,7 +90,11 @@ impl Signature {
         Self { call: self.call | Self::ON_STREAM, ..self }
     }
 
-    fn kind(self) -> Option<Kind> {
+    pub fn root(self) -> Rank {
+        Rank((self.call >> 32) as u32)
+    }
+
+    pub fn kind(self) -> Option<Kind> {
         Kind::ALL.get(self.call as usize & 0xff).copied()
     }
 
@@ -116,7 +120,7 @@ impl fmt::Display for Signature {
             write!(f, ", {}, {}", datatype.name(), op.name())?;
         }
         if kind.has_root() {
-            write!(f, ", root {}", call >> 32)?;
+            write!(f, ", root {}", self.root())?;
         }
         f.write_str(")")?;
         if *self == self.on_stream() {

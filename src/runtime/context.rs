@@ -5,6 +5,7 @@
 use super::bootstrap::refuse;
 use super::domain::Domain;
 use super::ee::Deferred;
+use super::flight::FlightRecorder;
 use super::lock::{Guard, Lock, inherited};
 use super::offload::{Offload, Run};
 use super::oob::{Alone, Oob, block_on};
@@ -165,8 +166,10 @@ impl Context {
         let (settings, mut thread) = (config.settings().clone(), None);
         let start_thread = || ProgressThread::start().map(|started| thread = Some(started));
         let world = Domain::connect(oob.unwrap_or(&Alone), &settings, oob.is_some(), start_thread);
-        let mut domains = Slab::new();
+        let (mut domains, recorder) = (Slab::new(), FlightRecorder::open(oob.unwrap_or(&Alone)));
         domains.insert(Domain { users: 1, ..block_on(world)? });
+        recorder.attach(&mut domains[WORLD]);
+        domains[WORLD].record_roster();
         let state = State {
             domains,
             teams: Slab::new(),
@@ -256,8 +259,9 @@ impl Context {
 
     /// Has the messages of later teams name each peer by this rank.
     pub fn name_peers(&self, ranks: &[u32]) -> Result<()> {
-        let roster = &mut self.state.lock()?.domains[WORLD].roster;
-        *roster = roster.with_ranks(ranks).into();
+        let world = &mut self.state.lock()?.domains[WORLD];
+        world.roster = world.roster.with_ranks(ranks).into();
+        world.record_roster();
         Ok(())
     }
 

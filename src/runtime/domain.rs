@@ -5,6 +5,7 @@
 
 use super::bootstrap::{BootstrapRecord, refuse, roster};
 use super::descriptors;
+use super::flight::FlightRecorder;
 use super::host::Cpus;
 use super::locations::{Locations, Survey};
 use super::oob::Oob;
@@ -44,6 +45,7 @@ pub(super) struct Domain {
     /// The peer behind the address of each context, if a team created it.
     pub contexts: HashMap<u64, Peer>,
     pub created: Instant,
+    pub recorder: FlightRecorder,
     /// The teams and requests that need it, and its context if that created it.
     pub users: usize,
 }
@@ -103,6 +105,7 @@ impl Domain {
             roster,
             contexts: HashMap::new(),
             created: Instant::now(),
+            recorder: FlightRecorder::default(),
             users: 0,
         })
     }

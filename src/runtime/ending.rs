@@ -57,8 +57,10 @@ impl Context {
         }
         if let Err(error) = result {
             state.log_failure(index, error);
-            if let Some(record) = &mut state.requests.all[index as usize].record {
+            let State { requests, domains, .. } = &mut **state;
+            if let Some(record) = &mut requests.all[index as usize].record {
                 record.failure = Some(error.clone());
+                domains[record.domain].record_failure(record, error);
             }
             if error.kind() == ErrorKind::Io && std::mem::take(&mut state.awaits_launcher) {
                 state.serve_peers_for(self.settings.grace);

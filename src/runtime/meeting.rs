@@ -87,6 +87,7 @@ pub(super) async fn meet<'a>(
         domain.contexts = all.iter().map(|it| it.context).zip((0..).map(Peer)).collect();
     }
     let mut state = context.state.lock()?;
+    state.domains[WORLD].recorder.clone().attach(&mut domain);
     let index = state.domains.insert(domain);
     Ok(meeting(Hold::new(context, &mut state, index), Members::first(oob.size())))
 }

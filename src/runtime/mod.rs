@@ -9,6 +9,7 @@ mod device;
 mod domain;
 mod ee;
 mod ending;
+pub(crate) mod flight;
 mod foreign_gpus;
 mod host;
 mod inquiry;

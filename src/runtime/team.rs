@@ -160,7 +160,9 @@ impl Joined {
             let ranks = (0..set.size).map(|i| Rank(set.start + i * set.stride));
             let members: Members = ranks.map(|rank| all.members.peer(rank)).collect();
             let me = set.rank_of(all.me).expect("the caller is in its active set");
-            domain.team(mix(all.key.rotate_left(32), members.digest()), me, members)
+            let subset = domain.team(mix(all.key.rotate_left(32), members.digest()), me, members);
+            domain.record_team(&subset, self.label);
+            subset
         })
     }
 }
@@ -264,8 +266,10 @@ impl Team {
         ensure!(untested, InvalidParam, "a team may not be destroyed from within its own test");
         let mut state = context.state.lock()?;
         if let Some(Joined { domain, all, subsets, .. }) = state.teams.remove(index).joined {
-            let executor = &mut state.domains[domain].executor;
-            subsets.values().chain([&all]).for_each(|ranks| executor.leave(ranks));
+            for ranks in subsets.values().chain([&all]) {
+                state.domains[domain].executor.leave(ranks);
+                state.domains[domain].record_destruction(ranks);
+            }
             state.release_domain(domain);
         }
         // An unfinished creation calls the client as it is dropped.

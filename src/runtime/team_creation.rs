@@ -37,6 +37,7 @@ impl State {
             foreign_gpus: self.domains[domain].foreign_gpus,
         };
         let all = self.domains[domain].team(key, me, members);
+        self.domains[domain].record_team(&all, place.label);
         log!(Debug, "team {} is ready: rank {me} of {}", place.label, place.size);
         self.domains[domain].users += 1;
         self.teams[index].joined = Some(Joined {

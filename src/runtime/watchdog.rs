@@ -101,6 +101,7 @@ impl State {
                 }
             }
         }
+        self.record_waits(now);
         if any_slow || self.owes_aborts() {
             self.domains.iter_mut().for_each(|(_, domain)| domain.executor.investigate());
         }
@@ -108,7 +109,8 @@ impl State {
             let waits = domain.executor.describe_waits();
             for &(index, _, task, waited) in stalled.iter().filter(|stall| stall.1 == key) {
                 if let Some(awaited) = waits.get(&task) {
-                    log!(Warn, "{} has waited {waited:.1?} for {awaited}", self.describe(index));
+                    let (call, advice) = (self.describe(index), "`ucc_info --job` shows why");
+                    log!(Warn, "{call} has waited {waited:.1?} for {awaited}; {advice}");
                 }
             }
         }

@@ -13,6 +13,7 @@ pub(crate) mod workspace;
 
 pub(crate) use addresses::AddressTable;
 pub(crate) use finalizers::Finalizers;
+pub(crate) use mapping::Mapping;
 pub(crate) use router::{Remote, Router};
 pub(crate) use tagged::Tagged;
 pub use tagged::{PointToPoint, Posted};

@@ -127,14 +127,19 @@ impl<T: Transport> Executor<T> {
         sent.filter_map(check).collect()
     }
 
-    /// Whom each waiting task waits for, in words.
-    pub fn describe_waits(&self) -> BTreeMap<TaskId, String> {
-        const NAMED: usize = 8;
+    /// Each waiting task of the caller's with each peer that it waits for, in order.
+    pub fn awaited(&self) -> Vec<(TaskId, Peer)> {
         let for_owner = |(id, peer): (TaskId, Peer)| match self.tasks[id].owner {
             Owner::Task(offloaded) => (offloaded, peer),
             Owner::Caller(_) => (id, peer),
         };
-        let waits = Vec::from_iter(self.waits().map(for_owner).collect::<BTreeSet<_>>());
+        Vec::from_iter(self.waits().map(for_owner).collect::<BTreeSet<_>>())
+    }
+
+    /// Whom each waiting task waits for, in words.
+    pub fn describe_waits(&self) -> BTreeMap<TaskId, String> {
+        const NAMED: usize = 8;
+        let waits = self.awaited();
         let describe = |waits: &[(TaskId, Peer)]| {
             let name = |&(task, peer): &(TaskId, Peer)| self.tasks[task].team.name_of(peer);
             let mut names = Vec::from_iter(waits.iter().take(NAMED).map(name));

@@ -24,6 +24,7 @@ pub(crate) use team::{Members, Occurrences, Team};
 
 use super::device::DeviceEvent;
 use super::p2p::{Event, P2p, Status};
+use super::recorder::{Entry, Position, Recorder, Slot};
 use super::transport::{Peer, Transport};
 use crate::algos::{Plan, Planner};
 use crate::error::{Error, Result};
@@ -79,6 +80,11 @@ impl<T: Transport> Executor<T> {
         }
     }
 
+    /// Comes before the first run.
+    pub fn record_with(&mut self, recorder: Recorder) {
+        self.runner.recorder = recorder;
+    }
+
     // Preparing
 
     /// Plans a call and takes its reduction. Only a success takes a place in the team's order.
@@ -98,6 +104,7 @@ impl<T: Transport> Executor<T> {
             && task::result_len(&call.shape, team) >= self.non_temporal_from;
         task.check = Check::of(&self.planner, team, &call.shape, self.checks_calls);
         (task.sequence, task.owner) = (team.sequence(call.tag), Owner::Caller(owner));
+        (task.order, task.recorder_slot) = (team.order(call.tag), Slot::of(owner));
         Ok(self.tasks.insert(task))
     }
 
@@ -110,6 +117,7 @@ impl<T: Transport> Executor<T> {
     pub unsafe fn prepare_again(&mut self, id: TaskId, src: *const u8, dst: *mut u8) {
         let task = &mut self.tasks[id];
         (task.src, task.dst, task.sequence) = (src, dst, task.team.sequence(None));
+        task.order.number = task.team.order(None).number;
     }
 
     /// Frees an idle task.
@@ -124,7 +132,7 @@ impl<T: Transport> Executor<T> {
     #[inline(always)]
     pub fn start(&mut self, id: TaskId) {
         let task = &mut self.tasks[id];
-        task.call = task.team.next_call(&mut task.sequence);
+        self.runner.name_run(task);
         let started = self.runner.start(task, id);
         self.go_on_from(id, started);
     }
@@ -132,7 +140,8 @@ impl<T: Transport> Executor<T> {
     /// Gives an idle task's next run its place among the team's calls, without starting it.
     pub fn reserve(&mut self, id: TaskId) {
         let task = &mut self.tasks[id];
-        (task.call, task.state) = (task.team.next_call(&mut task.sequence), State::Reserved);
+        self.runner.name_run(task);
+        task.state = State::Reserved;
     }
 
     pub fn start_reserved(&mut self, id: TaskId) {
@@ -433,6 +442,12 @@ impl<T: Transport> Executor<T> {
     pub fn describe(&self, id: TaskId, label: u64) -> String {
         let Task { signature, team, .. } = &self.tasks[id];
         format!("{signature} of team {label} on {}", team.name_of(team.members.peer(team.me)))
+    }
+
+    /// A task's last run as the flight recorder has it, and its position there while it is under way.
+    pub fn recorded(&self, id: TaskId) -> (Position, Entry) {
+        let task = &self.tasks[id];
+        (self.runner.recorder.position(task.recorder_slot), task.entry())
     }
 
     pub fn team_of(&self, id: TaskId) -> &Rc<Team> {

@@ -5,6 +5,7 @@ use super::segment::Segment;
 use super::task::{CHECK, Owner, State, StepId, Task, TaskId};
 use crate::algos::{PIPELINE_DEPTH, Step};
 use crate::engine::p2p::{P2p, Status};
+use crate::engine::recorder::Recorder;
 use crate::engine::transport::{Generation, Transport};
 use crate::error::{Result, ensure};
 use alloc::collections::VecDeque;
@@ -15,14 +16,22 @@ pub(in crate::engine) struct Runner<T> {
     pub(super) device_waits: DeviceWaits,
     /// The owner and the result of each run that has ended, oldest first.
     pub(super) finished: VecDeque<(u32, Result<()>)>,
+    pub(super) recorder: Recorder,
     /// That of the last sends which share their data.
     generation: Generation,
 }
 
 impl<T: Transport> Runner<T> {
     pub(super) fn new(p2p: P2p<T>) -> Self {
-        let (device_waits, finished) = Default::default();
-        Self { p2p, device_waits, finished, generation: Generation::MIN }
+        let (device_waits, finished, recorder) = Default::default();
+        Self { p2p, device_waits, finished, recorder, generation: Generation::MIN }
+    }
+
+    /// Names a task's next run, which gives it its place among the team's calls.
+    #[inline(always)]
+    pub(super) fn name_run(&mut self, task: &mut Task) {
+        task.call = task.team.next_call(&mut task.sequence);
+        self.recorder.post(task.recorder_slot, task.entry());
     }
 
     /// Starts a run that has its name.
@@ -175,6 +184,7 @@ impl<T: Transport> Runner<T> {
     pub(super) fn finish(&mut self, task: &mut Task) {
         task.state = State::Idle;
         if let Owner::Caller(owner) = task.owner {
+            self.recorder.end(task.recorder_slot);
             self.finished.push_back((owner, task.error.take().map_or(Ok(()), Err)));
         }
     }

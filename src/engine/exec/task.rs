@@ -9,6 +9,7 @@ use crate::algos::{Kind, PIPELINE_DEPTH, Plan, Planner, Schedule, Shape, Step};
 use crate::engine::aligned::AlignedBuffer;
 use crate::engine::device::DeviceEvent;
 use crate::engine::p2p::Token;
+use crate::engine::recorder::{Entry, Order, Slot};
 use crate::engine::transport::Peer;
 use crate::engine::wire::{CallId, Signature};
 use crate::error::{Error, Result};
@@ -117,6 +118,9 @@ pub(super) struct Task {
     pub device: Option<Box<DeviceBuffers>>,
     pub signature: Signature,
     pub sequence: Sequence,
+    /// These two are for the flight recorder.
+    pub order: Order,
+    pub recorder_slot: Slot,
     /// The name of the current run.
     pub call: CallId,
     /// What is added to the number of a segment on the wire.
@@ -163,6 +167,11 @@ impl Task {
     #[inline(always)]
     pub fn is_running(&self) -> bool {
         matches!(self.state, State::Checking | State::Running { .. })
+    }
+
+    #[inline(always)]
+    pub fn entry(&self) -> Entry {
+        Entry { call: self.call, order: self.order, signature: self.signature }
     }
 
     pub fn can_fail(&self) -> bool {
@@ -278,6 +287,8 @@ impl Tasks {
             reduction: take(&mut call.reduction),
             device: call.device.take(),
             sequence: Sequence::Ordered { next: CallId::default() },
+            order: Order::default(),
+            recorder_slot: Slot::default(),
             call: CallId::default(),
             first_segment: 0,
             owner: Owner::Caller(0),

@@ -1,5 +1,6 @@
 //! A team as the engine sees it: who its ranks are, and how its calls are told apart.
 
+use crate::engine::recorder::Order;
 use crate::engine::roster::Roster;
 use crate::engine::transport::Peer;
 use crate::engine::wire::CallId;
@@ -157,6 +158,12 @@ impl Team {
                 }
             }
         }
+    }
+
+    /// That of the call which has just taken its [sequence](Self::sequence).
+    #[inline(always)]
+    pub(super) fn order(&self, tag: Option<u64>) -> Order {
+        Order { team: self.key, number: tag.map_or(self.inits.get(), |tag| tag | Order::TAGGED) }
     }
 
     #[inline(always)]

@@ -21,7 +21,7 @@ pub(super) fn grow(file: impl AsFd, len: usize) -> io::Result<()> {
 }
 
 /// A file of zeros that only this user can open.
-fn create(name: &str, len: usize) -> io::Result<File> {
+pub(crate) fn create(name: &str, len: usize) -> io::Result<File> {
     let file = fs::memfd_create(name, MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING)?;
     fs::fchmod(&file, Mode::RUSR | Mode::WUSR)?;
     grow(&file, len)?;

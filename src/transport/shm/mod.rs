@@ -10,7 +10,7 @@ mod handle_socket;
 mod layout;
 mod liveness_lock;
 mod mailbox;
-mod memfd;
+pub(crate) mod memfd;
 mod non_temporal;
 mod outbox;
 mod prefetch;
