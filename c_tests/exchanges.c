@@ -1,6 +1,8 @@
 /* What set-up costs: exchanges of the OOB, descriptors, threads and copies of the addresses.
  *   exchanges [THOSE_OF_A_CONTEXT] */
 #include <dirent.h>
+#include <dlfcn.h>
+#include <errno.h>
 #include <stdio.h>
 #include <sys/resource.h>
 
@@ -51,6 +53,36 @@ static void a_context_takes_two_and_its_teams_one(void)
     struct team team = team_open(context, params_by_oob(counting(world_oob)));
     CHECK_EXCHANGES(1);
     case_run(team, (struct test_case){ALLTOALL, 5000});
+    end(context);
+}
+
+static bool hides_interfaces;
+
+/* The library foresees the length of addresses from this folder. UCX may still read it. */
+DIR *opendir(const char *path)
+{
+    Dl_info caller;
+    if (hides_interfaces && strcmp(path, "/sys/class/net") == 0 &&
+        dladdr(__builtin_return_address(0), &caller) && strstr(caller.dli_fname, "/libucc.so"))
+        return errno = ENOENT, NULL;
+    return ((__typeof__(opendir) *)dlsym(RTLD_NEXT, "opendir"))(path);
+}
+
+static void an_address_that_is_longer_than_foreseen_takes_one_more(void)
+{
+    SKIP_IF(!getenv("TEST_HOSTS"), "one host has no addresses");
+    /* Only one rank's grows, by devices that lead to no other host. */
+    if (world.rank == 3) {
+        setenv("UCC_UCX_TLS", "tcp,self,sysv,posix", true);
+        setenv("UCC_UCX_NET_DEVICES", "all", true);
+        setenv("UCC_UCX_ADDRESS_DEBUG_INFO", "y", true);
+    }
+    ucc_oob_coll_t oob = counting(world_oob);
+    hides_interfaces = true;
+    ucc_context_h context = context_open(world_lib, &oob, NULL);
+    hides_interfaces = false;
+    CHECK_EXCHANGES(3);
+    case_run(team_open(context, params_by_oob(world_oob)), (struct test_case){ALLTOALL, 5});
     end(context);
 }
 
@@ -139,5 +171,6 @@ int main(int argc, char **argv)
     RUN(teams_without_a_context_oob_share_the_first_ones_connections);
     RUN(connections_that_a_rank_has_dropped_are_made_again);
     RUN(a_full_table_of_descriptors_is_widened);
+    RUN(an_address_that_is_longer_than_foreseen_takes_one_more);
     return world_close();
 }

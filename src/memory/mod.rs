@@ -16,7 +16,7 @@ mod reserve;
 #[cfg(feature = "std")]
 pub use reserve::{Allocator, is_available, is_short};
 #[cfg(feature = "std")]
-pub(crate) use reserve::{admit, admit_awaited, works};
+pub(crate) use reserve::{admit, admit_awaited, is_short_or, works};
 
 use alloc::vec::Vec;
 

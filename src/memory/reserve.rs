@@ -11,7 +11,7 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::ptr::{NonNull, null_mut};
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::atomic::{AtomicU8, AtomicUsize};
 
 /// The bytes that every process has.
 const FIRST: usize = 4 << 20;
@@ -34,7 +34,8 @@ static REGIONS: Mutex<[Option<Region>; 8]> = {
 static TAKEN: AtomicUsize = AtomicUsize::new(0);
 /// What a call may take without the reserve growing. The first region also keeps what earlier ones took.
 static COVERED: AtomicUsize = AtomicUsize::new(FIRST / 2);
-static IS_SHORT: AtomicBool = AtomicBool::new(false);
+/// One, or zero from when `malloc` has refused until it is seen to work.
+static HAS_MEMORY: AtomicU8 = AtomicU8::new(1);
 
 /// For `#[global_allocator]`.
 pub struct Allocator;
@@ -89,7 +90,7 @@ unsafe impl GlobalAlloc for Allocator {
 
 #[cold]
 fn take(layout: Layout) -> *mut u8 {
-    IS_SHORT.store(true, Relaxed);
+    HAS_MEMORY.store(0, Relaxed);
     let piece = lock(&REGIONS).iter_mut().flatten().find_map(|region| region.take(layout));
     piece
         .inspect(|_| _ = TAKEN.fetch_add(layout.size(), Relaxed))
@@ -115,7 +116,13 @@ pub(super) fn holds(piece: *const u8) -> bool {
 /// Whether `malloc` has refused, and has not been seen to work since.
 #[inline(always)]
 pub fn is_short() -> bool {
-    IS_SHORT.load(Relaxed)
+    is_short_or(false)
+}
+
+/// One comparison for both, so that a short call pays nothing for the first.
+#[inline(always)]
+pub(crate) fn is_short_or(other: bool) -> bool {
+    u8::from(other) >= HAS_MEMORY.load(Relaxed)
 }
 
 /// Whether `malloc` would give so many bytes just now.
@@ -127,7 +134,7 @@ pub fn is_available(bytes: usize) -> bool {
         NonNull::new(std::hint::black_box(System.alloc(layout)))
             .inspect(|piece| System.dealloc(piece.as_ptr(), layout))
     };
-    IS_SHORT.fetch_or(piece.is_none(), Relaxed);
+    HAS_MEMORY.fetch_and(piece.is_some().into(), Relaxed);
     piece.is_some()
 }
 
@@ -150,7 +157,7 @@ pub(crate) fn admit_awaited() -> Result<()> {
 
 #[cold]
 fn admit_with_care(bytes: usize) -> Result<()> {
-    let has_memory = !IS_SHORT.swap(false, Relaxed) || works();
+    let has_memory = HAS_MEMORY.swap(1, Relaxed) == 1 || works();
     ensure!(has_memory && cover(bytes).is_some(), NoMemory, "no memory is left on the heap");
     Ok(())
 }

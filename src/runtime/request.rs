@@ -196,7 +196,7 @@ impl Request {
         let record = state.requests.record(self.index)?;
         self.may_run(record)?;
         let Prepared { domain, task, urgent, .. } = *record;
-        let is_usual = !record.is_special && record.timeout.is_none() && !memory::is_short();
+        let is_usual = !memory::is_short_or(record.is_special) && record.timeout.is_none();
         if is_usual {
             self.mark_in_progress();
         } else {
