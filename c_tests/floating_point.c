@@ -175,6 +175,6 @@ int main(int argc, char **argv)
 
     log_begin();
     STRICTLY(world_close());
-    CHECK(strstr(log_end(), "summary of rank"));
+    CHECK(!strstr(log_end(), "summary of rank") == (world.rank != 0));
     return EXIT_SUCCESS;
 }

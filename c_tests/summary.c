@@ -1,4 +1,4 @@
-/* What UCC_SUMMARY prints, and when. */
+/* What UCC_SUMMARY prints, and when, in a job whose launcher collects nothing. */
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -60,17 +60,31 @@ static void every_call_and_its_longer_buffer_count(void)
             bytes[c] += src > dst ? src : dst;
             call_finish(call);
         }
+    static size_t of_all[MAX_RANKS][COLLECTIVES];
+    world_allgather(bytes, of_all, sizeof bytes);
     const char *log = log_of_closing(team);
+    if (world.rank != 0)
+        return;
     EACH_COLLECTIVE(c) {
+        size_t sum = 0;
+        for (int rank = 0; rank < world.size; rank++) {
+            char title[32];
+            snprintf(title, sizeof title, "summary of rank %d (", rank);
+            CHECK_THAT(strstr(log, title), "no %s in:\n%s", title, log);
+            struct row row = row_of(strstr(log, title), name_of(c));
+            CHECK_THAT(row.calls == TIMES && row.failed == 0 && row.bytes == of_all[rank][c],
+                       "%s moved %zu bytes on rank %d, but:\n%s", name_of(c), of_all[rank][c], rank, log);
+            sum += of_all[rank][c];
+        }
         struct row row = row_of(log, name_of(c));
-        CHECK_THAT(row.calls == TIMES && row.failed == 0 && row.bytes == bytes[c],
-                   "%s moved %zu bytes, but:\n%s", name_of(c), bytes[c], log);
+        CHECK_THAT(row.calls == (size_t)world.size * TIMES && row.bytes == sum,
+                   "%s moved %zu bytes in all, but:\n%s", name_of(c), sum, log);
     }
 }
 
-static void failures_and_refusals_count_on_rank_0_alone(void)
+static void failures_and_refusals_count_although_only_rank_0_asks(void)
 {
-    struct team team = open_with("y");
+    struct team team = open_with(world.rank == 0 ? "y" : "n");
     log_begin();
     for (int i = 0; i < TIMES; i++) {
         struct call *call = call_new(team, (struct test_case){ALLREDUCE, COUNT});
@@ -95,7 +109,23 @@ static void failures_and_refusals_count_on_rank_0_alone(void)
     }
     struct row barrier = row_of(log, "barrier");
     CHECK(barrier.calls == 1 && barrier.failed == 1 && barrier.total_ms >= 10);
-    CHECK_THAT(strstr(log, "refused 3 x allreduce: maxloc"), "no refusal in:\n%s", log);
+    CHECK_THAT(strstr(log, "refused 9 x allreduce: maxloc"), "no refusal in:\n%s", log);
+}
+
+static void calls_that_come_too_fast_to_be_sent_still_count(void)
+{
+    enum { CALLS = 200000 };
+    struct team team = open_with("y");
+    struct team self = team_open(team.context, params_by_map(map_strided(world.rank, 1, 1), 0, NO_ID));
+    struct call *call = call_init(call_new(self, (struct test_case){BARRIER, .how = PERSISTENT}));
+    for (int i = 0; i < CALLS; i++)
+        call_wait(call_post(call));
+    call_free(call);
+    team_close(self);
+    world_meet();
+    const char *log = log_of_closing(team);
+    CHECK_THAT(world.rank != 0 || row_of(log, "barrier").calls == (size_t)world.size * CALLS,
+               "calls are missing from:\n%s", log);
 }
 
 /* The child makes a context and never destroys it. Its own child inherits that, and is silent. */
@@ -120,7 +150,8 @@ int main(void)
     unsetenv("UCC_SUMMARY");
     world_open();
     RUN(every_call_and_its_longer_buffer_count);
-    RUN(failures_and_refusals_count_on_rank_0_alone);
+    RUN(failures_and_refusals_count_although_only_rank_0_asks);
+    RUN(calls_that_come_too_fast_to_be_sent_still_count);
     RUN(exit_prints_once_what_nothing_else_did);
     return world_close();
 }

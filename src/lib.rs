@@ -27,6 +27,10 @@ pub mod planners;
 mod runtime;
 
 #[cfg(feature = "std")]
+#[doc(hidden)]
+pub mod profile;
+
+#[cfg(feature = "std")]
 mod transport;
 
 #[cfg(feature = "std")]

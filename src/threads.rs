@@ -28,10 +28,10 @@ pub(crate) fn lock_within<G>(millis: u32, try_lock: impl Fn() -> Option<G>) -> O
 
 /// Starts a thread of the library's own. It takes no signal, and has room for its work however much
 /// thread-local data the program has, which the C library takes out of every stack.
-pub(crate) fn spawn(
+pub(crate) fn spawn<T: Send + 'static>(
     name: &str,
-    work: impl FnOnce() + Send + 'static,
-) -> io::Result<JoinHandle<()>> {
+    work: impl FnOnce() -> T + Send + 'static,
+) -> io::Result<JoinHandle<T>> {
     const STACK: usize = 2 << 20;
     // What the standard library keeps for a thread comes from `malloc`, whatever our allocator is.
     memory::works().then_some(()).ok_or(io::ErrorKind::OutOfMemory)?;

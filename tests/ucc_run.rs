@@ -151,7 +151,7 @@ fn bad_command_lines_get_one_line() {
     for (line, status, complaint) in [
         ("true", 2, "-n N must come"),
         ("-n 2", 2, "no program"),
-        ("--mpi mpirun", 2, "--mpi takes only --summary"),
+        ("--mpi mpirun", 2, "--mpi takes only --summary and --trace"),
         ("-n 0 true", 2, "from 1 to"),
         ("-n 2 --bind socket true", 2, "auto or none"),
         ("-n 2 --timeout nan true", 2, "expected seconds"),

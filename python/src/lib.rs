@@ -1,6 +1,7 @@
 //! `ucc_rs._core`: the library as the Python package uses it.
 
 mod collectives;
+mod collector;
 mod planners;
 
 use pyo3::exceptions::PyLookupError;
@@ -21,5 +22,6 @@ fn jobs(py: Python<'_>, pid: Option<u32>, in_full: bool) -> PyResult<String> {
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(jobs, module)?)?;
     collectives::register(module)?;
+    module.add_class::<collector::Collector>()?;
     planners::register(module)
 }

@@ -20,7 +20,7 @@ mod tests;
 
 pub(crate) use client::Client;
 pub(crate) use print::Detail;
-pub(crate) use table::{NcclUse, Settings};
+pub(crate) use table::{NcclUse, Settings, Summary};
 pub(crate) use value::length;
 
 use crate::error::{Error, Result, ensure};

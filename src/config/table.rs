@@ -21,14 +21,24 @@ pub(crate) enum NcclUse {
     Named,
 }
 
+/// What `UCC_SUMMARY` asks for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Summary {
+    #[default]
+    None,
+    Job,
+    EachRank,
+}
+
 /// What the user and the client chose. The rows below say what each field means.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Settings {
     pub log_level: Level,
     pub log_file: String,
     pub coll_trace: Level,
-    /// How many ranks, from the first, print a summary.
-    pub summary_ranks: u32,
+    pub summary: Summary,
+    /// An address, or empty.
+    pub collector: String,
     /// This and `use_ucx` may both be false, which only teams of one can live with.
     pub use_shm: bool,
     pub use_ucx: bool,
@@ -115,10 +125,16 @@ pub(super) const ROWS: &[Row] = &[
         name: Name::global("SUMMARY"),
         default: "n",
         syntax: "[y|n|all]",
-        help: "Whether rank 0, or every rank, logs at its end the calls, bytes and time of each \
-               collective, and what was refused and why. Bytes are those of a rank's longer \
-               buffer, and time runs from post to completion.",
-        apply: |s, text| value::ranks(text).map(|it| s.summary_ranks = it),
+        help: "Whether one report on the job's calls is logged at its end: their time, and who was \
+               waited for. With all, a table for each rank follows it.",
+        apply: |s, text| value::summary(text).map(|it| s.summary = it),
+    },
+    Row {
+        name: Name::global("COLLECTOR"),
+        default: "",
+        syntax: "an address, or empty",
+        help: "Where ranks report their calls, for a summary or a trace. ucc_run sets it.",
+        apply: |s, text| value::text(text).map(|it| s.collector = it),
     },
     Row {
         name: Name::global("CONFIG_FILE"),

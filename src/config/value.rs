@@ -1,5 +1,6 @@
 //! The spellings of values. Letter case and the spaces around words never matter.
 
+use super::Summary;
 use super::log::Level;
 use crate::error::{Result, ensure, error};
 use crate::fenv;
@@ -46,11 +47,12 @@ pub(super) fn flag(text: &str) -> Result<bool> {
 }
 
 /// How many ranks, from the first: none, one or all.
-pub(super) fn ranks(text: &str) -> Result<u32> {
+pub(super) fn summary(text: &str) -> Result<Summary> {
     if is(text, "all") {
-        return Ok(u32::MAX);
+        return Ok(Summary::EachRank);
     }
-    flag(text).map(u32::from).map_err(|_| error!(InvalidParam, "'{text}' is not y, n or all"))
+    let is_on = flag(text).map_err(|_| error!(InvalidParam, "'{text}' is not y, n or all"))?;
+    Ok(if is_on { Summary::Job } else { Summary::None })
 }
 
 pub(super) fn level(text: &str) -> Result<Level> {

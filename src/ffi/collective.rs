@@ -68,7 +68,7 @@ unsafe fn init_anew(
     let settings = &context.settings;
     let decline = |why: &str| {
         log!(Debug, "{} is left to the caller: {why}", kind.name());
-        context.summary.iter().for_each(|summary| summary.refuse(kind.name(), why));
+        context.profile.iter().for_each(|profile| profile.refuse(kind.name(), why));
         Ok(UCC_ERR_NOT_SUPPORTED)
     };
     let member = match team.membership() {
@@ -108,8 +108,8 @@ unsafe fn init_anew(
 #[cold]
 fn refused(args: &ucc_coll_args_t, team: &Team, error: Error) -> Result<ucc_status_t> {
     let (context, name) = (team.context(), kind_of(args).map_or("unknown", Kind::name));
-    if let Some(summary) = &context.summary {
-        summary.refuse(name, &error);
+    if let Some(profile) = &context.profile {
+        profile.refuse(name, &error);
     }
     let falls_back = context.settings.client.falls_back();
     if falls_back && fail_on_team(team, name, &error).is_ok() {

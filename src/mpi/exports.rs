@@ -20,6 +20,11 @@ interpose!(
     |mpi| layer::start_after(mpi())
 );
 
+interpose!("Abort", (comm: Comm, code: c_int), |mpi| {
+    summary::close_early();
+    mpi()
+});
+
 interpose!("Alloc_mem", (size: isize, info: Handle, base: *mut *mut u8), |mpi| {
     memory::allocate(size, info, base).map_or_else(mpi, |()| SUCCESS)
 });

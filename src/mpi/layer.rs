@@ -67,10 +67,23 @@ impl Layer {
     unsafe fn start() -> Result<Self, Reason> {
         let mpi = Mpi::get().ok_or("the MPI's ABI is unknown")?;
         let setup = Setup::read((mpi.abi == Abi::OpenMpi).then_some("OMPI"));
+        // SAFETY: as the caller says.
+        let ((rank, size), layer) =
+            unsafe { (mpi.place_in(mpi.handle(MPI_COMM_WORLD)), Self::agree(mpi, &setup)) };
+        summary::open(|| match &layer {
+            Ok(layer) => layer.job.profile(),
+            Err(_) => setup.profile_alone(rank, size),
+        });
+        layer
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Self::start`].
+    unsafe fn agree(mpi: &'static Mpi, setup: &Setup) -> Result<Self, Reason> {
         let (hook, mut level, mut keyval) = (Hook::find(mpi), 0, 0);
         // SAFETY: as the caller says.
         unsafe {
-            summary::open(&setup, mpi.place_in(mpi.handle(MPI_COMM_WORLD)).0);
             // The attributes of this communicator go first in MPI_Finalize, and the oldest last.
             (mpi.Comm_create_keyval)(copy_nothing, stop, &mut keyval, null_mut());
             (mpi.Comm_set_attr)(mpi.handle(MPI_COMM_SELF), keyval, null_mut());
@@ -82,7 +95,7 @@ impl Layer {
 
             (mpi.Query_thread)(&mut level);
             let world = World::new(mpi);
-            let job = connect(&setup, &world, level == mpi.integer(MPI_THREAD_MULTIPLE));
+            let job = connect(setup, &world, level == mpi.integer(MPI_THREAD_MULTIPLE));
             let job = job.inspect_err(|_| world.close())?;
             Ok(Self {
                 types: Types::new(mpi, private_copy(mpi, MPI_COMM_SELF)),

@@ -2,7 +2,7 @@
 
 use crate::abi::*;
 use libloading::Library;
-use std::ffi::{CStr, c_int, c_void};
+use std::ffi::{CStr, c_char, c_int, c_void};
 use std::sync::OnceLock;
 use ucc::dylib;
 
@@ -61,6 +61,7 @@ functions! {
     Comm_free(*mut Handle);
     Comm_free_keyval(*mut c_int);
     Comm_get_attr(Handle, c_int, *mut Attribute, *mut c_int);
+    Comm_get_name(Handle, *mut c_char, *mut c_int);
     Comm_group(Handle, *mut Handle);
     Comm_rank(Handle, *mut c_int);
     Comm_remote_size(Handle, *mut c_int);

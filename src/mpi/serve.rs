@@ -53,22 +53,17 @@ pub unsafe fn anew(
     request: Option<*mut Handle>,
     mpi: &dyn Fn() -> c_int,
 ) -> c_int {
-    let since = summary::clock();
     let Some(layer) = Layer::get() else { return summary::leave(name, Layer::why_absent(), mpi) };
     // SAFETY: as the caller says.
-    let (outcome, bytes) = match unsafe { serve(layer, name, call, comm, request) } {
+    let outcome = match summary::count(name, || unsafe { serve(layer, name, call, comm, request) })
+    {
         Ok(served) => served,
         Err(Refusal::Left(why) | Refusal::Failed(_, why)) => return summary::leave(name, why, mpi),
     };
-    if let Some(since) = since {
-        summary::count(name, since, bytes, outcome.is_err());
-    }
     // SAFETY: as the caller says.
     unsafe { conclude(layer, comm, outcome) }
 }
 
-/// Also gives the call's bytes.
-///
 /// # Safety
 ///
 /// As for [`again`].
@@ -76,12 +71,12 @@ unsafe fn serve(
     layer: &'static Layer,
     name: &'static str,
     given: &Call,
-    comm: Handle,
+    handle: Handle,
     request: Option<*mut Handle>,
-) -> Result<(Outcome, usize), Refusal> {
+) -> Result<Outcome, Refusal> {
     const FOREIGN: &str = "it is on an intercommunicator, or on one not made from MPI_COMM_WORLD";
     // SAFETY: as the caller says.
-    let comm = unsafe { layer.communicators.get(comm) }.ok_or(Refusal::Left(FOREIGN))?;
+    let comm = unsafe { layer.communicators.get(handle) }.ok_or(Refusal::Left(FOREIGN))?;
     let (rank, size) = (comm.rank, comm.size());
     match request {
         // All that we could add there is device memory.
@@ -99,13 +94,17 @@ unsafe fn serve(
     let group = match group {
         Some(group) => group,
         None => match comm.make_group(&layer.job) {
-            Ok(made) => group.insert(made),
-            Err(kind) => return Ok((Err(kind), 0)),
+            Ok(made) => {
+                // SAFETY: as the caller says.
+                unsafe { summary::name(layer.mpi, handle, &made) };
+                group.insert(made)
+            }
+            Err(kind) => return Ok(Err(kind)),
         },
     };
     // SAFETY: as the caller says.
     let mut call = match unsafe { Decoder { layer, rank, size }.decode(given, storage) } {
-        Err(Refusal::Failed(kind, why)) => return Ok((Err(group.refuse(name, kind, why)), 0)),
+        Err(Refusal::Failed(kind, why)) => return Ok(Err(group.refuse(name, kind, why))),
         call => call?,
     };
     if group.is_disabled(&call) {
@@ -113,15 +112,14 @@ unsafe fn serve(
     }
     call.key = Repeat::of(layer, given, rank).filter(|it| it.may_be_kept(layer)).map(|it| it.key);
     // SAFETY: as the caller says.
-    let outcome = unsafe {
+    Ok(unsafe {
         match request {
             None => group.run(&call, || layer.move_mpi()).inspect(|()| count_call(layer, calls)),
             Some(request) => {
                 nonblocking::post(layer, group, &call).map(|it| layer.mpi.write(request, 0, it))
             }
         }
-    };
-    Ok((outcome, call.longer_side()))
+    })
 }
 
 #[inline(always)]

@@ -1,66 +1,86 @@
-//! Times and counts the calls for `UCC_SUMMARY`, whether they are served or not.
+//! What only the layer can tell the job's profile: its names for calls and communicators, and which
+//! calls it leaves to the MPI.
 
 use crate::Reason;
-use std::ffi::c_int;
+use crate::abi::Handle;
+use crate::library::Mpi;
+use std::ffi::{CStr, c_int};
+use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, Once, PoisonError};
 use std::time::Instant;
-use ucc::native::{Setup, Summary, launcher_rank};
+use ucc::native::{Group, Setup, launcher_rank};
+use ucc::profile::Profile;
 
-static SUMMARY: Mutex<Option<Summary>> = Mutex::new(None);
-/// Relaxed: the mutex guards the summary itself.
+static PROFILE: OnceLock<Option<Profile>> = OnceLock::new();
+/// Relaxed: it only spares most calls the look at the profile.
 static IS_KEPT: AtomicBool = AtomicBool::new(false);
-static DECIDED: Once = Once::new();
-
-/// Starts the summary of the world's rank `rank`, if it is to have one. Only the first call counts.
-pub fn open(setup: &Setup, rank: u32) {
-    DECIDED.call_once(|| {
-        let summary = setup.has_summary(rank).then(|| Summary::of_mpi(rank));
-        IS_KEPT.store(summary.is_some(), Relaxed);
-        *SUMMARY.lock().unwrap_or_else(PoisonError::into_inner) = summary;
-    });
-}
-
-/// With sessions or an unknown MPI, only the launcher can tell the rank.
-#[cold]
-pub fn open_without_mpi() {
-    if !DECIDED.is_completed() {
-        open(&Setup::read(None), launcher_rank().unwrap_or(0));
-    }
-}
-
-/// Prints it. A program that never gets here prints it at exit.
-pub fn close() {
-    SUMMARY.lock().unwrap_or_else(PoisonError::into_inner).take();
-}
 
 #[inline(always)]
 pub fn is_kept() -> bool {
     IS_KEPT.load(Relaxed)
 }
 
-/// The start of a call, if a summary is kept.
-pub fn clock() -> Option<Instant> {
-    is_kept().then(Instant::now)
+#[inline(always)]
+fn profile() -> Option<&'static Profile> {
+    is_kept().then(|| PROFILE.get()?.as_ref())?
 }
 
+/// Only the first call counts.
+pub fn open(profile: impl FnOnce() -> Option<Profile>) {
+    IS_KEPT.store(PROFILE.get_or_init(profile).is_some(), Relaxed);
+}
+
+/// With sessions or an unknown MPI, only the launcher can tell the rank.
 #[cold]
-pub fn count(name: &'static str, since: Instant, bytes: usize, failed: bool) {
-    let time = since.elapsed();
-    with_summary(|summary| summary.count(name, bytes, time, failed));
+fn open_without_mpi() {
+    let rank = || launcher_rank().unwrap_or(0);
+    open(|| Setup::read(None).profile_alone(rank(), rank().saturating_add(1)));
+}
+
+/// A program that never gets here closes it at exit.
+pub fn close() {
+    profile().inspect(|profile| profile.close());
+}
+
+/// The MPI is about to end the job, perhaps without calling exit.
+pub fn close_early() {
+    Profile::close_all();
+}
+
+/// Gives the name of a communicator to its new group.
+///
+/// # Safety
+///
+/// The communicator is live.
+#[cold]
+pub unsafe fn name(mpi: &Mpi, comm: Handle, group: &Group) {
+    /// More than any MPI's `MPI_MAX_OBJECT_NAME`.
+    const ROOM: usize = 1024;
+    if profile().is_some() {
+        let mut name = [0u8; ROOM];
+        // SAFETY: as the caller says, and there is room.
+        unsafe { (mpi.Comm_get_name)(comm, name.as_mut_ptr().cast(), &mut 0) };
+        _ = group
+            .set_name(&CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy());
+    }
+}
+
+/// Tries to `serve` a call, and counts it unless that gives an error.
+#[inline(always)]
+pub fn count<T, E>(name: &'static str, serve: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
+    let counted = profile().map(|profile| (profile, Instant::now(), Profile::calling(name)));
+    let served = serve();
+    if let (Some((profile, since, _)), Ok(_)) = (&counted, &served) {
+        profile.serve(since.elapsed());
+    }
+    served
 }
 
 /// Has the MPI make a call.
 pub fn leave(name: &'static str, why: Reason, mpi: impl FnOnce() -> c_int) -> c_int {
     open_without_mpi();
-    let (since, status) = (clock(), mpi());
-    if let Some(time) = since.map(|since| since.elapsed()) {
-        with_summary(|summary| summary.leave(name, why, time));
-    }
+    let (counted, status) = (profile().map(|profile| (profile, Instant::now())), mpi());
+    counted.inspect(|(profile, since)| profile.leave(name, why, since.elapsed()));
     status
-}
-
-fn with_summary(add: impl FnOnce(&Summary)) {
-    SUMMARY.lock().unwrap_or_else(PoisonError::into_inner).as_ref().map(add);
 }

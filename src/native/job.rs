@@ -9,6 +9,7 @@ use crate::config::{Client, Config};
 use crate::cuda::{self, DeviceLocation};
 use crate::engine::{Call, DeviceBuffers, Peer};
 use crate::error::{Error, ErrorKind, Result};
+use crate::profile::{Place, Profile, Reach};
 use crate::runtime::{CacheKey, Context, Options, Request, Staging, Team, fail_on_team, overlap};
 use crate::topo::Rank;
 use std::ptr::NonNull;
@@ -32,9 +33,13 @@ impl Setup {
         Self(config)
     }
 
-    /// Whether the job's rank `rank` is to print a summary.
-    pub fn has_summary(&self, rank: u32) -> bool {
-        rank < self.0.settings().summary_ranks
+    /// The profile of a rank that has no [`Job`], if one is wanted. Only a wrapper's collector can be
+    /// found without one, so otherwise rank 0 reports on itself alone.
+    pub fn profile_alone(&self, rank: u32, size: u32) -> Option<Profile> {
+        let settings = self.0.settings();
+        let has_collector = rank == 0 || !settings.collector.is_empty();
+        let lead = || Profile::lead(settings, Place { rank, size }, 1, Reach::Host);
+        (Profile::is_wanted(settings) && has_collector).then(lead)?.map(|(profile, _)| profile)
     }
 
     /// How long ranks wait for each other at the start.
@@ -59,10 +64,7 @@ unsafe impl Sync for Job {}
 impl Job {
     /// Waits for all ranks of `oob`. Calls may overlap only if it is `threaded`, or [shared](Self::share).
     pub fn create(setup: &Setup, oob: &dyn Oob, threaded: bool) -> Result<Self> {
-        let mut config = setup.0.clone();
-        // The caller keeps the summary, as it also sees the calls that never come here.
-        config.modify(None, "SUMMARY", "n")?;
-        let context = Context::create(threaded, &config, Some(oob), false, Vec::new())?;
+        let context = Context::create(threaded, &setup.0, Some(oob), false, Vec::new())?;
         Ok(Self { context, pool: Rc::default() })
     }
 
@@ -94,6 +96,11 @@ impl Job {
     /// Says that a launcher ends the job when a rank has gone, so that it is given time for that.
     pub fn await_launcher(&self) -> Result<()> {
         self.context.await_launcher()
+    }
+
+    /// A share in its profile, if it has one. That stays open until both are closed.
+    pub fn profile(&self) -> Option<Profile> {
+        self.context.profile.as_ref()?.share()
     }
 
     /// Whether this is a forked child's copy, which is of no use.
@@ -140,6 +147,11 @@ impl Group {
         Ok(Self { job, team, key, me, size })
     }
 
+    /// Has a summary and a trace call it so from now on.
+    pub fn set_name(&self, name: &str) -> Result<()> {
+        self.team().set_name(name)
+    }
+
     /// Calls that are under way go on.
     pub fn destroy(self) -> Result<()> {
         // SAFETY: the team is ours, and goes with this.
@@ -175,6 +187,7 @@ impl Group {
 
     /// As [`Self::run`], for a call on these bases that had this key, if its request is still
     /// cached and the bases are absent (zero) or surely host memory. `arrays_hold` is shown its blocks, if it had any.
+    /// A profile does not see the call.
     ///
     /// # Safety
     ///
@@ -194,7 +207,12 @@ impl Group {
         // SAFETY: the caller's promise, and the call ends before this returns.
         Some(
             match unsafe {
-                Request::run_cached(&self.job.context, key.on(self.key, bases), arrays_hold, true)
+                Request::run_cached::<false>(
+                    &self.job.context,
+                    key.on(self.key, bases),
+                    arrays_hold,
+                    true,
+                )
             }? {
                 None => Ok(()),
                 request => Pending::new(request, None).wait(self.job, &idle),
@@ -269,7 +287,11 @@ impl Group {
         let arrays_hold = |held: &[_]| call.arrays().eq(held.iter().copied());
         // SAFETY: the caller's promise.
         unsafe {
-            match Request::run_cached(context, print, arrays_hold, waits) {
+            let cached = match context.profile {
+                None => Request::run_cached::<false>(context, print, arrays_hold, waits),
+                Some(_) => Request::run_cached::<true>(context, print, arrays_hold, waits),
+            };
+            match cached {
                 Some(request) => Ok(request),
                 None => self.start_anew(call, waits).map(Some),
             }

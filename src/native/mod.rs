@@ -12,7 +12,7 @@ mod submit;
 pub use crate::algos::{Block, Kind};
 pub use crate::hash::{mix, random};
 pub use crate::memory::{Allocator, is_available, is_short};
-pub use crate::runtime::{Oob, Summary, launcher_rank};
+pub use crate::runtime::{Oob, launcher_rank};
 pub use crate::transport::{PointToPoint, Posted};
 pub use collective::{Buffer, Collective, Key};
 pub use job::{Group, Job, Pending, Setup};

@@ -3,6 +3,7 @@
 use super::{Collective, Group, Job, Kind};
 use crate::cuda::ClientStream;
 use crate::error::{Result, ensure, error};
+use crate::profile::Profile;
 use crate::runtime::{ActiveSet, Ee, Options, Request};
 use crate::topo::Rank;
 use std::ffi::c_void;
@@ -60,6 +61,9 @@ impl Group {
         let Terms { timeout, urgent, envelope, stream } = terms;
         let is_direct = !call.has_layout() && !call.is_scattered_in_place();
         ensure!(is_direct, NotSupported, "a submitted call is never packed");
+        let name = || if call.root == self.me.0 { "send" } else { "recv" };
+        let _named =
+            envelope.and(self.job.context.profile.as_ref()).map(|_| Profile::calling(name()));
         let (mut call, mut tag) = (*call, None);
         let mut options = Options { timeout, urgent, ..Options::default() };
         if let Some(envelope) = envelope {

@@ -15,7 +15,7 @@ impl Request {
     ///
     /// As for [`Self::init`]. No request of the context has a timeout or a callback.
     #[inline(always)]
-    pub unsafe fn run_cached(
+    pub unsafe fn run_cached<const IS_PROFILED: bool>(
         context: &Context,
         (print, bases): (Fingerprint, [*mut u8; 2]),
         arrays_hold: impl FnOnce(&[(u64, i64)]) -> bool,
@@ -30,10 +30,17 @@ impl Request {
         if !entry.label.suits(print, bases, arrays_hold) {
             return None;
         }
-        let Domain { executor, oversubscribed_here, .. } = &mut domains[WORLD];
+        let domain = &mut domains[WORLD];
         // SAFETY: the caller vouches for the buffers, which lie apart and have the same shape.
-        unsafe { executor.prepare_again(task, bases[0], bases[1]) };
-        executor.start(task);
+        unsafe { domain.executor.prepare_again(task, bases[0], bases[1]) };
+        if IS_PROFILED {
+            domain.executor.reserve(task);
+            context.profile_post(domain, entry);
+            domain.executor.start_reserved(task);
+        } else {
+            domain.executor.start(task);
+        }
+        let Domain { executor, oversubscribed_here, .. } = domain;
         for _ in 0..if waits && !*oversubscribed_here { URGENT_POLLS } else { 0 } {
             if executor.has_finished() {
                 break;
@@ -41,6 +48,9 @@ impl Request {
             executor.progress();
         }
         if executor.take_success(index) {
+            if IS_PROFILED {
+                context.profile_end(entry, &Ok(()));
+            }
             if executor.is_busy() {
                 context.set_busy(true);
             }

@@ -8,6 +8,7 @@ use crate::config::Settings;
 use crate::engine::{Peer, Process, Roster, WIRE_VERSION};
 use crate::error::{Error, Result, ensure, error};
 use crate::hash::{digest, random};
+use crate::profile::Profile;
 use crate::topo::{Rank, discover};
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
@@ -40,6 +41,8 @@ impl BootstrapRecord {
     pub const NCCL: u16 = 2;
     /// It has loaded ROCm or Level Zero.
     pub const FOREIGN_GPUS: u16 = 4;
+    /// It wants a summary or a trace.
+    pub const PROFILE: u16 = 8;
 
     pub fn new(rank: u32, settings: &Settings, location: Report) -> (Self, Handles) {
         let transports = (settings.use_shm, settings.use_ucx);
@@ -48,6 +51,7 @@ impl BootstrapRecord {
         let flags = [
             (Self::NCCL, super::device::is_candidate(settings)),
             (Self::FOREIGN_GPUS, super::foreign_gpus::are_loaded()),
+            (Self::PROFILE, Profile::is_wanted(settings)),
         ];
         let names = Self::with_names(rank);
         let mut record = Self {

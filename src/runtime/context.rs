@@ -11,7 +11,6 @@ use super::offload::{Offload, Run};
 use super::oob::{Alone, Oob, block_on};
 use super::progress_thread::ProgressThread;
 use super::requests::Requests;
-use super::summary::Summary;
 use super::team::TeamEntry;
 use super::wait_hook::WaitHook;
 use super::watchdog::Watchdog;
@@ -22,6 +21,7 @@ use crate::engine::{Call, Occurrences};
 use crate::error::{Error, Result, ensure};
 use crate::fenv::Environment;
 use crate::hash::random;
+use crate::profile::Profile;
 use crate::reduce::Cpu;
 use crate::transport::{Finalizers, Ucx};
 use slab::Slab;
@@ -47,8 +47,8 @@ pub(crate) struct Context {
     idle_calls: AtomicU32,
     pub wait_hook: OnceLock<WaitHook>,
     pub settings: Settings,
-    pub summary: Option<Summary>,
-    /// Whether posts are traced or summed up.
+    pub profile: Option<Profile>,
+    /// Whether posts are logged or profiled.
     pub(super) observes: bool,
     pub cpu: Cpu,
     /// After the state, which gives them their work.
@@ -183,8 +183,8 @@ impl Context {
             rounding: None,
             awaits_launcher: settings.abort_on_error,
         };
-        let rank = oob.map_or(0, Oob::rank);
-        let summary = (rank < settings.summary_ranks).then(|| Summary::open(rank));
+        let world = &state.domains[WORLD];
+        let profile = block_on(super::profiling::join(oob.unwrap_or(&Alone), world, &settings))?;
         #[expect(clippy::arc_with_non_send_sync, reason = "it stays in place for its thread")]
         let context = Arc::new(Self {
             thread: OnceLock::new(),
@@ -192,8 +192,8 @@ impl Context {
             busy: AtomicBool::new(false),
             idle_calls: AtomicU32::new(0),
             wait_hook: OnceLock::new(),
-            observes: summary.is_some() || settings.coll_trace >= Level::Debug,
-            summary,
+            observes: profile.is_some() || settings.coll_trace >= Level::Debug,
+            profile,
             settings,
             cpu: Cpu::detect(),
             finalizers: Arc::default(),
@@ -238,7 +238,7 @@ impl Context {
         }
         let mut state = self.state.lock()?;
         state.abandon_deferred();
-        state.abandon_requests();
+        state.abandon_requests(self);
         state.flush();
         Ok(())
     }
@@ -249,6 +249,7 @@ impl Context {
         let mut state = self.state.lock()?;
         state.requests = Requests::default();
         state.domains.clear();
+        self.profile.iter().for_each(Profile::close);
         Ok(())
     }
 
@@ -262,6 +263,7 @@ impl Context {
         let world = &mut self.state.lock()?.domains[WORLD];
         world.roster = world.roster.with_ranks(ranks).into();
         world.record_roster();
+        self.profile.iter().for_each(|profile| profile.renumber(world.place()));
         Ok(())
     }
 

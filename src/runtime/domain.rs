@@ -41,6 +41,8 @@ pub(super) struct Domain {
     pub votes: bool,
     /// Whether any peer has loaded ROCm or Level Zero.
     pub foreign_gpus: bool,
+    /// The first peer that wants a profile.
+    pub profiled_by: Option<Peer>,
     pub roster: Rc<Roster>,
     /// The peer behind the address of each context, if a team created it.
     pub contexts: HashMap<u64, Peer>,
@@ -102,6 +104,10 @@ impl Domain {
             oversubscribed_here,
             votes: records.iter().all(|record| record.has(BootstrapRecord::NCCL)),
             foreign_gpus: records.iter().any(|record| record.has(BootstrapRecord::FOREIGN_GPUS)),
+            profiled_by: records
+                .iter()
+                .position(|record| record.has(BootstrapRecord::PROFILE))
+                .map(|at| Peer(at as u32)),
             roster,
             contexts: HashMap::new(),
             created: Instant::now(),

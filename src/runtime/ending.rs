@@ -7,6 +7,7 @@ use super::request::{Callback, OK, Request, Staging};
 use super::requests::Entry;
 use crate::config::log::log;
 use crate::error::{Error, ErrorKind, Result};
+use crate::profile::Profile;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Release;
 use std::time::{Duration, Instant};
@@ -16,7 +17,7 @@ impl Context {
     #[inline(always)]
     pub(super) fn publish<'a>(&'a self, mut state: Guard<'a, State>) {
         while let Some((index, result)) = state.take_ending() {
-            if result.is_err() || self.summary.is_some() {
+            if result.is_err() || self.profile.is_some() {
                 self.report(&mut state, index, &result);
             }
             let Entry { handle, record: Some(record), .. } =
@@ -45,16 +46,7 @@ impl Context {
 
     #[cold]
     fn report(&self, state: &mut Guard<'_, State>, index: u32, result: &Result<()>) {
-        if let Some(summary) = &self.summary
-            && let Some(record) = &state.requests.all[index as usize].record
-        {
-            let executor = &state.domains[record.domain].executor;
-            let (shape, team) =
-                (executor.plan_of(record.task).shape(), executor.team_of(record.task));
-            let time = record.wait.map(|wait| wait.since.elapsed()).unwrap_or_default();
-            let bytes = shape.longer_side(team.me, team.size());
-            summary.count(shape.kind.name(), bytes, time, result.is_err());
-        }
+        self.profile_end(&state.requests.all[index as usize], result);
         if let Err(error) = result {
             state.log_failure(index, error);
             let State { requests, domains, .. } = &mut **state;
@@ -81,6 +73,7 @@ impl Context {
                 Error,
                 "ending this process, as its MPI would go on with wrong data; see UCC_ABORT_ON_ERROR"
             );
+            Profile::close_all();
             if error.kind() == ErrorKind::Io {
                 // SAFETY: it has no requirements. A bystander's core dump would show nothing.
                 unsafe { libc::_exit(libc::EXIT_FAILURE) }

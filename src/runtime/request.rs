@@ -262,9 +262,14 @@ impl Request {
         }
         let State { watchdog, requests, domains, .. } = &mut *state;
         let record = requests.record(self.index)?;
-        watchdog.time(record, context);
-        domains[record.domain].executor.reserve(record.task);
-        if record.overlaps && !record.urgent {
+        watchdog.time(record);
+        let (domain, is_left_alone) =
+            (&mut domains[record.domain], record.overlaps && !record.urgent);
+        domain.executor.reserve(record.task);
+        if context.profile.is_some() {
+            context.profile_post(domain, &requests.all[self.index as usize]);
+        }
+        if is_left_alone {
             context.set_busy(true);
             context.run_in_background(&mut state);
         }

@@ -269,6 +269,7 @@ impl Team {
             for ranks in subsets.values().chain([&all]) {
                 state.domains[domain].executor.leave(ranks);
                 state.domains[domain].record_destruction(ranks);
+                context.profile_leave(&state.domains[domain], ranks);
             }
             state.release_domain(domain);
         }

@@ -31,9 +31,9 @@ impl Watchdog {
         Self { calls: 0, next_tick: Instant::now(), next_deadline: None, stall_after }
     }
 
-    /// Starts the clock of a run that has a timeout, or that a summary will count.
-    pub fn time(&mut self, record: &mut Prepared, context: &Context) {
-        if record.timeout.is_none() && context.summary.is_none() {
+    /// Starts the clock of a run that has a timeout.
+    pub fn time(&mut self, record: &mut Prepared) {
+        if record.timeout.is_none() {
             return;
         }
         record.wait = Some(Wait { since: Instant::now(), reported: false });
@@ -117,7 +117,7 @@ impl State {
     }
 
     /// Tells the peers that the requests still running never will end.
-    pub fn abandon_requests(&mut self) {
+    pub fn abandon_requests(&mut self, context: &Context) {
         self.fail_requests(|_, _| Some(error!(NoMessage, "its context was destroyed")));
         // Each ends once its device and the network have let go of its memory.
         while !self.offloads.is_empty() {
@@ -126,6 +126,7 @@ impl State {
             std::thread::yield_now();
         }
         while let Some((index, result)) = self.take_ending() {
+            context.profile_end(&self.requests.all[index as usize], &result);
             let record = self.requests.all[index as usize].record.as_mut();
             record.and_then(|it| it.gate.take()).inspect(|gate| gate.open(&result));
             result.unwrap_or_else(|error| self.log_failure(index, &error));

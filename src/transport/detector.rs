@@ -13,7 +13,7 @@
 //! So a death can be proven only after [`FailureDetector::greet`], or an earlier probe, has shown
 //! that no firewall is in the way.
 
-mod interfaces;
+pub(crate) mod interfaces;
 mod record;
 mod socket;
 #[cfg(test)]

@@ -12,9 +12,10 @@ mod ucx;
 pub(crate) mod workspace;
 
 pub(crate) use addresses::AddressTable;
+pub(crate) use detector::interfaces;
 pub(crate) use finalizers::Finalizers;
 pub(crate) use mapping::Mapping;
 pub(crate) use router::{Remote, Router};
 pub(crate) use tagged::Tagged;
 pub use tagged::{PointToPoint, Posted};
-pub(crate) use ucx::{Link, Proposal, Ucx};
+pub(crate) use ucx::{Link, Proposal, Ucx, chosen_devices};

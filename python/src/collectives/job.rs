@@ -255,6 +255,12 @@ impl Group {
         Ok(Operation(flight))
     }
 
+    /// Has a summary and a trace call it so.
+    fn set_name(&self, name: &str) -> PyResult<()> {
+        self.shared.check_process()?;
+        self.shared.team(self.members.key)?.group.set_name(name).map_err(exception)
+    }
+
     /// Ends its calls, at once if it is to `abort`. In a forked child it does nothing.
     fn destroy(&self, py: Python<'_>, abort: bool) {
         if !self.shared.job.is_inherited() {

@@ -37,6 +37,8 @@ class GroupBase(dist.ProcessGroup):
         context = shared or Context(self._store, self._rank, global_ranks, self._timeout)
         self._context: Context | None = context
         self._group = context.job.group(global_ranks if shared else list(range(self._size)))
+        if world is None:
+            self._group.set_name("default_pg")
         self._streams = Streams(context.job)
         self._batch: list[Work] | None = None
         # PyTorch 2.6 destroys a group only by letting go of it.
@@ -76,6 +78,7 @@ class GroupBase(dist.ProcessGroup):
 
     def setGroupDesc(self, description: str) -> None:
         self._description = description
+        self._group.set_name("" if description == "undefined" else description)
 
     @property
     def _device_types(self) -> list[torch.device]:

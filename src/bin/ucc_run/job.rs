@@ -9,7 +9,7 @@ use std::time::Instant;
 use libc::pid_t;
 
 use crate::hub::Hub;
-use crate::options::Options;
+use crate::options::{Options, Variables};
 use crate::signals::{self, Signal, Signals};
 use crate::spawn::Spawner;
 use crate::{CANNOT_RUN, NOT_FOUND, TIMED_OUT, check, orphans, reap, say, shell_status};
@@ -32,11 +32,11 @@ enum Phase {
 }
 
 /// Returns the job's exit status, once none of its processes is left.
-pub fn run(options: &Options, signals: &Signals) -> io::Result<u8> {
+pub fn run(options: &Options, variables: &Variables, signals: &Signals) -> io::Result<u8> {
     let phase = Phase::Running { timeout_at: options.timeout.map(|limit| Instant::now() + limit) };
     let mut job =
         Job { options, hub: Hub::default(), running: BTreeMap::new(), phase, failure: None };
-    let outcome = job.start().and_then(|()| job.supervise(signals));
+    let outcome = job.start(variables).and_then(|()| job.supervise(signals));
     orphans::end_all(match job.phase {
         Phase::Running { .. } => Instant::now() + options.grace,
         Phase::Ending { kill_at } => kill_at,
@@ -46,8 +46,8 @@ pub fn run(options: &Options, signals: &Signals) -> io::Result<u8> {
 }
 
 impl Job<'_> {
-    fn start(&mut self) -> io::Result<()> {
-        let spawner = Spawner::new(self.options)?;
+    fn start(&mut self, variables: &Variables) -> io::Result<()> {
+        let spawner = Spawner::new(self.options, variables)?;
         for rank in 0..self.options.ranks {
             match spawner.spawn(rank) {
                 Ok((pid, channel)) => {

@@ -3,7 +3,8 @@
 //! It runs as two processes. The one that the user started only relays signals to its child, the
 //! supervisor, which owns the ranks. So even a SIGKILL leaves someone to clean up.
 //!
-//! With `--mpi` it does none of that, and becomes another launcher: see [`wrap`].
+//! With `--mpi` it becomes another launcher instead: see [`wrap`]. But for a summary or a trace, the
+//! supervisor stays to collect the ranks' calls, and [`watch`]es that launcher.
 
 mod cores;
 mod hub;
@@ -12,15 +13,17 @@ mod options;
 mod orphans;
 mod signals;
 mod spawn;
+mod watch;
 mod wrap;
 
 use std::fmt::Display;
 use std::io::{self, Write};
-use std::os::unix::process::ExitStatusExt;
-use std::process::{ExitCode, ExitStatus};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Command, ExitCode, ExitStatus};
 
-use options::{Options, Task};
+use options::{Program, Task, Variables};
 use signals::Signals;
+use ucc::profile::{Collector, Outputs, Reach};
 
 /// The launcher itself failed. This and the next three are the statuses of `timeout(1)`.
 const INTERNAL_FAILURE: u8 = 125;
@@ -31,8 +34,13 @@ const BAD_USAGE: u8 = 2;
 
 fn main() -> ExitCode {
     let status = match Task::parse() {
-        Ok(Task::Ranks(options)) => launch(&options),
-        Ok(Task::Wrap(launcher)) => wrap::become_launcher(&launcher),
+        Ok(Task::Ranks(options)) => {
+            supervise(&options.program.report, Reach::Namespaces, |variables, signals| {
+                orphans::adopt()?;
+                job::run(&options, variables, signals)
+            })
+        }
+        Ok(Task::Wrap { launcher, has_layer }) => wrap(&launcher, has_layer),
         Ok(Task::Help) => Ok(io::stdout().write_all(options::HELP.as_bytes()).is_err().into()),
         Err(error) => {
             say(format_args!("{error} (see ucc_run --help)"));
@@ -45,15 +53,49 @@ fn main() -> ExitCode {
     }))
 }
 
-fn launch(options: &Options) -> io::Result<u8> {
+fn wrap(launcher: &Program, has_layer: bool) -> io::Result<u8> {
+    let command = |variables: &Variables| {
+        if has_layer {
+            return wrap::command(launcher, variables);
+        }
+        let mut command = launcher.command(variables);
+        command.args(&launcher.args);
+        Ok(command)
+    };
+    if launcher.report.is_wanted() {
+        return supervise(&launcher.report, Reach::Network, |variables, signals| {
+            watch::run(command(variables)?, signals)
+        });
+    }
+    let mut command = command(&[])?;
+    let error = command.exec();
+    Ok(cannot_run(&command, &error))
+}
+
+fn cannot_run(launcher: &Command, error: &io::Error) -> u8 {
+    say(format_args!("cannot run {}: {error}", launcher.get_program().display()));
+    if error.kind() == io::ErrorKind::NotFound { NOT_FOUND } else { CANNOT_RUN }
+}
+
+/// Runs a `job` in the supervisor, and then makes the `report` on it.
+fn supervise(
+    report: &Outputs,
+    reach: Reach,
+    job: impl FnOnce(&Variables, &Signals) -> io::Result<u8>,
+) -> io::Result<u8> {
     let signals = Signals::catch()?;
     let front = std::process::id();
     // SAFETY: this process has one thread, so the child may do anything.
     match check(unsafe { libc::fork() })? {
         0 => {
             signals::on_parent_death(front, signals::FRONT_DIED)?;
-            orphans::adopt()?;
-            job::run(options, &signals)
+            let collector =
+                report.is_wanted().then(|| Collector::for_job(report, reach)).transpose()?;
+            let variables = collector.as_ref().map(Collector::variables).unwrap_or_default();
+            let status = job(&variables, &signals);
+            let is_reported =
+                collector.is_none_or(|it| it.finish().inspect_err(|why| say(why)).is_ok());
+            status.map(|status| if status == 0 && !is_reported { INTERNAL_FAILURE } else { status })
         }
         supervisor => relay(&signals, supervisor),
     }

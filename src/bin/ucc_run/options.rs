@@ -1,15 +1,15 @@
 //! The command line.
 
-use std::env;
 use std::ffi::OsString;
 use std::process::Command;
 use std::time::Duration;
 
 use lexopt::prelude::*;
+use ucc::profile::Outputs;
 
 pub const HELP: &str = "\
 Usage: ucc_run -n N [options] PROGRAM [ARG...]
-       ucc_run --mpi [--summary] LAUNCHER [ARG...]
+       ucc_run [--mpi] [--summary] [--trace FILE] LAUNCHER [ARG...]
 
 Starts N ranks of PROGRAM on this host. Each has UCC_RUN_RANK and UCC_RUN_SIZE in its
 environment and gets its OOB from uccx_run_oob(). Only rank 0 reads standard input.
@@ -19,7 +19,8 @@ environment and gets its OOB from uccx_run_oob(). Only rank 0 reads standard inp
   --timeout SECONDS  end the job after this long, with status 124 (no limit)
   --grace SECONDS    time between SIGTERM and SIGKILL when a job is ended (2)
   --keep-going       let the other ranks run on when one fails
-  --summary          report the calls at the end, as UCC_SUMMARY=y does
+  --summary          report on the job's calls at its end, and on who was waited for
+  --trace FILE       write a timeline of them that Perfetto opens
   -h, --help         show this text
 
 The exit status is that of the first rank to fail, or 128 plus the signal that killed it.
@@ -28,17 +29,26 @@ With --mpi, it runs your own mpirun, mpiexec, oshrun or srun line instead, with 
 MPI layer preloaded on every host to serve its collectives:
 
   ucc_run --mpi mpirun -n 64 --hostfile hosts ./program
+
+With neither -n nor --mpi, it only reports on the job of another launcher:
+
+  ucc_run --summary --trace job.json torchrun --nproc-per-node=8 train.py
 ";
 
 const MAX_RANKS: u32 = 65536;
-const SUMMARY: &str = "UCC_SUMMARY";
+
+/// What the job gets in its environment, for its report.
+pub type Variables = [(&'static str, String)];
 
 /// What the command line asks for.
 pub enum Task {
     Help,
     Ranks(Options),
-    /// Run this launcher of MPI jobs.
-    Wrap(Program),
+    /// Run another launcher, and perhaps give its ranks the MPI layer.
+    Wrap {
+        launcher: Program,
+        has_layer: bool,
+    },
 }
 
 pub struct Options {
@@ -53,17 +63,14 @@ pub struct Options {
 pub struct Program {
     pub name: OsString,
     pub args: Vec<OsString>,
-    summary: bool,
+    pub report: Outputs,
 }
 
 impl Program {
-    /// A command for it, with its settings but without its arguments.
-    pub fn command(&self) -> Command {
+    /// A command for it, without its arguments.
+    pub fn command(&self, variables: &Variables) -> Command {
         let mut command = Command::new(&self.name);
-        let from_all = env::var_os(SUMMARY).is_some_and(|it| it.eq_ignore_ascii_case("all"));
-        if self.summary && !from_all {
-            command.env(SUMMARY, "y");
-        }
+        command.envs(variables.iter().cloned());
         command
     }
 }
@@ -72,7 +79,7 @@ impl Task {
     pub fn parse() -> Result<Self, lexopt::Error> {
         let mut parser = lexopt::Parser::from_env();
         let (mut ranks, mut bind, mut timeout, mut grace) = (None, None, None, None);
-        let (mut keep_going, mut summary, mut wrap) = (false, false, false);
+        let (mut keep_going, mut has_layer, mut report) = (false, false, Outputs::default());
         let name = loop {
             match parser.next()?.ok_or("no program to run")? {
                 Short('n') => ranks = Some(parser.value()?.parse_with(rank_count)?),
@@ -80,19 +87,26 @@ impl Task {
                 Long("timeout") => timeout = Some(parser.value()?.parse_with(seconds)?),
                 Long("grace") => grace = Some(parser.value()?.parse_with(seconds)?),
                 Long("keep-going") => keep_going = true,
-                Long("summary") => summary = true,
-                Long("mpi") => wrap = true,
+                Long("summary") => report.summary = true,
+                Long("trace") => report.trace = Some(parser.value()?.into()),
+                Long("mpi") => has_layer = true,
                 Short('h') | Long("help") => return Ok(Self::Help),
                 Value(name) => break name,
                 other => return Err(other.unexpected()),
             }
         };
-        let program = Program { name, args: parser.raw_args()?.collect(), summary };
-        if wrap {
-            if ranks.is_some() || bind.is_some() || timeout.or(grace).is_some() || keep_going {
-                return Err("--mpi takes only --summary: give the launcher its own options".into());
+        let is_reported = report.summary || report.trace.is_some();
+        let program = Program { name, args: parser.raw_args()?.collect(), report };
+        let rules_ranks =
+            ranks.is_some() || bind.is_some() || timeout.or(grace).is_some() || keep_going;
+        if has_layer || (is_reported && !rules_ranks) {
+            if rules_ranks {
+                return Err(
+                    "--mpi takes only --summary and --trace: give the launcher its own options"
+                        .into(),
+                );
             }
-            return Ok(Self::Wrap(program));
+            return Ok(Self::Wrap { launcher: program, has_layer });
         }
         Ok(Self::Ranks(Options {
             ranks: ranks.ok_or("-n N must come before the program, or --mpi before a launcher")?,

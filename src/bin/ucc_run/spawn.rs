@@ -9,7 +9,7 @@ use std::process::Stdio;
 
 use ucc::launch_wire::{Channel, TICKET_VARIABLE, Ticket, socket_inode};
 
-use crate::options::Options;
+use crate::options::{Options, Variables};
 use crate::{check, cores, signals};
 
 /// A rank's socket lies at the first free descriptor from here: above those that scripts redirect,
@@ -21,6 +21,7 @@ const SPARE_DESCRIPTORS: u64 = 64;
 
 pub struct Spawner<'a> {
     options: &'a Options,
+    variables: &'a Variables,
     cores: Option<Vec<libc::cpu_set_t>>,
     /// Reserves the number under which every rank finds its socket.
     slot: OwnedFd,
@@ -29,7 +30,7 @@ pub struct Spawner<'a> {
 }
 
 impl<'a> Spawner<'a> {
-    pub fn new(options: &'a Options) -> io::Result<Self> {
+    pub fn new(options: &'a Options, variables: &'a Variables) -> io::Result<Self> {
         let descriptor_limit = raise_descriptor_limit(options.ranks)?;
         let null = File::open("/dev/null")?;
         // SAFETY: the duplicate has no other owner.
@@ -38,7 +39,7 @@ impl<'a> Spawner<'a> {
             OwnedFd::from_raw_fd(check(slot)?)
         };
         let cores = options.bind.then(|| cores::share_out(options.ranks as usize)).flatten();
-        Ok(Self { options, cores, slot, descriptor_limit })
+        Ok(Self { options, variables, cores, slot, descriptor_limit })
     }
 
     /// Returns the rank's pid, and our end of its socket.
@@ -48,7 +49,7 @@ impl<'a> Spawner<'a> {
         let (socket, slot, size) = (theirs.as_raw_fd(), self.slot.as_raw_fd(), self.options.ranks);
         let inode = socket_inode(socket).ok_or_else(io::Error::last_os_error)?;
 
-        let mut command = self.options.program.command();
+        let mut command = self.options.program.command(self.variables);
         command
             .args(&self.options.program.args)
             .env("UCC_RUN_RANK", rank.to_string())
@@ -77,7 +78,7 @@ impl<'a> Spawner<'a> {
 }
 
 /// Returns the limit as it was.
-fn raise_descriptor_limit(ranks: u32) -> io::Result<libc::rlimit> {
+pub fn raise_descriptor_limit(ranks: u32) -> io::Result<libc::rlimit> {
     let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
     // SAFETY: `limit` is writable.
     check(unsafe { libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) })?;

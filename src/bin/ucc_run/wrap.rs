@@ -1,18 +1,16 @@
-//! `--mpi`: becomes the user's own launcher, with this installation's MPI layer in its ranks.
+//! `--mpi`: the user's own launcher, with this installation's MPI layer in its ranks.
 //!
 //! Everything travels in the environment. Hydra passes all of it on, and so does Slurm unless it has
 //! an export list. Open MPI passes on its own variables, and those that it is told to.
 
 use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
-use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::{env, io};
 
 use ucc::inspect;
 
-use crate::options::Program;
-use crate::{CANNOT_RUN, NOT_FOUND, say};
+use crate::options::{Program, Variables};
 
 const PRELOAD: &str = "LD_PRELOAD";
 
@@ -45,10 +43,9 @@ const SWITCHES: [(&str, &str); 6] = [
     ("OMPI_MCA_scoll_ucc_priority", "100"),
 ];
 
-/// Returns only if the launcher could not be started.
-pub fn become_launcher(launcher: &Program) -> io::Result<u8> {
+pub fn command(launcher: &Program, variables: &Variables) -> io::Result<Command> {
     let libraries = [library(inspect::LAYER)?, library(inspect::LIBUCC)?].join(":");
-    let mut command = launcher.command();
+    let mut command = launcher.command(variables);
     command.envs(SWITCHES.into_iter().filter(|(name, _)| env::var_os(name).is_none()));
     for name in [PRELOAD, SANITIZER] {
         command.env(name, merged(name, &text_of(name)?, &libraries));
@@ -70,10 +67,8 @@ pub fn become_launcher(launcher: &Program) -> io::Result<u8> {
     } else {
         command.env(LIST_VARIABLE, extended_list(&text_of(LIST_VARIABLE)?, &libraries, &names));
     }
-
-    let error = command.args(args).exec();
-    say(format_args!("cannot run {}: {error}", launcher.name.display()));
-    Ok(if error.kind() == io::ErrorKind::NotFound { NOT_FOUND } else { CANNOT_RUN })
+    command.args(args);
+    Ok(command)
 }
 
 /// A library's path, if a list of preloads can hold it.

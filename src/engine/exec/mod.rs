@@ -26,6 +26,7 @@ use super::device::DeviceEvent;
 use super::p2p::{Event, P2p, Status};
 use super::recorder::{Entry, Position, Recorder, Slot};
 use super::transport::{Peer, Transport};
+use super::wire::CallId;
 use crate::algos::{Plan, Planner};
 use crate::error::{Error, Result};
 use crate::reduce::Cpu;
@@ -452,6 +453,11 @@ impl<T: Transport> Executor<T> {
 
     pub fn team_of(&self, id: TaskId) -> &Rc<Team> {
         &self.tasks[id].team
+    }
+
+    /// The name of its current run, which is the same on all ranks.
+    pub fn call_of(&self, id: TaskId) -> CallId {
+        self.tasks[id].call
     }
 
     pub fn plan_of(&self, id: TaskId) -> &Plan {

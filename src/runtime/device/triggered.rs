@@ -124,10 +124,12 @@ impl Request {
         let record = state.requests.record(self.index)?;
         self.may_run(record)?;
         self.mark_in_progress();
-        state.watchdog.time(record, context);
+        state.watchdog.time(record);
         state.domains[record.domain].executor.reserve(record.task);
         context.set_busy(true);
-        Ok(Run::new(context, record))
+        let run = Run::new(context, record);
+        context.profile_post(&state.domains[run.domain], &state.requests.all[self.index as usize]);
+        Ok(run)
     }
 
     /// Ends a run that progress has not been given: it has failed with nothing enqueued, or was captured.

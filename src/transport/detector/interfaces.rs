@@ -8,7 +8,7 @@ use std::net::IpAddr;
 use std::path::Path;
 
 /// A word for this network stack, and one address of each chosen interface with its prefix length.
-pub(super) fn select(devices: &str) -> (u64, Vec<(IpAddr, u8)>) {
+pub(crate) fn select(devices: &str) -> (u64, Vec<(IpAddr, u8)>) {
     let mut all = if_addrs::get_if_addrs().unwrap_or_default();
     // Clones of a running virtual machine share a boot id, but not their addresses.
     let ips = Vec::from_iter(all.iter().map(Interface::ip));

@@ -35,7 +35,7 @@ pub(crate) fn create(name: &str, len: usize) -> io::Result<File> {
 /// that process id and descriptor mean in another PID namespace.
 #[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
 #[repr(C)]
-pub(in crate::transport) struct FileId {
+pub(crate) struct FileId {
     pub pid: u32,
     pub(super) fd: u32,
     pub(super) name: u64,

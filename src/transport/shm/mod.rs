@@ -21,7 +21,7 @@ mod system_v;
 pub(crate) use arena::Arena;
 pub(crate) use cma::allow_peers_to_read;
 pub(crate) use handle_socket::HandleSocket;
-pub(super) use memfd::FileId;
+pub(crate) use memfd::FileId;
 pub(crate) use segment::{SegmentFile, SegmentSize, ShmSegment};
 
 use super::mapping::Mapping;

@@ -20,6 +20,7 @@ mod worker;
 
 pub(crate) use bootstrap::Link;
 pub(crate) use proposal::Proposal;
+pub(crate) use worker::chosen_devices;
 
 use super::AddressTable;
 use super::detector::{FailureDetector, Liveness};

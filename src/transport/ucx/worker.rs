@@ -18,7 +18,7 @@ fn variable(name: &str) -> Option<String> {
 }
 
 /// The user's value of `NET_DEVICES`. Ours is `all` by default, so only UCX's can choose that.
-pub(super) fn chosen_devices(settings: &Settings) -> Option<String> {
+pub(crate) fn chosen_devices(settings: &Settings) -> Option<String> {
     let ours = Some(&settings.net_devices).filter(|it| !it.is_empty() && *it != "all");
     ours.cloned().or_else(|| variable("NET_DEVICES"))
 }
