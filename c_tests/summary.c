@@ -73,7 +73,8 @@ static void every_call_and_its_longer_buffer_count(void)
             CHECK_THAT(strstr(log, title), "no %s in:\n%s", title, log);
             struct row row = row_of(strstr(log, title), name_of(c));
             CHECK_THAT(row.calls == TIMES && row.failed == 0 && row.bytes == of_all[rank][c],
-                       "%s moved %zu bytes on rank %d, but:\n%s", name_of(c), of_all[rank][c], rank, log);
+                       "%s moved %zu bytes on rank %d, but:\n%s", name_of(c), of_all[rank][c],
+                       rank, log);
             sum += of_all[rank][c];
         }
         struct row row = row_of(log, name_of(c));

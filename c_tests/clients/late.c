@@ -13,8 +13,9 @@ int main(int argc, char **argv)
     CHECK(argc == 3);
     world_open();
     int rank = world.rank, rounds = atoi(argv[1]);
-    struct team pair = team_open(world.context, params_by_map(map_strided(rank / 2 * 2, 1, 2), rank % 2, PAIR_ID));
-    struct team cross = team_open(world.context, params_by_map(map_strided(rank % 2, 2, 2), rank / 2, NO_ID));
+    ucc_ep_map_t beside = map_strided(rank / 2 * 2, 1, 2), across = map_strided(rank % 2, 2, 2);
+    struct team pair = team_open(world.context, params_by_map(beside, rank % 2, PAIR_ID));
+    struct team cross = team_open(world.context, params_by_map(across, rank / 2, NO_ID));
 
     struct call *calls[OVERLAPPING];
     for (int i = 0; i < OVERLAPPING; i++)

@@ -3,9 +3,6 @@
 use std::fmt;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-/// The runs that are printed.
-const SHOWN: usize = 6;
-
 /// Evenly spaced ranks.
 #[derive(Clone, Copy, Hash, FromBytes, IntoBytes, Immutable)]
 #[repr(C)]
@@ -15,7 +12,8 @@ pub(super) struct Run {
     count: u32,
 }
 
-/// It displays as "rank 3", "ranks 0-7, 12" or "ranks 0, 2, ..., 62".
+/// It displays as "rank 3", "ranks 0-7, 12" or "ranks 0, 2, ..., 62". Unless that is in the
+/// alternate form, an irregular one is soon cut short.
 #[derive(Clone, Default, Hash)]
 pub(super) struct RankSet(pub Vec<Run>);
 
@@ -55,8 +53,9 @@ impl FromIterator<u32> for RankSet {
 
 impl fmt::Display for RankSet {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let shown = if f.alternate() { 256 } else { 6 };
         f.write_str(if self.len() == 1 { "rank" } else { "ranks" })?;
-        for (index, run) in self.0.iter().take(SHOWN).enumerate() {
+        for (index, run) in self.0.iter().take(shown).enumerate() {
             write!(f, "{} {}", if index == 0 { "" } else { "," }, run.first)?;
             let last = run.rank(run.count.wrapping_sub(1));
             match (run.step, run.count) {
@@ -66,7 +65,7 @@ impl fmt::Display for RankSet {
                 _ => write!(f, ", {}, ..., {last}", run.rank(1))?,
             }
         }
-        match self.0.iter().skip(SHOWN).map(|run| u64::from(run.count)).sum::<u64>() {
+        match self.0.iter().skip(shown).map(|run| u64::from(run.count)).sum::<u64>() {
             0 => Ok(()),
             more => write!(f, " and {more} more"),
         }

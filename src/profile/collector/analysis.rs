@@ -254,7 +254,7 @@ impl Analysis {
             false => "nothing reached the collector",
         };
         let mut gaps =
-            Vec::from_iter((silent.len() > 0).then(|| format!("no data from {silent}: {why}")));
+            Vec::from_iter((silent.len() > 0).then(|| format!("no data from {silent:#}: {why}")));
         for (ending, words) in [
             (Ending::Abrupt, "ended early, with all finished calls known"),
             (Ending::CutOff, "ended early or cut off, so the last moments are missing"),
@@ -262,7 +262,7 @@ impl Analysis {
         ] {
             let ranks = self.processes.iter().filter(|it| it.ending == ending).map(|it| it.rank);
             let ranks = RankSet::from_iter(ranks);
-            gaps.extend((ranks.len() > 0).then(|| format!("{ranks}: {words}")));
+            gaps.extend((ranks.len() > 0).then(|| format!("{ranks:#}: {words}")));
         }
         gaps
     }

@@ -174,3 +174,38 @@ fn answer(socket: &OwnedFd, word: u64) -> Option<()> {
     let sent = net::send(socket, &word.to_ne_bytes(), SendFlags::NOSIGNAL);
     (sent == Ok(size_of::<u64>())).then_some(())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::Settings;
+    use crate::profile::Reach;
+    use crate::profile::wire::{Hello, Item};
+    use std::io::{Read, Write};
+    use std::os::unix::net::UnixStream;
+    use zerocopy::FromZeros;
+
+    #[test]
+    fn only_a_hello_with_the_secret_is_answered() {
+        let (address, listeners) = Address::listen(Reach::Host, &Settings::default()).unwrap();
+        let server = Server::new(address.clone(), listeners, Analysis::new(false)).unwrap();
+        let (go_on, job) = std::sync::mpsc::channel();
+        let server = std::thread::spawn(move || server.run(&job, 0));
+        let is_answered = |bytes: &[u8]| {
+            let mut socket = UnixStream::from(address.connect_here().unwrap());
+            socket.read_exact(&mut [0; 8]).unwrap();
+            socket.write_all(bytes).unwrap();
+            socket.read_exact(&mut [0; 8]).is_ok()
+        };
+        let hello = |rank, secret| {
+            let (version, mut item) = (WIRE_VERSION, Vec::new());
+            Hello { version, rank, secret, ..Hello::new_zeroed() }.write(b"node", &mut item);
+            [&(item.len() as u32).to_ne_bytes()[..], &item].concat()
+        };
+        assert!(!is_answered(&hello(1, address.secret ^ 1)));
+        assert!(!is_answered(b"GET / HTTP/1.1\r\n\r\n"));
+        assert!(is_answered(&hello(2, address.secret)));
+        drop(go_on);
+        assert!(server.join().unwrap().processes.iter().map(|it| it.rank).eq([2]));
+    }
+}

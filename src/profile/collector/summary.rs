@@ -58,7 +58,7 @@ impl Text<'_> {
             let cause = Plain(&processes[stall.cause]);
             write!(
                 f,
-                "\n  {waiters} waited {time} s in {name} on {team} for {cause}, which never came"
+                "\n  {waiters} waited {time} s in {name} on {team} for {cause}, which never did its part"
             )?;
         }
         Ok(())
@@ -113,29 +113,30 @@ fn by_collective<K: Ord + Display>(
     f: &mut Formatter<'_>,
     rows: impl Iterator<Item = (K, Row)>,
 ) -> fmt::Result {
-    let mut line = |[name, calls, failed, bytes, total, mean, waiting, moving]: [&dyn Display;
-                        8]| {
-        write!(
-            f,
-            "\n  {name:<22}{calls:>11} {failed:>6} {bytes:>15} {total:>12} {mean:>11} {waiting:>12} {moving:>12}"
-        )
+    const TITLES: [&str; 8] = [
+        "collective",
+        "calls",
+        "failed",
+        "bytes",
+        "total ms",
+        "mean us",
+        "waiting ms",
+        "moving ms",
+    ];
+    const WIDTHS: [usize; 7] = [10, 6, 15, 12, 11, 12, 12];
+    let rows = sums(rows);
+    let titles = (!rows.is_empty()).then(|| TITLES.map(String::from));
+    let cells = |(name, row): (K, Row)| {
+        let [calls, failed, bytes] = [row.calls, row.failed, row.bytes].map(|it| it.to_string());
+        let ([total, waiting, moving], mean) = (times(row), row.time / 10 / row.calls.max(1));
+        [name.to_string(), calls, failed, bytes, total, decimal(mean, 2), waiting, moving]
     };
-    for (index, (name, row)) in sums(rows).into_iter().enumerate() {
-        if index == 0 {
-            line([
-                &"collective",
-                &"calls",
-                &"failed",
-                &"bytes",
-                &"total ms",
-                &"mean us",
-                &"waiting ms",
-                &"moving ms",
-            ])?;
-        }
-        let mean = decimal(row.time / 10 / row.calls.max(1), 2);
-        let [total, waiting, moving] = times(row);
-        line([&name, &row.calls, &row.failed, &row.bytes, &total, &mean, &waiting, &moving])?;
+    for [name, numbers @ ..] in titles.into_iter().chain(rows.into_iter().map(cells)) {
+        write!(f, "\n  {name:<22}")?;
+        numbers
+            .iter()
+            .zip(WIDTHS)
+            .try_for_each(|(number, width)| write!(f, " {number:>width$}"))?;
     }
     Ok(())
 }

@@ -170,6 +170,15 @@ fn a_hang_is_followed_to_the_rank_that_is_in_no_call() {
 }
 
 #[test]
+fn a_rank_that_is_stopped_within_a_call_is_blamed_for_the_hang() {
+    let mut job = Job::new(3);
+    let call = Call { outcome: Outcome::UNDER_WAY, ..job.next_call(&[0, 1, 2]) };
+    [1001, 11, 1001].into_iter().enumerate().for_each(|(rank, end)| job.add(rank, call, end * MS));
+    assert_eq!(job.blame(), [0, 2000, 0]);
+    assert!(job.summary().contains("ranks 0, 2 waited 1.000 s"), "{}", job.summary());
+}
+
+#[test]
 fn a_wait_is_found_although_the_clocks_put_the_last_start_after_its_end() {
     let mut job = Job::new(2);
     job.analysis.processes[1].clock = 1;

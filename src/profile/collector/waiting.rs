@@ -1,7 +1,7 @@
 //! Splits each rank's time in a call: it *waits* until the last rank that it could have waited for
 //! has started the call too, and *moves* data from then on.
 
-use super::analysis::{Analysis, ProcessId, Row};
+use super::analysis::{Analysis, Process, ProcessId, Row};
 use super::blame::{self, Waits};
 use crate::profile::clock::{MILLISECOND, Offset};
 use crate::profile::rank_set::RankSet;
@@ -32,7 +32,7 @@ pub(super) struct Wait {
     pub cause: ProcessId,
 }
 
-/// A call that failed or never ended, as some of its ranks never came.
+/// A call that failed or never ended, as some of its ranks never did their part.
 pub(super) struct Stall {
     pub call: Call,
     pub waiters: RankSet,
@@ -57,48 +57,80 @@ impl Part {
     }
 }
 
-/// `parts` are in the order of their starts. `absent` is to blame for those that are broken.
-pub(super) fn analyse(analysis: &mut Analysis, parts: &[Part], absent: Option<ProcessId>) {
-    let (last, processes) = (&parts[parts.len() - 1], &analysis.processes);
-    let doubt = |a: &Part, b: &Part| match processes[a.process].clock == processes[b.process].clock
-    {
-        true => 0,
-        false => a.error.saturating_add(b.error),
-    };
-    let source = parts.iter().find(|part| processes[part.process].rank == last.call.source);
-    let least_sure = parts.iter().max_by_key(|part| part.error).unwrap_or(last);
-    let is_on_one_clock = parts.iter().all(|part| doubt(part, least_sure) == 0);
+/// The starts of a call's parts, against which each part is measured.
+struct Arrivals<'a> {
+    processes: &'a [Process],
+    /// In the order of their starts.
+    parts: &'a [Part],
+    /// The part of the rank that all data comes from.
+    source: Option<&'a Part>,
+    /// The greatest error of a part's times, unless all are on one clock.
+    worst_error: Option<u64>,
+}
 
-    let judge = |part: &Part| {
-        if let Some(absent) = absent.filter(|_| part.is_broken()) {
-            let mut shares = Waits::default();
-            shares.add(absent, part.time());
-            return (part.time(), absent, shares, false);
-        }
-        // Only what the clocks leave no doubt of counts as waiting.
-        let wait_for = |other: &Part| {
-            let until = other.call.start.saturating_sub(doubt(part, other)).min(part.call.end);
-            until.saturating_sub(part.call.start)
-        };
-        let slack = if is_on_one_clock { 0 } else { part.error.saturating_add(least_sure.error) };
-        let in_time =
-            parts.partition_point(|it| it.call.start <= part.call.end.saturating_add(slack));
-        let latest = &parts[in_time - 1];
-        let time = wait_for(latest);
+/// How long a rank waited in a call, for whom, and whose fault that is.
+struct Verdict {
+    time: u64,
+    late: ProcessId,
+    shares: Waits,
+    /// Whether it was still in the call when the last rank came.
+    has_met: bool,
+}
+
+impl<'a> Arrivals<'a> {
+    fn new(processes: &'a [Process], parts: &'a [Part]) -> Self {
+        let process = |part: &Part| &processes[part.process];
+        let source = parts.iter().find(|part| process(part).rank == part.call.source);
+        let spans_clocks = parts.iter().any(|part| process(part).clock != process(&parts[0]).clock);
+        let worst_error = parts.iter().map(|part| part.error).max().filter(|_| spans_clocks);
+        Self { processes, parts, source, worst_error }
+    }
+
+    /// Only what the clocks leave no doubt of counts as waiting.
+    fn wait_of(&self, part: &Part, other: &Part) -> u64 {
+        let [ours, theirs] = [part, other].map(|it| self.processes[it.process].clock);
+        let doubt = if ours == theirs { 0 } else { part.error.saturating_add(other.error) };
+        other.call.start.saturating_sub(doubt).min(part.call.end).saturating_sub(part.call.start)
+    }
+
+    fn judge(&self, part: &Part) -> Verdict {
+        let doubt = self.worst_error.map_or(0, |worst| worst.saturating_add(part.error));
+        let may_have_been_needed = |it: &Part| it.call.start <= part.call.end.saturating_add(doubt);
+        let in_time = self.parts.partition_point(may_have_been_needed);
+        let latest = &self.parts[in_time - 1];
+        let time = self.wait_of(part, latest);
         // No rank of a broadcast can do without its root, and each can without most others.
-        let late =
-            source.filter(|root| wait_for(root) >= time.div_ceil(2)).unwrap_or(latest).process;
-        let with_history = |process: ProcessId| (process, &processes[process].history);
+        let root = self.source.filter(|root| self.wait_of(part, root) >= time.div_ceil(2));
+        let late = root.unwrap_or(latest).process;
+        let with_history = |process: ProcessId| (process, &self.processes[process].history);
         let shares = match time {
             0 => Waits::default(),
             _ => blame::share_out(time, with_history(part.process), with_history(late)),
         };
-        (time, late, shares, in_time == parts.len())
-    };
+        Verdict { time, late, shares, has_met: in_time == self.parts.len() }
+    }
+}
 
-    let judged = Vec::from_iter(parts.iter().map(judge));
+impl Verdict {
+    /// All of a part's time was spent waiting for a rank that never came.
+    fn in_vain(part: &Part, absent: ProcessId) -> Self {
+        let mut shares = Waits::default();
+        shares.add(absent, part.time());
+        Self { time: part.time(), late: absent, shares, has_met: false }
+    }
+}
+
+/// `parts` are in the order of their starts. `absent` is to blame for those that are broken.
+pub(super) fn analyse(analysis: &mut Analysis, parts: &[Part], absent: Option<ProcessId>) {
+    let arrivals = Arrivals::new(&analysis.processes, parts);
+    let verdicts = Vec::from_iter(parts.iter().map(|part| match absent {
+        Some(absent) if part.is_broken() && absent != part.process => {
+            Verdict::in_vain(part, absent)
+        }
+        _ => arrivals.judge(part),
+    }));
     analysis.analysed += 1;
-    for (part, (time, late, shares, has_met)) in parts.iter().zip(judged) {
+    for (part, Verdict { time, late, shares, has_met }) in parts.iter().zip(verdicts) {
         let Part { process, call, .. } = *part;
         analysis.tally(process, call.key(), Row { waiting: time.into(), ..call.sum().into() });
         for (cause, share) in shares.iter() {
@@ -146,7 +178,8 @@ pub(super) fn analyse_broken(analysis: &mut Analysis, calls: &[&[Part]]) {
             }
         }
         analyse(analysis, parts, cause);
-        let waiters = || parts.iter().filter(|part| part.is_broken());
+        let waiters =
+            || parts.iter().filter(|part| part.is_broken() && Some(part.process) != cause);
         let time = waiters().map(Part::time).max().unwrap_or(0);
         if let Some(cause) = cause.filter(|_| time >= STALL_TIME) {
             let waiters = waiters().map(|part| analysis.processes[part.process].rank).collect();
@@ -157,7 +190,8 @@ pub(super) fn analyse_broken(analysis: &mut Analysis, calls: &[&[Part]]) {
     }
 }
 
-/// The members that report to this collector, and have no part in a call.
+/// The members that report to this collector and have no part in a call. If there are none, those
+/// that were stopped or killed within it, long before the others.
 fn absentees(
     analysis: &Analysis,
     by_rank: &HashMap<u32, Vec<ProcessId>>,
@@ -170,5 +204,14 @@ fn absentees(
     let age =
         |id: &ProcessId| process(*id).first_heard.abs_diff(process(parts[0].process).first_heard);
     let absent = team.members.iter().filter(|rank| !present.contains(rank));
-    absent.filter_map(|rank| by_rank.get(&rank)?.iter().copied().min_by_key(age)).collect()
+    let absent = Vec::from_iter(
+        absent.filter_map(|rank| by_rank.get(&rank)?.iter().copied().min_by_key(age)),
+    );
+    if !absent.is_empty() {
+        return absent;
+    }
+    let end = parts.iter().map(|part| part.call.end).max().unwrap_or(0);
+    let fell_silent =
+        |it: &&Part| it.call.outcome == Outcome::UNDER_WAY && end - it.call.end >= STALL_TIME;
+    parts.iter().filter(fell_silent).map(|part| part.process).collect()
 }
