@@ -133,7 +133,7 @@ impl<W: Write> Writer<'_, W> {
             ("communicator", self.analysis.team_name(call.team).into()),
         ];
         self.slice(track, times.clone(), &name, &args)?;
-        let moves_from = times.end.min(times.start + wait.map_or(0, |wait| wait.time));
+        let moves_from = times.end.min(times.start.saturating_add(wait.map_or(0, |it| it.time)));
         if let Some(Wait { late, cause, .. }) = wait {
             let (late, cause) = (&processes[late], &processes[cause]);
             let name = match late.rank == cause.rank {
