@@ -113,14 +113,18 @@ impl Recorder {
         Self { log, _memory: memory }
     }
 
+    /// It takes an entry's parts, as a whole one would be put together on the stack.
     #[inline(always)]
-    pub(super) fn post(&mut self, slot: Slot, entry: Entry) {
+    pub(super) fn post(&mut self, slot: Slot, call: CallId, order: &Order, signature: &Signature) {
         let log = self.log.as_ptr();
         // SAFETY: the log is valid, and the offset is that of a line of its ring.
         unsafe {
             let position = (*log).head.wrapping_add(LINE);
             let offset = position & (LINE * (RING as u64 - 1));
-            (&raw mut (*log).ring).byte_add(offset as usize).cast::<Entry>().write(entry);
+            let entry = (&raw mut (*log).ring).byte_add(offset as usize).cast::<Entry>();
+            (*entry).call = call;
+            (&raw mut (*entry).order).copy_from_nonoverlapping(order, 1);
+            (&raw mut (*entry).signature).copy_from_nonoverlapping(signature, 1);
             self.word_of(slot).write(position);
             // Release: a process that is stopped here shows no head whose entry is missing.
             AtomicU64::from_ptr(&raw mut (*log).head).store(position, Release);

@@ -117,8 +117,9 @@ impl<T: Transport> Executor<T> {
     #[inline(always)]
     pub unsafe fn prepare_again(&mut self, id: TaskId, src: *const u8, dst: *mut u8) {
         let task = &mut self.tasks[id];
-        (task.src, task.dst, task.sequence) = (src, dst, task.team.sequence(None));
-        task.order.number = task.team.order(None).number;
+        let team = &*task.team;
+        (task.sequence, task.order.number) = (team.sequence(None), team.order(None).number);
+        (task.src, task.dst) = (src, dst);
     }
 
     /// Frees an idle task.
@@ -447,8 +448,8 @@ impl<T: Transport> Executor<T> {
 
     /// A task's last run as the flight recorder has it, and its position there while it is under way.
     pub fn recorded(&self, id: TaskId) -> (Position, Entry) {
-        let task = &self.tasks[id];
-        (self.runner.recorder.position(task.recorder_slot), task.entry())
+        let Task { recorder_slot, call, order, signature, .. } = self.tasks[id];
+        (self.runner.recorder.position(recorder_slot), Entry { call, order, signature })
     }
 
     pub fn team_of(&self, id: TaskId) -> &Rc<Team> {

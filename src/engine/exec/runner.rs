@@ -31,7 +31,7 @@ impl<T: Transport> Runner<T> {
     #[inline(always)]
     pub(super) fn name_run(&mut self, task: &mut Task) {
         task.call = task.team.next_call(&mut task.sequence);
-        self.recorder.post(task.recorder_slot, task.entry());
+        self.recorder.post(task.recorder_slot, task.call, &task.order, &task.signature);
     }
 
     /// Starts a run that has its name.

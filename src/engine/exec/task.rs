@@ -9,7 +9,7 @@ use crate::algos::{Kind, PIPELINE_DEPTH, Plan, Planner, Schedule, Shape, Step};
 use crate::engine::aligned::AlignedBuffer;
 use crate::engine::device::DeviceEvent;
 use crate::engine::p2p::Token;
-use crate::engine::recorder::{Entry, Order, Slot};
+use crate::engine::recorder::{Order, Slot};
 use crate::engine::transport::Peer;
 use crate::engine::wire::{CallId, Signature};
 use crate::error::{Error, Result};
@@ -167,11 +167,6 @@ impl Task {
     #[inline(always)]
     pub fn is_running(&self) -> bool {
         matches!(self.state, State::Checking | State::Running { .. })
-    }
-
-    #[inline(always)]
-    pub fn entry(&self) -> Entry {
-        Entry { call: self.call, order: self.order, signature: self.signature }
     }
 
     pub fn can_fail(&self) -> bool {
