@@ -2,7 +2,7 @@
 
 add_library(support OBJECT support.c)
 foreach(program absence chaos concurrency container count_arrays death disagreement exhaustion
-    false_start long_run outstanding unwinding waiting)
+    false_start injection long_run outstanding unwinding waiting)
   add_program(${program} ours)
   target_link_libraries(${program}_ours PRIVATE support)
 endforeach()
@@ -30,7 +30,7 @@ function(fault_test name)
     elseif(${CMAKE_MATCH_1}_version)
       string(LENGTH ${CMAKE_MATCH_2} ranks)
       string(JOIN : path "${PROJECT_BINARY_DIR}/lib" ${${CMAKE_MATCH_1}_path})
-      add_test(NAME ${full} COMMAND "${hosts}/network" 2 ${launch} ${ranks}
+      add_test(NAME ${full} COMMAND "${hosts}/network" 3 ${launch} ${ranks}
         "${hosts}/enter" ${CMAKE_MATCH_2} env "LD_LIBRARY_PATH=${path}" ${rank})
     else()
       add_test(NAME ${full} COMMAND sh -c
@@ -43,7 +43,7 @@ endfunction()
 set(death $<TARGET_FILE:death_ours>)
 fault_test(death.during ON 5 system:0101 conda:0011 EACH ${death} during)
 fault_test(death.between ON 4 conda:0001 EACH ${death} between)
-foreach(story indirect oob from_parent last_exchange stopped left)
+foreach(story indirect other_team active_set oob from_parent last_exchange stopped left)
   fault_test(death.${story} ON 4 system:0011 EACH ${death} ${story})
 endforeach()
 # Alone on its host, the victim has no neighbour to bring the news.
@@ -52,9 +52,15 @@ fault_test(death.fork.ucp_only ON 2 ENV UCC_TLS=^shm EACH ${death} fork)
 foreach(story exec spawn unheard)
   fault_test(death.${story} ON 2 system:01 EACH ${death} ${story})
 endforeach()
+fault_test(death.rare_polls ON 2 conda:01 EACH ${death} rare_polls)
 fault_test(death.hasty_spawn ON conda:01 EACH ${death} hasty_spawn)
 fault_test(death.namespaces ON 3 system:001 EACH "${here}/confine" namespaces ${death} during)
 fault_test(leftovers ON system:000 conda:0011 AROUND "${here}/leftovers" EACH ${death} everybody)
+
+# A stop lasts longer than this, and must still be waited for.
+set(impatient ENV UCC_HOST_TIMEOUT=2)
+fault_test(injection ON conda:0012 ${impatient} EACH $<TARGET_FILE:injection_ours> 1)
+fault_test(injection ON system:0112 ${impatient} EACH $<TARGET_FILE:injection_ours> 2)
 
 fault_test(absence ON 2 EACH $<TARGET_FILE:absence_ours>)
 fault_test(absence ON system:01 conda:01 EACH $<TARGET_FILE:absence_ours> hosts)
@@ -110,9 +116,11 @@ fault_test(long_run ON conda:011 ${exact_heap} EACH $<TARGET_FILE:long_run_ours>
 fault_test(chaos ON 5 system:00101 EACH $<TARGET_FILE:chaos_ours>)
 fault_test(chaos.pulling ON 4 ${pulling} EACH $<TARGET_FILE:chaos_ours>)
 
-add_test(NAME faults.linear COMMAND "${here}/linear" $<TARGET_FILE:outstanding_ours>
-  env UCC_CONFIG_FILE= "${UCC_RUN}" --bind none --timeout 200 -n 2)
-set_tests_properties(faults.linear PROPERTIES SKIP_RETURN_CODE 77 LABELS faults TIMEOUT 240)
+foreach(mode working failing)
+  add_test(NAME faults.linear.${mode} COMMAND "${here}/linear" $<TARGET_FILE:outstanding_ours> ${mode}
+    env UCC_CONFIG_FILE= "${UCC_RUN}" --bind none --timeout 200 -n 2)
+  set_tests_properties(faults.linear.${mode} PROPERTIES SKIP_RETURN_CODE 77 LABELS faults TIMEOUT 240)
+endforeach()
 
 foreach(program requests teams bad_input)
   fault_test(memcheck.${program} ON 2 EACH "${here}/memcheck" $<TARGET_FILE:${program}_ours>)

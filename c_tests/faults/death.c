@@ -78,6 +78,64 @@ static void indirect(void)
         expect_failure(tagged(call_new(world, (struct test_case){BCAST, 3, .root = 0}), 2));
 }
 
+/* The others wait for rank 0 on a second team, which it never uses. */
+static void on_another_team(void)
+{
+    struct team second = team_of_all(7);
+    if (world.rank == victim)
+        die();
+    expect_failure(call_new(world.rank ? second : world, (struct test_case){BCAST, 3, .root = world.rank ? 0 : victim}));
+    team_close(second);
+}
+
+static struct call *message_from_0(struct team team)
+{
+    struct call *call = call_new(team, (struct test_case){BCAST, 3});
+    call->args.mask |= UCC_COLL_ARGS_FIELD_ACTIVE_SET;
+    call->args.active_set.start = 0;
+    call->args.active_set.stride = 1;
+    call->args.active_set.size = victim;
+    return call;
+}
+
+/* A set of the living goes on working, until its root destroys the team. */
+static void in_an_active_set(void)
+{
+    struct team team = team_of_all(7);
+    if (world.rank == victim)
+        die();
+    expect_failure(call_new(team, (struct test_case){BARRIER}));
+    if (world.rank == 0)
+        sleep_for(0.6);
+    call_finish(call_post(call_init(message_from_0(team))));
+    if (world.rank != 0) {
+        struct call *call = message_from_0(team);
+        log_begin();
+        CHECK_STATUS(doze_until_ended(call_post(call_init(call))), UCC_ERR_IO_ERROR);
+        const char *log = log_end();
+        CHECK_LOG(log, "has destroyed the team");
+        call_discard(call);
+    }
+    team_close(team);
+}
+
+static void with_rare_polls(void)
+{
+    pid_t pid = getpid(), pids[MAX_RANKS];
+    world_allgather(&pid, pids, sizeof pid);
+    if (world.rank == victim)
+        die();
+    while (kill(pids[victim], 0) == 0)
+        sleep_for(0.01);
+    struct call *call = call_start(world, (struct test_case){BCAST, 3, .root = victim});
+    log_begin();
+    CHECK_OK(ucc_context_progress(world.context));
+    sleep_for(LONG_ABSENCE);
+    CHECK_OK(ucc_context_progress(world.context));
+    check_told(ucc_collective_test(call->request));
+    call_discard(call);
+}
+
 static void in_team_creation_by_oob(void)
 {
     if (world.rank == victim)
@@ -251,6 +309,9 @@ int main(int argc, char **argv)
         {"during", during},
         {"between", between},
         {"indirect", indirect},
+        {"other_team", on_another_team},
+        {"active_set", in_an_active_set},
+        {"rare_polls", with_rare_polls},
         {"oob", in_team_creation_by_oob},
         {"from_parent", in_team_creation_from_parent},
         {"last_exchange", at_the_end_of_team_creation},

@@ -74,6 +74,31 @@ static void teams_come_and_go(void)
     stay_flat(3000, 100000 * scale, team_cycle, 32 * KiB);
 }
 
+/* Each team has an id of its own, a call that times out on rank 0 although the others end
+ * it, and a broadcast that only its root makes. */
+static void failing_team(long i)
+{
+    struct team team = team_of_all(1000 + i);
+    struct call *late = call_new(team, (struct test_case){BCAST, 1, .root = 1});
+    call_set_timeout(late, world.rank == 0 ? 0 : 1000);
+    for (int rank = 0; rank < 2; rank++) {
+        if ((world.rank > 0) == rank)
+            wait_for(call_post(call_init(late))->request, world.context);
+        sum(world, i, 0);
+    }
+    call_discard(late);
+    if (world.rank == 0)
+        case_run(team, (struct test_case){BCAST, 1000});
+    team_close(team);
+}
+
+static void failures_leave_nothing(void)
+{
+    log_begin();
+    stay_flat(300, 50000 * scale, failing_team, 64 * KiB);
+    log_end();
+}
+
 static void collective(long i)
 {
     ucc_coll_args_t bcast = {0, UCC_COLL_TYPE_BCAST, .root = i / 64 % world.size};
@@ -143,5 +168,6 @@ int main(int argc, char **argv)
     RUN(teams_come_and_go);
     RUN(collectives_go_on);
     RUN(a_root_runs_far_ahead);
+    RUN(failures_leave_nothing);
     return world_close();
 }

@@ -1,6 +1,7 @@
 /* Two ranks with many requests outstanding, for `linear` to count the instructions of.
- *   outstanding REQUESTS
- * Tags are posted in opposite orders. No rank polls while the other has yet to post. */
+ *   outstanding REQUESTS working|failing
+ * Tags are posted in opposite orders. No rank polls while the other has yet to post. Failing calls
+ * have another type on each rank, and so fail one by one. */
 #include <time.h>
 
 #include "support.h"
@@ -15,6 +16,7 @@ int clock_gettime(clockid_t clock, struct timespec *now)
 
 static ucc_coll_req_h *requests;
 static int64_t *values;
+static bool is_failing;
 
 static void post_all(int count)
 {
@@ -24,6 +26,8 @@ static void post_all(int count)
                                 UCC_COLL_TYPE_ALLREDUCE, .op = UCC_OP_SUM, .tag = i,
                                 .flags = UCC_COLL_ARGS_FLAG_IN_PLACE};
         args.dst.info = (ucc_coll_buffer_info_t){values + i, 1, UCC_DT_INT64, UCC_MEMORY_TYPE_HOST};
+        if (is_failing && world.rank == 1)
+            args.dst.info.datatype = UCC_DT_INT32;
         values[i] = i + world.rank;
         CHECK_OK(ucc_collective_init_and_post(&args, &requests[i], world.handle));
     }
@@ -46,17 +50,20 @@ static void finish_all(int count)
             ended++;
     }
     for (int i = 0; i < count; i++) {
-        CHECK_OK(ucc_collective_test(requests[i]));
+        CHECK_STATUS(ucc_collective_test(requests[i]), is_failing ? UCC_ERR_INVALID_PARAM : UCC_OK);
         CHECK_OK(ucc_collective_finalize(requests[i]));
-        CHECK(values[i] == 2 * i + 1);
+        CHECK(is_failing || values[i] == 2 * i + 1);
     }
 }
 
 int main(int argc, char **argv)
 {
     setenv("UCC_YIELD", "n", false);
+    is_failing = argc == 3 && strcmp(argv[2], "failing") == 0;
+    if (is_failing)
+        setenv("UCC_LOG_LEVEL", "fatal", true);
     world_open();
-    CHECK(argc == 2 && world.size == 2);
+    CHECK(argc == 3 && world.size == 2);
     int count = atoi(argv[1]);
     requests = allocate(count, sizeof *requests);
     values = allocate(count, sizeof *values);

@@ -32,7 +32,7 @@ function(add_mpi mpi launcher)
   add_executable(random_${mpi} random/buffer.c random/call.c random/comms.c random/main.c
     random/memory.c random/types.c)
   target_link_libraries(random_${mpi} PRIVATE job_${mpi})
-  foreach(program errors examined features operations quits sums)
+  foreach(program cut_off errors examined features operations quits sums)
     add_executable(${program}_${mpi} ${program}.c)
     target_link_libraries(${program}_${mpi} PRIVATE job_${mpi})
   endforeach()
@@ -114,6 +114,8 @@ add_peer_test(mpi.quitting mpi "${here}/quitting"
 foreach(mpi debian_openmpi debian_mpich)
   add_layer_test(${mpi} bad_setting 2 "${here}/bad_setting" "${${mpi}_launcher}" ./sums_${mpi})
 endforeach()
+layer_test(cut_off ON openmpi5 debian_mpich HOSTS 2 RANKS 2 ENV UCC_HOST_TIMEOUT=1.5 UCC_GRACE_TIME=0
+  CHECK --says "is cut off" RUN ./cut_off_@)
 layer_test(bold.pair ON debian_openmpi mpich5 RANKS 2 RUN ./random_@ 1 1000 bold)
 
 set(emulated env "LD_LIBRARY_PATH=${UCC_EMULATOR_DIR}" EMU_CUDA_DELAY_US=20)

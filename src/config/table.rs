@@ -64,6 +64,7 @@ pub(crate) struct Settings {
     pub grace: Option<Duration>,
     pub check_calls: bool,
     pub stall_after: Option<Duration>,
+    pub host_timeout: Option<Duration>,
     pub mpi_init_timeout: Option<Duration>,
     /// `None` yields when ranks outnumber their cores.
     pub yield_when_idle: Option<bool>,
@@ -223,6 +224,14 @@ pub(super) const ROWS: &[Row] = &[
         syntax: "seconds, or inf",
         help: "How long a collective waits before it logs, once, whom it is waiting for.",
         apply: |s, text| value::seconds(text).map(|it| s.stall_after = it),
+    },
+    Row {
+        name: Name::global("HOST_TIMEOUT"),
+        default: "60",
+        syntax: "seconds, or inf",
+        help: "Within this time, calls that wait for a host that answers nothing fail, and name it. \
+               A slow or stopped rank is waited for however long it takes, as its kernel answers.",
+        apply: |s, text| value::seconds(text).map(|it| s.host_timeout = it),
     },
     Row {
         name: Name::global("MPI_INIT_TIMEOUT"),

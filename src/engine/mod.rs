@@ -6,6 +6,7 @@
 //! | [`exec`] | Takes each task through the steps of its schedule |
 //! | [`p2p`] | Moves their messages: matching, eager and rendezvous, flow control, aborts |
 //! | [`transport`], [`device`] | What those need of a network and of a GPU |
+//! | [`fault`] | Why a peer cannot do its part |
 //! | [`roster`] | The names of peers in messages |
 //! | [`recorder`] | Logs each post and end, for `ucc_info --job` |
 //! | [`wire`] | The header of a packet |
@@ -13,6 +14,7 @@
 mod aligned;
 mod device;
 mod exec;
+mod fault;
 mod p2p;
 mod recorder;
 mod roster;
@@ -27,6 +29,7 @@ pub(crate) use exec::{
     Call, Combine, DeviceBuffers, ENVELOPE, Executor, Members, Occurrences, Operands, Reduction,
     Relay, TaskId, Team,
 };
+pub(crate) use fault::{Cause, Verdict};
 pub(crate) use recorder::{CallLog, Entry, Order, Position, Recorder};
 pub(crate) use roster::{Process, Roster};
 pub(crate) use transport::{

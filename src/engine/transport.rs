@@ -7,6 +7,7 @@
 //! No call waits for a peer, and none takes time that grows with the number of peers.
 
 use super::device::Device;
+use super::fault::Verdict;
 use super::wire::{CallId, CmaHandle, Epoch, Handle, Header, MappedHandle};
 use crate::error::Result;
 use alloc::rc::Rc;
@@ -103,7 +104,7 @@ pub(crate) unsafe trait Transport {
     ) -> Option<usize>;
 
     /// Whether the packets accepted for a peer would arrive even if this process ended now. For a
-    /// peer that [is dead](Self::is_dead), only those with data count.
+    /// peer that is dead, only those with data count.
     fn is_flushed(&mut self, _to: Peer) -> bool {
         true
     }
@@ -138,12 +139,17 @@ pub(crate) unsafe trait Transport {
     /// once. It also serves peers that nobody waits for, so it may make a system call.
     fn poll_doorbells(&mut self, rung: &mut Vec<Peer>);
 
-    /// Whether a peer's process or context has ended, and all that it sent can be peeked at.
+    /// Why calls should stop waiting for a peer, if they should. It is [dead](Verdict::DEAD) only if
+    /// its process or context has ended, and all that it sent can be peeked at. Any other verdict
+    /// holds for the calls that wait now, and the peer may be reached again.
     ///
-    /// A slow or stopped peer is not dead. Asked only after a long wait, every 250 ms.
-    fn is_dead(&mut self, _peer: Peer) -> bool {
-        false
+    /// A slow or stopped peer gets none. Asked only after a long wait, every 250 ms.
+    fn verdict(&mut self, _peer: Peer) -> Option<Verdict> {
+        None
     }
+
+    /// Gathers the evidence for a verdict, while the client makes no call.
+    fn watch_peer(&mut self, _peer: Peer) {}
 
     /// A handle to `data`, if a peer of this node does better to read it than to be sent it.
     fn export(&mut self, _to: Peer, _data: &[u8], _usage: Usage) -> Option<Handle> {

@@ -32,13 +32,16 @@ pub(crate) enum PacketKind {
     Fin,
     /// The sender may send `rest` more bytes unasked.
     Credit,
-    /// The sender has given up this call, or all calls of a team. `rest` is its status, and
-    /// `segment` is one more than the peer whose death is to blame, or else zero.
+    /// The sender has given up this call, or all calls of a team, and then `segment` is 1. `rest`
+    /// is its status, and the payload says who is to blame.
     Abort,
     /// The sender has long waited in this call, which sends no other message. It is never kept.
     Probe,
     /// The sender has left the team whose calls these are, and did its part in `rest` on streams.
     Farewell,
+    /// Stands for a fragment that was lost with a connection. For one that was sent on credit, the
+    /// payload is its length, in four bytes.
+    Lost,
 }
 
 /// What all ranks of a call must agree on.
@@ -171,7 +174,7 @@ impl Header {
 
     pub fn kind(&self) -> Option<PacketKind> {
         use PacketKind::*;
-        [Eager, Rts, Cts, Data, Fin, Credit, Abort, Probe, Farewell]
+        [Eager, Rts, Cts, Data, Fin, Credit, Abort, Probe, Farewell, Lost]
             .get(self.label as usize & 0xff)
             .copied()
     }
@@ -179,6 +182,11 @@ impl Header {
     /// Whether it tells that its sender has given up or left.
     pub fn is_notice(&self) -> bool {
         self.is(PacketKind::Abort) || self.is(PacketKind::Farewell)
+    }
+
+    /// Whether it tells that its sender has left a team, which few peers need to know.
+    pub fn is_departure(&self) -> bool {
+        self.is(PacketKind::Abort) && self.segment == 1
     }
 
     /// Whether the payload is a part of the message, which a transport may cut.

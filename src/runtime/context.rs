@@ -123,7 +123,7 @@ impl State {
         if self.offloads.iter().all(|offload| offload.is_plain)
             && self.domains.iter().all(|(_, domain)| domain.executor.is_plain())
         {
-            self.watch();
+            self.watch(true);
         }
     }
 
@@ -262,6 +262,12 @@ impl Context {
     pub fn name_peers(&self, ranks: &[u32]) -> Result<()> {
         let world = &mut self.state.lock()?.domains[WORLD];
         world.roster = world.roster.with_ranks(ranks).into();
+        world
+            .executor
+            .transport_mut()
+            .ucx()
+            .into_iter()
+            .for_each(|it| it.roster = world.roster.clone());
         world.record_roster();
         self.profile.iter().for_each(|profile| profile.renumber(world.place()));
         Ok(())
@@ -323,12 +329,12 @@ impl Context {
             guard.advance_offloads();
         }
         let state = &mut *guard;
-        state.watch();
-        let mut moved = false;
+        let (mut moved, mut any_waits) = (false, state.has_own_work());
         for (_, Domain { executor, .. }) in &mut state.domains {
             moved |= executor.progress() | executor.has_finished();
+            any_waits |= executor.is_waiting();
         }
-        if moved {
+        if state.watch(any_waits) || moved {
             self.publish(guard);
             return true;
         }

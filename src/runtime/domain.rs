@@ -93,6 +93,7 @@ impl Domain {
         // A longer result would not stay in the cache beside its source.
         executor.non_temporal_from = own_cache.max(shared_cache / 2);
         executor.checks_calls = settings.check_calls;
+        executor.transport_mut().ucx().into_iter().for_each(|ucx| ucx.roster = roster.clone());
         executor.may_spin = !oversubscribed_here;
         Ok(Self {
             executor,
@@ -141,10 +142,10 @@ impl Domain {
         }
     }
 
-    pub fn team(&self, key: u64, me: Rank, members: Members) -> Rc<Team> {
+    pub fn team(&self, key: u64, me: Rank, members: Members, parent: Option<Rc<Team>>) -> Rc<Team> {
         let map = self.locations.map(&members, self.oversubscribed);
         let mut team = Team::new(key, me, members, map);
-        team.roster.clone_from(&self.roster);
+        (team.roster, team.parent) = (self.roster.clone(), parent);
         Rc::new(team)
     }
 }

@@ -11,11 +11,15 @@ use crate::config::Settings;
 use crate::config::log::log;
 use crate::engine::Peer;
 use crate::error::Result;
-use crate::transport::{AddressTable, PointToPoint, Proposal, Remote, Tagged, Ucx};
+use crate::transport::{
+    AddressTable, FailureDetector, PointToPoint, Proposal, Remote, Tagged, Ucx,
+};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 /// Over TCP, each of a pair's two endpoints may have a socket for either direction.
 const SOCKETS_PER_PEER: u64 = 4;
+/// The bytes of a failure detector's record with two addresses.
+const DETECTOR_RECORD: usize = 64;
 
 pub(super) struct Network<'a> {
     me: Peer,
@@ -24,6 +28,8 @@ pub(super) struct Network<'a> {
     settings: &'a Settings,
     /// The client's own, which serves in place of UCX.
     clients: Option<Box<dyn PointToPoint>>,
+    /// For that one, with its record.
+    detector: Option<(FailureDetector, Vec<u8>)>,
     ucx: Option<Candidates>,
 }
 
@@ -47,7 +53,7 @@ struct Prefix {
 impl<'a> Network<'a> {
     pub fn new(oob: &dyn Oob, settings: &'a Settings, on_host: usize) -> Self {
         let (me, size, on_host) = (Peer(oob.rank()), oob.size(), on_host as u32);
-        Self { me, size, on_host, settings, clients: oob.network(), ucx: None }
+        Self { me, size, on_host, settings, clients: oob.network(), detector: None, ucx: None }
     }
 
     pub fn is_allowed(&self) -> bool {
@@ -57,13 +63,16 @@ impl<'a> Network<'a> {
     /// The words that any rank's addresses are likely to fit. All ranks get the same answer.
     pub fn room(&self, sites: &[Site]) -> usize {
         let longest = sites.iter().map(|site| usize::from(site.address_len)).max();
-        longest.filter(|_| self.clients.is_none()).unwrap_or(0).div_ceil(8)
+        self.clients.as_ref().map_or(longest.unwrap_or(0), |_| DETECTOR_RECORD).div_ceil(8)
     }
 
     /// Opens it, unless that was done, and gives this rank's addresses. Only UCX can fail.
     pub fn open(&mut self, serve_ucx: impl FnOnce() -> Result<()>) -> Result<Vec<u8>> {
         if self.clients.is_some() {
-            return Ok(Vec::new());
+            let warn = |why: &_| log!(Warn, "peers will not notice if this host is cut off: {why}");
+            let open = || FailureDetector::for_settings(self.settings).inspect_err(warn).ok();
+            self.detector = self.detector.take().or_else(open);
+            return Ok(self.detector.as_ref().map_or(Vec::new(), |(_, record)| record.clone()));
         }
         let Candidates { on_all: (_, on_all), proposal, on_nearest } = match &self.ucx {
             Some(candidates) => candidates,
@@ -101,7 +110,14 @@ impl<'a> Network<'a> {
         keep: impl FnOnce(&[&[u8]]) -> AddressTable,
     ) -> Remote {
         if let Some(clients) = self.clients {
-            return Remote::Tagged(Tagged::new(clients, self.me, self.size));
+            let mut tagged = Tagged::new(clients, self.me, self.size);
+            if let Some((detector, _)) = self.detector {
+                tagged.watch_with(
+                    detector,
+                    keep(&Vec::from_iter((0..self.size as usize).map(addresses))),
+                );
+            }
+            return Remote::Tagged(tagged);
         }
         let Candidates { on_all, proposal, on_nearest } = self.ucx.expect("it was opened");
         let all = (0..self.size as usize).map(|rank| Offer::decode(addresses(rank)));

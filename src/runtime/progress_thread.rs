@@ -19,7 +19,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr};
 use std::sync::{Arc, Mutex, Once};
 use std::thread::JoinHandle;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 /// How long the client must have been away for the thread to take over: with tasks to run, and without.
 const SHORT_NAP: Duration = Duration::from_millis(1);
@@ -114,6 +114,7 @@ impl Shared {
             self.wait(&[], SLEEP);
         }
         let (lock, mut visits, mut was_woken) = (&self.context().state, 0, false);
+        let mut next_watch = Instant::now();
         loop {
             let is_away = std::mem::replace(&mut visits, lock.visits()) == visits;
             // A client that keeps posting keeps its naps short, and one that has stopped does not.
@@ -123,8 +124,11 @@ impl Shared {
             if self.stops.load(Relaxed) {
                 return;
             }
+            let now = Instant::now();
+            let watches = is_away && now >= next_watch;
+            next_watch = if watches || !is_away { now + SLEEP } else { next_watch };
             let (events, timeout) = match state {
-                Some(mut state) => match self.work(&mut state) {
+                Some(mut state) => match self.work(&mut state, watches) {
                     Some(wait) => wait,
                     None => continue,
                 },
@@ -148,11 +152,14 @@ impl Shared {
         }
     }
 
-    /// Makes progress. If nothing moved, gives the events to wait for, and for how long.
-    fn work(&self, state: &mut State) -> Option<(Vec<RawFd>, Duration)> {
+    /// Makes progress. If nothing moved, gives the events to wait for, and for how long. If it
+    /// `watches`, it probes the peers that calls wait for, so that a rank that polls rarely need not.
+    fn work(&self, state: &mut State, watches: bool) -> Option<(Vec<RawFd>, Duration)> {
         let runs_tasks = self.runs_tasks.load(Relaxed);
         state.rounding.take().inspect(Environment::install);
         state.networks().into_iter().for_each(Ucx::disarm);
+        state.networks().into_iter().for_each(Ucx::keep_up);
+        state.domains.iter_mut().filter(|_| watches).for_each(|(_, it)| it.executor.watch_peers());
         let (mut moved, mut is_waiting) = (false, false);
         if runs_tasks && !state.offloads.is_empty() {
             state.advance_plain_offloads();
@@ -166,10 +173,10 @@ impl Shared {
             return None;
         }
         self.runs_tasks.store(is_waiting, Relaxed);
-        let events: Option<Vec<RawFd>> = state.networks().into_iter().map(Ucx::arm).collect();
+        let events: Option<Vec<Vec<RawFd>>> = state.networks().into_iter().map(Ucx::arm).collect();
         // Shared memory has no events.
         let timeout = if is_waiting { SHORT_NAP } else { events.as_ref().map_or(NAP, |_| SLEEP) };
-        Some((events.unwrap_or_default(), timeout))
+        Some((events.unwrap_or_default().concat(), timeout))
     }
 
     /// Says whether it was signalled.

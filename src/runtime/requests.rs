@@ -6,7 +6,7 @@ use super::device::{Gate, Ways};
 use super::request::{Callback, INITIALIZED, Request, Staging};
 use super::watchdog::Wait;
 use crate::config::log::{self, Level};
-use crate::engine::TaskId;
+use crate::engine::{TaskId, Team};
 use crate::error::{Error, Result, ensure, error};
 use crate::memory;
 use std::ptr::NonNull;
@@ -114,6 +114,22 @@ impl State {
             self.requests.free.push(index);
             self.domains[domain].executor.release(task);
             self.release_domain(domain);
+        }
+    }
+
+    /// Frees the cached requests of a team that is being destroyed, and has no other one cached.
+    pub fn uncache(&mut self, domain: usize, team: &Team) {
+        for index in (0..self.requests.all.len()).take_while(|_| team.has_tasks()) {
+            let Requests { all, cache, .. } = &mut self.requests;
+            let Entry { record: Some(record), held, label, .. } = &mut all[index] else { continue };
+            let executor = &self.domains[domain].executor;
+            if record.domain == domain && executor.team_of(record.task).whole().key == team.key {
+                let hash = label.hash().filter(|_| !*held);
+                label.clear();
+                if let Some(cached) = hash.and_then(|hash| cache.place(hash)?.take()) {
+                    self.free_request(cached);
+                }
+            }
         }
     }
 

@@ -160,7 +160,8 @@ impl Joined {
             let ranks = (0..set.size).map(|i| Rank(set.start + i * set.stride));
             let members: Members = ranks.map(|rank| all.members.peer(rank)).collect();
             let me = set.rank_of(all.me).expect("the caller is in its active set");
-            let subset = domain.team(mix(all.key.rotate_left(32), members.digest()), me, members);
+            let key = mix(all.key.rotate_left(32), members.digest());
+            let subset = domain.team(key, me, members, Some(all.clone()));
             domain.record_team(&subset, self.label);
             subset
         })
@@ -266,12 +267,16 @@ impl Team {
         ensure!(untested, InvalidParam, "a team may not be destroyed from within its own test");
         let mut state = context.state.lock()?;
         if let Some(Joined { domain, all, subsets, .. }) = state.teams.remove(index).joined {
+            state.uncache(domain, &all);
             for ranks in subsets.values().chain([&all]) {
                 state.domains[domain].executor.leave(ranks);
                 state.domains[domain].record_destruction(ranks);
                 context.profile_leave(&state.domains[domain], ranks);
             }
             state.release_domain(domain);
+            if state.owes_aborts() {
+                context.run_in_background(&mut state);
+            }
         }
         // An unfinished creation calls the client as it is dropped.
         drop(state);

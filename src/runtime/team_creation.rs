@@ -36,7 +36,7 @@ impl State {
             has_context_ranks: domain == WORLD && members == Members::first(members.len()),
             foreign_gpus: self.domains[domain].foreign_gpus,
         };
-        let all = self.domains[domain].team(key, me, members);
+        let all = self.domains[domain].team(key, me, members, None);
         self.domains[domain].record_team(&all, place.label);
         log!(Debug, "team {} is ready: rank {me} of {}", place.label, place.size);
         self.domains[domain].users += 1;
@@ -113,8 +113,8 @@ impl Team {
             InvalidParam,
             "ep {me} is not where the map puts this context's rank {own}"
         );
-        let name = mix(members.digest(), id.map_or(0, |id| mix(1, id)));
-        let key = context.state.lock()?.creations.next(name);
+        let (series, number) = (mix(members.digest(), id.is_some().into()), id.unwrap_or(0));
+        let key = mix(mix(series, number), context.state.lock()?.creations.add(series, number));
         Self::with_key(context, key, id, me, members)
     }
 

@@ -8,8 +8,16 @@ use std::time::{Duration, Instant};
 
 /// How often waiting requests are counted. Those seen twice are looked into.
 const TICK: Duration = Duration::from_millis(250);
-/// The busy progress calls between looks at the clock, unless a request has a timeout.
-const CALLS_PER_LOOK: u32 = 16;
+/// A search for timeouts looks at every request, so the next waits this long for each.
+const PAUSE_PER_REQUEST: Duration = Duration::from_micros(4);
+
+/// A clock that is some milliseconds behind, and takes a few nanoseconds to read on any machine.
+fn coarse_clock() -> Duration {
+    let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: `now` is writable.
+    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC_COARSE, &mut now) };
+    Duration::new(now.tv_sec as u64, now.tv_nsec as u32)
+}
 
 /// What is known of a run that is waiting. Few posts read the clock, so it may be late.
 #[derive(Clone, Copy)]
@@ -19,8 +27,9 @@ pub(super) struct Wait {
 }
 
 pub(super) struct Watchdog {
-    calls: u32,
-    next_tick: Instant,
+    /// These two are by the coarse clock. The first is the last progress call, if that left any waiting.
+    left_waiting: Option<Duration>,
+    next_tick: Duration,
     /// No request times out earlier.
     next_deadline: Option<Instant>,
     stall_after: Option<Duration>,
@@ -28,7 +37,7 @@ pub(super) struct Watchdog {
 
 impl Watchdog {
     pub fn new(stall_after: Option<Duration>) -> Self {
-        Self { calls: 0, next_tick: Instant::now(), next_deadline: None, stall_after }
+        Self { left_waiting: None, next_tick: Duration::ZERO, next_deadline: None, stall_after }
     }
 
     /// Starts the clock of a run that has a timeout.
@@ -58,26 +67,30 @@ impl Prepared {
 }
 
 impl State {
-    /// Called at every progress call that has requests to wait for.
+    /// Ends every progress call that had requests to wait for, and says whether a run has ended since.
     #[inline(always)]
-    pub fn watch(&mut self) {
-        let watchdog = &mut self.watchdog;
-        watchdog.calls = watchdog.calls.wrapping_add(1);
-        if watchdog.calls.is_multiple_of(CALLS_PER_LOOK) || watchdog.next_deadline.is_some() {
-            self.look_at_clock();
+    pub fn watch(&mut self, any_waits: bool) -> bool {
+        if !any_waits {
+            self.watchdog.left_waiting = None;
         }
+        any_waits && self.look_at_clock()
     }
 
     #[inline(never)]
-    fn look_at_clock(&mut self) {
-        let now = Instant::now();
-        if self.watchdog.next_deadline.is_some_and(|next| next <= now) {
-            self.expire(now);
+    fn look_at_clock(&mut self) -> bool {
+        let (coarse, watchdog) = (coarse_clock(), &mut self.watchdog);
+        let previous = watchdog.left_waiting.replace(coarse);
+        let expired = watchdog.next_deadline.map(|next| (next, Instant::now()));
+        let expired = expired.filter(|(next, now)| next <= now).map(|(_, now)| now);
+        let ticks = watchdog.next_tick <= coarse;
+        expired.inspect(|&now| self.expire(now));
+        if ticks {
+            self.watchdog.next_tick = coarse + TICK;
+            // A rank that polls rarely must not need a third poll.
+            self.tick(Instant::now(), previous.is_some_and(|previous| coarse - previous >= TICK));
         }
-        if self.watchdog.next_tick <= now {
-            self.watchdog.next_tick = now + TICK;
-            self.tick(now);
-        }
+        (ticks || expired.is_some())
+            && self.domains.iter().any(|(_, it)| it.executor.has_finished())
     }
 
     fn expire(&mut self, now: Instant) {
@@ -85,11 +98,13 @@ impl State {
         self.advance_offloads();
         self.fail_requests(|record, awaited| record.timed_out(now, awaited));
         let deadlines = self.requests.records().filter_map(|(_, record)| record.deadline());
-        self.watchdog.next_deadline = deadlines.filter(|&at| at > now).min();
+        let next = deadlines.filter(|&at| at > now).min();
+        let earliest = now + PAUSE_PER_REQUEST * self.requests.all.len() as u32;
+        self.watchdog.next_deadline = next.map(|next| next.max(earliest));
     }
 
-    fn tick(&mut self, now: Instant) {
-        let (mut any_slow, mut stalled) = (false, Vec::new());
+    fn tick(&mut self, now: Instant, mut any_slow: bool) {
+        let mut stalled = Vec::new();
         for (index, record) in self.requests.records() {
             if self.domains[record.domain].executor.is_running(record.task) {
                 let wait = record.wait.get_or_insert(Wait { since: now, reported: false });

@@ -1,176 +1,166 @@
 //! Tells whether a rank on another host is still there, whatever network carries its messages.
 //!
-//! Each rank listens on a TCP port and never accepts. A probe is a handshake with that port, which
-//! the peer's kernel answers alone: it accepts while the rank is busy or stopped, and resets once
-//! the rank is gone.
-//!
-//! ```text
-//! accepted                                                      Alive
-//! reset, in a subnet where some handshake has been accepted     Dead
-//! reset anywhere else, an ICMP error, no answer                 Unknown
-//! ```
-//!
-//! So a death can be proven only after [`FailureDetector::greet`], or an earlier probe, has shown
-//! that no firewall is in the way.
+//! Its [`prober`] asks the peer's kernel, which answers alone, so a stopped rank looks alive. This
+//! file adds the time that a finding must last, with no word from the peer, to become a verdict.
 
 pub(crate) mod interfaces;
+mod prober;
 mod record;
 mod socket;
 #[cfg(test)]
 mod tests;
+mod udp;
 
-use crate::engine::Peer;
-use crate::error::{Result, error};
-use crate::hash::random;
-use record::{Address, DetectorRecord, Subnet};
-use socket::{Answer, Handshake};
-use std::any::Any;
-use std::collections::{HashMap, HashSet};
+pub(crate) use prober::Finding;
+pub(crate) use socket::lacks_descriptors;
+
+use super::ucx::chosen_devices;
+use crate::config::Settings;
+use crate::engine::{Cause, Peer};
+use crate::error::Result;
+use prober::Prober;
+use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-/// Each has a descriptor for every address of its peer.
-const MAX_PROBES: usize = 32;
-const MAX_ADDRESSES: usize = 4;
-const TIMEOUT: Duration = Duration::from_secs(1);
+/// How long a peer whose ports are closed must be quiet, as its host may still be sending for it.
+const QUIET: Duration = Duration::from_secs(1);
+/// How long the wait that follows a verdict gives a host to answer after all.
+const SECOND_CHANCE: Duration = Duration::from_secs(1);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Liveness {
-    Alive,
-    /// The process has ended, or has dropped its detector.
-    Dead,
-    Unknown,
-}
-
-/// The way to an address, as far as firewalls go.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Path {
-    /// Within this network stack.
-    Local,
-    Remote(Subnet),
-}
-
-struct Probe {
-    /// `None` for a greeting.
-    peer: Option<Peer>,
-    handshakes: Vec<(Path, Handshake)>,
-    started: Instant,
+/// What is known of a peer that has been waited for.
+struct Watch {
+    finding: Finding,
+    /// When the first and the last probe began that found that.
+    probed: [Instant; 2],
+    /// The count of its messages, and when that last changed.
+    heard: (u32, Instant),
+    /// For how long its host has been asked in vain.
+    silence: Duration,
+    /// When that was last added to.
+    counted: Option<Instant>,
+    is_overdue: bool,
 }
 
 pub(crate) struct FailureDetector {
-    own: DetectorRecord,
-    _listeners: Vec<Box<dyn Any>>,
-    /// The paths on which a handshake has been accepted.
-    open_paths: HashSet<Path>,
-    probes: Vec<Probe>,
-    /// The results of probes that made room for others before their peer was asked about again.
-    results: HashMap<Peer, Liveness>,
+    prober: Prober,
+    watches: HashMap<Peer, Watch>,
+    /// The silence after which a host is cut off.
+    limit: Option<Duration>,
 }
 
 impl FailureDetector {
+    /// Listens on the interfaces that the user has left to UCX, or on all.
+    pub fn for_settings(settings: &Settings) -> Result<(Self, Vec<u8>)> {
+        Self::open(&chosen_devices(settings).unwrap_or("all".into()), settings.host_timeout)
+    }
+
     /// Listens on the interfaces of `devices`, a value of UCX's `NET_DEVICES`. Also gives the
     /// record that peers need, to which they may add zeros.
-    pub fn open(devices: &str) -> Result<(Self, Vec<u8>)> {
-        let (stack, interfaces) = interfaces::select(devices);
-        let (mut listeners, mut addresses) = (Vec::new(), Vec::new());
-        for (ip, prefix) in interfaces.into_iter().take(MAX_ADDRESSES) {
-            match socket::listen(ip) {
-                Ok((listener, socket)) => {
-                    listeners.push(listener);
-                    addresses.push(Address::new(socket, prefix));
-                }
-                // Such as an IPv6 address that is still being checked for duplicates.
-                Err(why) if why.kind() == std::io::ErrorKind::AddrNotAvailable => {}
-                Err(why) => return Err(error!(NoResource, "cannot listen on {ip}: {why}")),
-            }
-        }
-        let own = DetectorRecord { stack, addresses };
-        let record = own.encode();
-        let (open_paths, probes, results) = Default::default();
-        let mut detector = Self { own, _listeners: listeners, open_paths, probes, results };
-        detector.greet([&record[..]]);
-        Ok((detector, record))
+    fn open(devices: &str, host_timeout: Option<Duration>) -> Result<(Self, Vec<u8>)> {
+        let (prober, record) = Prober::open(devices)?;
+        // The rest is for the time before the first probe and after the last.
+        let limit = host_timeout.map(|timeout| timeout - timeout / 20);
+        Ok((Self { prober, watches: HashMap::new(), limit }, record))
     }
 
-    /// Starts one handshake in each subnet of `records`, without blocking. Call it as soon as they
-    /// are known, or a peer that dies before its first probe stays `Unknown`. Begin with the next
-    /// rank's, so that not all ranks greet the same one.
+    /// Probes the hosts of the first few `records`, unless that was done, and does not block. Only
+    /// a host that has once answered can be found cut off, so greet each peer's at first contact.
     pub fn greet<'a>(&mut self, records: impl IntoIterator<Item = &'a [u8]>) {
-        let mut tried = HashSet::new();
-        for record in records.into_iter().filter_map(DetectorRecord::decode) {
-            let paths = record.addresses.iter().map(|address| self.path(&record, address));
-            if paths.filter(|&path| tried.insert(path)).count() > 0 {
-                self.start(None, &record);
-            }
-            if self.probes.len() == MAX_PROBES {
-                break;
-            }
-        }
+        self.prober.greet(records);
     }
 
-    /// Gives the result of the last probe of `peer`, and starts the next. It never blocks.
-    pub fn probe(&mut self, peer: Peer, record: &[u8]) -> Liveness {
-        let Self { probes, open_paths, results, .. } = self;
-        probes.retain_mut(|probe| probe.peer.is_some() || probe.test(open_paths).is_none());
-        let mut result = results.remove(&peer);
-        if let Some(at) = probes.iter().position(|probe| probe.peer == Some(peer)) {
-            result = probes[at].test(open_paths);
-            if result.is_none() {
-                return Liveness::Unknown;
+    /// Whether the peer's host has ever accepted a probe.
+    pub fn can_see(&self, record: &[u8]) -> bool {
+        self.prober.is_open(record)
+    }
+
+    /// Takes the result of the peer's last probe, starts the next, and gives the latest finding.
+    /// `heard` changes with every message from the peer.
+    pub fn look(&mut self, peer: Peer, record: &[u8], heard: u32, now: Instant) -> Finding {
+        let result = self.prober.probe(peer, record, now);
+        let unknown = || Watch {
+            finding: Finding::Unknown,
+            probed: [now; 2],
+            heard: (heard, now),
+            silence: Duration::ZERO,
+            counted: None,
+            is_overdue: false,
+        };
+        let watch = self.watches.entry(peer).or_insert_with(unknown);
+        let has_spoken = watch.heard.0 != heard;
+        if has_spoken {
+            watch.heard = (heard, now);
+        }
+        if let Some((finding, started)) = result {
+            // Hosts ration their ICMP errors, so the proof of a death need not come twice.
+            let stands = watch.finding.is_closed() && finding == Finding::Rejected && !has_spoken;
+            if watch.finding != finding && !stands {
+                (watch.finding, watch.probed[0]) = (finding, started);
             }
-            probes.swap_remove(at);
+            watch.probed[1] = started;
         }
-        if let Some(record) =
-            DetectorRecord::decode(record).filter(|_| result != Some(Liveness::Dead))
-        {
-            self.start(Some(peer), &record);
-        }
-        result.unwrap_or(Liveness::Unknown)
-    }
-
-    fn path(&self, record: &DetectorRecord, address: &Address) -> Path {
-        if record.stack == self.own.stack { Path::Local } else { Path::Remote(address.subnet()) }
-    }
-
-    fn start(&mut self, peer: Option<Peer>, record: &DetectorRecord) {
-        if self.probes.len() == MAX_PROBES {
-            // At random: with any fixed order, the same peers would always lose their turn.
-            let mut evicted = self.probes.swap_remove(random() as usize % MAX_PROBES);
-            self.results.extend(evicted.peer.zip(evicted.test(&mut self.open_paths)));
-        }
-        let handshakes = record.addresses.iter().take(MAX_ADDRESSES).filter_map(|address| {
-            let path = self.path(record, address);
-            let is_usable = path == Path::Local || self.own.reaches(*address);
-            Some((path, is_usable.then(|| Handshake::start(address.socket()).ok())??))
-        });
-        let handshakes = Vec::from_iter(handshakes);
-        if !handshakes.is_empty() {
-            self.probes.push(Probe { peer, handshakes, started: Instant::now() });
-        }
-    }
-}
-
-impl Probe {
-    /// `None` while an answer that matters may still come.
-    fn test(&mut self, open_paths: &mut HashSet<Path>) -> Option<Liveness> {
-        let [mut accepted, mut reset, mut pending, mut pending_on_open] = [false; 4];
-        for (path, handshake) in &mut self.handshakes {
-            let is_open = open_paths.contains(path);
-            match handshake.test() {
-                Some(Answer::Accepted) => {
-                    open_paths.insert(*path);
-                    accepted = true;
-                }
-                Some(Answer::Reset) => reset |= is_open,
-                Some(Answer::Unreachable) => {}
-                None => (pending, pending_on_open) = (true, pending_on_open | is_open),
+        let was_answered = result.is_some_and(|(finding, _)| finding.is_answer());
+        let is_asking = self.prober.is_open(record) && self.prober.is_probing(peer);
+        let counted = std::mem::replace(&mut watch.counted, is_asking.then_some(now));
+        match self.limit.zip(counted) {
+            _ if has_spoken || was_answered => {
+                (watch.silence, watch.is_overdue) = (Duration::ZERO, false)
             }
+            // This rank may have been suspended, and then it has asked nothing for most of the
+            // gap. So that counts for little, and one more probe always follows.
+            Some((limit, counted)) => {
+                watch.is_overdue = watch.silence >= limit;
+                watch.silence += (now - counted).min(limit / 4);
+            }
+            None => {}
         }
-        // One of a peer's addresses may be another host's too, so its others must not disagree.
-        match (accepted, reset, pending_on_open) {
-            (true, ..) => Some(Liveness::Alive),
-            (false, true, false) => Some(Liveness::Dead),
-            _ if pending && self.started.elapsed() < TIMEOUT => None,
-            _ => Some(Liveness::Unknown),
-        }
+        watch.finding
+    }
+
+    /// What the last probe has found, if it began no earlier than this.
+    pub fn finding_since(&self, peer: Peer, earliest: Instant) -> Finding {
+        let recent = self.watches.get(&peer).filter(|watch| watch.probed[1] >= earliest);
+        recent.map_or(Finding::Unknown, |watch| watch.finding)
+    }
+
+    /// Whether the peer's host may yet turn out to be cut off.
+    pub fn is_falling_silent(&self, peer: Peer, now: Instant) -> bool {
+        let is_quiet = |watch: &Watch| now - watch.heard.1 >= QUIET && watch.counted.is_some();
+        self.watches.get(&peer).is_some_and(|it| it.finding == Finding::Silent && is_quiet(it))
+    }
+
+    /// Whether the looks so far show that the peer's ports are closed for good, and on what evidence.
+    pub fn has_closed(&self, peer: Peer, now: Instant) -> Option<Cause> {
+        let watch = self.watches.get(&peer)?;
+        let cause = match watch.finding {
+            Finding::Dead => Cause::Died,
+            Finding::Vanished => Cause::Vanished,
+            _ => return None,
+        };
+        (now - watch.probed[0].max(watch.heard.1) >= QUIET).then_some(cause)
+    }
+
+    /// Whether they show that its host is cut off. It takes further probes to say so again.
+    pub fn take_cut_off(&mut self, peer: Peer) -> bool {
+        let overdue = self.watches.get_mut(&peer).filter(|watch| watch.is_overdue);
+        let Some((watch, limit)) = overdue.zip(self.limit) else { return false };
+        let silence = limit.saturating_sub(SECOND_CHANCE);
+        (watch.silence, watch.counted, watch.is_overdue) = (silence, None, false);
+        true
+    }
+
+    /// Sends a peer a note that may get lost. It needs no connection and no new descriptor.
+    pub fn tell(&self, record: &[u8], note: &[u8]) {
+        self.prober.tell(record, note);
+    }
+
+    /// The notes that have come.
+    pub fn take_notes(&mut self) -> Vec<Vec<u8>> {
+        self.prober.take_notes()
+    }
+
+    /// From now on, peers take this rank for dead.
+    pub fn close(&mut self) {
+        self.prober.close();
     }
 }

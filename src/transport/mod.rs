@@ -12,7 +12,7 @@ mod ucx;
 pub(crate) mod workspace;
 
 pub(crate) use addresses::AddressTable;
-pub(crate) use detector::interfaces;
+pub(crate) use detector::{FailureDetector, interfaces};
 pub(crate) use finalizers::Finalizers;
 pub(crate) use mapping::Mapping;
 pub(crate) use router::{Remote, Router};

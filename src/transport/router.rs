@@ -4,7 +4,7 @@ use super::shm::Shm;
 use super::{Link, Tagged, Ucx};
 use crate::engine::{
     Buffer, CallId, CmaHandle, Completion, Epoch, Generation, Handle, Header, MappedHandle, Packet,
-    Peer, TransferId, Transport, Usage,
+    Peer, TransferId, Transport, Usage, Verdict,
 };
 
 pub(crate) struct Router {
@@ -168,8 +168,12 @@ unsafe impl Transport for Router {
         }
     }
 
-    fn is_dead(&mut self, peer: Peer) -> bool {
-        route!(self, peer, |transport| transport.is_dead(peer))
+    fn verdict(&mut self, peer: Peer) -> Option<Verdict> {
+        route!(self, peer, |transport| transport.verdict(peer))
+    }
+
+    fn watch_peer(&mut self, peer: Peer) {
+        route!(self, peer, |transport| transport.watch_peer(peer))
     }
 
     #[inline(always)]

@@ -1,22 +1,26 @@
-//! Why waiting tasks will never end, whom they wait for, and who must hear of a failure.
+//! Why waiting tasks will never end, and whom they wait for.
 
 use super::Executor;
 use super::task::{Owner, StepId, Task, TaskId};
-use crate::engine::p2p::{Abort, Failures, Message};
+use crate::engine::fault::{Cause, Fault};
+use crate::engine::p2p::{Abort, Loss, Message};
 use crate::engine::transport::{Peer, Transport};
 use crate::engine::wire::{Header, Signature};
-use crate::error::{Error, ErrorKind, error};
+use crate::error::{Error, error};
 use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::format;
 use alloc::string::{String, ToString};
 use alloc::vec::Vec;
 
+/// A verdict on a living peer spares a run that has not seen so many, as its cause may have gone
+/// before that began.
+const INVESTIGATIONS: u8 = 3;
+
 /// Why a task must end.
 pub(super) struct Failure {
     pub task: TaskId,
     pub error: Error,
-    /// The peer whose death is to blame.
-    pub dead: Option<Peer>,
+    pub fault: Option<Fault>,
 }
 
 fn disagreement(ours: Signature, rank: &str, theirs: Signature) -> Error {
@@ -49,69 +53,92 @@ pub(super) fn mismatch(
     )
 }
 
-/// Notes that a run has failed, and gives the aborts to send.
-///
-/// They go to its partners. When ranks disagree, they go to the whole team, for their schedules say
-/// nothing of who waits for whom. When a dead peer is to blame, the whole team is told to expect
-/// nothing more: this rank's client may never start the calls that others are in already.
-pub(super) fn give_up(
-    task: &Task,
-    failures: &mut Failures,
-    status: ErrorKind,
-    dead: Option<Peer>,
-) -> impl Iterator<Item = (Peer, Header)> {
-    failures.abandon(task.call);
-    let was_told = failures.take_aborts(task.call).iter().any(Abort::is_disagreement);
-    let (team, by) = (&task.team, task.team.members.peer(task.team.me));
-    let abort = Abort { by, status, signature: task.signature, dead };
-    let is_unplanned = task.may_offload || task.on_stream.is_some();
-    let concerns_all = is_unplanned || (abort.is_disagreement() && !was_told);
-    let others = team.members.iter().filter(|&peer| peer != by && Some(peer) != dead);
-    let tells_team = dead.is_some() && failures.abandon(team.all_calls());
-    let of_team = Vec::from_iter(others.clone().filter(|_| tells_team));
-    // Partners hear of the call itself in any case, as that voids its rendezvous.
-    let of_call = if concerns_all && dead.is_none() { others.collect() } else { task.partners() };
-    let to =
-        |peers: Vec<Peer>, call| peers.into_iter().map(move |peer| (peer, abort.to_header(call)));
-    to(of_team, team.all_calls()).chain(to(of_call, task.call))
-}
-
 impl<T: Transport> Executor<T> {
     fn waits(&self) -> impl Iterator<Item = (TaskId, Peer)> {
         self.runner.p2p.waiting().map(|(token, peer)| (StepId::from(token).task, peer))
     }
 
-    /// The tasks that wait for a peer that has died or given up, or in a call that ranks disagree on.
+    /// The tasks that lack a message, that wait for a peer that is out of reach or has given up, or
+    /// that wait at all in a team with a dead member or in a call that ranks disagree on.
     /// A stream does not tell whom it waits for, so any rank's abort ends its call.
     pub(super) fn hopeless(&self) -> Vec<Failure> {
-        let on_streams = self.tasks.iter().filter(|(_, task)| task.on_stream.is_some());
-        let aborted = on_streams.filter_map(|(id, task)| {
-            let aborts = |call| self.runner.p2p.failures.aborts(call).first();
-            Some((id, aborts(task.call).or(aborts(task.team.all_calls()))?.by))
+        let failures = &self.runner.p2p.failures;
+        let on_streams = self.on_streams().filter_map(|(id, task)| {
+            let aborted = failures.aborts(task.call).first().map(|abort| abort.by);
+            Some((id, aborted.or(task.team.dead_member(&failures.dead))?))
         });
-        let waits = self.waits().chain(aborted).chain(self.watches());
-        waits.filter_map(|(task, peer)| self.judge(task, peer)).collect()
+        let waits = self.waits().chain(on_streams).chain(self.watches());
+        let judged = waits.filter_map(|(task, peer)| self.judge(task, peer));
+        self.bereft().chain(judged).chain(self.deserted()).collect()
+    }
+
+    /// Counts an investigation for each run that waits.
+    pub(super) fn suspect_waiting_tasks(&mut self) {
+        for id in BTreeSet::from_iter(self.waits().map(|(id, _)| id)) {
+            let Task { call, suspected: (run, count), .. } = &mut self.tasks[id];
+            (*run, *count) = (*call, if run == call { count.saturating_add(1) } else { 1 });
+        }
+    }
+
+    fn blame(&self, task: TaskId, fault: Fault) -> Failure {
+        Failure { task, error: fault.to_error(&self.tasks[task].team.roster), fault: Some(fault) }
     }
 
     fn judge(&self, id: TaskId, peer: Peer) -> Option<Failure> {
-        let (task, failures) = (&self.tasks[id], &self.runner.p2p.failures);
-        let mut aborts =
-            failures.aborts(task.call).iter().chain(failures.aborts(task.team.all_calls()));
-        let abort = aborts.find(|abort| abort.by == peer || abort.is_disagreement());
-        let dead = abort.map_or(self.runner.p2p.is_dead(peer).then_some(peer), |abort| abort.dead);
-        let error = match (dead, abort) {
-            (Some(dead), _) => {
-                error!(Io, "{} has died, or left before doing its part", task.team.name_of(dead))
+        let (Task { call, team, signature: ours, .. }, p2p) = (&self.tasks[id], &self.runner.p2p);
+        let mut aborts = p2p.failures.aborts(*call).iter();
+        let error = match aborts.find(|abort| abort.by == peer || abort.is_disagreement()) {
+            Some(&Abort { fault: Some(fault), .. }) => return Some(self.blame(id, fault)),
+            Some(&Abort { by, signature, .. }) if ours.contradicts(signature) => {
+                disagreement(*ours, &team.name_of(by), signature)
             }
-            (None, Some(&Abort { by, signature, .. })) if task.signature.contradicts(signature) => {
-                disagreement(task.signature, &task.team.name_of(by), signature)
-            }
-            (None, abort) => {
-                let (status, rank) = (abort?.status, task.team.name_of(abort?.by));
+            Some(&Abort { by, status, .. }) => {
+                let rank = team.name_of(by);
                 Error::new(status, format_args!("{rank} gave this call up; its log says why"))
             }
+            None => {
+                let dead =
+                    team.dead_member(&p2p.failures.dead).or(p2p.is_dead(peer).then_some(peer));
+                let is_old = self.tasks[id].suspected.1 >= INVESTIGATIONS;
+                let verdict = || {
+                    Some(
+                        p2p.failures
+                            .verdicts
+                            .get(&peer)
+                            .filter(|_| is_old)?
+                            .between(team.own_peer(), peer),
+                    )
+                };
+                return Some(self.blame(id, dead.map(Fault::death_of).or_else(verdict)?));
+            }
         };
-        Some(Failure { task: id, error, dead })
+        Some(Failure { task: id, error, fault: None })
+    }
+
+    /// The tasks that have lost a message.
+    fn bereft(&self) -> impl Iterator<Item = Failure> {
+        let losses = &self.runner.p2p.failures.losses;
+        let tasks = self.tasks.iter().take_while(|_| !losses.is_empty());
+        tasks.filter(|(_, task)| task.is_listening()).filter_map(|(id, task)| {
+            Some(match losses.get(&{ task.call }.0)?.clone() {
+                Loss::Here(error) => Failure { task: id, error, fault: None },
+                Loss::OnTheWay(witness) => {
+                    let culprit = task.team.own_peer();
+                    self.blame(id, Fault { cause: Cause::Reset, culprit, witness })
+                }
+            })
+        })
+    }
+
+    /// Those that wait for a packet from a peer that has destroyed the team. A send may still be
+    /// ending when its receiver does that.
+    fn deserted(&self) -> impl Iterator<Item = Failure> {
+        self.runner.p2p.posted().filter_map(|(token, peer)| {
+            let id = StepId::from(token).task;
+            let departures =
+                self.runner.p2p.failures.aborts(self.tasks[id].team.whole().all_calls());
+            Some(self.blame(id, departures.iter().find(|abort| abort.by == peer)?.fault?))
+        })
     }
 
     /// The tasks that one of these packets, which no receive has met, describes as another call.
@@ -122,7 +149,7 @@ impl<T: Transport> Executor<T> {
             let &id = running.get(&call.0)?;
             let Task { signature, team, .. } = &self.tasks[id];
             let rank = signature.contradicts(theirs).then(|| team.name_of(from))?;
-            Some(Failure { task: id, error: disagreement(*signature, &rank, theirs), dead: None })
+            Some(Failure { task: id, error: disagreement(*signature, &rank, theirs), fault: None })
         };
         sent.filter_map(check).collect()
     }
@@ -146,8 +173,7 @@ impl<T: Transport> Executor<T> {
             names.extend((waits.len() > NAMED).then(|| format!("{} more", waits.len() - NAMED)));
             (waits[0].0, names.join(", "))
         };
-        let on_streams = self.tasks.iter().filter(|(_, task)| task.on_stream.is_some());
-        let unknown = on_streams.map(|(id, _)| (id, "its stream, or that of a peer".into()));
+        let unknown = self.on_streams().map(|(id, _)| (id, "its stream, or that of a peer".into()));
         unknown.chain(waits.chunk_by(|a, b| a.0 == b.0).map(describe)).collect()
     }
 }

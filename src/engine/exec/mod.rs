@@ -7,6 +7,8 @@ mod call;
 mod check;
 mod device_step;
 mod diagnosis;
+mod failing;
+mod occurrences;
 mod offload;
 mod operands;
 mod runner;
@@ -14,33 +16,34 @@ mod segment;
 mod staging;
 mod task;
 mod team;
+mod teams;
 
 pub(crate) use call::{Call, Combine, Reduction};
+pub(crate) use occurrences::Occurrences;
 pub(crate) use offload::Relay;
 pub(crate) use operands::Operands;
 pub(crate) use staging::DeviceBuffers;
 pub(crate) use task::{ENVELOPE, TaskId};
-pub(crate) use team::{Members, Occurrences, Team};
+pub(crate) use team::{Members, Team};
 
 use super::device::DeviceEvent;
-use super::p2p::{Event, P2p, Status};
+use super::p2p::{Abort, Event, P2p, Status};
 use super::recorder::{Entry, Position, Recorder, Slot};
 use super::transport::{Peer, Transport};
 use super::wire::CallId;
 use crate::algos::{Plan, Planner};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::reduce::Cpu;
 use alloc::format;
 use alloc::rc::Rc;
 use alloc::string::String;
 use alloc::vec::Vec;
 use check::Check;
-use core::mem::take;
 use device_step::DeviceStep;
-use diagnosis::Failure;
 use runner::Runner;
 use segment::Segment;
 use task::{Owner, State, StepId, Task, Tasks};
+use teams::Teams;
 
 /// The turns that peers get in one progress call, if every turn moves something.
 const TURNS: u32 = 64;
@@ -56,6 +59,13 @@ pub(crate) struct Executor<T> {
     tasks: Tasks,
     /// With the event after each one's last work on a device.
     draining: Vec<(TaskId, Option<DeviceEvent>)>,
+    /// The aborts of the tasks that have failed since the last purge, if any has.
+    unpurged: Option<Vec<(Peer, CallId, Abort)>>,
+    /// What has been paid towards the next scan.
+    savings: usize,
+    teams: Teams,
+    /// How many tasks are on streams.
+    streams: usize,
     until_poll_all: u32,
     next_investigated: u32,
     /// Results of this many bytes would only flush the cache, and bypass it.
@@ -73,6 +83,10 @@ impl<T: Transport> Executor<T> {
             planner,
             tasks: Tasks::default(),
             draining: Vec::new(),
+            unpurged: None,
+            savings: 0,
+            teams: Teams::default(),
+            streams: 0,
             until_poll_all: POLL_ALL_INTERVAL,
             next_investigated: 0,
             non_temporal_from: usize::MAX,
@@ -104,6 +118,7 @@ impl<T: Transport> Executor<T> {
         task.non_temporal = task.plan.segments() > 1
             && task::result_len(&call.shape, team) >= self.non_temporal_from;
         task.check = Check::of(&self.planner, team, &call.shape, self.checks_calls);
+        self.teams.add(team);
         (task.sequence, task.owner) = (team.sequence(call.tag), Owner::Caller(owner));
         (task.order, task.recorder_slot) = (team.order(call.tag), Slot::of(owner));
         Ok(self.tasks.insert(task))
@@ -124,7 +139,10 @@ impl<T: Transport> Executor<T> {
 
     /// Frees an idle task.
     pub fn release(&mut self, id: TaskId) {
+        let team = &self.tasks[id].team;
+        let destroyed = team.is_left.get().then(|| team.clone());
         self.tasks.remove(id);
+        destroyed.inspect(|team| self.end_team_if_over(team.whole()));
     }
 
     // Starting
@@ -154,7 +172,7 @@ impl<T: Transport> Executor<T> {
     #[inline(always)]
     fn go_on_from(&mut self, id: TaskId, started: Result<()>) {
         if let Err(error) = started {
-            self.fail(id, error);
+            self.fail_soon(id, error);
         }
         if !self.runner.p2p.events.is_empty() {
             self.turn(false);
@@ -211,7 +229,7 @@ impl<T: Transport> Executor<T> {
             } else if task.device.is_some() {
                 self.continue_on_device(id, |mut step| step.after(Status::Done));
             } else if let Err(error) = self.runner.resume(task, id) {
-                self.fail(id.task, error);
+                self.fail_soon(id.task, error);
             }
         }
     }
@@ -230,13 +248,10 @@ impl<T: Transport> Executor<T> {
             Event::Mismatch(both) => {
                 let (ours, theirs) = *both;
                 let id = StepId::from(ours.token).task;
-                self.fail(id, diagnosis::mismatch(&self.tasks[id], ours, theirs));
+                self.fail_soon(id, diagnosis::mismatch(&self.tasks[id], ours, theirs));
             }
-            Event::Lost(call, error) => {
-                let lost =
-                    self.tasks.iter().find(|(_, task)| task.is_listening() && task.call == call);
-                self.fail_each(lost.map(|(id, _)| (id, error)));
-            }
+            Event::Lost if self.is_waiting() => {}
+            Event::Lost => self.act_on_failures(),
             Event::Probe(probe) => self.end_failed(self.contradicted([*probe].into_iter())),
         }
     }
@@ -285,10 +300,19 @@ impl<T: Transport> Executor<T> {
     pub fn poll_all(&mut self) {
         self.runner.p2p.poll_doorbells();
         self.handle_events();
-        (self.until_poll_all, self.runner.p2p.has_news) = (POLL_ALL_INTERVAL, false);
-        if self.runner.p2p.failures.any {
-            self.end_failed(self.hopeless());
+        self.until_poll_all = POLL_ALL_INTERVAL;
+        // If nothing waits, there may be no later call to pay for it.
+        let is_due = self.runner.p2p.has_news && !self.is_waiting();
+        if self.runner.p2p.failures.any && (is_due || self.can_afford_scan()) {
+            self.act_on_failures();
         }
+    }
+
+    fn act_on_failures(&mut self) {
+        self.runner.p2p.has_news = false;
+        self.end_failed(self.hopeless());
+        self.tell_deaths();
+        self.teams.drop_late_aborts(&self.tasks, &mut self.runner.p2p);
     }
 
     /// Whether a peer has begun the team's next call with this tag, by sending to this rank.
@@ -302,14 +326,25 @@ impl<T: Transport> Executor<T> {
     #[cold]
     pub fn investigate(&mut self) {
         let neighbours = self.probe_for_streams();
-        self.runner.p2p.probe_peers(neighbours);
+        self.runner.p2p.probe_peers(self.runner.p2p.awaited_peers(neighbours));
         for _ in 0..self.runner.p2p.peers().min(INVESTIGATED) {
             self.runner.p2p.read_all(Peer(self.next_investigated));
             self.next_investigated = (self.next_investigated + 1) % self.runner.p2p.peers();
         }
+        self.runner.p2p.poll_doorbells();
         self.handle_events();
         self.end_failed(self.contradicted(self.runner.p2p.unexpected()));
-        self.poll_all();
+        self.suspect_waiting_tasks();
+        if self.runner.p2p.failures.any {
+            self.act_on_failures();
+            self.runner.p2p.failures.verdicts.clear();
+        }
+    }
+
+    /// Has the transport prepare its verdicts, so that the next investigation finds them ready.
+    pub fn watch_peers(&mut self) {
+        let p2p = &mut self.runner.p2p;
+        p2p.awaited_peers(Vec::new()).into_iter().for_each(|peer| p2p.transport.watch_peer(peer));
     }
 
     /// Progress for a thread that is not the client's. Only the transport moves unless `tasks_too`,
@@ -322,65 +357,6 @@ impl<T: Transport> Executor<T> {
         let moved = moved | self.turn(false);
         self.poll_all();
         moved
-    }
-
-    // Failure
-
-    /// Ends a reserved or running task with `error`. Any other is left alone.
-    #[cold]
-    pub fn fail(&mut self, id: TaskId, error: Error) {
-        self.fail_each([(id, error)]);
-    }
-
-    /// Ends many at the price of one.
-    #[cold]
-    pub fn fail_each(&mut self, failed: impl IntoIterator<Item = (TaskId, Error)>) {
-        let failure = |(task, error)| Failure { task, error, dead: None };
-        self.end_failed(failed.into_iter().map(failure).collect());
-    }
-
-    /// A failed task leaves no step behind, and those who might wait for it are told.
-    fn end_failed(&mut self, failed: Vec<Failure>) {
-        let (mut aborts, mut any) = (Vec::new(), false);
-        for Failure { task: id, error, dead } in failed {
-            let task = &mut self.tasks[id];
-            if !task.can_fail() {
-                continue;
-            }
-            aborts.extend(diagnosis::give_up(
-                task,
-                &mut self.runner.p2p.failures,
-                error.kind(),
-                dead,
-            ));
-            any = true;
-            task.error = Some(error);
-            if task.state != State::Offloaded {
-                let buffers = task.device.as_ref().filter(|_| task.is_running());
-                self.draining.push((id, buffers.map(|buffers| buffers.device.record())));
-                task.state = State::Draining;
-            }
-        }
-        if any {
-            self.runner.device_waits.retain(|(id, ..)| self.tasks[id.task].is_running());
-            self.runner.p2p.purge();
-            aborts.into_iter().for_each(|(peer, abort)| self.runner.p2p.send_notice(peer, abort));
-            self.poll_draining();
-        }
-    }
-
-    /// Ends the failed tasks whose buffers nothing can touch any more.
-    #[cold]
-    fn poll_draining(&mut self) {
-        for (id, event) in take(&mut self.draining) {
-            let task = &mut self.tasks[id];
-            let is_on_device = event.is_some_and(|event| task.has_passed(event) == Ok(false));
-            if is_on_device || self.runner.p2p.holds_buffers(task.call) {
-                self.draining.push((id, event));
-            } else {
-                self.runner.finish(task);
-            }
-        }
     }
 
     // Questions

@@ -7,7 +7,7 @@ use super::Executor;
 use super::call::Call;
 use super::check::Check;
 use super::operands::Operands;
-use super::task::{AGREEMENTS, ENVELOPE, Owner, State, StepId, TaskId, fit_scratch};
+use super::task::{AGREEMENTS, ENVELOPE, Owner, State, StepId, Task, TaskId, fit_scratch};
 use super::team::Team;
 use crate::algos::{DEVICE_SEGMENT, Kind, Planner, Shape};
 use crate::engine::p2p::{Message, Sink, SinkOp, Status};
@@ -66,6 +66,7 @@ impl<T: Transport> Executor<T> {
         }));
         (task.state, task.signature) = (State::Offloaded, signature.on_stream());
         task.team.streamed.set((begun.wrapping_add(1), ended));
+        self.streams += 1;
     }
 
     /// Ends an offloaded run if it was `served` or has failed, and otherwise starts its schedule.
@@ -76,6 +77,7 @@ impl<T: Transport> Executor<T> {
             let (begun, ended) = task.team.streamed.get();
             task.team.streamed.set((begun, ended.wrapping_add(1)));
             task.signature = on_stream.signature;
+            self.streams -= 1;
             if let Some(team) = task.team.is_left.get().then(|| task.team.clone()) {
                 self.leave(&team);
             }
@@ -271,11 +273,15 @@ impl<T: Transport> Executor<T> {
         !self.runner.p2p.holds_buffers(self.tasks[id].call)
     }
 
+    pub(super) fn on_streams(&self) -> impl Iterator<Item = (TaskId, &Task)> {
+        self.tasks.iter().filter(|(_, task)| task.on_stream.is_some()).take(self.streams)
+    }
+
     /// Each team's oldest run on a stream, with the neighbours whose death it answers for. One that has
     /// said farewell after all the calls that this rank has made is owed nothing.
     pub(super) fn watches(&self) -> impl Iterator<Item = (TaskId, Peer)> {
         let mut oldest = BTreeMap::new();
-        for (id, task) in self.tasks.iter().filter(|(_, task)| task.can_fail()) {
+        for (id, task) in self.on_streams().filter(|(_, task)| task.can_fail()) {
             let Some(on_stream) = &task.on_stream else { continue };
             let age = task.team.streamed.get().0.wrapping_sub(on_stream.number);
             let known = oldest.entry(task.team.key).or_insert((age, id));
@@ -308,13 +314,15 @@ impl<T: Transport> Executor<T> {
     }
 
     /// Tells a team's neighbours that this rank may go although their streams are behind, as soon as
-    /// its own calls on streams have ended.
-    pub fn leave(&mut self, team: &Team) {
+    /// its own calls on streams have ended. A team's active sets are left before it.
+    pub fn leave(&mut self, team: &Rc<Team>) {
+        self.teams.add(team);
         team.is_left.set(true);
         let (begun, ended) = team.streamed.get();
         let farewell = Header::new(team.all_calls(), Signature::default(), 0, 0, ended);
         for peer in if ended > 0 && ended == begun { team.neighbours() } else { Vec::new() } {
-            self.runner.p2p.send_notice(peer, farewell.with(PacketKind::Farewell));
+            self.runner.p2p.send_notice(peer, farewell.with(PacketKind::Farewell), Vec::new());
         }
+        self.end_team_if_over(team.whole());
     }
 }

@@ -50,13 +50,16 @@ impl<T: Transport> Runner<T> {
         task.state = State::Checking;
         let failures = &self.p2p.failures;
         if failures.any {
-            ensure!(
-                !failures.is_abandoned(task.call),
-                NoMemory,
-                "an unexpected message could not be kept"
-            );
             let was_aborted = |call| !failures.aborts(call).is_empty();
-            self.p2p.has_news |= was_aborted(task.call) || was_aborted(task.team.all_calls());
+            self.p2p.has_news |= was_aborted(task.call)
+                || was_aborted(task.team.whole().all_calls())
+                || task.team.dead_member(&failures.dead).is_some();
+            // It lacks a message, and only waits to be failed for that.
+            if failures.losses.contains_key(&{ task.call }.0) {
+                self.p2p.report_loss();
+                return Ok(());
+            }
+            ensure!(!failures.is_abandoned(task.call), NoMessage, "it has been given up before");
         }
         if task.check.is_none() {
             return self.open_slots(task, id);

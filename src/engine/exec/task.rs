@@ -123,6 +123,8 @@ pub(super) struct Task {
     pub recorder_slot: Slot,
     /// The name of the current run.
     pub call: CallId,
+    /// The last run that investigations have found waiting, and how many have.
+    pub suspected: (CallId, u8),
     /// What is added to the number of a segment on the wire.
     pub first_segment: u32,
     pub owner: Owner,
@@ -285,6 +287,7 @@ impl Tasks {
             order: Order::default(),
             recorder_slot: Slot::default(),
             call: CallId::default(),
+            suspected: Default::default(),
             first_segment: 0,
             owner: Owner::Caller(0),
             slots,
@@ -299,6 +302,7 @@ impl Tasks {
     }
 
     pub fn insert(&mut self, task: Box<Task>) -> TaskId {
+        task.team.whole().tasks.update(|tasks| tasks + 1);
         let id = self.vacant.pop().unwrap_or_else(|| {
             self.all.push(None);
             TaskId(self.all.len() as u32 - 1)
@@ -311,11 +315,17 @@ impl Tasks {
         let mut task = self.all[id.0 as usize].take().expect(LIVE);
         debug_assert!(task.state == State::Idle);
         self.vacant.push(id);
+        task.team.whole().tasks.update(|tasks| tasks - 1);
         (task.reduction, task.device) = (Reduction::None, None);
         if self.freed.len() == Self::KEPT {
             self.freed.remove(0);
         }
         self.freed.push(task);
+    }
+
+    /// The entries that [`Self::iter`] looks at.
+    pub fn len(&self) -> usize {
+        self.all.len()
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (TaskId, &Task)> {

@@ -1,5 +1,7 @@
 //! A team as the engine sees it: who its ranks are, and how its calls are told apart.
 
+use super::occurrences::Occurrences;
+use crate::engine::p2p::Origin;
 use crate::engine::recorder::Order;
 use crate::engine::roster::Roster;
 use crate::engine::transport::Peer;
@@ -12,7 +14,6 @@ use alloc::rc::Rc;
 use alloc::string::String;
 use alloc::vec::Vec;
 use core::cell::{Cell, RefCell};
-use hashbrown::HashTable;
 
 /// The peer behind each rank. Evenly spaced members take constant memory.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -71,34 +72,13 @@ impl FromIterator<Peer> for Members {
     }
 }
 
-/// Counts how often each well-mixed key has come up.
-#[derive(Debug, Default)]
-pub(crate) struct Occurrences(HashTable<(u64, u64)>);
-
-impl Occurrences {
-    /// A name for this occurrence of `key`, which differs from that of every other.
-    #[inline(never)]
-    pub fn next(&mut self, key: u64) -> u64 {
-        let entry = self.0.entry(key, |seen| seen.0 == key, |seen| seen.0);
-        let (_, count) = entry.or_insert((key, 0)).into_mut();
-        *count = count.wrapping_add(1);
-        mix(key, *count)
-    }
-
-    /// What [`Self::next`] would give.
-    fn peek(&self, key: u64) -> u64 {
-        let count = self.0.find(key, |seen| seen.0 == key).map_or(0, |seen| seen.1);
-        mix(key, count.wrapping_add(1))
-    }
-}
-
 /// How a request finds its counterparts on the other ranks.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Sequence {
     /// By init order; each start of the request is the next call.
     Ordered { next: CallId },
     /// By tag, in the order of starts with that tag.
-    Tagged { key: u64 },
+    Tagged { tag: u64 },
 }
 
 #[derive(Debug)]
@@ -109,7 +89,14 @@ pub(crate) struct Team {
     pub members: Members,
     pub map: RankMap,
     pub roster: Rc<Roster>,
+    /// The team of which this is an active set.
+    pub parent: Option<Rc<Team>>,
     inits: Cell<u64>,
+    /// Its tasks and those of its active sets.
+    pub(super) tasks: Cell<u32>,
+    pub(super) is_listed: Cell<bool>,
+    /// A member that is dead, and how many deaths were known when that was looked for.
+    dead_member: Cell<(Option<Peer>, usize)>,
     /// The calls that this rank has given to streams, and those of them that have ended.
     pub(super) streamed: Cell<(u32, u32)>,
     /// Whether its client has destroyed it.
@@ -120,11 +107,50 @@ pub(crate) struct Team {
 impl Team {
     pub fn new(key: u64, me: Rank, members: Members, map: RankMap) -> Self {
         let (roster, inits, streamed, is_left, tags) = Default::default();
-        Self { key, me, members, map, roster, inits, streamed, is_left, tags }
+        let (parent, tasks, is_listed, dead_member) = Default::default();
+        Self {
+            key,
+            me,
+            members,
+            map,
+            roster,
+            parent,
+            tasks,
+            is_listed,
+            dead_member,
+            inits,
+            streamed,
+            is_left,
+            tags,
+        }
     }
 
     pub fn size(&self) -> u32 {
         self.members.len()
+    }
+
+    pub(super) fn own_peer(&self) -> Peer {
+        self.members.peer(self.me)
+    }
+
+    /// The client's team.
+    #[inline(always)]
+    pub fn whole(&self) -> &Self {
+        self.parent.as_deref().unwrap_or(self)
+    }
+
+    pub fn has_tasks(&self) -> bool {
+        self.tasks.get() > 0
+    }
+
+    /// `dead` only grows.
+    pub(super) fn dead_member(&self, dead: &BTreeSet<Peer>) -> Option<Peer> {
+        if let (None, known) = self.dead_member.get()
+            && known < dead.len()
+        {
+            self.dead_member.set((self.members.iter().find(|it| dead.contains(it)), dead.len()));
+        }
+        self.dead_member.get().0
     }
 
     /// The ranks of this one's node, itself among them, in ring order.
@@ -150,7 +176,7 @@ impl Team {
     #[inline(always)]
     pub(super) fn sequence(&self, tag: Option<u64>) -> Sequence {
         match tag {
-            Some(tag) => Sequence::Tagged { key: self.key_of(tag) },
+            Some(tag) => Sequence::Tagged { tag },
             None => {
                 let number = self.inits.replace(self.inits.get().wrapping_add(1));
                 Sequence::Ordered {
@@ -166,14 +192,13 @@ impl Team {
         Order { team: self.key, number: tag.map_or(self.inits.get(), |tag| tag | Order::TAGGED) }
     }
 
-    #[inline(always)]
-    fn key_of(&self, tag: u64) -> u64 {
-        mix(!self.key, tag)
+    fn tagged_call(&self, tag: u64, count: u64) -> CallId {
+        CallId(tag_base(self.key).wrapping_add(tag.wrapping_mul(GOLDEN)).wrapping_add(count))
     }
 
     /// The name that the next call with this tag will have.
     pub(super) fn next_tagged(&self, tag: u64) -> CallId {
-        CallId(self.tags.borrow().peek(self.key_of(tag)))
+        self.tagged_call(tag, self.tags.borrow().get(0, tag) + 1)
     }
 
     /// Stands for all calls of the team, and is the name of none.
@@ -191,7 +216,66 @@ impl Team {
     pub(super) fn next_call(&self, sequence: &mut Sequence) -> CallId {
         match sequence {
             Sequence::Ordered { next } => core::mem::replace(next, CallId(next.0.wrapping_add(1))),
-            Sequence::Tagged { key } => CallId(self.tags.borrow_mut().next(*key)),
+            Sequence::Tagged { tag } => self.start_tagged(*tag),
         }
+    }
+
+    #[inline(never)]
+    fn start_tagged(&self, tag: u64) -> CallId {
+        self.tagged_call(tag, self.tags.borrow_mut().add(0, tag))
+    }
+
+    /// That of a request's current run.
+    pub(super) fn origin(&self, sequence: Sequence) -> Origin {
+        let (tag, count) = match sequence {
+            Sequence::Ordered { .. } => (0, self.inits.get()),
+            Sequence::Tagged { tag } => (tag.wrapping_add(1), self.tags.borrow().get(0, tag)),
+        };
+        Origin { team: self.whole().key, group: self.key, tag, count }
+    }
+
+    /// That of [all calls](Self::all_calls), which no rank is past while it has the team.
+    pub(super) fn whole_origin(&self) -> Origin {
+        Origin { team: self.key, group: self.key, tag: 0, count: u64::MAX }
+    }
+
+    /// Whether this rank has yet to come as far as another rank's call.
+    pub(super) fn is_behind(&self, Origin { tag, count, .. }: Origin) -> bool {
+        count > tag.checked_sub(1).map_or(self.inits.get(), |tag| self.tags.borrow().get(0, tag))
+    }
+
+    pub(super) fn tombstone(&self) -> Tombstone {
+        let (inits, most_tagged) = (self.inits.get(), self.tags.borrow().highest());
+        Tombstone { team: self.whole().key, key: self.key, inits, most_tagged }
+    }
+}
+
+fn tag_base(key: u64) -> u64 {
+    mix(!key, 0)
+}
+
+/// What is kept for a while of a team or an active set that has ended.
+pub(super) struct Tombstone {
+    /// The key of the client's team.
+    pub team: u64,
+    key: u64,
+    inits: u64,
+    /// The calls with its busiest tag.
+    most_tagged: u64,
+}
+
+impl Tombstone {
+    /// Whether a call is among those that it was at or near. A name does not tell its team, so this
+    /// undoes the naming. Another team's call passes once in 2^42 times.
+    pub fn would_have_made(&self, CallId(call): CallId) -> bool {
+        const INVERSE: u64 = 0xf1de_83e1_9937_733d;
+        const _: () = assert!(GOLDEN.wrapping_mul(INVERSE) == 1);
+        const NUMBERS: u64 = 1 << 16;
+        const RUNS: u64 = 16;
+        let number = |base, run| call.wrapping_sub(base).wrapping_sub(run).wrapping_mul(INVERSE);
+        let first = self.inits.saturating_sub(NUMBERS / 2);
+        let mut counts = (1..=RUNS).chain(self.most_tagged..self.most_tagged + RUNS);
+        (0..RUNS).any(|run| number(self.key, run).wrapping_sub(first) < NUMBERS)
+            || counts.any(|count| number(tag_base(self.key), count) < NUMBERS)
     }
 }

@@ -111,6 +111,11 @@ impl Connection {
         });
     }
 
+    /// The entries that a [purge](Self::purge) looks at.
+    pub fn load(&self) -> usize {
+        self.posted.capacity() + self.queue.len() + self.unflushed.len()
+    }
+
     /// The operations that wait for this peer.
     pub fn waiting(&self) -> impl Iterator<Item = Token> {
         (self.posted.iter().map(|posted| posted.token))

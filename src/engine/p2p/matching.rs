@@ -9,8 +9,12 @@ use crate::engine::wire::{CallId, Header};
 use crate::error::{Result, ensure};
 use crate::hash::{GOLDEN, mix};
 use crate::reduce::Cpu;
+use alloc::vec::Vec;
 use hashbrown::HashTable;
 use hashbrown::hash_table::Entry;
+
+/// The entries for which a table keeps room after a purge.
+const ROOM: usize = 64;
 
 /// A receive that waits for the next fragment, or a send that waits for the answer to its RTS.
 #[derive(Clone, Copy)]
@@ -97,6 +101,11 @@ impl PostedQueue {
     pub fn retain(&mut self, keep: impl Fn(CallId) -> bool) {
         self.first.take_if(|first| !keep(first.header.call));
         self.more.retain(|posted| keep(posted.header.call));
+        self.more.shrink_to(ROOM.max(4 * self.more.len()), |posted| Self::hash(&posted.header));
+    }
+
+    pub fn capacity(&self) -> usize {
+        self.more.capacity()
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Posted> {
@@ -194,7 +203,13 @@ impl UnexpectedQueue {
         Some(self.0.find_entry(Self::hash(from, call), is_it).ok()?.remove().0)
     }
 
-    pub fn extract(&mut self, of: impl Fn(CallId) -> bool) -> impl Iterator<Item = Unexpected> {
-        self.0.extract_if(move |message| of(message.header.call))
+    pub fn extract(&mut self, of: impl Fn(CallId) -> bool) -> Vec<Unexpected> {
+        let extracted = self.0.extract_if(|message| of(message.header.call)).collect();
+        self.0.shrink_to(ROOM.max(4 * self.0.len()), |it| Self::hash(it.from, it.header.call));
+        extracted
+    }
+
+    pub fn capacity(&self) -> usize {
+        self.0.capacity()
     }
 }

@@ -22,11 +22,12 @@ mod matching;
 mod sink;
 mod transfers;
 
-pub(super) use failures::{Abort, Failures};
+pub(super) use failures::{Abort, Failures, Loss, Origin};
 pub(super) use sink::{Sink, SinkOp};
 pub(super) use transfers::Direction;
 
 use super::aligned::BufferPool;
+use super::fault::Verdict;
 use super::transport::{Buffer, FRAGMENT_ALIGN, Generation, Packet, Peer, Transport, Usage};
 use super::wire::{CallId, Epoch, Handle, Header, PacketKind};
 use crate::error::{Error, error};
@@ -79,8 +80,8 @@ pub(super) enum Event {
     Cts(Token),
     /// A receive has met a packet with this header, which describes another call or length.
     Mismatch(Box<(Message, Header)>),
-    /// A message of the call cannot be had, whether or not the call has started.
-    Lost(CallId, Error),
+    /// Some call has lost a message, and may now wait for nothing.
+    Lost,
     /// A peer has long waited in this call.
     Probe(Box<(Peer, Header)>),
 }
@@ -94,7 +95,7 @@ pub(super) struct P2p<T> {
     transfers: Transfers,
     pool: BufferPool,
     pub failures: Failures,
-    /// An abort has come since this was last cleared.
+    /// An abort has come, or a message has been lost, since this was last cleared.
     pub has_news: bool,
     pub events: Vec<Event>,
     rung: Vec<Peer>,
@@ -495,7 +496,8 @@ impl<T: Transport> P2p<T> {
     fn dispatch(&mut self, from: Peer, packet: &Packet) {
         let theirs = &packet.header;
         if !theirs.has_data() && !theirs.is(PacketKind::Rts) {
-            self.dispatch_control(from, theirs);
+            // SAFETY: the payload is readable until it is popped.
+            self.dispatch_control(from, theirs, unsafe { &*packet.payload });
         } else if self.is_void(from, theirs) {
             self.drop_packet(from, packet);
         } else if let Some(Posted { header, token, role: Role::Recv(sink) }) =
@@ -513,19 +515,19 @@ impl<T: Transport> P2p<T> {
         self.events.extend((status == Status::Done).then_some(Event::Done(token)));
     }
 
-    /// Whether this is the RTS of a transfer, and has been overtaken by its abort.
+    /// Whether its call has been given up here, or it is an RTS that its abort has overtaken.
     #[inline(always)]
     fn is_void(&self, from: Peer, header: &Header) -> bool {
-        header.is(PacketKind::Rts) && self.failures.has_aborted(from, header.call)
+        let (failures, call) = (&self.failures, header.call);
+        failures.any
+            && (failures.is_abandoned(call)
+                || (header.is(PacketKind::Rts) && failures.has_aborted(from, call)))
     }
 
-    /// Puts a packet in the unexpected queue, unless its call has been given up.
+    /// Puts a packet in the unexpected queue.
     #[cold]
     fn keep(&mut self, from: Peer, packet: &Packet) {
         let header = &packet.header;
-        if self.failures.is_abandoned(header.call) {
-            return self.drop_packet(from, packet);
-        }
         // SAFETY: the payload is readable until it is popped, after this returns.
         let payload = unsafe { &*packet.payload };
         if let Err(error) = self.unexpected.add(from, header, payload, &mut self.pool) {
@@ -553,7 +555,7 @@ impl<T: Transport> P2p<T> {
     }
 
     #[inline(never)]
-    fn dispatch_control(&mut self, from: Peer, theirs: &Header) {
+    fn dispatch_control(&mut self, from: Peer, theirs: &Header, payload: &[u8]) {
         let (call, connection) = (theirs.call, self.connections.get(from));
         match theirs.kind() {
             Some(PacketKind::Credit) => connection.credit.grant(theirs.rest),
@@ -573,7 +575,11 @@ impl<T: Transport> P2p<T> {
                 self.report(token, status);
             }
             Some(PacketKind::Abort) => {
-                self.failures.note(call, Abort::from_header(from, theirs, self.peers()));
+                let Some(abort) = Abort::decode(from, theirs, payload, self.peers()) else {
+                    self.lose(call, error!(Io, "peer {from} sent a packet of an unknown kind"));
+                    return;
+                };
+                self.failures.note(call, abort);
                 self.has_news = true;
                 // Its eager messages are still good, but it keeps no others for us.
                 while let Some(rts) = self.unexpected.remove_if(from, call, |it| !it.has_data()) {
@@ -582,6 +588,13 @@ impl<T: Transport> P2p<T> {
             }
             Some(PacketKind::Probe) => self.events.push(Event::Probe(Box::new((from, *theirs)))),
             Some(PacketKind::Farewell) => self.failures.note_farewell(from, call, theirs.rest),
+            Some(PacketKind::Lost) => {
+                if let Ok(len) = payload.try_into().map(u32::from_le_bytes) {
+                    self.release_credit(from, len as usize, theirs.rest);
+                }
+                self.failures.lose(call, Loss::OnTheWay(from));
+                self.has_news = true;
+            }
             _ => _ = self.lose(call, error!(Io, "peer {from} sent a packet of an unknown kind")),
         }
     }
@@ -644,9 +657,14 @@ impl<T: Transport> P2p<T> {
 
     #[cold]
     fn lose(&mut self, call: CallId, error: Error) -> Status {
-        self.failures.abandon(call);
-        self.events.push(Event::Lost(call, error));
+        self.failures.lose(call, Loss::Here(error));
+        self.report_loss();
         Status::Pending
+    }
+
+    pub fn report_loss(&mut self) {
+        self.has_news = true;
+        self.events.push(Event::Lost);
     }
 
     /// Ends the operations of all calls that have been [abandoned](Failures::abandon), with no event.
@@ -657,10 +675,21 @@ impl<T: Transport> P2p<T> {
         }
         self.transport.revoke();
         self.transfers.cancel(&mut self.transport, has_failed);
-        for message in Vec::from_iter(self.unexpected.extract(has_failed)) {
+        for message in self.unexpected.extract(has_failed) {
             self.drop_unexpected(message);
         }
-        self.failures.forget_oldest();
+        self.failures.forget_expired();
+    }
+
+    /// The entries that a purge looks at.
+    pub fn load(&self) -> usize {
+        let posted: usize = self.connections.iter_active().map(|(_, it)| it.load()).sum();
+        posted + self.transfers.posted.len() + self.unexpected.capacity()
+    }
+
+    /// Drops the messages of calls that will never be made.
+    pub fn drop_unexpected_of(&mut self, is_over: impl Fn(CallId) -> bool) {
+        self.unexpected.extract(is_over).into_iter().for_each(|it| self.drop_unexpected(it));
     }
 
     /// Whether the network may still touch the memory of a call that was purged.
@@ -668,12 +697,23 @@ impl<T: Transport> P2p<T> {
         self.transfers.posted.values().any(|transfer| { transfer.message.header.call } == call)
     }
 
+    pub fn send_abort(&mut self, to: Peer, call: CallId, abort: Abort) {
+        let (header, payload) = abort.encode(call);
+        self.send_notice(to, header, payload);
+    }
+
     /// Sends an abort or a farewell. It passes the queue, as it may be this rank's last word.
-    pub fn send_notice(&mut self, to: Peer, notice: Header) {
-        let is_dead = self.is_dead(to);
-        if !is_dead && self.transport.try_send(to, &notice, &[], None).is_none() {
-            self.connections.activate(to).queue.push_front(Outgoing::control(notice, None));
+    pub fn send_notice(&mut self, to: Peer, header: Header, payload: Vec<u8>) {
+        let is_dead = self.is_dead(to) || self.failures.dead.contains(&to);
+        let mut notice = Outgoing { header, payload: Payload::Control(payload), completes: None };
+        if !is_dead && !notice.transmit(&mut self.transport, to) {
+            self.connections.activate(to).queue.push_front(notice);
         }
+    }
+
+    /// Whether a packet to a peer takes no new connection.
+    pub fn is_at_hand(&mut self, peer: Peer) -> bool {
+        self.connections.find(peer).is_some() || self.transport.epoch(peer).is_some()
     }
 
     /// Whether an abort has yet to find room.
@@ -686,22 +726,30 @@ impl<T: Transport> P2p<T> {
         self.connections.find(peer).is_some_and(|connection| connection.is_dead)
     }
 
-    /// Asks whether these peers, and all that an operation waits for, still live.
-    pub fn probe_peers(&mut self, mut peers: Vec<Peer>) {
+    /// These peers, and all that an operation waits for.
+    pub fn awaited_peers(&self, mut peers: Vec<Peer>) -> Vec<Peer> {
         peers.extend(&self.connections.active);
         peers.extend(self.transfers.posted.values().map(|transfer| transfer.message.peer));
         peers.sort_unstable();
         peers.dedup();
+        peers
+    }
+
+    /// Asks whether these peers still live, and can be reached.
+    pub fn probe_peers(&mut self, peers: Vec<Peer>) {
         for &peer in &peers {
-            if self.transport.is_dead(peer) {
-                self.read_all(peer);
-                self.failures.any = true;
-                let connection = self.connections.get(peer);
-                connection.is_dead = true;
-                connection.queue.retain(|outgoing| !outgoing.header.is_notice());
-                // It may have left because our last message arrived, which ends that send.
-                connection.flush(&mut self.transport, peer, &mut self.events);
+            let Some(verdict) = self.transport.verdict(peer) else { continue };
+            self.read_all(peer);
+            self.failures.any = true;
+            if verdict != Verdict::DEAD {
+                self.failures.verdicts.insert(peer, verdict);
+                continue;
             }
+            let connection = self.connections.get(peer);
+            connection.is_dead = true;
+            connection.queue.retain(|outgoing| !outgoing.header.is_notice());
+            // It may have left because our last message arrived, which ends that send.
+            connection.flush(&mut self.transport, peer, &mut self.events);
         }
         // The same goes for a transfer, whose completion may still be with the transport.
         self.transport.progress(peers.into_iter(), &mut self.transfers.completions);
@@ -714,6 +762,18 @@ impl<T: Transport> P2p<T> {
         let moving = self.transfers.posted.values().filter(|transfer| !transfer.is_cancelled);
         (connections.flat_map(|(peer, it)| it.waiting().map(move |token| (token, peer))))
             .chain(moving.map(|transfer| (transfer.message.token, transfer.message.peer)))
+    }
+
+    /// Those of them that wait for a packet.
+    pub fn posted(&self) -> impl Iterator<Item = (Token, Peer)> {
+        let connections = self.connections.iter_active();
+        connections.flat_map(|(peer, it)| it.posted.iter().map(move |posted| (posted.token, peer)))
+    }
+
+    /// What the unexpected messages take of the credit.
+    pub fn unexpected_bytes(&self) -> usize {
+        let bytes = |header: Header| if header.has_data() { header.rest as usize } else { 0 };
+        self.unexpected().map(|(_, header)| bytes(header) + credit::OVERHEAD as usize).sum()
     }
 
     /// The sender and the first header of each unexpected message.

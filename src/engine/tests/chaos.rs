@@ -28,6 +28,8 @@ enum Fault {
     None,
     Timeouts,
     Death,
+    /// Connections lose data, and living peers are out of reach.
+    Outages,
     /// One rank makes another call than the rest, in the job with this number.
     Disagreement(usize),
 }
@@ -113,6 +115,8 @@ struct Case {
     paces: Vec<f32>,
     /// Whether processes investigate at any time, or only once all else has stopped.
     suspicious: bool,
+    /// Whether those that have finished stay, so that nobody can take them for dead.
+    all_stay: bool,
 }
 
 impl Case {
@@ -132,7 +136,8 @@ impl Case {
             }
         }
         let paces = hosts.iter().map(|_| pick(&mut rng, &[1.0, 1.0, 0.5, 0.05])).collect();
-        Self { suspicious: rng.bool(), rng, world, fault, paces }
+        let all_stay = fault == Fault::Outages || (fault != Fault::None && rng.bool());
+        Self { suspicious: rng.bool(), all_stay, rng, world, fault, paces }
     }
 
     /// Starts one of the runs that a process could start now, and says whether there was any.
@@ -162,7 +167,10 @@ impl Case {
         let (active, process) = (self.is_active(peer), &mut self.world.processes[peer]);
         let running = |at: &usize| process.requests[*at].is_running();
         match chance {
-            _ if process.requests.iter().all(Request::is_done) && chance < 100 => {
+            _ if process.requests.iter().all(Request::is_done)
+                && chance < 100
+                && !self.all_stay =>
+            {
                 return self.world.leave(peer);
             }
             _ if !active => return,
@@ -172,6 +180,10 @@ impl Case {
                 if let Some(index) = self.rng.choice(running) {
                     process.fail(index, error!(TimedOut, "at random"));
                 }
+            }
+            0..20 if self.fault == Fault::Outages => {
+                let other = Peer(self.rng.u32(..self.paces.len() as u32));
+                self.world.network.borrow_mut().disturb(Peer(peer as u32), other);
             }
             20..50 if self.suspicious => process.executor.investigate(),
             50..70 => process.executor.poll_all(),
@@ -256,10 +268,14 @@ impl Case {
             let waits = process.executor.describe_waits();
             assert!(process.gone || request.is_done(), "{peer} hangs in {job:?}: {waits:?}");
             for error in request.results.iter().filter_map(|result| result.as_ref().err()) {
+                let has_gone = |peer: Peer| self.world.processes[peer.index()].gone;
+                let lacks_a_member = request.team.members.iter().any(has_gone);
+                assert!(lacks_a_member || !error.to_string().contains("died"), "{peer}: {error}");
                 // A process that leaves after a failure may take its last word with it.
                 let excused = match self.fault {
                     Fault::None => false,
-                    _ if error.kind() == ErrorKind::Io => true,
+                    _ if error.kind() == ErrorKind::Io && lacks_a_member => true,
+                    Fault::Outages => error.kind() == ErrorKind::Io,
                     Fault::Timeouts => error.kind() == ErrorKind::TimedOut,
                     Fault::Death => false,
                     Fault::Disagreement(number) => number == request.number,
@@ -267,7 +283,9 @@ impl Case {
                 assert!(excused, "{peer} failed in {job:?}: {error}");
             }
         }
-        for process in self.world.processes.iter().filter(|_| self.fault == Fault::None) {
+        let leaves_nothing = matches!(self.fault, Fault::None | Fault::Outages);
+        for process in self.world.processes.iter().filter(|_| leaves_nothing) {
+            assert!(process.executor.runner.p2p.failures.losses.is_empty());
             assert_eq!(
                 process.executor.runner.p2p.unexpected().count(),
                 0,
@@ -324,6 +342,11 @@ fn timeouts_end_only_their_own_calls() {
 #[test]
 fn survivors_of_a_death_all_end() {
     explore(&[Route::Cancelled], |_| Fault::Death);
+}
+
+#[test]
+fn outages_end_calls_without_wrong_data_and_nobody_is_called_dead() {
+    explore(&[Route::Lost, Route::Unreachable], |_| Fault::Outages);
 }
 
 #[test]

@@ -8,8 +8,10 @@ use crate::algos::{Kind, Machine};
 use crate::engine::p2p::credit::{Budget, CAP, OVERHEAD};
 use crate::engine::{Members, Peer, Team};
 use crate::error::{ErrorKind, error};
+use crate::hash::mix;
 use crate::topo::{Rank, RankMap};
 use alloc::rc::Rc;
+use alloc::string::ToString;
 use alloc::vec::Vec;
 
 /// Each of `ranks` on one host has `calls` requests for the same collective.
@@ -136,4 +138,86 @@ fn a_rank_that_is_far_behind_hears_of_every_failure() {
     world.progress(1);
     let results = &world.processes[1].requests[0].results;
     assert_eq!(results[0].as_ref().map_err(|error| error.kind()), Err(ErrorKind::TimedOut));
+}
+
+/// Rank 0 gives each call up, but has sent its part, so rank 1 has ended the call before it hears.
+#[test]
+fn aborts_of_calls_that_have_ended_are_forgotten() {
+    const CALLS: usize = 300;
+    let mut world = world_of(2, CALLS, Kind::Allreduce, 1);
+    for call in 0..CALLS {
+        world.processes[0].start(call);
+        world.processes[0].fail(call, error!(TimedOut, "planted"));
+        world.processes[1].start(call);
+        for peer in 0..2 {
+            world.processes[peer].executor.investigate();
+            world.collect(peer);
+        }
+        assert_eq!(world.processes[1].requests[call].results, [Ok(())]);
+        assert!(world.processes[1].executor.runner.p2p.failures.aborted_calls() < 100);
+    }
+}
+
+/// The root broadcasts on one team after another, which the other rank only destroys.
+#[test]
+fn messages_of_destroyed_teams_are_dropped_and_those_of_later_ones_are_kept() {
+    const TEAMS: u64 = 600;
+    let mut world = world_of(2, 0, Kind::Bcast, 0);
+    let team = |key, me| {
+        let map = RankMap::one_node(2, false);
+        Rc::new(Team::new(mix(1, key), Rank(me), Members::first(2), map))
+    };
+    let job = |seed| {
+        let (arithmetic, tag) = (Arithmetic::Sum32, (seed % 2 == 0).then_some(seed));
+        Job { seed, kind: Kind::Bcast, ranks: 2, root: 0, count: 3000, arithmetic, tag }
+    };
+    for key in 0..=TEAMS {
+        world.processes[0].add(key as usize, job(key), &team(key, 0), 1);
+        world.processes[0].start(key as usize);
+        world.progress(0);
+        let executor = &mut world.processes[1].executor;
+        executor.investigate();
+        if key > 0 {
+            executor.leave(&team(key, 1));
+        }
+        assert!(unexpected(&world.processes[1]) < 64 << 10);
+    }
+    assert!(world.processes[0].requests.iter().all(|request| request.results == [Ok(())]));
+    world.processes[1].add(0, job(0), &team(0, 1), 1);
+    world.processes[1].start(0);
+    world.progress(1);
+    assert_eq!(world.processes[1].requests[0].results, [Ok(())]);
+}
+
+/// Only rank 0 waits for the last rank. The others wait for their predecessors, on other teams.
+#[test]
+fn a_death_is_known_to_all_of_a_large_job() {
+    const RANKS: u32 = 100;
+    let (mut world, dead) = (world_of(RANKS, 0, Kind::Bcast, 0), RANKS - 1);
+    world.leave(dead as usize);
+    for me in 0..dead {
+        let members = [(me + dead) % RANKS, me, dead].map(Peer);
+        let members: Members = members.into_iter().take(if me == 0 { 2 } else { 3 }).collect();
+        let (ranks, arithmetic) = (members.len(), Arithmetic::Sum32);
+        let team = Team::new(mix(1, me.into()), Rank(1), members, RankMap::one_node(ranks, false));
+        let job = Job {
+            seed: 0,
+            kind: Kind::Bcast,
+            ranks: ranks as usize,
+            root: 0,
+            count: 1,
+            arithmetic,
+            tag: None,
+        };
+        world.processes[me as usize].add(me as usize, job, &Rc::new(team), 1);
+        world.processes[me as usize].start(0);
+    }
+    world.processes[0].executor.investigate();
+    for peer in (0..dead as usize).rev().cycle().take(4 * RANKS as usize) {
+        world.processes[peer].executor.poll_all();
+        world.collect(peer);
+    }
+    for (_, request) in world.requests() {
+        assert!(request.results[0].as_ref().unwrap_err().to_string().contains("rank 99 has died"));
+    }
 }

@@ -6,8 +6,8 @@
 
 use super::gpu::{self, Gpu};
 use crate::engine::{
-    Buffer, CmaHandle, Completion, Epoch, FRAGMENT_ALIGN, Generation, Handle, Header, MappedHandle,
-    Packet, PacketKind, Peer, TransferId, Transport, Usage,
+    Buffer, Cause, CmaHandle, Completion, Epoch, FRAGMENT_ALIGN, Generation, Handle, Header,
+    MappedHandle, Packet, PacketKind, Peer, TransferId, Transport, Usage, Verdict,
 };
 use crate::error::{Result, error};
 use alloc::boxed::Box;
@@ -59,6 +59,8 @@ pub enum Route {
     DeviceTransfer,
     Discarded,
     Cancelled,
+    Lost,
+    Unreachable,
 }
 
 #[derive(Default)]
@@ -67,6 +69,8 @@ struct Wire {
     /// How many of the newest have yet to arrive.
     in_flight: usize,
     is_rung: bool,
+    /// What its sender is told when it next asks.
+    verdict: Option<Verdict>,
 }
 
 /// One end of a transfer.
@@ -85,6 +89,10 @@ struct Transfer {
     ends: [Option<End>; 2],
     len: usize,
     moved: usize,
+}
+
+fn is_urgent(header: &Header) -> bool {
+    header.is(PacketKind::Abort) || header.is(PacketKind::Lost)
 }
 
 pub struct Network {
@@ -134,7 +142,7 @@ impl Network {
         for wire in self.wires.iter_mut().filter(|wire| wire.in_flight > 0) {
             if self.rng.f32() < probability {
                 wire.in_flight = self.rng.usize(..wire.in_flight);
-                wire.is_rung |= wire.packets.iter().any(|(header, _)| header.is(PacketKind::Abort));
+                wire.is_rung |= wire.packets.iter().any(|(header, _)| is_urgent(header));
                 self.events += 1;
             }
         }
@@ -183,6 +191,26 @@ impl Network {
 
     fn complete(&mut self, End { peer, id, .. }: End, result: Result<()>) {
         self.completions[peer.index()].push(Completion { id, result });
+    }
+
+    /// Loses some of the data on its way between two hosts, and may have the sender give up waiting.
+    pub fn disturb(&mut self, from: Peer, to: Peer) {
+        if !self.is_remote(from, to) {
+            return;
+        }
+        let (mut rng, wire) = (self.rng.fork(), self.wire(from, to));
+        let verdicts = [Verdict::Theirs(Cause::CutOff), Verdict::Ours(Cause::Rejects)];
+        wire.verdict = verdicts.get(rng.usize(..4)).copied();
+        let in_flight = wire.packets.iter_mut().rev().take(wire.in_flight);
+        let lost =
+            in_flight.filter(|(header, data)| header.has_data() && !data.is_empty() && rng.bool());
+        let lose = |(header, data): &mut (Header, Box<[u8]>)| {
+            let credit = header.is(PacketKind::Eager).then(|| (data.len() as u32).to_le_bytes());
+            (*header, *data) =
+                (header.with(PacketKind::Lost), credit.into_iter().flatten().collect());
+        };
+        let count = lost.map(lose).count();
+        self.routes.extend((count > 0).then_some(Route::Lost));
     }
 
     pub fn leave(&mut self, peer: Peer) {
@@ -322,8 +350,11 @@ unsafe impl Transport for Port {
         );
     }
 
-    fn is_dead(&mut self, peer: Peer) -> bool {
-        self.network.borrow().left[peer.index()]
+    fn verdict(&mut self, peer: Peer) -> Option<Verdict> {
+        let network = &mut *self.network.borrow_mut();
+        let verdict = network.wire(self.me, peer).verdict.take();
+        network.routes.extend(verdict.map(|_| Route::Unreachable));
+        network.left[peer.index()].then_some(Verdict::DEAD).or(verdict)
     }
 
     fn export(&mut self, to: Peer, data: &[u8], _: Usage) -> Option<Handle> {

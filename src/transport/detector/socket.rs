@@ -1,14 +1,17 @@
 //! The two ends of a probe: a TCP port that closes with its process, and a handshake with one.
 
 use crate::transport::mapping::Mapping;
+use rustix::event::{EventfdFlags, eventfd};
 use rustix::io::Errno;
 use rustix::mm::ProtFlags;
-use rustix::net::{self, AddressFamily, RecvFlags, SocketFlags, SocketType, sockopt};
+use rustix::net::addr::SocketAddrStorage;
+use rustix::net::{self, AddressFamily, SocketAddrAny, SocketFlags, SocketType, sockopt};
 use std::any::Any;
 use std::ffi::c_int;
 use std::io;
 use std::net::{IpAddr, SocketAddr};
 use std::os::fd::{AsRawFd, OwnedFd};
+use std::ptr::NonNull;
 use std::time::Duration;
 
 /// For this many seconds the kernel keeps a connection that has sent nothing out of the accept
@@ -17,7 +20,7 @@ const DEFERRAL: c_int = 8 * 3600;
 
 /// Opens a port, and gives what keeps it open.
 pub(super) fn listen(ip: IpAddr) -> io::Result<(Box<dyn Any>, SocketAddr)> {
-    let socket = tcp_socket(ip)?;
+    let socket = open(ip, SocketType::STREAM)?;
     set_option(&socket, libc::SOL_TCP, libc::TCP_DEFER_ACCEPT, DEFERRAL);
     net::bind(&socket, &SocketAddr::new(ip, 0))?;
     net::listen(&socket, c_int::MAX)?;
@@ -35,7 +38,9 @@ pub(super) enum Answer {
     Accepted,
     /// By a TCP reset, which is what a host sends for a closed port.
     Reset,
-    /// By an ICMP error, which is what routers and most firewalls send.
+    /// By one of the ICMP errors that firewalls send.
+    Rejected,
+    /// There is no way to the host.
     Unreachable,
 }
 
@@ -46,37 +51,89 @@ pub(super) struct Handshake {
 
 impl Handshake {
     pub fn start(to: SocketAddr) -> io::Result<Self> {
-        let socket = tcp_socket(to.ip())?;
+        let socket = open(to.ip(), SocketType::STREAM)?;
         // Closing it then sends a reset, which leaves no trace on either host.
         sockopt::set_socket_linger(&socket, Some(Duration::ZERO))?;
-        // "Port unreachable" gives the same error as a reset, but also leaves a report.
-        match to {
-            SocketAddr::V4(_) => set_option(&socket, libc::SOL_IP, libc::IP_RECVERR, 1),
-            SocketAddr::V6(_) => set_option(&socket, libc::SOL_IPV6, libc::IPV6_RECVERR, 1),
-        }
         match net::connect(&socket, &to) {
             Ok(()) | Err(Errno::INPROGRESS) => Ok(Self { socket, answer: None }),
+            Err(Errno::NETUNREACH | Errno::HOSTUNREACH | Errno::NETDOWN) => {
+                Ok(Self { socket, answer: Some(Answer::Unreachable) })
+            }
             Err(why) => Err(why.into()),
         }
     }
 
     pub fn test(&mut self) -> Option<Answer> {
-        let has_report = || net::recv(&self.socket, &mut [0; 0], RecvFlags::ERRQUEUE).is_ok();
         // Reading the error clears it.
         self.answer = self.answer.or_else(|| match sockopt::socket_error(&self.socket).ok()? {
             Ok(()) => net::getpeername(&self.socket).ok().map(|_| Answer::Accepted),
             Err(Errno::CONNRESET) => Some(Answer::Accepted),
-            Err(Errno::CONNREFUSED) if !has_report() => Some(Answer::Reset),
-            Err(_) => Some(Answer::Unreachable),
+            // "Port unreachable" gives the same error as a reset, but also leaves a report.
+            Err(errno) => Some(match Report::take(&self.socket) {
+                None if errno == Errno::CONNREFUSED => Answer::Reset,
+                Some(report) if report.is_rejection => Answer::Rejected,
+                _ => Answer::Unreachable,
+            }),
         });
         self.answer
     }
 }
 
-fn tcp_socket(ip: IpAddr) -> io::Result<OwnedFd> {
-    let family = if ip.is_ipv4() { AddressFamily::INET } else { AddressFamily::INET6 };
-    let flags = SocketFlags::CLOEXEC | SocketFlags::NONBLOCK;
-    Ok(net::socket_with(family, SocketType::STREAM, flags, None)?)
+/// An ICMP error that the kernel has kept for a socket.
+pub(super) struct Report {
+    pub errno: Errno,
+    /// Where the packet was going.
+    pub to: Option<SocketAddr>,
+    is_rejection: bool,
+}
+
+impl Report {
+    /// rustix does not decode these.
+    pub fn take(socket: &OwnedFd) -> Option<Self> {
+        /// The codes of "destination unreachable" that say "administratively prohibited".
+        const PROHIBITED: [u8; 3] = [9, 10, 13];
+        let (mut name, mut control) = (SocketAddrStorage::zeroed(), [0u64; 16]);
+        // SAFETY: zeros are a valid header. The kernel fills the two buffers up to the lengths that
+        // it leaves there, and the only control message is a `sock_extended_err`.
+        let (error, to) = unsafe {
+            let mut header: libc::msghdr = std::mem::zeroed();
+            (header.msg_name, header.msg_namelen) =
+                ((&raw mut name).cast(), size_of_val(&name) as _);
+            header.msg_control = control.as_mut_ptr().cast();
+            header.msg_controllen = size_of_val(&control) as _;
+            if libc::recvmsg(socket.as_raw_fd(), &mut header, libc::MSG_ERRQUEUE) < 0 {
+                return None;
+            }
+            let first = NonNull::new(libc::CMSG_FIRSTHDR(&header))?;
+            let error = libc::CMSG_DATA(first.as_ptr()).cast::<libc::sock_extended_err>();
+            let to =
+                (header.msg_namelen > 0).then(|| SocketAddrAny::read(&name, header.msg_namelen));
+            (error.read_unaligned(), to)
+        };
+        let errno = Errno::from_raw_os_error(error.ee_errno as c_int);
+        let is_rejection = matches!(errno, Errno::CONNREFUSED | Errno::ACCESS)
+            || (error.ee_origin == libc::SO_EE_ORIGIN_ICMP && PROHIBITED.contains(&error.ee_code));
+        Some(Self { errno, to: to.and_then(|to| to.try_into().ok()), is_rejection })
+    }
+}
+
+/// A socket that does not block, and keeps its [`Report`]s.
+pub(super) fn open(ip: IpAddr, kind: SocketType) -> io::Result<OwnedFd> {
+    let (family, level, keep_reports) = match ip {
+        IpAddr::V4(_) => (AddressFamily::INET, libc::SOL_IP, libc::IP_RECVERR),
+        IpAddr::V6(_) => (AddressFamily::INET6, libc::SOL_IPV6, libc::IPV6_RECVERR),
+    };
+    let socket =
+        net::socket_with(family, kind, SocketFlags::CLOEXEC | SocketFlags::NONBLOCK, None)?;
+    set_option(&socket, level, keep_reports, 1);
+    Ok(socket)
+}
+
+/// Whether this process has too few descriptors left for a UCX worker and its first connection.
+pub(crate) fn lacks_descriptors() -> bool {
+    const NEEDED: usize = 12;
+    let taken = (0..NEEDED).map(|_| eventfd(0, EventfdFlags::CLOEXEC));
+    matches!(taken.collect::<Result<Vec<_>, _>>(), Err(Errno::MFILE | Errno::NFILE))
 }
 
 /// For the options that rustix lacks. Probes work without them, if less well.

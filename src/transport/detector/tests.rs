@@ -1,7 +1,9 @@
 //! Real sockets and processes, on the loopback or in network namespaces of the test's own.
 
-use super::Liveness::{Alive, Dead, Unknown};
+use super::Finding::{Alive, Dead, Rejected, Silent, Unknown};
+use super::prober::MAX_PROBES;
 use super::*;
+use crate::hash::random;
 use rustix::process::{Pid, Signal, kill_process};
 use std::io::{BufRead, BufReader, Read};
 use std::process::{Child, ChildStdout, Command, Stdio};
@@ -21,7 +23,7 @@ fn rerun(prefix: &[&str], test: &str) -> Command {
 #[ignore = "other tests start it"]
 fn rank() {
     let Ok(devices) = env::var("TEST_DEVICES") else { return println!("skipped: not a rank") };
-    let (_detector, record) = FailureDetector::open(&devices).unwrap();
+    let (_detector, record) = FailureDetector::open(&devices, None).unwrap();
     // SAFETY: the child makes only system calls, into a buffer of its own.
     unsafe {
         if libc::fork() == 0 {
@@ -63,16 +65,18 @@ impl Drop for Rank {
 }
 
 /// What 20 probes say, without repeats, and without the `Unknown` before the first answer.
-fn watch(detector: &mut FailureDetector, record: &[u8]) -> Vec<Liveness> {
+fn watch(detector: &mut FailureDetector, record: &[u8]) -> Vec<Finding> {
     let peer = Peer(random() as u32);
-    let probe = |_| (thread::sleep(Duration::from_millis(25)), detector.probe(peer, record)).1;
+    let probe = |_| {
+        (thread::sleep(Duration::from_millis(25)), detector.look(peer, record, 0, Instant::now())).1
+    };
     let mut answers = Vec::from_iter((0..20).map(probe).filter(|&it| it != Unknown));
     answers.dedup();
     answers
 }
 
 fn on_loopback() -> (FailureDetector, Vec<u8>) {
-    FailureDetector::open("lo").unwrap()
+    FailureDetector::open("lo", None).unwrap()
 }
 
 #[test]
@@ -93,11 +97,12 @@ fn a_rank_that_closed_before_its_first_probe_is_dead() {
 fn a_stopped_rank_answers_more_probes_than_its_backlog_holds() {
     let (mut detector, rank) = (on_loopback().0, Rank::start(&[], "lo"));
     rank.signal(Signal::STOP);
-    for peer in (0..5000).chain(0..5000).map(Peer) {
-        assert_ne!(detector.probe(peer, &rank.record), Dead);
-        assert!(detector.probes.len() <= MAX_PROBES);
-    }
-    let alive = (0..5000).filter(|&peer| detector.probe(Peer(peer), &rank.record) == Alive);
+    let mut look = |peer| {
+        assert!(detector.prober.probes.len() <= MAX_PROBES);
+        detector.look(Peer(peer), &rank.record, 0, Instant::now())
+    };
+    assert!((0..5000).chain(0..5000).all(|peer| matches!(look(peer), Alive | Unknown)));
+    let alive = (0..5000).filter(|&peer| look(peer) == Alive);
     assert!(alive.count() > 4500);
     assert_eq!(watch(&mut detector, &rank.record), [Alive]);
 }
@@ -105,7 +110,7 @@ fn a_stopped_rank_answers_more_probes_than_its_backlog_holds() {
 #[test]
 fn nothing_is_known_without_an_interface_or_from_a_broken_record() {
     let (mut detector, gone) = (on_loopback().0, on_loopback().1);
-    let (mut blind, empty) = FailureDetector::open("no-such-device").unwrap();
+    let (mut blind, empty) = FailureDetector::open("no-such-device", None).unwrap();
     assert_eq!(watch(&mut blind, &gone), []);
     assert_eq!(watch(&mut detector, &empty), []);
     assert_eq!(watch(&mut detector, &gone[..gone.len() - 1]), []);
@@ -117,7 +122,19 @@ fn the_loopback_of_another_host_is_not_probed() {
     record[0] ^= 1;
     detector.greet([&record[..]]);
     assert_eq!(watch(&mut detector, &record), []);
-    assert!(detector.probes.is_empty());
+    assert!(detector.prober.probes.is_empty());
+}
+
+#[test]
+fn only_notes_with_the_secret_arrive() {
+    let ((sender, _), (mut receiver, record)) = (on_loopback(), on_loopback());
+    let mut forged = record.clone();
+    forged[8] ^= 1;
+    sender.tell(&forged, b"forged");
+    sender.tell(&record, b"true");
+    let notes =
+        (0..1000).map(|_| (thread::sleep(Duration::from_millis(5)), receiver.take_notes()).1);
+    assert_eq!(notes.flatten().next().unwrap(), b"true");
 }
 
 #[test]
@@ -134,18 +151,20 @@ fn devices_lead_to_their_netdevs() {
     assert_eq!(chosen, [all, "eth1", "eth0", "eth1", "ib0 eth0", all, ""]);
 }
 
+const TIMEOUT: Duration = Duration::from_secs(60);
+
 fn shell(prefix: &[&str], script: &str) -> bool {
     Command::new("env").args(prefix).args(["sh", "-ec", script]).status().unwrap().success()
 }
 
 #[test]
-fn between_hosts_only_a_reset_on_an_open_path_is_a_death() {
+fn a_death_a_firewall_and_a_cut_are_told_apart() {
     const PRIVATE: [&str; 4] = ["unshare", "--map-root-user", "--net", "--mount"];
     if env::var_os("TEST_IS_PRIVATE").is_none() {
         if !shell(&PRIVATE, "ip link add type veth; nft add table inet t") {
             return println!("skipped: it takes user namespaces, ip and nft");
         }
-        let mut test = rerun(&PRIVATE, "between_hosts_only_a_reset_on_an_open_path_is_a_death");
+        let mut test = rerun(&PRIVATE, "a_death_a_firewall_and_a_cut_are_told_apart");
         return assert!(test.env("TEST_IS_PRIVATE", "y").status().unwrap().success());
     }
     let there = ["nsenter", "--net=/run/netns/there"];
@@ -165,7 +184,7 @@ fn between_hosts_only_a_reset_on_an_open_path_is_a_death() {
     };
     let rank = Rank::start(&there, "net0");
     let greeted = |devices| {
-        let mut detector = FailureDetector::open(devices).unwrap().0;
+        let mut detector = FailureDetector::open(devices, Some(TIMEOUT)).unwrap().0;
         detector.greet([&rank.record[..]]);
         thread::sleep(Duration::from_millis(100));
         detector
@@ -174,10 +193,32 @@ fn between_hosts_only_a_reset_on_an_open_path_is_a_death() {
 
     let (mut early, mut idle) = (greeted("net0"), greeted("all"));
     assert_eq!(watch(&mut early, &rank.record), [Alive]);
-    firewall("meta l4proto tcp reject with tcp reset");
-    assert_eq!(watch(&mut greeted("net0"), &rank.record), []);
-    firewall("meta l4proto tcp reject");
-    assert_eq!(watch(&mut early, &rank.record), []);
+    for rule in ["meta l4proto tcp reject with tcp reset", "reject with icmpx admin-prohibited"] {
+        // Or the host's ration of ICMP errors would run out.
+        assert!(shell(&there, "echo 0 >/proc/sys/net/ipv4/icmp_ratelimit"));
+        firewall(rule);
+        assert_eq!(watch(&mut early, &rank.record), [Rejected], "{rule}");
+    }
+
+    firewall("drop");
+    let mut blind = greeted("net0");
+    // After how many looks, so far apart on a clock of our own, the host is called cut off.
+    let looks_until_cut_off = |detector: &mut FailureDetector, apart: Duration| {
+        let (peer, start) = (Peer(random() as u32), Instant::now());
+        (0..300).find(|&look| {
+            assert!(matches!(
+                detector.look(peer, &rank.record, 0, start + apart * look),
+                Silent | Unknown
+            ));
+            detector.take_cut_off(peer)
+        })
+    };
+    let tick = Duration::from_millis(250);
+    let named_after = tick * looks_until_cut_off(&mut early, tick).unwrap();
+    assert!((TIMEOUT * 9 / 10..TIMEOUT).contains(&named_after), "{named_after:?}");
+    assert_eq!(looks_until_cut_off(&mut early, 10 * TIMEOUT), Some(5), "it was suspended");
+    assert_eq!(looks_until_cut_off(&mut blind, tick), None, "no probe has ever got through");
+
     firewall("accept");
     rank.signal(Signal::KILL);
     assert_eq!(watch(&mut idle, &rank.record).last(), Some(&Dead));

@@ -27,7 +27,7 @@ pub(crate) use segment::{SegmentFile, SegmentSize, ShmSegment};
 use super::mapping::Mapping;
 use crate::config::log::log;
 use crate::engine::{CmaHandle, Epoch, FRAGMENT_ALIGN, Generation, Handle, Header, MappedHandle};
-use crate::engine::{Packet, Peer, Transport, Usage};
+use crate::engine::{Packet, Peer, Transport, Usage, Verdict};
 use crate::reduce::Cpu;
 use arena::ArenaViews;
 use cma::CmaExporter;
@@ -296,10 +296,10 @@ unsafe impl Transport for Shm {
         }
     }
 
-    fn is_dead(&mut self, peer: Peer) -> bool {
+    fn verdict(&mut self, peer: Peer) -> Option<Verdict> {
         // Relaxed: it was set before the last exchange of the set-up.
         let lock = self.control(peer.index()).lock.load(Relaxed);
-        lock != 0 && self.segment.is_released(peer.index(), lock)
+        (lock != 0 && self.segment.is_released(peer.index(), lock)).then_some(Verdict::DEAD)
     }
 
     #[inline(always)]

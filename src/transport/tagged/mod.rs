@@ -22,11 +22,11 @@ mod tests;
 
 pub use point_to_point::{PointToPoint, Posted};
 
-use super::Link;
+use super::{AddressTable, FailureDetector, Link};
 use crate::config::log::log;
 use crate::engine::{
-    AlignedBuffer, Buffer, CallId, Completion, Generation, Handle, Header, Packet, PacketKind,
-    Peer, TransferId, Transport, Usage,
+    AlignedBuffer, Buffer, CallId, Cause, Completion, Generation, Handle, Header, Packet,
+    PacketKind, Peer, TransferId, Transport, Usage, Verdict,
 };
 use crate::error::error;
 use frame::{Envelope, FAREWELL, Frame, Frames};
@@ -75,8 +75,10 @@ pub(crate) struct Tagged {
     /// The engine asks for the doorbells after each completion, which needs no second test.
     has_just_completed: bool,
     rung: Vec<Peer>,
-    /// The network has reported an error, so all peers count as dead.
+    /// The network has reported an error, so no peer is reached any more.
     has_failed: bool,
+    /// With the records of all peers, and how many of those in use it has greeted.
+    detector: Option<(FailureDetector, AddressTable, usize)>,
 }
 
 impl Tagged {
@@ -101,7 +103,30 @@ impl Tagged {
             has_just_completed: false,
             rung: Vec::new(),
             has_failed: false,
+            detector: None,
         })
+    }
+
+    /// Without a detector, only a peer that says farewell is known to have gone.
+    pub fn watch_with(&mut self, mut detector: FailureDetector, records: AddressTable) {
+        let (me, peers) = (self.me.0, self.pairs.len());
+        detector.greet((1..=peers).map(|step| records.get(Peer((me + step) % peers))));
+        self.detector = Some((detector, records, 0));
+    }
+
+    fn greet_newcomers(&mut self) {
+        if let Some((detector, records, greeted)) = &mut self.detector {
+            let newcomers = &self.pairs.in_use[replace(greeted, self.pairs.in_use.len())..];
+            newcomers.iter().for_each(|&peer| detector.greet([records.get(peer)]));
+        }
+    }
+
+    /// Only a closed port or a silent host counts. The rest is for the network's owner to find.
+    fn probe(&mut self, peer: Peer) -> Option<Cause> {
+        let (now, (detector, records, _)) = (Instant::now(), self.detector.as_mut()?);
+        detector.look(peer, records.get(peer), self.pairs.get(peer).heard, now);
+        let death = detector.has_closed(peer, now).filter(|&cause| cause == Cause::Died);
+        death.or_else(|| detector.take_cut_off(peer).then_some(Cause::CutOff))
     }
 
     fn tag_of(&self, transfer: u64) -> u32 {
@@ -241,7 +266,7 @@ impl Tagged {
         }
     }
 
-    /// A packet that is lost stays unflushed, so its step waits until the peer is found dead.
+    /// A packet that is lost stays unflushed, so its step waits for the verdict.
     #[cold]
     fn lose(&mut self, purpose: &Purpose) {
         if let &Purpose::Transfer { peer, id } = purpose {
@@ -380,6 +405,7 @@ unsafe impl Transport for Tagged {
     fn poll_doorbells(&mut self, rung: &mut Vec<Peer>) {
         if !take(&mut self.has_just_completed) {
             self.sweep();
+            self.greet_newcomers();
         }
         for peer in self.rung.drain(..) {
             let pair = self.pairs.get(peer);
@@ -388,14 +414,15 @@ unsafe impl Transport for Tagged {
         }
     }
 
-    /// The death of a process is for the client to find. One that leaves still receives for a while.
-    fn is_dead(&mut self, peer: Peer) -> bool {
-        let left = self.pairs.get(peer).left;
-        let is_dead = self.has_failed || left.is_some_and(|left| left.elapsed() > PATIENCE);
-        if is_dead {
-            self.abandon(|it| matches!(*it, Purpose::Transfer { peer: with, .. } if with == peer));
-        }
-        is_dead
+    /// One that leaves still receives for a while.
+    fn verdict(&mut self, peer: Peer) -> Option<Verdict> {
+        let verdict = match self.pairs.get(peer).left {
+            _ if self.has_failed => Verdict::Theirs(Cause::Reset),
+            Some(left) => (left.elapsed() > PATIENCE).then_some(Verdict::DEAD)?,
+            None => Verdict::Theirs(self.probe(peer)?),
+        };
+        self.abandon(|it| matches!(*it, Purpose::Transfer { peer: with, .. } if with == peer));
+        Some(verdict)
     }
 
     /// A tag is used again only once the peer has posted the receive of its last transfer. Until

@@ -24,6 +24,8 @@ pub(super) struct Pair {
     pub offers: BTreeMap<u64, usize>,
     offered: u64,
     pub has_rung: bool,
+    /// Counts its frames.
+    pub heard: u32,
 
     /// Whether a frame has gone either way, so that farewells are due.
     pub has_talked: bool,
@@ -43,7 +45,7 @@ impl Pair {
     /// Takes the peer's next frame, and says whether it should be read even if nobody waits for it.
     pub fn accept(&mut self, frame: Frame, frames: &mut Frames) -> bool {
         let Envelope { header, len, claimed } = frame.envelope();
-        (self.has_talked, self.claimed) = (true, claimed);
+        (self.has_talked, self.claimed, self.heard) = (true, claimed, self.heard.wrapping_add(1));
         if header.is(PacketKind::Rts)
             && let Handle::Network(number) = Handle::decode(frame.payload())
         {
@@ -78,6 +80,10 @@ pub(super) struct Pairs {
 impl Pairs {
     pub fn new(peers: u32) -> Self {
         Self { all: (0..peers).map(|_| None).collect(), in_use: Vec::new() }
+    }
+
+    pub fn len(&self) -> u32 {
+        self.all.len() as u32
     }
 
     pub fn get(&mut self, peer: Peer) -> &mut Pair {

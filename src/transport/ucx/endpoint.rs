@@ -16,7 +16,26 @@ pub(super) struct Endpoint {
     /// Null if it could not be made.
     handle: ucp_ep_h,
     /// Shared with UCX's callback.
-    status: Rc<Cell<ucs_status_t>>,
+    status: Rc<Status>,
+}
+
+struct Status {
+    value: Cell<ucs_status_t>,
+    /// Its worker's [`Worker::has_failures`].
+    has_failures: Rc<Cell<bool>>,
+}
+
+impl Status {
+    #[inline]
+    fn get(&self) -> ucs_status_t {
+        self.value.get()
+    }
+
+    fn set(&self, status: ucs_status_t) {
+        if self.value.replace(status) == UCS_OK && status != UCS_OK {
+            self.has_failures.set(true);
+        }
+    }
 }
 
 impl Endpoint {
@@ -24,13 +43,15 @@ impl Endpoint {
     ///
     /// # Safety
     ///
-    /// `address` is what [`Worker::address`] gave on some worker.
+    /// `address` is some worker's [`Worker::address`].
     pub unsafe fn connect(worker: &Worker, address: &[u8]) -> Self {
         unsafe extern "C" fn on_failure(status: *mut c_void, _: ucp_ep_h, why: ucs_status_t) {
-            // SAFETY: the cell lives until its endpoint is closed, which silences this callback.
-            unsafe { &*status.cast::<Cell<ucs_status_t>>() }.set(why);
+            // SAFETY: the status lives until its endpoint is closed, which silences this callback.
+            unsafe { &*status.cast::<Status>() }.set(why);
         }
-        let status = Rc::new(Cell::new(UCS_OK));
+        let status =
+            Rc::new(Status { value: UCS_OK.into(), has_failures: worker.has_failures.clone() });
+        let arg = Rc::as_ptr(&status).cast_mut().cast();
         let fields = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS
             | UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE
             | UCP_EP_PARAM_FIELD_ERR_HANDLER;
@@ -38,7 +59,7 @@ impl Endpoint {
             field_mask: fields.into(),
             address: address.as_ptr().cast(),
             err_mode: UCP_ERR_HANDLING_MODE_PEER,
-            err_handler: ucp_err_handler { cb: Some(on_failure), arg: status.as_ptr().cast() },
+            err_handler: ucp_err_handler { cb: Some(on_failure), arg },
             ..Default::default()
         };
         let (ucp, mut handle) = (worker.ucp, null_mut());

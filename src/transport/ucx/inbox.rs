@@ -49,18 +49,30 @@ struct Queue {
     expected: u32,
     /// Those that have overtaken it.
     out_of_order: BTreeMap<u32, Arrival>,
+    /// The one that the peer has last said it expects of us.
+    acknowledged: u32,
+    /// Counts its control messages.
+    controls: u32,
+}
+
+impl Queue {
+    #[inline]
+    fn acknowledge(&mut self, expected: u32) {
+        if expected.wrapping_sub(self.acknowledged).cast_signed() > 0 {
+            self.acknowledged = expected;
+        }
+    }
 }
 
 pub(super) enum Event {
     FirstPacket(Peer),
     Control(Control),
+    Hello(Vec<u8>),
     /// With the message's length.
     Rts(Rts, usize, Held),
 }
 
 pub(super) struct Inbox {
-    /// The worker whose callbacks fill it.
-    source: Option<(&'static Ucp, ucp_worker_h)>,
     /// Made on first use.
     queues: Vec<Option<Box<Queue>>>,
     doorbells: BTreeSet<Peer>,
@@ -69,21 +81,28 @@ pub(super) struct Inbox {
     cached: Vec<Vec<u8>>,
 }
 
+/// A worker whose callbacks fill an inbox.
+pub(super) struct Listener {
+    pub worker: Rc<Worker>,
+    pub inbox: *const RefCell<Inbox>,
+}
+
 /// The callback for the active message `ID`.
 unsafe extern "C" fn on_message<const ID: u32>(
-    inbox: *mut c_void,
+    listener: *mut c_void,
     header: *const c_void,
     header_len: usize,
     data: *mut c_void,
     len: usize,
     params: *const ucp_am_recv_param_t,
 ) -> ucs_status_t {
-    // SAFETY: the inbox lives as long as the worker makes progress, and UCX vouches for the rest.
-    let (mut inbox, flags) =
-        unsafe { ((*inbox.cast::<RefCell<Inbox>>()).borrow_mut(), (*params).recv_attr as u32) };
-    let (Some(data), Some((ucp, worker))) = (NonNull::new(data), inbox.source) else {
-        return UCS_OK;
+    // SAFETY: the listener and its inbox live as long as the worker makes progress, and UCX vouches
+    // for the rest.
+    let (worker, mut inbox, flags) = unsafe {
+        let Listener { worker, inbox } = &*listener.cast();
+        (worker, (**inbox).borrow_mut(), (*params).recv_attr as u32)
     };
+    let Some(data) = NonNull::new(data) else { return UCS_OK };
     let is_rendezvous = flags & UCP_AM_RECV_ATTR_FLAG_RNDV != 0;
     // SAFETY: the data of an eager message is readable during the callback.
     let bytes = || unsafe { std::slice::from_raw_parts(data.as_ptr().cast::<u8>(), len) };
@@ -91,7 +110,7 @@ unsafe extern "C" fn on_message<const ID: u32>(
     let keep = || {
         status = UCS_INPROGRESS;
         // SAFETY: this is called only where the flags allow it, and the inbox stores the result.
-        unsafe { Descriptor::keep(ucp, worker, data) }
+        unsafe { Descriptor::keep(worker.ucp, worker.handle, data) }
     };
     match ID {
         wire::SHORT_PACKET | wire::PACKET if !is_rendezvous => {
@@ -99,9 +118,8 @@ unsafe extern "C" fn on_message<const ID: u32>(
             let is_kept = ID == wire::PACKET && flags & UCP_AM_RECV_ATTR_FLAG_DATA != 0;
             inbox.on_packet(bytes(), is_kept.then_some(keep));
         }
-        wire::CONTROL if !is_rendezvous => {
-            inbox.events.extend(Control::read_from_bytes(bytes()).map(Event::Control));
-        }
+        wire::CONTROL if !is_rendezvous => _ = inbox.on_control(bytes()),
+        wire::HELLO if !is_rendezvous => inbox.events.push_back(Event::Hello(bytes().into())),
         wire::TRANSFER if header_len == size_of::<Rts>() => {
             // SAFETY: the header is that long, and any bytes are an RTS.
             let rts = unsafe { header.cast::<Rts>().read_unaligned() };
@@ -113,24 +131,19 @@ unsafe extern "C" fn on_message<const ID: u32>(
     status
 }
 
-impl Inbox {
-    pub fn new(peers: u32) -> Self {
-        let (source, doorbells, events, kept, cached) = Default::default();
-        let queues = (0..peers).map(|_| None).collect();
-        Self { source, queues, doorbells, events, kept, cached }
-    }
-
+impl Listener {
     /// # Safety
     ///
-    /// The inbox is dropped before the worker, and the worker makes no progress afterwards.
-    pub unsafe fn listen(inbox: &Rc<RefCell<Self>>, worker: &Worker) -> Result<()> {
-        inbox.borrow_mut().source = Some((worker.ucp, worker.handle));
-        let arg = Rc::as_ptr(inbox).cast_mut().cast();
+    /// The worker makes no progress once the result or the inbox has been dropped.
+    pub unsafe fn start(worker: Rc<Worker>, inbox: *const RefCell<Inbox>) -> Result<Box<Self>> {
+        let listener = Box::new(Self { worker, inbox });
+        let (worker, arg) = (&listener.worker, (&raw const *listener).cast_mut().cast());
         let handlers: [(_, _, ucp_am_recv_callback_t); _] = [
             (wire::SHORT_PACKET, 0, Some(on_message::<{ wire::SHORT_PACKET }>)),
             (wire::PACKET, UCP_AM_FLAG_PERSISTENT_DATA, Some(on_message::<{ wire::PACKET }>)),
             (wire::CONTROL, 0, Some(on_message::<{ wire::CONTROL }>)),
             (wire::TRANSFER, 0, Some(on_message::<{ wire::TRANSFER }>)),
+            (wire::HELLO, 0, Some(on_message::<{ wire::HELLO }>)),
         ];
         let fields = UCP_AM_HANDLER_PARAM_FIELD_ID
             | UCP_AM_HANDLER_PARAM_FIELD_FLAGS
@@ -143,7 +156,21 @@ impl Inbox {
             let status =
                 unsafe { worker.ucp.ucp_worker_set_am_recv_handler(worker.handle, &params) };
             worker.ucp.check("take active messages", status)
-        })
+        })?;
+        Ok(listener)
+    }
+}
+
+impl Inbox {
+    pub fn new(peers: u32) -> Self {
+        let (doorbells, events, kept, cached) = Default::default();
+        let queues = (0..peers).map(|_| None).collect();
+        Self { queues, doorbells, events, kept, cached }
+    }
+
+    /// Whether it holds nothing of UCX's.
+    pub fn is_detached(&self) -> bool {
+        self.kept == 0 && self.events.is_empty()
     }
 
     #[inline]
@@ -154,7 +181,7 @@ impl Inbox {
     /// `keep` gives the descriptor that holds `bytes`, if it may be kept. `None` drops the packet.
     #[inline]
     fn on_packet(&mut self, bytes: &[u8], keep: Option<impl FnOnce() -> Descriptor>) -> Option<()> {
-        let (payload, Trailer { header, from, sequence }) =
+        let (payload, Trailer { header, from, sequence, expected }) =
             Trailer::read_from_suffix(bytes).ok()?;
         let (queue, from) =
             (self.queues.get_mut(from as usize)?.get_or_insert_default(), Peer(from));
@@ -162,6 +189,7 @@ impl Inbox {
         if lead < 0 || (lead > 0 && queue.out_of_order.contains_key(&sequence)) {
             return None;
         }
+        queue.acknowledge(expected);
         // A copy of a longer payload spares UCX's buffers, but only if there is memory for it.
         let mut copy = Vec::new();
         let arrival = match keep {
@@ -180,7 +208,9 @@ impl Inbox {
         }
         let mut next = Some(arrival);
         while let Some(arrival) = next {
-            if arrival.packet.header.is(PacketKind::Abort) {
+            if arrival.packet.header.is(PacketKind::Abort)
+                || arrival.packet.header.is(PacketKind::Lost)
+            {
                 self.doorbells.insert(from);
             }
             let queue = self.queue(from);
@@ -192,6 +222,24 @@ impl Inbox {
                 queue.out_of_order.remove(&queue.expected)
             };
         }
+        Some(())
+    }
+
+    /// `None` if there is no such peer.
+    pub fn count_control(&mut self, from: Peer) -> Option<()> {
+        let queue = self.queues.get_mut(from.index())?.get_or_insert_default();
+        queue.controls = queue.controls.wrapping_add(1);
+        Some(())
+    }
+
+    fn on_control(&mut self, bytes: &[u8]) -> Option<()> {
+        let control = Control::read_from_bytes(bytes).ok()?;
+        self.count_control(Peer(control.from))?;
+        let queue = self.queue(Peer(control.from));
+        if control.kind == Control::ANSWER {
+            queue.acknowledge(control.value as u32);
+        }
+        self.events.push_back(Event::Control(control));
         Some(())
     }
 
@@ -224,9 +272,15 @@ impl Inbox {
         }
     }
 
-    /// It changes with every packet from the peer.
-    pub fn packets_from(&mut self, peer: Peer) -> u32 {
-        self.queue(peer).expected
+    /// The numbers of the next packets that this rank and the peer expect of each other.
+    #[inline]
+    pub fn expected(&self, peer: Peer) -> [u32; 2] {
+        self.queues[peer.index()].as_ref().map_or([0; 2], |it| [it.expected, it.acknowledged])
+    }
+
+    /// It changes with every message from the peer.
+    pub fn heard_from(&self, peer: Peer) -> u32 {
+        self.queues[peer.index()].as_ref().map_or(0, |it| it.expected.wrapping_add(it.controls))
     }
 }
 
@@ -242,7 +296,8 @@ mod tests {
         inbox.on_packet(&[0; size_of::<Trailer>() - 1], None::<fn() -> _>);
         for (from, sequence) in [(1, 1), (2, 0), (1, 1), (1, u32::MAX), (1, u32::MAX), (1, 0)] {
             let kind = if sequence == 1 { PacketKind::Abort } else { PacketKind::Eager };
-            let trailer = Trailer { header: Header::default().with(kind), from, sequence };
+            let trailer =
+                Trailer { header: Header::default().with(kind), from, sequence, expected: 0 };
             assert!(inbox.doorbells.is_empty());
             inbox.on_packet(&[&[sequence as u8], trailer.as_bytes()].concat(), None::<fn() -> _>);
         }

@@ -5,7 +5,7 @@
 
 use super::endpoint::{Endpoint, Request};
 use super::sys::*;
-use super::wire::SHORT;
+use super::wire::{SHORT, Trailer};
 use crate::error::Result;
 use crate::memory::try_reserve;
 use std::cell::Cell;
@@ -82,6 +82,12 @@ impl Default for Message {
 }
 
 impl Message {
+    /// Says whether a payload of this length will be sent whole.
+    pub fn reserve(&mut self, payload: usize) -> bool {
+        self.bytes.clear();
+        try_reserve(&mut self.bytes, payload + size_of::<Trailer>())
+    }
+
     /// Sends a leading part of `payload` and then `trailer`, and says how long the part was. It is
     /// shorter than the payload only if the heap is exhausted. Neither is read after this returns.
     ///
@@ -101,10 +107,11 @@ impl Message {
             memory_type: UCS_MEMORY_TYPE_HOST,
             ..Default::default()
         };
+        let is_short = payload.len() <= SHORT || !self.reserve(payload.len());
         let Self { bytes, parts } = self;
         bytes.clear();
         // UCX's short path needs the message in one piece.
-        if payload.len() <= SHORT || !try_reserve(bytes, payload.len() + trailer.len()) {
+        if is_short {
             let len = payload.len().min(SHORT);
             bytes.extend_from_slice(&payload[..len]);
             bytes.extend_from_slice(trailer);

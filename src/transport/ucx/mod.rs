@@ -2,9 +2,10 @@
 //!
 //! A pair has two endpoints, each made on first use. Packets go through [`outbox`] and [`inbox`] on
 //! the first. Long messages go through [`transfers`] on the second, which may be closed to cancel
-//! one. Only one thread at a time may call, and there is no flow control beyond the engine's.
+//! one. If they fail, a [`repair`] replaces both. Only one thread at a time may call, and there is no flow control beyond the engine's.
 
 mod bootstrap;
+mod connection;
 mod endpoint;
 mod inbox;
 mod library;
@@ -12,58 +13,57 @@ mod message;
 mod outbox;
 mod pair;
 mod proposal;
+mod repair;
 mod sys;
 mod transfer;
 mod transfers;
 mod wire;
 mod worker;
+mod workers;
 
 pub(crate) use bootstrap::Link;
 pub(crate) use proposal::Proposal;
 pub(crate) use worker::chosen_devices;
 
 use super::AddressTable;
-use super::detector::{FailureDetector, Liveness};
+use super::detector::{FailureDetector, Finding};
 use crate::config::Settings;
 use crate::config::log::log;
 use crate::engine::{
-    Buffer, Completion, Generation, Header, Packet, Peer, TransferId, Transport, Usage,
+    Buffer, Cause, Completion, Generation, Handle, Header, Packet, Peer, Roster, TransferId,
+    Transport, Usage, Verdict,
 };
 use crate::error::{Result, ensure};
 use crate::threads::with_signals_blocked;
 use bootstrap::{Capabilities, Records};
-use inbox::Inbox;
+use connection::Connection;
+use inbox::{Event, Inbox};
 use outbox::Outbox;
+use repair::Outage;
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::os::fd::RawFd;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
-use sys::UCS_INPROGRESS;
+use sys::UCS_ERR_UNREACHABLE;
 use transfers::Transfers;
 use wire::Control;
 use worker::Worker;
+use workers::Workers;
 
-/// How long a peer that has gone must be silent, as its host may still be sending for it.
-const SILENCE: Duration = Duration::from_secs(1);
-/// How often UCX is given a reason to fail, while the failure detector has no answer.
-const PING_INTERVAL: Duration = Duration::from_secs(2);
+/// How often a peer is asked through UCX while probes of it are turned away, and while they get no
+/// answer. That also gives UCX a reason to fail.
+const QUERY_INTERVALS: [Duration; 2] = [Duration::from_millis(200), Duration::from_secs(2)];
+/// How often notes and failures are looked for.
+const UPKEEP_INTERVAL: Duration = Duration::from_millis(20);
 /// How often a flush asks whether its peers are still there.
 const PROBE_INTERVAL: Duration = Duration::from_millis(20);
 /// How long a flush waits for a peer that was last sent an abort. It may be why a call timed out.
 const FLUSH_AFTER_ABORT: Duration = Duration::from_secs(5);
-/// How long a flush waits for a host that gives no sign of life: about as long as TCP does.
+/// How long a flush waits for a host that probes have never reached: about as long as TCP does.
 const FLUSH_UNANSWERED: Duration = Duration::from_secs(15 * 60);
 /// How long UCX has to end its requests once their endpoints are closed.
 const CLOSE: Duration = Duration::from_secs(1);
-
-/// What has been seen of a peer that was waited for.
-struct Suspect {
-    /// When it was last known to be alive, or was pinged.
-    checked: Instant,
-    /// Once it has gone: the packets that had come by some moment.
-    silent_since: Option<(u32, Instant)>,
-}
 
 /// Peers are numbered within the domain. The fields are dropped in this order.
 pub(crate) struct Ucx {
@@ -71,10 +71,15 @@ pub(crate) struct Ucx {
     outbox: Outbox,
     /// Shared with UCX's callbacks, so never borrowed while the worker makes progress.
     inbox: Rc<RefCell<Inbox>>,
-    worker: Rc<Worker>,
-    /// Peers take this rank for dead once it is dropped.
+    workers: Workers,
     detector: FailureDetector,
-    suspects: HashMap<Peer, Suspect>,
+    /// How many of the peers in use have been greeted.
+    greeted: usize,
+    /// When each peer that was waited for was last known to be alive, or was asked.
+    checked: HashMap<Peer, Instant>,
+    outages: BTreeMap<Peer, Outage>,
+    next_upkeep: Instant,
+    pub roster: Rc<Roster>,
     capabilities: Capabilities,
     /// A thread may be asleep on the worker's events.
     is_armed: bool,
@@ -109,24 +114,28 @@ impl Ucx {
             NotSupported,
             "UCC_CUDA_DIRECT is y, but UCX {version} serves no CUDA memory"
         );
-        let address = &worker.address()?;
+        let address = &worker.address;
         let capabilities = Capabilities::of(&worker, address, ranks_on_host, cuda)?;
         // A proposal vouches only for RDMA, and TCP may not get through on the same cards.
-        let (detector, ref listeners) = FailureDetector::open(allowed)?;
+        let (detector, ref listeners) = FailureDetector::for_settings(settings)?;
         let record = bootstrap::record(capabilities, address, listeners);
         log!(Info, "peer {me} reaches other nodes through UCX {version}");
+        let inbox = Rc::new(RefCell::new(Inbox::new(peers)));
         let ucx = Box::new(Self {
+            // SAFETY: the order of the fields sees to it.
+            workers: unsafe { Workers::new(worker.clone(), &inbox) }?,
             transfers: Transfers::default(),
             outbox: Outbox::new(worker.clone(), me, peers),
-            inbox: Rc::new(RefCell::new(Inbox::new(peers))),
-            worker,
+            inbox,
             detector,
-            suspects: HashMap::new(),
+            greeted: 0,
+            checked: HashMap::new(),
+            outages: BTreeMap::new(),
+            next_upkeep: Instant::now(),
+            roster: Rc::default(),
             capabilities,
             is_armed: false,
         });
-        // SAFETY: the order of the fields sees to it.
-        unsafe { Inbox::listen(&ucx.inbox, &ucx.worker) }?;
         Ok((ucx, record))
     }
 
@@ -154,13 +163,13 @@ impl Ucx {
         self.capabilities.link
     }
 
-    /// A descriptor that becomes readable when progress is needed. `None` if it is needed now or at
-    /// some time, or if the network has no events. Progress before [`Self::disarm`] makes it readable
+    /// The descriptors that become readable when progress is needed. `None` if it is needed now or at
+    /// some time, or if the network has no events. Progress before [`Self::disarm`] makes one readable
     /// too, as each later packet would otherwise wake the sleeper within the kernel, for nothing.
-    pub fn arm(&mut self) -> Option<RawFd> {
+    pub fn arm(&mut self) -> Option<Vec<RawFd>> {
         let _current = self.transfers.make_current();
         let may_sleep = self.capabilities.has_wakeup() && self.transfers.are_waiting();
-        may_sleep.then(|| self.worker.arm())?.inspect(|_| self.is_armed = true)
+        may_sleep.then(|| self.workers.arm())?.inspect(|_| self.is_armed = true)
     }
 
     pub fn disarm(&mut self) {
@@ -172,13 +181,75 @@ impl Ucx {
         let _current = self.transfers.make_current();
         if self.is_armed {
             self.disarm();
-            self.worker.signal();
+            self.outbox.worker.signal();
         }
-        let moved = self.worker.progress();
+        let moved = self.workers.progress();
         if !self.transfers.is_idle() || !self.inbox.borrow().events.is_empty() {
-            self.transfers.progress(&mut self.outbox, &self.inbox);
+            while let Some(event) = self.next_event() {
+                self.on_event(event);
+            }
+            self.transfers.progress(&mut self.outbox);
         }
         moved
+    }
+
+    fn next_event(&self) -> Option<Event> {
+        self.inbox.borrow_mut().events.pop_front()
+    }
+
+    fn on_event(&mut self, event: Event) {
+        let Self { transfers, outbox, inbox, .. } = self;
+        match event {
+            // Takes over the endpoint that UCX has made. An answer to a peer that has left by then
+            // would otherwise try to connect anew, and have UCX log an error.
+            Event::FirstPacket(from) => _ = outbox.connect(from),
+            Event::Control(Control { from, kind, value }) => {
+                let (from, [ours, theirs]) = (Peer(from), inbox.borrow().expected(Peer(from)));
+                match kind {
+                    Control::FIN => transfers.on_fin(from, value),
+                    Control::RESET => _ = transfers.on_reset(outbox, from, value),
+                    Control::QUERY => outbox.send_control(from, Control::ANSWER, ours.into()),
+                    Control::ANSWER => outbox.connect(from).acknowledge(theirs),
+                    _ => {}
+                }
+            }
+            Event::Rts(rts, len, held) => {
+                if outbox.peers().contains(&rts.from) && transfers.on_rts(outbox, &rts, len, held) {
+                    let handle = Handle::Network(rts.number).encode();
+                    inbox.borrow_mut().announce(Peer(rts.from), rts.header, &handle);
+                }
+            }
+            Event::Hello(bytes) => self.on_hello(&bytes),
+        }
+    }
+
+    /// Does all that goes by the clock, whether or not any call waits.
+    pub fn keep_up(&mut self) {
+        let now = Instant::now();
+        if now < self.next_upkeep {
+            return;
+        }
+        self.next_upkeep = now + UPKEEP_INTERVAL;
+        let _current = self.transfers.make_current();
+        for &peer in &self.outbox.in_use[self.greeted..] {
+            self.detector.greet([self.outbox.records.get(peer).detector]);
+        }
+        self.greeted = self.outbox.in_use.len();
+        self.detector.take_notes().iter().for_each(|note| self.on_hello(note));
+        if self.outbox.worker.has_failures.take() {
+            let peers = self.outbox.in_use.clone().into_iter();
+            for peer in peers.filter(|&peer| self.outbox.has_failed(peer)) {
+                self.outages.entry(peer).or_insert(Outage::new(now));
+            }
+        }
+        let mut outages = std::mem::take(&mut self.outages);
+        outages.retain(|&peer, outage| self.attend(peer, outage, now));
+        self.outages = outages;
+        self.outbox.close_remains(now);
+        if self.transfers.is_idle() && self.inbox.borrow().is_detached() {
+            // SAFETY: a route keeps its worker, and nothing else has any request or descriptor now.
+            unsafe { self.workers.drop_unused() };
+        }
     }
 
     fn poll_or_nap(&mut self) {
@@ -187,54 +258,113 @@ impl Ucx {
         }
     }
 
-    fn probe(&mut self, peer: Peer) -> Liveness {
-        self.detector.probe(peer, self.outbox.records.get(peer).detector)
+    fn look(&mut self, peer: Peer, now: Instant) -> Finding {
+        let heard = self.inbox.borrow().heard_from(peer);
+        self.detector.look(peer, self.outbox.records.get(peer).detector, heard, now)
+    }
+
+    /// Looks after a peer that is waited for, and gives what the probes say of it.
+    fn check_on(&mut self, peer: Peer, now: Instant) -> Finding {
+        self.poll();
+        self.outages.get_mut(&peer).map(|outage| outage.note_wait(now));
+        self.keep_up();
+        let finding = self.look(peer, now);
+        let checked = self.checked.entry(peer).or_insert(now);
+        let is_due = now - *checked >= QUERY_INTERVALS[usize::from(!finding.is_answer())];
+        let is_worth_asking = !finding.is_closed() || self.outbox.connection(peer).is_some();
+        if finding == Finding::Alive {
+            *checked = now;
+        } else if is_due && is_worth_asking && self.outbox.is_flushed(peer) {
+            *checked = now;
+            self.outbox.send_control(peer, Control::QUERY, 0);
+        }
+        finding
+    }
+
+    fn take_verdict(&mut self, peer: Peer, now: Instant) -> Option<Verdict> {
+        let (closed, connection) =
+            (self.detector.has_closed(peer, now), self.outbox.connection(peer));
+        match (closed, connection) {
+            (_, Some(connection)) if connection.is_given_up => Some(Verdict::DEAD),
+            (Some(Cause::Died), connection) => {
+                connection.map(Connection::give_up);
+                Some(Verdict::DEAD)
+            }
+            // Only UCX can tell whether that is a firewall which it gets past.
+            (Some(_), None) => {
+                self.outbox.send_control(peer, Control::QUERY, 0);
+                None
+            }
+            (Some(cause), Some(it)) if it.endpoint.has_failed() => Some(Verdict::Theirs(cause)),
+            (_, connection) if self.detector.take_cut_off(peer) => {
+                // TCP would take long to notice that the host is back.
+                connection.inspect(|it| it.endpoint.fail(UCS_ERR_UNREACHABLE));
+                Some(Verdict::Theirs(Cause::CutOff))
+            }
+            (_, Some(it))
+                if it.endpoint.has_failed() && !self.detector.is_falling_silent(peer, now) =>
+            {
+                self.outages.get_mut(&peer)?.take_verdict(now)
+            }
+            _ => None,
+        }
     }
 
     /// Waits until every peer has what was sent to it, or has gone. It keeps the `others` of its
     /// context going, as a peer may be flushing one of those instead.
     pub fn flush(&mut self, others: &mut [&mut Self]) {
-        let start = Instant::now();
-        let mut flushes = Vec::new();
-        for peer in self.outbox.peers().map(Peer) {
-            if let Some(connection) = self.outbox.connection(peer)
-                && std::mem::take(&mut connection.needs_flush)
-            {
-                flushes.push((peer, connection.endpoint.flush(), connection.has_aborted, start));
+        let (start, mut flushes) = (Instant::now(), Vec::new());
+        for peer in self.outbox.in_use.clone() {
+            let connection = self.outbox.connect(peer);
+            if std::mem::take(&mut connection.needs_flush) {
+                flushes.push((peer, connection.flush()));
             }
         }
         let mut probed = start;
         while !flushes.is_empty() {
-            others.iter_mut().for_each(|other| _ = other.poll());
+            others.iter_mut().for_each(|other| _ = (other.poll(), other.keep_up()));
             self.poll_or_nap();
             let now = Instant::now();
             let probes = now - probed >= PROBE_INTERVAL;
             probed = if probes { now } else { probed };
-            flushes.retain_mut(|&mut (peer, ref flush, has_aborted, ref mut last_alive)| {
+            flushes.retain_mut(|&mut (peer, ref mut flush)| {
+                let is_tcp = self.outbox.is_tcp;
+                let connection = self.outbox.connect(peer);
                 // UCX promises a flush only for remote memory accesses, so sends are asked too.
-                let is_done = flush.status() != UCS_INPROGRESS && self.outbox.is_flushed(peer);
-                if is_done || self.outbox.has_failed(peer) {
+                if connection.is_given_up
+                    || (connection.has_flushed(flush) && connection.is_flushed(is_tcp))
+                {
                     return false;
                 }
-                match probes.then(|| self.probe(peer)) {
-                    Some(Liveness::Dead) => return false,
-                    Some(Liveness::Alive) => *last_alive = now,
-                    Some(Liveness::Unknown) | None => {}
-                }
-                let gives_up = (has_aborted && now - start > FLUSH_AFTER_ABORT)
-                    || now - *last_alive > FLUSH_UNANSWERED;
-                if gives_up {
-                    log!(Warn, "peer {peer} has not confirmed our last packets");
-                }
-                !gives_up
+                !probes || self.is_worth_flushing(peer, now - start, now)
             });
         }
+    }
+
+    fn is_worth_flushing(&mut self, peer: Peer, waited: Duration, now: Instant) -> bool {
+        let finding = self.check_on(peer, now);
+        let is_blind = !self.detector.can_see(self.outbox.records.get(peer).detector);
+        let connection = self.outbox.connect(peer);
+        let (has_failed, has_aborted) = (connection.endpoint.has_failed(), connection.has_aborted);
+        // A peer that has left is far likelier than a firewall, and need not be proven so.
+        if finding == Finding::Dead || (has_failed && (is_blind || finding == Finding::Rejected)) {
+            return false;
+        }
+        let gives_up = (has_aborted && waited > FLUSH_AFTER_ABORT)
+            || (is_blind && waited > FLUSH_UNANSWERED)
+            || self.take_verdict(peer, now).is_some();
+        if gives_up {
+            log!(Warn, "{} has not confirmed our last packets", self.roster.name(peer));
+        }
+        !gives_up
     }
 }
 
 impl Drop for Ucx {
     fn drop(&mut self) {
         self.flush(&mut []);
+        // First, or peers would take the end of our endpoints for a reset.
+        self.detector.close();
         let _current = self.transfers.make_current();
         self.transfers.close();
         let start = Instant::now();
@@ -255,7 +385,8 @@ unsafe impl Transport for Ucx {
         payload: &[u8],
         _: Option<Generation>,
     ) -> Option<usize> {
-        self.outbox.send_packet(to, header, payload)
+        let expected = self.inbox.borrow().expected(to);
+        self.outbox.send_packet(to, header, payload, expected)
     }
 
     #[inline]
@@ -284,33 +415,18 @@ unsafe impl Transport for Ucx {
 
     fn poll_doorbells(&mut self, rung: &mut Vec<Peer>) {
         self.poll();
+        self.keep_up();
         self.inbox.borrow_mut().take_doorbells(rung);
     }
 
-    fn is_dead(&mut self, peer: Peer) -> bool {
-        self.poll();
-        let (now, liveness) = (Instant::now(), self.probe(peer));
-        let packets = self.inbox.borrow_mut().packets_from(peer);
-        let suspect =
-            (self.suspects.entry(peer)).or_insert(Suspect { checked: now, silent_since: None });
-        if liveness == Liveness::Dead || self.outbox.has_failed(peer) {
-            suspect.silent_since.get_or_insert((packets, now));
-        }
-        match &mut suspect.silent_since {
-            Some((seen, since)) if *seen == packets && now - *since < SILENCE => {}
-            Some((seen, _)) if *seen == packets => {
-                self.outbox.give_up(peer);
-                return true;
-            }
-            Some(silent_since) => *silent_since = (packets, now),
-            None if liveness == Liveness::Alive => suspect.checked = now,
-            None if now - suspect.checked >= PING_INTERVAL && self.outbox.is_flushed(peer) => {
-                suspect.checked = now;
-                self.outbox.send_control(peer, Control::PING, 0);
-            }
-            None => {}
-        }
-        false
+    fn watch_peer(&mut self, peer: Peer) {
+        self.check_on(peer, Instant::now());
+    }
+
+    fn verdict(&mut self, peer: Peer) -> Option<Verdict> {
+        let now = Instant::now();
+        self.check_on(peer, now);
+        self.take_verdict(peer, now)
     }
 
     #[inline]

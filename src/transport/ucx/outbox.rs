@@ -1,121 +1,37 @@
-//! Sends packets and control messages, on the first endpoint to each peer.
+//! The [connections](super::connection) to all peers, each made on first use.
 
 use super::bootstrap::Records;
-use super::endpoint::{Endpoint, Request};
-use super::message::Message;
-use super::sys::*;
-use super::wire::{self, Control, Trailer};
+use super::connection::{Connection, Remains, Route};
+use super::endpoint::Endpoint;
+use super::transfer::GRACE;
 use super::worker::Worker;
-use crate::config::log::log;
-use crate::engine::{Header, PacketKind, Peer};
-use std::collections::VecDeque;
+use crate::engine::{Header, Peer};
 use std::ops::Range;
 use std::rc::Rc;
-use zerocopy::IntoBytes;
+use std::time::Instant;
 
 /// The payloads that fit in one of UCX's own buffers: on RDMA or shared memory, and on TCP.
 const PACKET_LENS: [usize; 2] = [8 << 10, (256 << 10) - 64];
-/// Packets are refused once this many bytes wait for room in UCX, as each costs another copy.
-const MOST_PENDING: usize = 8 << 10;
-/// Over TCP, UCX calls a send done while it still holds what the socket had no room for, but takes no
-/// other until that has gone. So after this many bytes, a ping must follow before they count as sent.
-const MOST_UNCONFIRMED: usize = 64 << 10;
-
-struct Pending {
-    request: Request,
-    _message: Message,
-    len: usize,
-    has_data: bool,
-}
-
-pub(super) struct Connection {
-    pub endpoint: Endpoint,
-    sequence: u32,
-    pending: VecDeque<Pending>,
-    pending_bytes: usize,
-    /// The payload sent since the last ping.
-    unconfirmed: usize,
-    /// A part of a message could not be sent.
-    has_lost_data: bool,
-    /// Something that the peer needs has been sent since the last flush.
-    pub needs_flush: bool,
-    /// The last packet was an abort.
-    pub has_aborted: bool,
-}
-
-impl Connection {
-    #[cold]
-    fn open(records: &Records, worker: &Worker, peer: Peer) -> Box<Self> {
-        let endpoint = records.connect(worker, peer);
-        if let Err(why) = endpoint.check("connect") {
-            log!(Warn, "peer {peer} has left or is out of reach: {why}");
-        }
-        Box::new(Self {
-            endpoint,
-            sequence: 0,
-            pending: VecDeque::new(),
-            pending_bytes: 0,
-            unconfirmed: 0,
-            has_lost_data: false,
-            needs_flush: false,
-            has_aborted: false,
-        })
-    }
-
-    /// Says how much of the payload was sent. `spare` is replaced if UCX keeps it.
-    #[inline]
-    fn send(
-        &mut self,
-        worker: &Worker,
-        spare: &mut Message,
-        content @ (.., trailer): (u32, &[u8], &[u8]),
-        has_data: bool,
-    ) -> usize {
-        // SAFETY: the message is kept until its request has ended, and the endpoint is closed first.
-        let (request, sent) = unsafe { spare.send(&self.endpoint, &worker.datatype, content) };
-        if request.status() != UCS_OK {
-            let (_message, len) = (std::mem::take(spare), sent + trailer.len());
-            self.pending_bytes += len;
-            self.pending.push_back(Pending { request, _message, len, has_data });
-        }
-        sent
-    }
-
-    /// Forgets the messages that UCX is done with.
-    #[inline]
-    fn reap(&mut self) {
-        while let Some(&Pending { ref request, len, has_data, .. }) = self.pending.front() {
-            match request.status() {
-                UCS_INPROGRESS => return,
-                UCS_OK => {}
-                // The peer would wait for ever for the missing number.
-                failure => {
-                    self.endpoint.fail(failure);
-                    self.has_lost_data |= has_data;
-                }
-            }
-            self.pending_bytes -= len;
-            self.pending.pop_front();
-        }
-    }
-}
 
 pub(super) struct Outbox {
     pub me: Peer,
     pub records: Records,
     pub is_tcp: bool,
-    /// Made on first use.
     connections: Vec<Option<Box<Connection>>>,
-    spare: Message,
+    /// The peers that have one, oldest first.
+    pub in_use: Vec<Peer>,
+    /// Each with the time to close it, as UCX 1.13 may abort if that is done while it connects.
+    remains: Vec<(Instant, Remains)>,
+    /// The first, whose address is in this rank's bootstrap record.
     pub worker: Rc<Worker>,
 }
 
 impl Outbox {
     /// It needs its records, and to know the kind of link, before it sends.
     pub fn new(worker: Rc<Worker>, me: Peer, peers: u32) -> Self {
-        let (records, is_tcp, spare) = Default::default();
+        let (records, is_tcp, in_use, remains) = Default::default();
         let connections = (0..peers).map(|_| None).collect();
-        Self { me, records, is_tcp, connections, spare, worker }
+        Self { me, records, is_tcp, connections, in_use, remains, worker }
     }
 
     pub fn peers(&self) -> Range<u32> {
@@ -123,21 +39,52 @@ impl Outbox {
     }
 
     #[inline]
-    fn connect(&mut self, peer: Peer) -> (&mut Connection, &Worker, &mut Message) {
-        let connection = self.connections[peer.index()]
-            .get_or_insert_with(|| Connection::open(&self.records, &self.worker, peer));
-        connection.reap();
-        (connection, &self.worker, &mut self.spare)
+    pub fn connect(&mut self, peer: Peer) -> &mut Connection {
+        if self.connections[peer.index()].is_none() {
+            self.open(peer, self.route(peer));
+        }
+        self.connection(peer).expect("it has been opened")
     }
 
-    pub fn ensure_connection(&mut self, peer: Peer) {
-        self.connect(peer);
+    #[cold]
+    fn open(&mut self, peer: Peer, route: Route) {
+        let endpoint = self.endpoint(peer, &route);
+        self.connections[peer.index()] = Some(Connection::new(self.me, route, endpoint));
+        self.in_use.push(peer);
+    }
+
+    fn endpoint(&self, peer: Peer, route: &Route) -> Endpoint {
+        match &route.address {
+            None => self.records.connect(&route.ours, peer),
+            // SAFETY: the peer has sent it, in its hello.
+            Some(address) => unsafe { Endpoint::connect(&route.ours, address) },
+        }
+    }
+
+    /// The one that a pair has, or will begin with.
+    pub fn route(&self, peer: Peer) -> Route {
+        let first = || Route { ours: self.worker.clone(), theirs: 0, address: None };
+        self.connections[peer.index()].as_ref().map_or_else(first, |it| it.route.clone())
+    }
+
+    /// `expected` is the number of the peer's next packet.
+    pub fn reroute(&mut self, peer: Peer, route: Route, expected: u32) {
+        if self.connections[peer.index()].is_none() {
+            return self.open(peer, route);
+        }
+        let endpoint = self.endpoint(peer, &route);
+        let remains = self.connect(peer).reroute(route, endpoint, expected);
+        self.remains.push((Instant::now() + GRACE, remains));
+    }
+
+    pub fn close_remains(&mut self, now: Instant) {
+        self.remains.retain_mut(|(until, remains)| now < *until || !remains.close());
     }
 
     /// Another endpoint to a peer. That for packets comes first, as it does on the peer.
     pub fn further_endpoint(&mut self, peer: Peer) -> Endpoint {
-        self.connect(peer);
-        self.records.connect(&self.worker, peer)
+        let route = self.connect(peer).route.clone();
+        self.endpoint(peer, &route)
     }
 
     #[inline]
@@ -151,52 +98,29 @@ impl Outbox {
         self.connection(peer).is_some_and(|it| it.endpoint.has_failed())
     }
 
-    /// Starts nothing more for a peer that has left.
-    pub fn give_up(&mut self, peer: Peer) {
-        self.connection(peer).inspect(|it| it.endpoint.fail(UCS_ERR_UNREACHABLE));
-    }
-
-    /// Whether UCX has taken all messages for a peer, or all its data if it has left.
     #[inline]
     pub fn is_flushed(&mut self, to: Peer) -> bool {
-        if self.is_tcp
-            && let Some(it @ Connection { unconfirmed: MOST_UNCONFIRMED.., .. }) =
-                self.connection(to)
-        {
-            it.unconfirmed = 0;
-            self.send_control(to, Control::PING, 0);
-        }
-        self.connection(to).is_none_or(|it| {
-            let is_needless = |pending: &Pending| it.endpoint.has_failed() && !pending.has_data;
-            it.pending.iter().all(is_needless) && !it.has_lost_data
-        })
+        let is_tcp = self.is_tcp;
+        self.connection(to).is_none_or(|it| it.is_flushed(is_tcp))
     }
 
-    /// Says how much of the payload was sent.
+    /// Says how much of the payload was sent. The numbers are those of the next packets that this
+    /// rank and the peer expect.
     #[inline]
-    pub fn send_packet(&mut self, to: Peer, header: &Header, payload: &[u8]) -> Option<usize> {
-        let (from, is_abort) = (self.me.0, header.is_notice());
+    pub fn send_packet(
+        &mut self,
+        to: Peer,
+        header: &Header,
+        payload: &[u8],
+        [ours, theirs]: [u32; 2],
+    ) -> Option<usize> {
         let payload = &payload[..payload.len().min(PACKET_LENS[usize::from(self.is_tcp)])];
-        let (connection, worker, spare) = self.connect(to);
-        if connection.pending_bytes >= MOST_PENDING && !is_abort {
-            return None;
-        }
-        let trailer = Trailer { header: *header, from, sequence: connection.sequence };
-        connection.sequence = connection.sequence.wrapping_add(1);
-        connection.unconfirmed += payload.len();
-        // Nobody waits for these.
-        if !header.is(PacketKind::Credit) && !header.is(PacketKind::Probe) {
-            (connection.needs_flush, connection.has_aborted) = (true, is_abort);
-        }
-        let id = if payload.len() <= wire::SHORT { wire::SHORT_PACKET } else { wire::PACKET };
-        let content = (id, payload, trailer.as_bytes());
-        Some(connection.send(worker, spare, content, header.has_data()))
+        let connection = self.connect(to);
+        connection.acknowledge(theirs);
+        connection.send_packet(header, payload, ours)
     }
 
     pub fn send_control(&mut self, to: Peer, kind: u32, value: u64) {
-        let control = Control { from: self.me.0, kind, value };
-        let (connection, worker, spare) = self.connect(to);
-        connection.needs_flush |= kind == Control::FIN;
-        connection.send(worker, spare, (wire::CONTROL, &[], control.as_bytes()), false);
+        self.connect(to).send_control(kind, value);
     }
 }

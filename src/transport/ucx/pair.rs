@@ -22,7 +22,7 @@ struct Unfinished {
 
 #[derive(Default)]
 pub(super) struct Pair {
-    /// Counts the resets.
+    /// As in an RTS.
     pub incarnation: u64,
     /// Made on first use, with a flush that ends once it is connected.
     endpoint: Option<(Endpoint, Request)>,
@@ -51,6 +51,17 @@ impl Pair {
         self.incarnation += 1;
         self.unfinished.values_mut().for_each(|message| message.held = None);
         self.endpoint.take().map_or_else(|| outbox.further_endpoint(peer), |(endpoint, _)| endpoint)
+    }
+
+    /// Begins the first incarnation on the route with this name, and gives the last one's endpoint.
+    pub fn restart(&mut self, route: u32) -> Option<Endpoint> {
+        self.incarnation = u64::from(route) << 32;
+        self.unfinished.values_mut().for_each(|message| message.held = None);
+        self.endpoint.take().map(|(endpoint, _)| endpoint)
+    }
+
+    pub fn has_failed_to_connect(&self) -> bool {
+        self.endpoint.as_ref().is_some_and(|(_, connected)| connected.status() < 0)
     }
 
     /// Takes an RTS, and says whether it is the first for its message.

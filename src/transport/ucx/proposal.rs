@@ -22,7 +22,7 @@ impl Proposal {
         let nearest = match gpu {
             _ if worker::chosen_devices(settings).is_some() => Err("NET_DEVICES is set".into()),
             None => Err("this rank's GPU is not known".into()),
-            Some(gpu) => (Host::this().nearest(gpu, &ucx.worker.devices()))
+            Some(gpu) => (Host::this().nearest(gpu, &ucx.outbox.worker.devices()))
                 .map(|nearest| (gpu, nearest))
                 .map_err(|why| format!("for GPU {gpu}, {why}")),
         };

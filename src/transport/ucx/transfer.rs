@@ -54,6 +54,10 @@ impl Transfer {
 
     /// Starts an attempt, unless a send's endpoint is connecting, or a receive lacks its RTS.
     pub fn try_start(&mut self, pair: &mut Pair, outbox: &mut Outbox) {
+        // The peer would drop an RTS from a route that it does not know yet.
+        if self.key.is_send && !outbox.connect(self.key.peer).is_agreed {
+            return;
+        }
         let Buffer { address, len, device } = &self.buffer;
         let current = device.as_ref().map(|device| device.make_current());
         if let Some(None) = current {
@@ -104,7 +108,7 @@ impl Transfer {
                 _ if self.outcome.is_some() => return self.outcome.take(),
                 // A send waits for its FIN.
                 UCS_OK if is_current => return (!self.key.is_send).then_some(Ok(())),
-                // The engine cancels what waits for a dead peer, and blames it.
+                // A repair starts it again, or the engine cancels it and says why.
                 _ if outbox.has_failed(self.key.peer) => return None,
                 _ => is_current,
             };
@@ -126,11 +130,16 @@ impl Transfer {
 
     #[cold]
     fn reset(&mut self, attempt: Result<()>, pair: &mut Pair, outbox: &mut Outbox) {
+        let peer = self.key.peer;
+        // It takes a new route, or calls must learn why there is none.
+        if self.failures > 0 && pair.has_failed_to_connect() {
+            self.failures = 0;
+            return outbox.connect(peer).endpoint.fail(UCS_ERR_UNREACHABLE);
+        }
         self.failures += u32::from(attempt.is_err());
         if let (Err(why), ATTEMPTS) = (attempt, self.failures) {
             self.outcome = Some(Err(error!(Io, "{why}")));
         }
-        let peer = self.key.peer;
         log!(Debug, "resetting the endpoint for long messages to peer {peer}");
         drop(pair.reset(outbox, peer));
         outbox.send_control(peer, Control::RESET, pair.incarnation);

@@ -18,15 +18,13 @@
 //! A receiver resets in the same way, and so does a rank whose request has failed.
 
 use super::endpoint::Endpoint;
-use super::inbox::{Event, Inbox};
 use super::outbox::Outbox;
-use super::pair::Pair;
+use super::pair::{Held, Pair};
 use super::transfer::{GRACE, Key, Transfer};
 use super::wire::{Control, Rts};
-use crate::engine::{Buffer, Completion, Device, Handle, Header, Peer, TransferId};
+use crate::engine::{Buffer, Completion, Device, Header, Peer, TransferId};
 use crate::error::error;
 use std::any::Any;
-use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::time::Instant;
@@ -125,12 +123,14 @@ impl Transfers {
         }
     }
 
-    /// Acts on what the inbox has received, and advances all posted transfers.
-    pub fn progress(&mut self, outbox: &mut Outbox, inbox: &RefCell<Inbox>) {
-        let next_event = || inbox.borrow_mut().events.pop_front();
-        while let Some(event) = next_event() {
-            self.on_event(event, outbox, inbox);
-        }
+    /// Starts the pair's transfers again, on the route with this name.
+    pub fn restart(&mut self, peer: Peer, route: u32) {
+        let endpoint = self.pairs.entry(peer).or_default().restart(route);
+        self.retired.extend(endpoint.map(|endpoint| (Instant::now() + GRACE, endpoint)));
+    }
+
+    /// Advances all posted transfers.
+    pub fn progress(&mut self, outbox: &mut Outbox) {
         let Self { posted, pairs, retired, device, completions } = self;
         retired.retain(|&(until, _)| Instant::now() < until);
         *device = None;
@@ -149,35 +149,34 @@ impl Transfers {
         });
     }
 
-    fn on_event(&mut self, event: Event, outbox: &mut Outbox, inbox: &RefCell<Inbox>) {
-        let (peer, incarnation) = match event {
-            // Takes over the endpoint that UCX has made. An answer to a peer that has left by then
-            // would otherwise try to connect anew, and have UCX log an error.
-            Event::FirstPacket(from) => return outbox.ensure_connection(from),
-            Event::Control(Control { from, kind: Control::RESET, value }) => (Peer(from), value),
-            Event::Control(Control { from, .. }) => (Peer(from), 0),
-            Event::Rts(Rts { from, incarnation, .. }, ..) => (Peer(from), incarnation),
-        };
-        if !outbox.peers().contains(&peer.0) {
-            return;
+    /// The receiver is done with a send.
+    pub fn on_fin(&mut self, peer: Peer, number: u64) {
+        if let Some(transfer) = self.posted.get_mut(&Key { peer, is_send: true, number }) {
+            transfer.outcome.get_or_insert(Ok(()));
         }
+    }
+
+    /// Follows the peer to an incarnation.
+    pub fn on_reset(&mut self, outbox: &mut Outbox, peer: Peer, incarnation: u64) -> &mut Pair {
         let pair = self.pairs.entry(peer).or_default();
         while (1..MOST_RESETS_AHEAD).contains(&incarnation.wrapping_sub(pair.incarnation)) {
             self.retired.push((Instant::now() + GRACE, pair.reset(outbox, peer)));
         }
-        match event {
-            Event::Control(Control { kind: Control::FIN, value: number, .. }) => {
-                if let Some(transfer) = self.posted.get_mut(&Key { peer, is_send: true, number }) {
-                    transfer.outcome.get_or_insert(Ok(()));
-                }
-            }
-            Event::FirstPacket(_) | Event::Control(_) => {}
-            Event::Rts(Rts { number, header, .. }, len, held) => {
-                if incarnation == pair.incarnation && pair.on_rts(number, len, held) {
-                    inbox.borrow_mut().announce(peer, header, &Handle::Network(number).encode());
-                }
-            }
+        pair
+    }
+
+    /// Says whether the message is news to the engine.
+    pub fn on_rts(&mut self, outbox: &mut Outbox, rts: &Rts, len: usize, held: Held) -> bool {
+        let pair = self.on_reset(outbox, Peer(rts.from), rts.incarnation);
+        if rts.incarnation != pair.incarnation {
+            return false;
         }
+        let is_new = pair.on_rts(rts.number, len, held);
+        // Its FIN may have been lost with a route.
+        if pair.len_of(rts.number).is_none() {
+            outbox.send_control(Peer(rts.from), Control::FIN, rts.number);
+        }
+        is_new
     }
 
     /// Closes all endpoints. The transfers complete as UCX lets go.

@@ -14,6 +14,8 @@ pub(super) const SHORT_PACKET: u32 = 1;
 pub(super) const CONTROL: u32 = 2;
 /// A rendezvous, whose header is an [`Rts`].
 pub(super) const TRANSFER: u32 = 3;
+/// The data is a [`Hello`], and then the address of its sender's worker.
+pub(super) const HELLO: u32 = 4;
 
 #[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
 #[repr(C)]
@@ -22,6 +24,8 @@ pub(super) struct Trailer {
     pub from: u32,
     /// UCX promises no order.
     pub sequence: u32,
+    /// The sender has all of the receiver's packets with lower numbers.
+    pub expected: u32,
 }
 
 #[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
@@ -39,6 +43,22 @@ impl Control {
     pub const RESET: u32 = 1;
     /// It only gives the network a chance to report a failure.
     pub const PING: u32 = 2;
+    /// Asks for an answer.
+    pub const QUERY: u32 = 3;
+    /// The value is as [`Trailer::expected`].
+    pub const ANSWER: u32 = 4;
+}
+
+/// The route that its sender is on.
+#[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
+pub(super) struct Hello {
+    pub from: u32,
+    /// Why its endpoint is down, if it is.
+    pub cause: u32,
+    /// The numbers of the two workers.
+    pub senders: u32,
+    pub receivers: u32,
 }
 
 #[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
@@ -46,7 +66,7 @@ impl Control {
 pub(super) struct Rts {
     /// Counts the transfers from this sender to this receiver.
     pub number: u64,
-    /// Counts the resets of the pair.
+    /// Names the pair's route in its upper half, and counts the resets on that in its lower.
     pub incarnation: u64,
     pub from: u32,
     pub header: Header,

@@ -1,16 +1,19 @@
-//! A UCX context with its one worker.
+//! A UCX context and its workers.
 //!
-//! One thread at a time may use it. Its endpoints, requests and descriptors are dropped before it.
+//! One thread at a time may use them. A worker's endpoints, requests and descriptors are dropped before it.
 
 use super::library;
 use super::message::Datatype;
 use super::sys::*;
 use crate::config::Settings;
 use crate::error::{Result, error};
+use rustix::event::{EventfdFlags, eventfd};
+use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::ffi::{CStr, CString};
 use std::os::fd::RawFd;
 use std::ptr::{null, null_mut};
+use std::rc::Rc;
 
 /// A variable of UCX's, such as `TLS`. As in libucc, `UCC_UCX_TLS` overrides `UCX_TLS`.
 fn variable(name: &str) -> Option<String> {
@@ -77,18 +80,31 @@ fn create_context(ucp: &Ucp, params: &ucp_params_t, devices: &str) -> Result<ucp
     }
 }
 
+struct Context(&'static Ucp, ucp_context_h);
+
+impl Drop for Context {
+    fn drop(&mut self) {
+        // SAFETY: the handle is ours, and its workers are gone.
+        unsafe { self.0.ucp_cleanup(self.1) };
+    }
+}
+
 pub(super) struct Worker {
     pub ucp: &'static Ucp,
     pub handle: ucp_worker_h,
-    context: ucp_context_h,
+    /// How many its context has had before it.
+    pub number: u32,
+    pub address: Vec<u8>,
+    /// Set when an endpoint of any of the context's workers fails.
+    pub has_failures: Rc<Cell<bool>>,
+    context: Rc<Context>,
     pub datatype: Datatype,
 }
 
 impl Worker {
-    /// `devices` is a value of `NET_DEVICES`.
+    /// The first of a new context. `devices` is a value of `NET_DEVICES`.
     pub fn new(peers: u32, ranks_on_host: u32, devices: &str) -> Result<Self> {
         let ucp = library::load()?;
-        let datatype = Datatype::new(ucp)?;
         let fields = UCP_PARAM_FIELD_FEATURES
             | UCP_PARAM_FIELD_ESTIMATED_NUM_EPS
             | UCP_PARAM_FIELD_ESTIMATED_NUM_PPN;
@@ -100,8 +116,21 @@ impl Worker {
             estimated_num_ppn: ranks_on_host as usize,
             ..Default::default()
         };
-        let context = create_context(ucp, &params, devices)?;
-        let mut worker = Self { ucp, handle: null_mut(), context, datatype };
+        Self::within(
+            Rc::new(Context(ucp, create_context(ucp, &params, devices)?)),
+            0,
+            Rc::default(),
+        )
+    }
+
+    pub fn successor(&self) -> Result<Self> {
+        Self::within(self.context.clone(), self.number + 1, self.has_failures.clone())
+    }
+
+    fn within(context: Rc<Context>, number: u32, has_failures: Rc<Cell<bool>>) -> Result<Self> {
+        let (Context(ucp, within), handle, address) = (&*context, null_mut(), Vec::new());
+        let (ucp, within, datatype) = (*ucp, *within, Datatype::new(ucp)?);
+        let mut worker = Self { ucp, handle, number, address, has_failures, context, datatype };
         let params = ucp_worker_params_t {
             field_mask: (UCP_WORKER_PARAM_FIELD_THREAD_MODE | UCP_WORKER_PARAM_FIELD_FLAGS).into(),
             thread_mode: UCS_THREAD_MODE_SERIALIZED,
@@ -110,12 +139,20 @@ impl Worker {
             ..Default::default()
         };
         // SAFETY: the context is live, and the handle is writable.
-        let create = || unsafe { ucp.ucp_worker_create(context, &params, &mut worker.handle) };
-        ucp.check("make a worker", ucp.ignoring_unused_settings(create))?;
+        let mut create = || unsafe { ucp.ucp_worker_create(within, &params, &mut worker.handle) };
+        let (mut status, mut placeholders) =
+            (ucp.ignoring_unused_settings(&mut create), Vec::new());
+        // A listener that UCX has closed for lack of descriptors keeps its handler, under its number.
+        while status == UCS_ERR_ALREADY_EXISTS && placeholders.len() < 8 {
+            placeholders.push([(); 16].map(|()| eventfd(0, EventfdFlags::CLOEXEC)));
+            status = ucp.ignoring_unused_settings(&mut create);
+        }
+        ucp.check("make a worker", status)?;
+        worker.address = worker.ask_address()?;
         Ok(worker)
     }
 
-    pub fn address(&self) -> Result<Vec<u8>> {
+    fn ask_address(&self) -> Result<Vec<u8>> {
         let (ucp, mut address, mut len) = (self.ucp, null_mut(), 0);
         // SAFETY: the address is `len` bytes, until it is released.
         unsafe {
@@ -137,7 +174,7 @@ impl Worker {
             if stream.is_null() {
                 return Vec::new();
             }
-            self.ucp.ucp_context_print_info(self.context, stream.cast());
+            self.ucp.ucp_context_print_info(self.context.1, stream.cast());
             libc::fclose(stream);
             let text = (!start.is_null()).then(|| std::slice::from_raw_parts(start.cast(), len));
             let text = String::from_utf8_lossy(text.unwrap_or_default()).into_owned();
@@ -154,7 +191,7 @@ impl Worker {
         let field_mask = UCP_ATTR_FIELD_MEMORY_TYPES.into();
         let mut facts = ucp_context_attr_t { field_mask, ..Default::default() };
         // SAFETY: the context is live, and `facts` is writable.
-        let status = unsafe { self.ucp.ucp_context_query(self.context, &mut facts) };
+        let status = unsafe { self.ucp.ucp_context_query(self.context.1, &mut facts) };
         status == UCS_OK && facts.memory_types & 1 << UCS_MEMORY_TYPE_CUDA != 0
     }
 
@@ -191,12 +228,9 @@ impl Worker {
 
 impl Drop for Worker {
     fn drop(&mut self) {
-        // SAFETY: all handles are ours, and are not used again.
-        unsafe {
-            if !self.handle.is_null() {
-                self.ucp.ucp_worker_destroy(self.handle);
-            }
-            self.ucp.ucp_cleanup(self.context);
+        if !self.handle.is_null() {
+            // SAFETY: the handle is ours, and is not used again.
+            unsafe { self.ucp.ucp_worker_destroy(self.handle) };
         }
     }
 }
