@@ -112,11 +112,15 @@ fn a_bad_replay_fails_every_rank_and_names_the_line() {
 #[test]
 fn ranks_that_would_order_a_team_differently_all_fail() {
     let replay = file("partial", TWO_HOSTS_IN_TURN);
-    let only_rank_1 = |setting| format!("[ $UCC_RUN_RANK = 1 ] && export {setting};");
-    for setting in [format!("{REPLAY}=/"), "UCC_TL_UCP_RANKS_REORDERING=n".into()] {
-        let text = output(job(5, &only_rank_1(setting), "barrier").env(REPLAY, &replay), 1);
-        assert_eq!(text.matches(") has another RANKS_REORDERING").count(), 4, "{text}");
-    }
+    let log_with = |setting: &str| {
+        let only_rank_1 = format!("[ $UCC_RUN_RANK = 1 ] && export {setting};");
+        output(job(5, &only_rank_1, "barrier").env(REPLAY, &replay), 1)
+    };
+    let text = log_with("UCC_TL_UCP_RANKS_REORDERING=n");
+    assert_eq!(text.matches(") has another RANKS_REORDERING").count(), 5, "{text}");
+    let text = log_with(&format!("{REPLAY}=/"));
+    let names_it = |line: &&str| line.contains("on rank 1 (") && line.contains(REPLAY);
+    assert_eq!(text.lines().filter(names_it).count(), 5, "{text}");
 }
 
 #[test]
