@@ -12,6 +12,9 @@ pub(crate) const PIPELINE_DEPTH: usize = 2;
 /// What one segment of a collective on GPUs may hold over all ranks' blocks.
 pub(crate) const DEVICE_SEGMENT: usize = 16 << 20;
 
+/// How many messages within a cache take as long as one whose line comes from another.
+const FAR_MESSAGE: u32 = 3;
+
 /// The numbers behind the choice of algorithm. They must be equal on all ranks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Machine {
@@ -44,6 +47,8 @@ pub(crate) struct Machine {
     pub is_all_network: bool,
     /// From this length of a vector or block on, only the fewest bytes may cross the network.
     pub long: usize,
+    /// The least and the most radix of a tree or an exchange among hosts.
+    pub radices: [u32; 2],
 }
 
 impl Default for Machine {
@@ -63,6 +68,7 @@ impl Default for Machine {
             network_segments: [128 << 10, 4 << 20],
             is_all_network: false,
             long: 256 << 10,
+            radices: [2, 32],
         }
     }
 }
@@ -100,6 +106,16 @@ impl Machine {
         }
     }
 
+    /// With what joins the caches of a host as its network.
+    pub(super) fn between_caches(self) -> Self {
+        Self {
+            network_wait_ns: self.wait_ns,
+            network_message_ns: self.message_ns.saturating_mul(FAR_MESSAGE),
+            network_bytes_per_us: self.bytes_per_us,
+            ..self
+        }
+    }
+
     /// For buffers on GPUs, of which the largest node has `node`. Every round costs a launch or two,
     /// so rounds are few and segments long. A round sends a peer about one `segment` at most.
     pub fn for_devices(self, node: u32, team_segment: usize) -> Self {
@@ -120,14 +136,8 @@ impl Machine {
         }
     }
 
-    /// Nanoseconds for `segments` segments of `cost`, over a vector or blocks of `bytes` each.
-    pub(super) fn time(
-        &self,
-        cost: Cost,
-        bytes: usize,
-        segments: u32,
-        oversubscribed: bool,
-    ) -> Fixed {
+    /// Nanoseconds for a call, each of whose segments has this `cost`.
+    pub(super) fn time(&self, cost: Cost, Load { bytes, segments, oversubscribed }: Load) -> Fixed {
         let segments = Fixed::from(segments.max(1));
         let later = segments - 1;
         let waits = cost.waits * (1 + later / PIPELINE_DEPTH as u32);
@@ -144,6 +154,15 @@ impl Machine {
     }
 }
 
+/// What a call's time depends on, besides the cost of a segment.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Load {
+    /// Of the whole vector, or of each block.
+    pub bytes: usize,
+    pub segments: u32,
+    pub oversubscribed: bool,
+}
+
 /// What a cost depends on, besides the bytes.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct TeamSize {
@@ -151,6 +170,8 @@ pub(crate) struct TeamSize {
     pub size: u32,
     /// Whether neighbouring blocks can travel as one message.
     pub packed: bool,
+    /// As [`Group::radix`](super::group::Group::radix).
+    pub radix: u32,
 }
 
 impl TeamSize {
@@ -198,6 +219,11 @@ impl Cost {
     pub fn times(self, factor: Fixed) -> Self {
         let Self { path, busiest, mean, .. } = self;
         Self { path: path * factor, busiest: busiest * factor, mean: mean * factor, ..self }
+    }
+
+    /// This cost among ranks that share no cache.
+    pub fn between_caches(self) -> Self {
+        Self { messages: self.messages * FAR_MESSAGE, ..self }
     }
 
     pub fn without_waits(self) -> Self {

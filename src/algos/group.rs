@@ -52,10 +52,14 @@ pub(crate) struct Group<'a> {
     picks: Option<(Level, Pick)>,
     /// How many of the first odd members are left out.
     skipped: u32,
+    /// Of the members that are then left, it has every `stride`-th from `offset` on.
+    offset: u32,
+    stride: u32,
     len: u32,
     me: Position,
     /// Whether each rank is at the position of its own number, whatever the map says.
     by_rank: bool,
+    radix: u32,
 }
 
 impl<'a> Group<'a> {
@@ -66,7 +70,17 @@ impl<'a> Group<'a> {
     /// The team in the order of its ranks. It has the map's levels, as runs of ranks.
     pub fn team_by_rank(map: &'a RankMap, Rank(me): Rank) -> Self {
         let (len, me) = (map.size(), Position(me));
-        Self { map, first: 0, picks: None, skipped: 0, len, me, by_rank: true }
+        let (first, skipped, offset, stride) = (0, 0, 0, 1);
+        Self { map, first, picks: None, skipped, offset, stride, len, me, by_rank: true, radix: 2 }
+    }
+
+    /// The same ranks, for trees and exchanges of this radix. Groups made from it inherit that.
+    pub fn with_radix(self, radix: u32) -> Self {
+        Self { radix, ..self }
+    }
+
+    pub fn radix(self) -> u32 {
+        self.radix
     }
 
     pub fn map(self) -> &'a RankMap {
@@ -83,22 +97,38 @@ impl<'a> Group<'a> {
     pub fn sharing(self, level: Level) -> Self {
         let Run { first: Position(first), len } = self.run_sharing(level);
         let me = Position(self.in_team(self.me).0 - first);
-        Self { first, picks: None, skipped: 0, len, me, ..self }
+        Self { first, picks: None, skipped: 0, offset: 0, stride: 1, len, me, ..self }
     }
 
     /// One rank of each group at `level` in the team's positions `within`, if this rank is picked.
     pub fn one_of_each(self, level: Level, within: Run, pick: Pick) -> Option<Self> {
         let (at, (first, len)) = (self.in_team(self.me), groups_in(self.map, level, within));
         let me = Position(self.map.groups(level).group_of(at) - first);
-        let group = Self { first, picks: Some((level, pick)), skipped: 0, len, me, ..self };
+        let group = Self {
+            first,
+            picks: Some((level, pick)),
+            skipped: 0,
+            offset: 0,
+            stride: 1,
+            len,
+            me,
+            ..self
+        };
         (group.in_team(me) == at).then_some(group)
     }
 
     /// The group without its first `count` odd positions, of which this rank is not one.
     pub fn without_odd(self, count: u32) -> Self {
-        debug_assert_eq!(self.skipped, 0);
+        debug_assert_eq!((self.skipped, self.offset, self.stride), (0, 0, 1));
         let me = Position(self.me.0 - count.min(self.me.0 / 2));
         Self { skipped: count, len: self.len - count, me, ..self }
+    }
+
+    /// This rank's line in a grid: the `len` members, `stride` apart, that differ in one coordinate.
+    pub fn line(self, stride: u32, len: u32) -> Self {
+        debug_assert_eq!((self.offset, self.stride), (0, 1));
+        let me = Position(self.me.0 / stride % len);
+        Self { offset: self.me.0 - me.0 * stride, stride, len, me, ..self }
     }
 
     pub fn len(self) -> u32 {
@@ -111,7 +141,8 @@ impl<'a> Group<'a> {
 
     /// The position in the team of the member `at`.
     pub fn in_team(self, at: Position) -> Position {
-        let index = self.first + at.0 + at.0.min(self.skipped);
+        let at = self.offset + at.0 * self.stride;
+        let index = self.first + at + at.min(self.skipped);
         let picked =
             |(level, pick): (Level, Pick)| pick.among(self.map, self.map.groups(level).run(index));
         self.picks.map_or(Position(index), picked)
@@ -142,7 +173,7 @@ impl<'a> Group<'a> {
     }
 
     /// Every peer, from the next one on, so that no two ranks start with the same.
-    pub fn peers_ahead(self) -> impl Iterator<Item = Position> {
+    pub fn peers_ahead(self) -> impl DoubleEndedIterator<Item = Position> {
         (1..self.len).map(move |steps| self.ahead(steps))
     }
 

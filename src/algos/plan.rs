@@ -18,6 +18,7 @@ pub(crate) struct Plan {
     shape: Shape,
     algorithm: &'static Algorithm,
     number: u8,
+    radix: u32,
     segments: Segments,
     first: Schedule,
 }
@@ -36,9 +37,9 @@ impl Planner {
             .unwrap_or_default();
         src_blocks.clone_from(&shape.src_blocks);
         dst_blocks.clone_from(&shape.dst_blocks);
-        let Candidate { algorithm, number, mut segments, .. } =
+        let Candidate { algorithm, number, radix, mut segments, .. } =
             choose(&self.machine, &self.rules, map, shape);
-        segments.write(algorithm, shape, Group::team(map, me), 0, &mut first);
+        segments.write(algorithm, shape, Group::team(map, me).with_radix(radix), 0, &mut first);
         if first.steps().is_empty() {
             segments.count = 0;
         }
@@ -46,6 +47,7 @@ impl Planner {
             shape: Shape { src_blocks, dst_blocks, ..*shape },
             algorithm,
             number,
+            radix,
             segments,
             first,
         }
@@ -80,7 +82,8 @@ impl Plan {
     ///
     /// It may have no steps: the last segment can hold nothing for this rank.
     pub fn write(&self, map: &RankMap, me: Rank, segment: u32, out: &mut Schedule) {
-        self.segments.write(self.algorithm, &self.shape, Group::team(map, me), segment, out);
+        let group = Group::team(map, me).with_radix(self.radix);
+        self.segments.write(self.algorithm, &self.shape, group, segment, out);
     }
 
     /// The bytes of heap that the plan holds.

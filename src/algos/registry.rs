@@ -3,9 +3,10 @@
 use super::blocks::{Blocks, Vector};
 use super::cost::{Cost, TeamSize};
 use super::flat::prefix::{self, Prefix};
-use super::flat::{direct, direct_split, dissemination, doubling, halving, pairwise, ring, tree};
+use super::flat::{bruck, direct, direct_split, dissemination, doubling, grid, halving};
+use super::flat::{multiplying, pairwise, ring, tree, two_trees};
 use super::group::Position;
-use super::hier::{alltoall, bruck, gather, host_ring, leaders, rails, scan, straight};
+use super::hier::{alltoall, bundles, gather, host_ring, leaders, rails, scan, straight};
 use super::network::{Cluster, Price};
 use super::script::Script;
 use super::segment::Cut;
@@ -23,7 +24,11 @@ pub(crate) struct Algorithm {
     pub(super) short: bool,
     /// Whether a round may send a peer on the same node more than a block, or its share of a vector.
     pub(super) joins: bool,
+    /// Whether it takes the cells of a team on one host for hosts.
+    pub(super) by_cells: bool,
     pub(super) cut: Cut,
+    /// `None` if its price chooses one for each call.
+    pub(super) radix: Option<u32>,
     pub(super) form: Form,
     /// Without a cost it runs on one host only by a rule, and without a price on several.
     pub(super) cost: Option<fn(TeamSize) -> Cost>,
@@ -48,7 +53,7 @@ pub(super) enum Form {
     Scatter(fn(&mut Script, Position, &Blocks, Span)),
 }
 
-/// The radix of the k-nomial trees: about as many messages as cost one wait.
+/// The radix of the k-nomial trees on one host: about as many messages as cost one wait.
 const K: u32 = 8;
 
 type Family = (&'static str, &'static str);
@@ -65,14 +70,18 @@ const SPLIT: Family = ("direct_split", "two direct rounds over a vector split am
 const TREE: Family = ("tree", "k-nomial reduce, then k-nomial broadcast");
 
 const AGGREGATED: Family = ("aggregated", "each rank gets one bundle from each other host");
-const BRUCK: Family = ("leaders", "host leaders swap bundles at distances 1, 2, 4 and so on");
+const BRUCK: Family = ("bruck", "blocks travel in bundles, a digit of their distance at a time");
+const BUNDLES: Family = ("leaders", "host leaders swap bundles, with the nearest first");
 const HOST_RING: Family = ("host_ring", "a ring of hosts, whose ranks carry the blocks in turn");
 const LEADERS: Family = ("leaders", "within nodes, and in logarithmic steps among their leaders");
 const LEADERS_DIRECT: Family =
     ("leaders_direct", "within nodes, and one round among their leaders");
+const PAT: Family = ("pat", "host leaders swap bundles, the longest with the nearest");
 const RAILS: Family = ("rails", "a node's ranks each take a part along a chain or ring of hosts");
 const RAILS_HALVING: Family = ("rails_halving", "rails, with recursive halving among the hosts");
+const RAILS_SPLIT: Family = ("rails_split", "rails, with each part split among a grid of hosts");
 const RAILS_TREE: Family = ("rails_tree", "rails, with a binomial tree of hosts");
+const TWO_TREES: Family = ("rails_two_trees", "rails, with two pipelined binary trees of hosts");
 
 /// An algorithm has libucc's number where libucc has its like. Of equal costs, the last wins.
 #[rustfmt::skip]
@@ -83,67 +92,74 @@ static REGISTRY: &[Algorithm] = {
         entry(RING, Allgather(ring::allgather), ring::allgather_cost).uneven(),
         entry(DIRECT, Allgather(direct::allgather), direct::allgather_cost).uneven().alias(&["linear", "batched"]),
         across(HOST_RING, Allgather(host_ring::allgather), host_ring::allgather_price).uneven().cut(Cut::NodeBlocks),
-        across(BRUCK, Allgather(bruck::allgather), bruck::allgather_price).uneven().cut(Cut::Bundles).joins().short(),
+        across(BUNDLES, Allgather(bundles::bruck_allgather), bundles::bruck_allgather_price).uneven().bundles(),
+        across(PAT, Allgather(bundles::pat_allgather), bundles::pat_allgather_price).uneven().bundles(),
 
         entry(DOUBLING, Allreduce(doubling::allreduce), doubling::allreduce_cost).alias(&["knomial"]),
         entry(HALVING, Allreduce(halving::allreduce), halving::allreduce_cost).joins().cut(Cut::Ranks).alias(&["sra_knomial"]),
         entry(SPLIT, Allreduce(direct_split::allreduce), direct_split::allreduce_cost).cut(Cut::Ranks),
-        entry(TREE, Allreduce(tree::allreduce::<K>), tree::allreduce_cost::<K>),
+        entry(TREE, Allreduce(tree::allreduce), tree::allreduce_cost).radix(K),
         entry(RING, Allreduce(ring::allreduce), ring::allreduce_cost).cut(Cut::Ranks),
         entry(DIRECT, Allreduce(direct::allreduce), direct::allreduce_cost),
-        across(RAILS_HALVING, Allreduce(|s, v| rails::allreduce(s, v, halving::allreduce)), rails::halving_price).cut(Cut::RailsAndHosts),
+        across(RAILS_HALVING, Allreduce(|s, v| rails::allreduce(s, v, halving::allreduce)), rails::halving_price).cut(Cut::Grid).any_radix(),
         across(RAILS, Allreduce(|s, v| rails::allreduce(s, v, ring::allreduce)), rails::allreduce_price).cut(Cut::RailsAndHosts),
-        across(LEADERS_DIRECT, Allreduce(|s, v| leaders::allreduce(s, v, direct::allreduce)), leaders::direct_price).short(),
-        across(LEADERS, Allreduce(|s, v| leaders::allreduce(s, v, doubling::allreduce)), leaders::allreduce_price).short(),
+        across(LEADERS_DIRECT, Allreduce(|s, v| leaders::allreduce(s, v, direct::allreduce)), leaders::direct_price).by_cells().short(),
+        across(LEADERS, Allreduce(|s, v| leaders::allreduce(s, v, multiplying::allreduce)), leaders::multiplying_price).by_cells().short().any_radix(),
 
         entry(PAIRWISE, Alltoall(pairwise::alltoall), pairwise::cost).uneven(),
         entry(DIRECT, Alltoall(direct::alltoall), direct::exchange_cost).uneven().price(straight::alltoall_price),
-        across(AGGREGATED, Alltoall(alltoall::alltoall), alltoall::price).cut(Cut::Bundles).joins().short(),
+        across(AGGREGATED, Alltoall(alltoall::alltoall), alltoall::price).bundles().radix(2),
+        across(BRUCK, Alltoall(bruck::alltoall), straight::bruck_price).bundles(),
 
-        entry(KNOMIAL, Barrier(tree::barrier::<K>), tree::allreduce_cost::<K>),
-        entry(BINOMIAL, Barrier(tree::barrier::<2>), tree::allreduce_cost::<2>),
+        entry(KNOMIAL, Barrier(tree::barrier), tree::allreduce_cost).radix(K),
+        entry(BINOMIAL, Barrier(tree::barrier), tree::allreduce_cost),
         entry(DISSEMINATION, Barrier(dissemination::barrier), dissemination::cost),
         entry(DIRECT, Barrier(direct::barrier), direct::barrier_cost),
-        across(LEADERS_DIRECT, Barrier(|s| leaders::barrier(s, direct::barrier)), leaders::direct_price),
-        across(LEADERS, Barrier(|s| leaders::barrier(s, dissemination::barrier)), leaders::barrier_price),
+        across(LEADERS_DIRECT, Barrier(|s| leaders::barrier(s, direct::barrier)), leaders::direct_price).by_cells(),
+        across(LEADERS, Barrier(|s| leaders::barrier(s, multiplying::barrier)), leaders::multiplying_price).by_cells().any_radix(),
 
-        entry(KNOMIAL, Bcast(tree::bcast::<K>), tree::bcast_cost::<K>),
+        entry(KNOMIAL, Bcast(tree::bcast), tree::bcast_cost).radix(K),
         entry(SPLIT, Bcast(direct_split::bcast), direct_split::bcast_cost).cut(Cut::Ranks).alias(&["sag_knomial"]),
-        entry(BINOMIAL, Bcast(tree::bcast::<2>), tree::bcast_cost::<2>),
+        entry(BINOMIAL, Bcast(tree::bcast), tree::bcast_cost),
         entry(CHAIN, Bcast(ring::bcast), ring::bcast_cost),
         entry(DIRECT, Bcast(direct::bcast), direct::bcast_cost),
-        across(RAILS_TREE, Bcast(|s, root, v| rails::bcast(s, root, v, tree::bcast::<2>)), rails::tree_bcast_price).cut(Cut::Rails).joins(),
+        across(RAILS_TREE, Bcast(|s, root, v| rails::bcast(s, root, v, tree::bcast)), rails::tree_bcast_price).cut(Cut::Rails).joins(),
         across(RAILS, Bcast(|s, root, v| rails::bcast(s, root, v, ring::bcast)), rails::bcast_price).cut(Cut::Rails).joins(),
-        across(LEADERS, Bcast(leaders::bcast::<K>), leaders::bcast_price::<K>).short(),
+        across(LEADERS, Bcast(leaders::bcast), leaders::bcast_price).short().any_radix(),
+        across(RAILS_SPLIT, Bcast(|s, root, v| rails::bcast(s, root, v, grid::bcast)), rails::split_bcast_price).cut(Cut::Grid).joins().any_radix(),
+        across(TWO_TREES, Bcast(|s, root, v| rails::bcast(s, root, v, two_trees::bcast)), rails::two_trees_bcast_price).cut(Cut::Pieces).joins(),
 
-        entry(KNOMIAL, Fanin(tree::fanin::<K>), tree::reduce_cost::<K>),
-        entry(BINOMIAL, Fanin(tree::fanin::<2>), tree::reduce_cost::<2>),
+        entry(KNOMIAL, Fanin(tree::fanin), tree::reduce_cost).radix(K),
+        entry(BINOMIAL, Fanin(tree::fanin), tree::reduce_cost),
         entry(DIRECT, Fanin(direct::fanin), direct::reduce_cost),
-        across(LEADERS, Fanin(leaders::fanin::<K>), leaders::reduce_price::<K>),
+        across(LEADERS, Fanin(leaders::fanin), leaders::reduce_price).any_radix(),
 
-        entry(KNOMIAL, Fanout(tree::fanout::<K>), tree::bcast_cost::<K>),
-        entry(BINOMIAL, Fanout(tree::fanout::<2>), tree::bcast_cost::<2>),
+        entry(KNOMIAL, Fanout(tree::fanout), tree::bcast_cost).radix(K),
+        entry(BINOMIAL, Fanout(tree::fanout), tree::bcast_cost),
         entry(DIRECT, Fanout(direct::fanout), direct::bcast_cost),
-        across(LEADERS, Fanout(leaders::fanout::<K>), leaders::bcast_price::<K>),
+        across(LEADERS, Fanout(leaders::fanout), leaders::bcast_price).any_radix(),
 
-        entry(KNOMIAL, Gather(tree::gather::<K>), tree::gather_cost::<K>).joins(),
-        entry(BINOMIAL, Gather(tree::gather::<2>), tree::gather_cost::<2>).joins(),
+        entry(KNOMIAL, Gather(tree::gather), tree::gather_cost).joins().radix(K),
+        entry(BINOMIAL, Gather(tree::gather), tree::gather_cost).joins(),
         entry(DIRECT, Gather(direct::gather), direct::gather_cost).uneven().price(straight::gather_price).alias(&["linear"]),
-        across(LEADERS, Gather(gather::gather::<K>), gather::price::<K>).cut(Cut::Bundles).joins().short(),
+        across(LEADERS, Gather(gather::gather), gather::price).bundles(),
 
-        entry(KNOMIAL, Reduce(tree::reduce::<K>), tree::reduce_cost::<K>),
-        entry(BINOMIAL, Reduce(tree::reduce::<2>), tree::reduce_cost::<2>),
+        entry(KNOMIAL, Reduce(tree::reduce), tree::reduce_cost).radix(K),
+        entry(BINOMIAL, Reduce(tree::reduce), tree::reduce_cost),
         entry(SPLIT, Reduce(direct_split::reduce), direct_split::reduce_cost).cut(Cut::Ranks).alias(&["srg"]),
         entry(DIRECT, Reduce(direct::reduce), direct::reduce_cost),
-        across(RAILS_TREE, Reduce(|s, root, v| rails::reduce(s, root, v, tree::reduce::<2>)), rails::tree_reduce_price).cut(Cut::Rails),
+        across(RAILS_TREE, Reduce(|s, root, v| rails::reduce(s, root, v, tree::reduce)), rails::tree_reduce_price).cut(Cut::Rails),
         across(RAILS, Reduce(|s, root, v| rails::reduce(s, root, v, ring::reduce)), rails::reduce_price).cut(Cut::Rails),
-        across(LEADERS, Reduce(leaders::reduce::<K>), leaders::reduce_price::<K>).short(),
+        across(LEADERS, Reduce(leaders::reduce), leaders::reduce_price).short().any_radix(),
+        across(RAILS_SPLIT, Reduce(|s, root, v| rails::reduce(s, root, v, grid::reduce)), rails::split_reduce_price).cut(Cut::Grid).any_radix(),
+        across(TWO_TREES, Reduce(|s, root, v| rails::reduce(s, root, v, two_trees::reduce)), rails::two_trees_reduce_price).cut(Cut::Pieces),
 
         entry(RING, ReduceScatter(ring::reduce_scatter), ring::cost).uneven(),
         entry(HALVING, ReduceScatter(halving::reduce_scatter), doubling::blocks_cost).joins().alias(&["knomial"]),
         entry(DIRECT, ReduceScatter(direct::reduce_scatter), direct::exchange_cost).uneven(),
         across(HOST_RING, ReduceScatter(host_ring::reduce_scatter), host_ring::reduce_scatter_price).uneven().cut(Cut::NodeBlocks),
-        across(BRUCK, ReduceScatter(bruck::reduce_scatter), bruck::reduce_scatter_price).uneven().cut(Cut::Bundles).joins().short(),
+        across(BUNDLES, ReduceScatter(bundles::bruck_reduce_scatter), bundles::bruck_reduce_scatter_price).uneven().bundles(),
+        across(PAT, ReduceScatter(bundles::pat_reduce_scatter), bundles::pat_reduce_scatter_price).uneven().bundles(),
 
         across(LEADERS, Scan(scan::leaders), scan::leaders_price),
         entry(DOUBLING, Scan(prefix::doubling), prefix::doubling_cost).price(scan::doubling_price),
@@ -151,10 +167,10 @@ static REGISTRY: &[Algorithm] = {
         entry(DIRECT, Scan(prefix::direct), prefix::direct_cost).price(straight::alltoall_price),
         entry(CHAIN, Scan(prefix::chain), prefix::chain_cost).price(scan::chain_price),
 
-        entry(KNOMIAL, Scatter(tree::scatter::<K>), tree::gather_cost::<K>).joins(),
-        entry(BINOMIAL, Scatter(tree::scatter::<2>), tree::gather_cost::<2>).joins(),
-        entry(DIRECT, Scatter(direct::scatter), direct::gather_cost).uneven().price(straight::gather_price).alias(&["linear"]),
-        across(LEADERS, Scatter(gather::scatter::<K>), gather::price::<K>).cut(Cut::Bundles).joins().short(),
+        entry(KNOMIAL, Scatter(tree::scatter), tree::gather_cost).joins().radix(K),
+        entry(BINOMIAL, Scatter(tree::scatter), tree::gather_cost).joins(),
+        entry(DIRECT, Scatter(direct::scatter), direct::gather_cost).uneven().price(straight::scatter_price).alias(&["linear"]),
+        across(LEADERS, Scatter(gather::scatter), gather::price).bundles(),
     ]
 };
 
@@ -178,9 +194,14 @@ impl Algorithm {
         self.cost.is_some()
     }
 
+    pub fn has_any_radix(&self) -> bool {
+        self.radix.is_none()
+    }
+
     const fn new((name, about): Family, form: Form) -> Self {
-        let (uneven, short, joins, cut) = (false, false, false, Cut::Whole);
-        Self { name, about, aliases: &[], uneven, short, joins, cut, form, cost: None, price: None }
+        let (uneven, short, joins, by_cells, cut) = (false, false, false, false, Cut::Whole);
+        let (aliases, radix, cost, price) = (&[], Some(2), None, None);
+        Self { name, about, aliases, uneven, short, joins, by_cells, cut, radix, form, cost, price }
     }
 
     const fn price(self, price: fn(Cluster) -> Price) -> Self {
@@ -193,6 +214,23 @@ impl Algorithm {
 
     const fn joins(self) -> Self {
         Self { joins: true, ..self }
+    }
+
+    const fn radix(self, radix: u32) -> Self {
+        Self { radix: Some(radix), ..self }
+    }
+
+    const fn any_radix(self) -> Self {
+        Self { radix: None, ..self }
+    }
+
+    /// It passes bundles of short blocks on, in steps of any radix.
+    const fn bundles(self) -> Self {
+        self.cut(Cut::Bundles).joins().short().any_radix().by_cells()
+    }
+
+    const fn by_cells(self) -> Self {
+        Self { by_cells: true, ..self }
     }
 
     const fn alias(self, aliases: &'static [&'static str]) -> Self {

@@ -86,6 +86,29 @@ impl<'a> Script<'a> {
         }
     }
 
+    /// Reduces the vectors of two or more `members` into `into`, in their order whichever of them
+    /// this rank is, so that all get the same bits. Its own is `own`, which is not `into`.
+    pub fn reduce_in_order(
+        &mut self,
+        own: Span,
+        mut members: impl Iterator<Item = Position>,
+        into: Span,
+    ) {
+        let me = self.group.me();
+        let [first, second] = [(); 2].map(|()| members.next().expect("there are two"));
+        match (first == me, second == me) {
+            (true, _) => self.recv_reduce(second, Operand::Left(own), into),
+            (_, true) => self.recv_reduce(first, Operand::Right(own), into),
+            _ => self.recv(first, into).then().recv_reduce(second, Operand::Left(into), into),
+        };
+        for member in members {
+            match member == me {
+                true => self.then().reduce(into, own, into),
+                false => self.then().recv_reduce(member, Operand::Left(into), into),
+            };
+        }
+    }
+
     /// Copies as much as both spans hold.
     pub fn copy(&mut self, data: Span, into: Span) -> &mut Self {
         let len = data.len.min(into.len);

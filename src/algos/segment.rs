@@ -5,12 +5,15 @@
 
 use super::blocks::{Blocks, Slice, Vector};
 use super::flat::prefix::Prefix;
+use super::flat::two_trees;
 use super::group::Group;
 use super::hier::cluster;
 use super::network::Cluster;
 use super::registry::Form;
 use super::script::Script;
-use super::{Action, Algorithm, Block, Buffer, Kind, Machine, Schedule, Shape, Span};
+use super::{
+    Action, Algorithm, Block, Buffer, Kind, Machine, PIPELINE_DEPTH, Schedule, Shape, Span,
+};
 use crate::topo::{Rank, RankMap};
 
 /// Blocks shrink no further than this for the team's sake.
@@ -27,10 +30,21 @@ pub(super) enum Cut {
     Rails,
     /// It splits the vector among the rails, and each rail's part among the hosts.
     RailsAndHosts,
+    /// It splits the vector among the rails, and each rail's part along the sides of a grid of hosts.
+    Grid,
+    /// It splits the vector among the rails, and each rail's part into the pieces of [`two_trees`].
+    Pieces,
     /// It holds only a node's blocks at once, so they need not shrink as the team grows.
     NodeBlocks,
     /// It keeps several copies of all blocks, and sends many as one message.
     Bundles,
+}
+
+impl Cut {
+    /// Whether it is of no use on one host.
+    pub fn needs_network(self) -> bool {
+        matches!(self, Self::Grid | Self::Pieces)
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -78,6 +92,14 @@ impl Segments {
             Cut::RailsAndHosts => {
                 let Cluster { rails, hosts, .. } = cluster(map);
                 on_rails(rails as usize * hosts as usize)
+            }
+            // Where nodes have work of their own, more segments let it overlap with the network's.
+            Cut::Grid => on_rails(if cluster(map).node > 1 { 4 } else { 16 }),
+            // A link carries two pieces of each segment at once, so they can be shorter.
+            Cut::Pieces => {
+                let Cluster { rails, hosts, .. } = cluster(map);
+                let pieces = rails as usize * 2 * two_trees::pieces(hosts) as usize;
+                team.min(whole / (2 * PIPELINE_DEPTH) * pieces)
             }
             Cut::NodeBlocks => one_of(2 * cluster(map).node as usize, whole),
             Cut::Bundles => whole.min(team / 4 / ranks),

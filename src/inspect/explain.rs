@@ -101,7 +101,7 @@ pub(super) fn explain(call: &str, locations: &[Location], settings: &Settings) -
     // As a context does, if every host of its job is like this one.
     let machine = &Machine::with_cache(cache_sizes().0);
     let (rules, shape) = (&settings.rules, question.shape(0, ranks));
-    let chosen = choose(machine, rules, map, &shape).algorithm;
+    let Candidate { algorithm: chosen, radix, .. } = choose(machine, rules, map, &shape);
 
     let (name, bytes) = (question.kind.name(), question.bytes);
     let unit = if question.kind.has_vector() || bytes == 0 { "" } else { " per block" };
@@ -112,7 +112,8 @@ pub(super) fn explain(call: &str, locations: &[Location], settings: &Settings) -
     let rivals = candidates(machine, rules, map, &shape);
     lines
         .extend(rivals.map(|candidate| row(&candidate, std::ptr::eq(candidate.algorithm, chosen))));
-    lines.push(format!("{}: {}", chosen.name, chosen.about));
+    let radix = if chosen.has_any_radix() { format!(", at radix {radix}") } else { String::new() };
+    lines.push(format!("{}: {}{radix}", chosen.name, chosen.about));
 
     let fewest = question.fewest(&sizes);
     if sizes.len() == 1 {

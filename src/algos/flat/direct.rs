@@ -2,7 +2,7 @@
 //!
 //! They suit shared memory, where a message is cheap and one staged copy serves all its readers.
 
-use super::{Blocks, Cost, Fixed, Operand, Position, Script, Span, TeamSize, Vector};
+use super::{Blocks, Cost, Fixed, Position, Script, Span, TeamSize, Vector};
 
 /// α + 2(p - 1)μ.
 pub(crate) fn barrier_cost(team: TeamSize) -> Cost {
@@ -87,18 +87,7 @@ pub(crate) fn allreduce(s: &mut Script, Vector { input, output, .. }: Vector) {
     // In place, the output is still being sent.
     let sum = if input == output { s.scratch(input.len) } else { output };
     bcast(s, group.me(), input);
-    match group.me() {
-        Position(0) => s.recv_reduce(Position(1), Operand::Left(input), sum),
-        Position(1) => s.recv_reduce(Position(0), Operand::Right(input), sum),
-        _ => s.recv(Position(0), sum).then().recv_reduce(Position(1), Operand::Left(sum), sum),
-    };
-    for at in (2..group.len()).map(Position) {
-        if at == group.me() {
-            s.then().reduce(sum, input, sum);
-        } else {
-            s.then().recv_reduce(at, Operand::Left(sum), sum);
-        }
-    }
+    s.reduce_in_order(input, (0..group.len()).map(Position), sum);
     s.round().copy(sum, output);
 }
 

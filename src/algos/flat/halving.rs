@@ -3,7 +3,7 @@
 //! A reduce-scatter costs what its mirror image does, [`doubling::blocks_cost`].
 
 use super::cube::{self, Cube, Edge};
-use super::{Blocks, Cost, Fixed, Operand, Script, Span, TeamSize, Vector, doubling};
+use super::{Blocks, Cost, Fixed, Operand, Script, Span, TeamSize, Vector, doubling, grid};
 
 pub(crate) fn reduce_scatter(s: &mut Script, all: &Blocks, mine: Span) {
     let (everyone, cube) = (s.group().all(), Cube::new(s.group()));
@@ -49,11 +49,15 @@ pub(crate) fn allreduce_cost(team: TeamSize) -> Cost {
     half + half + cube::extra_cost(team, Fixed::new(4))
 }
 
-/// Rabenseifner's algorithm: halving, then doubling.
+/// The positions of the allreduce's grid, which are all unless their number has too large a factor.
+pub(crate) fn on_grid(TeamSize { size, radix, .. }: TeamSize) -> u32 {
+    if grid::fits(size, radix) { size } else { 1 << size.ilog2() }
+}
+
+/// Rabenseifner's algorithm, on a grid whose sides are at most the radix, or else on a cube.
 pub(crate) fn allreduce(s: &mut Script, vector: Vector) {
-    cube::allreduce(s, vector, |s, Vector { input, output, element }| {
-        let parts = Blocks::split(s.group(), output, element);
-        halve(s, &Blocks::split(s.group(), input, element), &parts, parts.mine());
-        doubling::allgather(s, parts.mine(), &parts);
-    });
+    match grid::fits(s.group().len(), s.group().radix()) {
+        true => grid::allreduce(s, vector),
+        false => cube::allreduce(s, vector, grid::allreduce),
+    }
 }

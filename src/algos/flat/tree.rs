@@ -1,12 +1,12 @@
-//! K-nomial trees, of which the binomial tree is K = 2. They have d = ⌈log_K p⌉ levels.
+//! K-nomial trees, of the group's radix k; the binomial tree is k = 2. They have d = ⌈log_k p⌉ levels.
 //!
-//! Count positions from the root in base K: a node's parent clears its lowest non-zero digit, so
+//! Count positions from the root in base k: a node's parent clears its lowest non-zero digit, so
 //! every subtree is a run of positions.
 
 use super::{Blocks, Cost, Fixed, Group, Position, Run, Script, Span, TeamSize, Vector};
 
 #[derive(Clone, Copy)]
-pub(crate) struct Node<'a, const K: u32> {
+pub(crate) struct Node<'a> {
     group: Group<'a>,
     /// Steps from the root.
     index: u32,
@@ -14,31 +14,32 @@ pub(crate) struct Node<'a, const K: u32> {
     height: u32,
 }
 
-impl<'a, const K: u32> Node<'a, K> {
+impl<'a> Node<'a> {
     pub fn new(group: Group<'a>, root: Position) -> Self {
-        let index = group.steps_between(root, group.me());
-        let levels = (group.len() - 1).ilog(K) + 1;
-        let height = (0..levels).find(|&level| !(index / K.pow(level)).is_multiple_of(K));
+        let (index, k) = (group.steps_between(root, group.me()), group.radix());
+        let levels = (group.len() - 1).ilog(k) + 1;
+        let height = (0..levels).find(|&level| !(index / k.pow(level)).is_multiple_of(k));
         Self { group, index, height: height.unwrap_or(levels) }
     }
 
     pub fn parent(self) -> Option<Position> {
         (self.index > 0).then(|| {
-            let unit = K.pow(self.height);
-            self.group.behind(self.index / unit % K * unit)
+            let k = self.group.radix();
+            let unit = k.pow(self.height);
+            self.group.behind(self.index / unit % k * unit)
         })
     }
 
     /// The positions in this node's subtree.
     pub fn size(self) -> u32 {
-        K.saturating_pow(self.height).min(self.group.len() - self.index)
+        self.group.radix().saturating_pow(self.height).min(self.group.len() - self.index)
     }
 
     /// Each child's subtree, which begins with the child; the nearest first.
     pub fn children(self) -> impl DoubleEndedIterator<Item = Run> {
-        let size = self.size();
-        (0..self.height).map(|level| K.pow(level)).flat_map(move |unit| {
-            (1..K.min(size.div_ceil(unit))).map(move |digit| {
+        let (size, k) = (self.size(), self.group.radix());
+        (0..self.height).map(move |level| k.pow(level)).flat_map(move |unit| {
+            (1..k.min(size.div_ceil(unit))).map(move |digit| {
                 let steps = digit * unit;
                 Run { first: self.group.ahead(steps), len: unit.min(size - steps) }
             })
@@ -52,13 +53,14 @@ impl<'a, const K: u32> Node<'a, K> {
 }
 
 /// The tree's levels, and the root's children.
-pub(crate) fn measure<const K: u32>(team: TeamSize) -> (Fixed, Fixed) {
-    let full = (team.size - 1).ilog(K);
-    (team.levels(K), Fixed::from(full * (K - 1) + (team.size - 1) / K.pow(full)))
+pub(crate) fn measure(team: TeamSize) -> (Fixed, Fixed) {
+    let k = team.radix;
+    let full = (team.size - 1).ilog(k);
+    (Fixed::from(full + 1), Fixed::from(full * (k - 1) + (team.size - 1) / k.pow(full)))
 }
 
-pub(crate) fn fanin<const K: u32>(s: &mut Script, root: Position) {
-    let node = Node::<K>::new(s.group(), root);
+pub(crate) fn fanin(s: &mut Script, root: Position) {
+    let node = Node::new(s.group(), root);
     s.round();
     for child in node.children() {
         s.wait(child.first);
@@ -68,8 +70,8 @@ pub(crate) fn fanin<const K: u32>(s: &mut Script, root: Position) {
     }
 }
 
-pub(crate) fn fanout<const K: u32>(s: &mut Script, root: Position) {
-    let node = Node::<K>::new(s.group(), root);
+pub(crate) fn fanout(s: &mut Script, root: Position) {
+    let node = Node::new(s.group(), root);
     if let Some(parent) = node.parent() {
         s.round().wait(parent);
     }
@@ -79,15 +81,15 @@ pub(crate) fn fanout<const K: u32>(s: &mut Script, root: Position) {
     }
 }
 
-pub(crate) fn barrier<const K: u32>(s: &mut Script) {
-    fanin::<K>(s, Position(0));
-    fanout::<K>(s, Position(0));
+pub(crate) fn barrier(s: &mut Script) {
+    fanin(s, Position(0));
+    fanout(s, Position(0));
 }
 
-/// d(α + Kμ + 2nβ).
-pub(crate) fn bcast_cost<const K: u32>(team: TeamSize) -> Cost {
-    let (levels, children) = measure::<K>(team);
-    let parents = Fixed::from((team.size - 1).div_ceil(K));
+/// d(α + kμ + 2nβ).
+pub(crate) fn bcast_cost(team: TeamSize) -> Cost {
+    let (levels, children) = measure(team);
+    let parents = Fixed::from((team.size - 1).div_ceil(team.radix));
     Cost {
         waits: levels,
         messages: children + levels,
@@ -97,8 +99,8 @@ pub(crate) fn bcast_cost<const K: u32>(team: TeamSize) -> Cost {
     }
 }
 
-pub(crate) fn bcast<const K: u32>(s: &mut Script, root: Position, data: Span) {
-    let node = Node::<K>::new(s.group(), root);
+pub(crate) fn bcast(s: &mut Script, root: Position, data: Span) {
+    let node = Node::new(s.group(), root);
     if let Some(parent) = node.parent() {
         s.round().recv(parent, data);
     }
@@ -108,15 +110,15 @@ pub(crate) fn bcast<const K: u32>(s: &mut Script, root: Position, data: Span) {
     }
 }
 
-/// d(α + Kμ + Knβ).
-pub(crate) fn reduce_cost<const K: u32>(team: TeamSize) -> Cost {
-    let (levels, children) = measure::<K>(team);
+/// d(α + kμ + knβ).
+pub(crate) fn reduce_cost(team: TeamSize) -> Cost {
+    let (levels, children) = measure(team);
     let (path, mean) = (children + levels, 2 * team.peers() / team.ranks());
     Cost { waits: levels, messages: path, path, busiest: children, mean }
 }
 
-pub(crate) fn reduce<const K: u32>(s: &mut Script, root: Position, vector: Vector) {
-    let node = Node::<K>::new(s.group(), root);
+pub(crate) fn reduce(s: &mut Script, root: Position, vector: Vector) {
+    let node = Node::new(s.group(), root);
     let sum = match node.parent() {
         None => vector.output,
         Some(_) if node.size() == 1 => vector.input,
@@ -129,33 +131,33 @@ pub(crate) fn reduce<const K: u32>(s: &mut Script, root: Position, vector: Vecto
 }
 
 /// Up the tree and down again, for an allreduce or a barrier.
-pub(crate) fn allreduce_cost<const K: u32>(team: TeamSize) -> Cost {
-    reduce_cost::<K>(team) + bcast_cost::<K>(team)
+pub(crate) fn allreduce_cost(team: TeamSize) -> Cost {
+    reduce_cost(team) + bcast_cost(team)
 }
 
-pub(crate) fn allreduce<const K: u32>(s: &mut Script, vector: Vector) {
-    reduce::<K>(s, Position(0), vector);
-    bcast::<K>(s, Position(0), vector.output);
+pub(crate) fn allreduce(s: &mut Script, vector: Vector) {
+    reduce(s, Position(0), vector);
+    bcast(s, Position(0), vector.output);
 }
 
-/// d(α + Kμ) + about 2pnβ, for a gather or a scatter.
-pub(crate) fn gather_cost<const K: u32>(team: TeamSize) -> Cost {
-    let (levels, children) = measure::<K>(team);
-    let hops = (levels * (K - 1) / K).max(Fixed::ONE);
+/// d(α + kμ) + about 2pnβ, for a gather or a scatter.
+pub(crate) fn gather_cost(team: TeamSize) -> Cost {
+    let (levels, children) = measure(team);
+    let hops = (levels * (team.radix - 1) / team.radix).max(Fixed::ONE);
     let busiest = if team.packed { team.ranks() } else { 2 * team.ranks() };
     // A leaf stages its block, and above it the largest subtree is gathered and staged.
-    let path = 1 + 2 * Fixed::from((team.size - 1) / K) + busiest;
+    let path = 1 + 2 * Fixed::from((team.size - 1) / team.radix) + busiest;
     Cost { waits: levels, messages: children + levels, path, busiest, mean: 2 * hops }
 }
 
-pub(crate) fn gather<const K: u32>(s: &mut Script, root: Position, mine: Span, all: &Blocks) {
-    let node = Node::<K>::new(s.group(), root);
+pub(crate) fn gather(s: &mut Script, root: Position, mine: Span, all: &Blocks) {
+    let node = Node::new(s.group(), root);
     let uplink = node.uplink(s, mine);
     gather_along(s, uplink, node.children(), mine, all);
 }
 
-pub(crate) fn scatter<const K: u32>(s: &mut Script, root: Position, all: &Blocks, mine: Span) {
-    let node = Node::<K>::new(s.group(), root);
+pub(crate) fn scatter(s: &mut Script, root: Position, all: &Blocks, mine: Span) {
+    let node = Node::new(s.group(), root);
     let uplink = node.uplink(s, mine);
     scatter_along(s, uplink, node.children().rev(), all, mine);
 }

@@ -9,13 +9,14 @@ use super::{Blocks, Cluster, Cost, Fixed, Nodes, Position, Price, Run, Script, T
 /// ν, with H - 1 messages each way from every rank, and about 6p blocks copied.
 pub(crate) fn price(cluster: Cluster) -> Price {
     let (node, ranks) = (Fixed::from(cluster.node), Fixed::from(cluster.ranks));
-    let network = Traffic::even(1, 2 * cluster.other_hosts(), node * cluster.remote_ranks());
+    let network =
+        Traffic::even(1, 2 * cluster.other_hosts(), cluster.far(node * cluster.remote_ranks()));
     let nodes = Cost::even(1, 2 * node, 6 * ranks);
     Price { nodes, network: Traffic { senders: node, ..network } }
 }
 
 pub(crate) fn alltoall(s: &mut Script, input: &Blocks, output: &Blocks) {
-    let (team, nodes, n) = (s.group(), Nodes::new(s.group()), input.mine().len);
+    let (team, nodes, n) = (s.group(), Nodes::or_cells(s.group()), input.mine().len);
     let (me, node) = (team.me(), nodes.own());
     let destinations = |by| carried(node, by, team.all());
     let row = destinations(me).count() * n;

@@ -4,35 +4,37 @@ use super::{Blocks, Cluster, Cost, Fixed, Nodes, Position, Price, Run, Script, S
 use crate::algos::flat::direct;
 use crate::algos::flat::tree::{self, Uplink};
 
-/// ⌈log_K H⌉ν, and on the root's link all remote blocks, which the levels below have passed on.
-pub(crate) fn price<const K: u32>(cluster: Cluster) -> Price {
-    let (tree, remote) = (Traffic::tree::<K>(cluster), cluster.remote_ranks());
-    let below = if cluster.hosts > K { remote / (K - 1) } else { Fixed::ZERO };
-    let packing = Cost::even(0, 0, cluster.ranks);
+/// ⌈log_k H⌉ν, and on the root's link all remote blocks, which the levels below have passed on.
+pub(crate) fn price(cluster: Cluster) -> Price {
+    let (tree, remote) = (Traffic::up_tree(cluster), cluster.remote_ranks());
+    let below =
+        if cluster.hosts > cluster.radix { remote / (cluster.radix - 1) } else { Fixed::ZERO };
+    let packing = Cost::even(0, 0, remote);
     let nodes = cluster.in_node(direct::gather_cost) + packing;
     Price { nodes, network: Traffic { path: remote + below, busiest: remote, ..tree } }
 }
 
-pub(crate) fn gather<const K: u32>(s: &mut Script, root: Position, mine: Span, all: &Blocks) {
-    let (uplink, subtrees) = links::<K>(s, root, mine);
+pub(crate) fn gather(s: &mut Script, root: Position, mine: Span, all: &Blocks) {
+    let (uplink, subtrees) = links(s, root, mine);
     tree::gather_along(s, uplink, subtrees, mine, all);
 }
 
-pub(crate) fn scatter<const K: u32>(s: &mut Script, root: Position, all: &Blocks, mine: Span) {
-    let (uplink, subtrees) = links::<K>(s, root, mine);
-    tree::scatter_along(s, uplink, subtrees, all, mine);
+pub(crate) fn scatter(s: &mut Script, root: Position, all: &Blocks, mine: Span) {
+    let (uplink, subtrees) = links(s, root, mine);
+    // The largest subtrees have the furthest to go.
+    tree::scatter_along(s, uplink, subtrees.rev(), all, mine);
 }
 
 /// This rank's uplink and subtrees. A leader's are its node's other ranks, then the hosts below.
-fn links<'a, const K: u32>(
+fn links<'a>(
     s: &mut Script<'a>,
     root: Position,
     mine: Span,
-) -> (Option<Uplink>, impl Iterator<Item = Run> + use<'a, K>) {
-    let nodes = Nodes::new(s.group());
+) -> (Option<Uplink>, impl DoubleEndedIterator<Item = Run> + use<'a>) {
+    let nodes = Nodes::or_cells(s.group());
     let leaders = nodes.leaders(root);
     let several = leaders.filter(|(leaders, _)| leaders.len() > 1);
-    let node = several.map(|(leaders, root)| (leaders, tree::Node::<K>::new(leaders, root)));
+    let node = several.map(|(leaders, root)| (leaders, tree::Node::new(leaders, root)));
     let uplink = match leaders {
         None => Some(Uplink { parent: nodes.leader(root), bundle: mine }),
         Some(_) => node.and_then(|(leaders, node)| {

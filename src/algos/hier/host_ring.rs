@@ -10,7 +10,10 @@ use super::{Blocks, Cluster, Cost, Fixed, Nodes, Position, Price, Run, Script, S
 fn price(cluster: Cluster, copies: u32) -> Price {
     let (steps, ranks) = (cluster.other_hosts(), Fixed::from(cluster.ranks));
     let network = Traffic::even(steps, 2 * steps, cluster.remote_ranks());
-    let nodes = Cost::even(if cluster.node > 1 { 1 } else { 0 }, 2 * ranks, copies * ranks);
+    let nodes = match cluster.node {
+        1 => Cost::even(0, 0, (copies - 1) * ranks),
+        _ => Cost::even(1, 2 * ranks, copies * ranks),
+    };
     Price { nodes, network: Traffic { senders: Fixed::from(cluster.node), ..network } }
 }
 
@@ -59,13 +62,15 @@ pub(crate) fn reduce_scatter(s: &mut Script, all: &Blocks, mine: Span) {
     let room = longest * nodes.largest().div_ceil(node.len) as usize;
     // One host's sums are being sent while the next one's are made.
     let sums = [2, 1].map(|needed| s.scratch(if nodes.count() > needed { room } else { 0 }));
+    // The previous host's sums arrive apart while a node makes its own.
+    let arrivals = s.scratch(if node.len > 1 && nodes.count() > 1 { room } else { 0 });
+    let slot = |room: Span, host: Run, block: Position| {
+        room.part(((block.0 - host.first.0) / node.len) as usize * longest, all.of(block).len)
+    };
     let sum = |step: u32, host: Run, block: Position| match step {
         _ if block == me => mine,
         1 if node.len == 1 => all.of(block),
-        _ => {
-            let slot = ((block.0 - host.first.0) / node.len) as usize;
-            sums[step as usize % 2].part(slot * longest, all.of(block).len)
-        }
+        _ => slot(sums[step as usize % 2], host, block),
     };
     for step in 1..=nodes.count() {
         let (summed, open) = (nodes.behind(step - 1), nodes.behind(step));
@@ -77,8 +82,16 @@ pub(crate) fn reduce_scatter(s: &mut Script, all: &Blocks, mine: Span) {
             s.send(carrier(node, block), all.of(block));
         }
         for block in carried(node, me, open) {
-            let previous = (step > 1).then(|| carrier(nodes.behind(1), block));
+            let mut previous = (step > 1).then(|| carrier(nodes.behind(1), block));
+            if let Some(previous) = previous.take_if(|_| node.len > 1) {
+                s.recv(previous, slot(arrivals, open, block));
+            }
             s.accumulate(all.of(block), nodes.neighbours().chain(previous), sum(step, open, block));
+        }
+        s.round();
+        for block in carried(node, me, open).filter(|_| step > 1 && node.len > 1) {
+            let sum = sum(step, open, block);
+            s.reduce(sum, slot(arrivals, open, block), sum);
         }
     }
 }

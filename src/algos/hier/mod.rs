@@ -6,7 +6,7 @@
 //! prices, H is the number of hosts, and ν a step over the network.
 
 pub(super) mod alltoall;
-pub(super) mod bruck;
+pub(super) mod bundles;
 pub(super) mod gather;
 pub(super) mod host_ring;
 pub(super) mod leaders;
@@ -15,7 +15,7 @@ pub(super) mod rails;
 pub(super) mod scan;
 pub(super) mod straight;
 
-pub(super) use nodes::cluster;
+pub(super) use nodes::{cells_as_hosts, cluster};
 
 use super::blocks::{Blocks, Vector};
 use super::cost::Cost;
@@ -26,5 +26,7 @@ use super::script::Script;
 use super::{Operand, Span};
 use nodes::Nodes;
 
+type Reduce = fn(&mut Script, Position, Vector);
+
 /// The radix of trees within a node, and the most ranks that all poll each other if levels help.
-const CELL: u32 = 16;
+pub(super) const CELL: u32 = 16;

@@ -20,20 +20,39 @@ pub(crate) fn cluster(map: &RankMap) -> Cluster {
         cell: cells.largest(),
         // The mean, so that a small cell's ranks serve several rails and yet have O(p) steps.
         rails: map.size().div_ceil(cells.count()),
+        radix: 2,
+        is_eager: false,
     }
+}
+
+/// The cluster that [`Nodes::or_cells`] makes of one host.
+pub(crate) fn cells_as_hosts(map: &RankMap, cluster: Cluster) -> Cluster {
+    Cluster { hosts: map.groups(cell_level(map)).count(), node: cluster.cell, ..cluster }
 }
 
 #[derive(Clone, Copy)]
 pub(super) struct Nodes<'a> {
     pub team: Group<'a>,
+    /// What counts as a host.
+    level: Level,
     hosts: &'a Groups,
     own: u32,
 }
 
 impl<'a> Nodes<'a> {
     pub fn new(team: Group<'a>) -> Self {
-        let hosts = team.map().groups(Level::Host);
-        Self { team, hosts, own: hosts.group_of(team.me()) }
+        Self::at(Level::Host, team)
+    }
+
+    /// As [`Self::new`], but in a team on one host each cell counts as a host.
+    pub fn or_cells(team: Group<'a>) -> Self {
+        let is_one_host = team.map().groups(Level::Host).count() == 1;
+        Self::at(if is_one_host { cell_level(team.map()) } else { Level::Host }, team)
+    }
+
+    fn at(level: Level, team: Group<'a>) -> Self {
+        let hosts = team.map().groups(level);
+        Self { team, level, hosts, own: hosts.group_of(team.me()) }
     }
 
     pub fn count(self) -> u32 {
@@ -73,8 +92,8 @@ impl<'a> Nodes<'a> {
     }
 
     /// The other ranks of this node.
-    pub fn neighbours(self) -> impl Iterator<Item = Position> {
-        let (first, node) = (self.own().first, self.team.sharing(Level::Host));
+    pub fn neighbours(self) -> impl DoubleEndedIterator<Item = Position> {
+        let (first, node) = (self.own().first, self.team.sharing(self.level));
         node.peers_ahead().map(move |peer| Position(first.0 + peer.0))
     }
 
@@ -85,14 +104,14 @@ impl<'a> Nodes<'a> {
 
     /// The leaders of all hosts, and the root's place among them, if this rank is one.
     pub fn leaders(self, root: Position) -> Option<(Group<'a>, Position)> {
-        let leaders = self.team.one_of_each(Level::Host, self.team.all(), Pick::Head(root))?;
+        let leaders = self.team.one_of_each(self.level, self.team.all(), Pick::Head(root))?;
         Some((leaders, self.host_of(root)))
     }
 
     /// The groups through which this rank reaches its leader, each with its head: its cell, then
     /// for as long as it is a head itself, the heads that share the next level out.
     pub fn tiers(self, root: Position) -> impl DoubleEndedIterator<Item = (Group<'a>, Position)> {
-        let (team, cell) = (self.team, cell_level(self.team.map()));
+        let (team, cell) = (self.team.with_radix(CELL), cell_level(self.team.map()));
         let tier = move |outer: Level| {
             let within = team.run_sharing(outer);
             let head = Pick::head(within, root);
@@ -104,7 +123,8 @@ impl<'a> Nodes<'a> {
             let number = |at| team.map().groups(inner).group_of(at);
             Some((heads, Position(number(head) - number(within.first))))
         };
-        let outwards = Level::ALL.into_iter().take(cell as usize + 1).rev();
+        let outwards =
+            Level::ALL.into_iter().take(cell as usize + 1).skip(self.level as usize).rev();
         outwards.filter_map(tier).filter(|(group, _)| group.len() > 1)
     }
 }

@@ -7,14 +7,13 @@
 //! Each collective is given the `flat` algorithm that a rail runs among its hosts.
 
 use super::nodes::{cell_level, cluster};
-use super::{CELL, Cluster, Cost, Fixed, Group, Nodes, Position, Price, Script, Span};
+use super::{CELL, Cluster, Cost, Fixed, Group, Nodes, Position, Price, Reduce, Script, Span};
 use super::{Traffic, Vector, leaders};
-use crate::algos::flat::{direct, tree};
+use crate::algos::flat::{direct, grid, halving, tree, two_trees};
 use crate::algos::group::Pick;
 use crate::topo::Level;
 
 type Bcast = fn(&mut Script, Position, Span);
-type Reduce = fn(&mut Script, Position, Vector);
 
 #[derive(Clone, Copy)]
 struct Rails<'a> {
@@ -48,7 +47,7 @@ impl<'a> Rails<'a> {
     /// Those who have one of this rank's rails in the node's cells, if several, and its carrier.
     fn in_node(self, rail: u32) -> Option<(Group<'a>, Position)> {
         let node = self.team.run_sharing(Level::Host);
-        let owners = self.team.one_of_each(self.level, node, Pick::Nth(rail))?;
+        let owners = self.team.one_of_each(self.level, node, Pick::Nth(rail))?.with_radix(CELL);
         (owners.len() > 1).then_some((owners, Position(rail % owners.len())))
     }
 
@@ -83,30 +82,41 @@ impl<'a> Rails<'a> {
             let input = if self.cell.len() > 1 { sum(rail) } else { self.part(input, rail) };
             let mut part = Vector { input, output: sum(rail), element: self.element };
             if let Some((owners, carrier)) = self.in_node(rail) {
-                tree::reduce::<CELL>(&mut s.among(owners), carrier, part);
+                tree::reduce(&mut s.among(owners), carrier, part);
                 part.input = part.output;
             }
             then(s, rail, part);
         }
     }
 
-    /// Passes a part from its carrier to the other cells.
-    fn to_cells(self, s: &mut Script, rail: u32, part: Span) {
-        if let Some((owners, carrier)) = self.in_node(rail) {
-            tree::bcast::<CELL>(&mut s.among(owners), carrier, part);
+    /// Hands each part from a rank of this cell to its owner.
+    fn scatter(self, s: &mut Script, whole: Span, source: Position) {
+        let s = &mut s.among(self.cell);
+        s.round();
+        if self.cell.me() == source {
+            self.others().for_each(|(rail, owner)| _ = s.send(owner, self.part(whole, rail)));
+        } else {
+            self.mine().for_each(|rail| _ = s.recv(source, self.part(whole, rail)));
         }
     }
 
-    /// Shows every part to the whole cell.
-    fn share(self, s: &mut Script, whole: Span) {
+    /// Passes a part from its carrier to the other cells.
+    fn to_cells(self, s: &mut Script, rail: u32, part: Span) {
+        if let Some((owners, carrier)) = self.in_node(rail) {
+            tree::bcast(&mut s.among(owners), carrier, part);
+        }
+    }
+
+    /// Shows every part to the whole cell, except to a rank that is its `source`.
+    fn share(self, s: &mut Script, whole: Span, source: Option<Position>) {
         let s = &mut s.among(self.cell);
         s.round();
         for rail in self.mine() {
-            for peer in self.cell.peers_ahead() {
+            for peer in self.cell.peers_ahead().filter(|&peer| Some(peer) != source) {
                 s.send(peer, self.part(whole, rail));
             }
         }
-        for (rail, owner) in self.others() {
+        for (rail, owner) in self.others().filter(|_| Some(self.cell.me()) != source) {
             s.recv(owner, self.part(whole, rail));
         }
     }
@@ -114,12 +124,12 @@ impl<'a> Rails<'a> {
 
 fn reduce_node_cost(cluster: Cluster) -> Cost {
     let parts = cluster.in_cell(direct::exchange_cost);
-    (parts + cluster.among_cells(tree::reduce_cost::<CELL>)).split(cluster.rails)
+    (parts + cluster.among_cells(tree::reduce_cost)).split(cluster.rails)
 }
 
 fn share_cost(cluster: Cluster) -> Cost {
     let parts = cluster.in_cell(direct::allreduce_cost);
-    (parts + cluster.among_cells(tree::bcast_cost::<CELL>)).split(cluster.rails)
+    (parts + cluster.among_cells(tree::bcast_cost)).split(cluster.rails)
 }
 
 fn price(cluster: Cluster, nodes: Cost, network: Traffic) -> Price {
@@ -133,12 +143,18 @@ pub(crate) fn allreduce_price(cluster: Cluster) -> Price {
     price(cluster, reduce_node_cost(cluster) + share_cost(cluster), network)
 }
 
-/// 2⌊log H⌋ν and under 2n on each link; 2ν and 2n more unless H is a power of two.
+/// About 2 log_k H steps ν and under 2n on each link, for a grid of so many hosts.
+fn on_grid(hosts: u32, radix: u32) -> Traffic {
+    let (dimensions, peers) = grid::measure(hosts, radix);
+    Traffic::even(2 * dimensions, Fixed::from(4 * peers), 2 - 2 / Fixed::from(hosts))
+}
+
+/// 2ν and 2n more unless all hosts fit on the grid.
 pub(crate) fn halving_price(cluster: Cluster) -> Price {
-    let levels = cluster.hosts.ilog2();
-    let extras = if cluster.hosts.is_power_of_two() { 0 } else { 2 };
-    let (steps, bytes) = (Fixed::from(2 * levels) + extras, 2 - 2 / Fixed::from(1 << levels));
-    let network = Traffic::even(steps, 2 * steps, bytes + extras);
+    let hosts = halving::on_grid(cluster.among_hosts());
+    let Traffic { steps, messages, path, .. } = on_grid(hosts, cluster.radix);
+    let extras = if hosts == cluster.hosts { 0 } else { 2 };
+    let network = Traffic::even(steps + extras, messages + 2 * extras, path + extras);
     price(cluster, reduce_node_cost(cluster) + share_cost(cluster), network)
 }
 
@@ -151,7 +167,7 @@ pub(crate) fn allreduce(s: &mut Script, vector: Vector, flat: fn(&mut Script, Ve
         }
         rails.to_cells(s, rail, part.output);
     });
-    rails.share(s, vector.output);
+    rails.share(s, vector.output, None);
 }
 
 /// (H - 1)ν for the first segment, which the others follow: no link carries more than n.
@@ -166,35 +182,68 @@ pub(crate) fn bcast_price(cluster: Cluster) -> Price {
 
 /// ⌈log H⌉(ν + n), for so many hosts that a chain would never fill.
 pub(crate) fn tree_bcast_price(cluster: Cluster) -> Price {
-    price(cluster, bcast_price(cluster).nodes, Traffic::tree::<2>(cluster))
+    price(cluster, bcast_price(cluster).nodes, Traffic::down_tree(cluster))
+}
+
+/// 3⌈log H⌉ν and 3n for the first segment, whose rounds fall out of step. Each later one takes 1.5n.
+fn two_trees(cluster: Cluster) -> Traffic {
+    let [pieces, rounds] =
+        [two_trees::pieces, two_trees::rounds].map(|it| Fixed::from(it(cluster.hosts)));
+    Traffic { busiest: rounds / pieces, ..Traffic::even(rounds, 6 * pieces, 3) }
+}
+
+pub(crate) fn two_trees_bcast_price(cluster: Cluster) -> Price {
+    price(cluster, bcast_price(cluster).nodes, two_trees(cluster))
+}
+
+pub(crate) fn split_bcast_price(cluster: Cluster) -> Price {
+    price(cluster, bcast_price(cluster).nodes, on_grid(cluster.hosts, cluster.radix))
 }
 
 pub(crate) fn bcast(s: &mut Script, root: Position, data: Span, flat: Bcast) {
     let (nodes, rails) = (Nodes::new(s.group()), Rails::new(s.group(), 1));
-    let with_root = nodes.leader(root) == root;
-    if with_root {
-        leaders::bcast_node(s, root, data);
+    let (with_root, node) = (nodes.leader(root) == root, nodes.own());
+    // In a node of one cell the carriers get their parts first, so that the network starts early.
+    let is_scattered = with_root && rails.cell.len() == node.len && nodes.count() > 1;
+    let source = is_scattered.then(|| Position(root.0 - node.first.0));
+    let is_shared = is_scattered || !with_root;
+    match source {
+        Some(source) => rails.scatter(s, data, source),
+        None if with_root => leaders::bcast_node(s, nodes, root, data),
+        None => {}
     }
     for rail in rails.mine() {
         if let Some(carriers) = rails.across(rail) {
             flat(&mut s.among(carriers), nodes.host_of(root), rails.part(data, rail));
         }
-        if !with_root {
+        if is_shared {
             rails.to_cells(s, rail, rails.part(data, rail));
         }
     }
-    if !with_root {
-        rails.share(s, data);
+    if is_shared {
+        rails.share(s, data, source);
     }
 }
 
 pub(crate) fn reduce_price(cluster: Cluster) -> Price {
     let to_root = cluster.in_cell(direct::gather_cost).split(cluster.rails);
+    let to_root = if cluster.cell < cluster.node { to_root.between_caches() } else { to_root };
     price(cluster, reduce_node_cost(cluster) + to_root, chain(cluster))
 }
 
 pub(crate) fn tree_reduce_price(cluster: Cluster) -> Price {
-    price(cluster, reduce_price(cluster).nodes, Traffic::tree::<2>(cluster))
+    price(cluster, reduce_price(cluster).nodes, Traffic::up_tree(cluster))
+}
+
+pub(crate) fn two_trees_reduce_price(cluster: Cluster) -> Price {
+    price(cluster, reduce_price(cluster).nodes, two_trees(cluster))
+}
+
+/// The root sends nothing, so the others of its line fall out of turn and meet at one sender.
+pub(crate) fn split_reduce_price(cluster: Cluster) -> Price {
+    let Traffic { steps, messages, path, .. } = on_grid(cluster.hosts, cluster.radix);
+    let bytes = path + Fixed::from(cluster.radix - 2) / cluster.radix / 2;
+    price(cluster, reduce_price(cluster).nodes, Traffic::even(steps, messages, bytes))
 }
 
 pub(crate) fn reduce(s: &mut Script, root: Position, vector: Vector, flat: Reduce) {

@@ -23,7 +23,8 @@ pub(crate) fn in_rank_order(map: &RankMap, cluster: Cluster) -> Cluster {
 
 /// (H - 1)ν, which later segments follow. No link carries more than n.
 pub(crate) fn chain_price(cluster: Cluster) -> Price {
-    let within = TeamSize { size: (cluster.ranks + 1 - cluster.hosts).max(2), packed: true };
+    let within =
+        TeamSize { size: (cluster.ranks + 1 - cluster.hosts).max(2), ..cluster.among_hosts() };
     let hops = cluster.other_hosts();
     let network = Traffic { busiest: Fixed::ONE, ..Traffic::even(hops, Fixed::TWO, hops) };
     Price { nodes: prefix::chain_cost(within), network }
@@ -31,7 +32,7 @@ pub(crate) fn chain_price(cluster: Cluster) -> Price {
 
 /// ⌈log p⌉ν. In the longer rounds, all of a node's ranks send across.
 pub(crate) fn doubling_price(cluster: Cluster) -> Price {
-    let steps = TeamSize { size: cluster.ranks, packed: true }.levels(2);
+    let steps = TeamSize { size: cluster.ranks, ..cluster.among_hosts() }.levels(2);
     let bytes = (cluster.levels(2) + 1) * cluster.node - 1;
     let network = Traffic::even(steps, 2 * steps, bytes);
     Price { nodes: cluster.in_node(prefix::doubling_cost), network }
@@ -40,14 +41,14 @@ pub(crate) fn doubling_price(cluster: Cluster) -> Price {
 /// (1 + ⌈log (H - 1)⌉)ν.
 pub(crate) fn leaders_price(cluster: Cluster) -> Price {
     let steps = Fixed::from(1 + (cluster.hosts - 1).next_power_of_two().ilog2());
-    let nodes = cluster.in_node(prefix::doubling_cost) + cluster.in_node(tree::bcast_cost::<CELL>);
+    let nodes = cluster.in_node(prefix::doubling_cost) + cluster.in_node(tree::bcast_cost);
     Price { nodes, network: Traffic::even(steps, 2 * steps, steps) }
 }
 
 /// A scan within each node. Its last rank learns the sum of the nodes before it, and shares that.
 pub(crate) fn leaders(s: &mut Script, vector: Vector, prefix: Prefix) {
     let (team, Vector { input, output, .. }) = (s.group(), vector);
-    let node = team.sharing(Level::Host);
+    let node = team.sharing(Level::Host).with_radix(CELL);
     let (within, before) = (s.scratch(input.len), s.scratch(input.len));
     prefix::doubling(&mut s.among(node), Vector { output: within, ..vector }, prefix);
     let has_within = node.me().0 >= prefix.lag();
@@ -68,7 +69,7 @@ pub(crate) fn leaders(s: &mut Script, vector: Vector, prefix: Prefix) {
 
     let has_before = Nodes::new(team).own().first != Position(0);
     if has_before && node.len() > 1 {
-        tree::bcast::<CELL>(&mut s.among(node), Position(node.len() - 1), before);
+        tree::bcast(&mut s.among(node), Position(node.len() - 1), before);
     }
     match (has_before, has_within) {
         (true, true) => s.round().reduce(before, within, output),

@@ -1,6 +1,7 @@
 //! The checker on every registered algorithm.
 
 use super::{Call, InPlace, check_call, force, place, plain, some_layout};
+use crate::algos::flat::two_trees;
 use crate::algos::hier::cluster;
 use crate::algos::segment::Cut;
 use crate::algos::{Algorithm, Kind, Machine, algorithms};
@@ -57,11 +58,15 @@ fn prove_on(
         Cut::Ranks => ranks,
         Cut::Rails => cluster.rails,
         Cut::RailsAndHosts => cluster.rails * cluster.hosts,
+        Cut::Grid => cluster.rails * cluster.hosts,
+        Cut::Pieces => cluster.rails * 2 * two_trees::pieces(cluster.hosts),
         Cut::Whole | Cut::NodeBlocks | Cut::Bundles => 1,
     } as usize;
     let (segment, count) = match length {
         Length::Short => (1 << 16, rng.usize(1..=parts.div_ceil(2))),
         Length::Uneven => (1 << 16, 2 * parts + rng.usize(1..=parts)),
+        Length::Segmented if algorithm.cut == Cut::Grid => (parts * element, 9 * parts + 1),
+        Length::Segmented if algorithm.cut == Cut::Pieces => (16 * element, 4 * parts + 1),
         Length::Segmented => (2 * element, 2 * parts + rng.usize(1..=parts)),
         Length::Outsize => (1, 3),
         Length::Empty => (1 << 16, 0),
@@ -70,14 +75,18 @@ fn prove_on(
         Rank(if kind.has_root() { [0, ranks - 1, rng.u32(..ranks)][rng.usize(..3)] } else { 0 });
     let finish = kind.reduces() && rng.bool();
     let call = Call { kind, ranks, root, in_place, finish, element, count };
-    let machine = Machine::with_segments(segment);
+    let radix = [2, 2, 3, 4, 8, 32][rng.usize(..6)];
+    let machine = Machine { radices: [radix; 2], ..Machine::with_segments(segment) };
     match check_call(&machine, &[force(algorithm.name)], map, &call.shapes(rng)) {
         Ok((chosen, report)) => {
             assert!(core::ptr::eq(chosen, algorithm), "{call:?}");
             let linear = report.steps <= 12 * ranks as usize;
             assert!(linear, "{}: {} steps\n{call:?}\n{map:?}", algorithm.name, report.steps);
         }
-        Err(fault) => panic!("{}: {fault}\n{call:?}, segment {segment}\n{map:?}", algorithm.name),
+        Err(fault) => panic!(
+            "{}: {fault}\n{call:?}, segment {segment}, radix {radix}\n{map:?}",
+            algorithm.name
+        ),
     }
 }
 

@@ -1,5 +1,6 @@
 //! Tests of the algorithms, the checker and the planner, and the calls that they share.
 
+mod caches;
 mod check;
 mod every_algorithm;
 mod mistakes;

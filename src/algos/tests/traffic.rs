@@ -163,6 +163,22 @@ fn short_messages_are_bundled_per_host() {
     assert_eq!(TeamSize::new("8x16", false).check(Kind::Alltoall, 8).crossings, 128 * 7);
 }
 
+/// Each 16 hosts are on a switch, of which the planner knows nothing.
+#[test]
+fn the_longest_messages_stay_among_neighbours() {
+    use Kind::*;
+    let locations = Location::of_layout("256x1").unwrap();
+    let switches = (0..256).map(|host| host / 16).collect();
+    let team = TeamSize { map: RankMap::new(&locations, true, false), hosts: switches };
+    // A switch must pass a vector, or the other hosts' blocks. Long messages to far hosts make that 8 times.
+    for (kind, n, least) in
+        [(Allreduce, MIB, MIB), (Bcast, MIB, MIB), (Reduce, MIB, MIB), (Allgather, 1024, 240 << 10)]
+    {
+        let busiest = team.survey(kind, n).busiest_link;
+        assert!(busiest <= 5 * least, "{kind:?}: {busiest} bytes");
+    }
+}
+
 #[test]
 fn large_nodes_poll_by_levels() {
     for hosts in [1, 2] {

@@ -81,8 +81,8 @@ impl Capabilities {
         let latency_ns = (latency * 1e9) as u32;
         let link = Link {
             latency_ns,
-            // UCX does not tell. Half is about right for TCP, and generous for RDMA.
-            overhead_ns: latency_ns / 2,
+            // UCX does not tell. Half is about right through the kernel, and a quarter for RDMA.
+            overhead_ns: latency_ns / if latency_ns > KERNEL_LATENCY_NS { 2 } else { 4 },
             bytes_per_us: bytes_per_us.max(SLOWEST_BYTES_PER_US),
         };
         let flags = [

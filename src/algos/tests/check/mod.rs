@@ -64,9 +64,9 @@ impl Job<'_> {
     /// As [`Plan::write`]. All ranks' plans at once would take too much memory.
     fn write(self, me: Rank, segment: u32, out: &mut Schedule) {
         let shape = &self.shapes[me.index()];
-        let Candidate { algorithm, segments, .. } =
+        let Candidate { algorithm, radix, segments, .. } =
             choose(self.machine, self.rules, self.map, shape);
-        segments.write(algorithm, shape, Group::team(self.map, me), segment, out);
+        segments.write(algorithm, shape, Group::team(self.map, me).with_radix(radix), segment, out);
     }
 }
 
