@@ -18,8 +18,8 @@ use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 /// Over TCP, each of a pair's two endpoints may have a socket for either direction.
 const SOCKETS_PER_PEER: u64 = 4;
-/// The bytes of a failure detector's record with two addresses.
-const DETECTOR_RECORD: usize = 64;
+/// The bytes of a failure detector's record with all four addresses.
+const DETECTOR_RECORD: usize = 104;
 
 pub(super) struct Network<'a> {
     me: Peer,
