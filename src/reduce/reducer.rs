@@ -6,7 +6,6 @@ use core::num::NonZeroU32;
 use super::arithmetic::{
     Band, Bits, Bor, Bxor, ComplexProd, Land, Lor, Lxor, Max, Min, Number, Operation, Prod, Sum,
 };
-use super::cpu::Level;
 use super::half::Bfloat16;
 use super::isa::{Isa, Portable};
 use super::lanes::{Combine, Element};
@@ -14,7 +13,7 @@ use super::pair::{Locate, Ordered, Pair};
 use super::quad::Quad;
 use super::{Cpu, Datatype, Op};
 #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
-use super::{x86, x87::LongDouble};
+use super::{cpu::Level, x86, x87::LongDouble};
 
 /// One operation on one datatype, ready to run on host memory.
 #[derive(Clone, Copy, Debug)]
@@ -121,7 +120,7 @@ impl Loops {
 
     #[inline]
     fn of(cpu: Cpu, datatype: Datatype) -> &'static Self {
-        /// By [`Level`].
+        /// By [`Level`](super::cpu::Level).
         static TABLES: &[Table] = &[
             Scalar::TABLE,
             #[cfg(all(target_arch = "aarch64", target_feature = "neon"))]

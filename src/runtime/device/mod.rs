@@ -95,6 +95,9 @@ impl Ways {
         executor: &mut Executor<Router>,
         others: usize,
     ) -> Option<Offload> {
+        if !self.votes && (!self.is_short || others >= FEW) {
+            return None;
+        }
         let (call, task) = (executor.operands_of(run.task), run.task);
         let offload = if self.votes {
             let routes = self.routes.clone();
@@ -103,8 +106,7 @@ impl Ways {
                 vote::serve(run, &routes.plain, call).await
             })
         } else {
-            let gpu = (self.is_short && others < FEW)
-                .then(|| run.context().gpus.holding(call.device_addresses()))??;
+            let gpu = run.context().gpus.holding(call.device_addresses())?;
             Offload::new(run, false, async move |run| {
                 through_host::serve_plain(run, gpu, call).await
             })

@@ -143,7 +143,7 @@ impl Gate {
         // Its peers may never answer, and its wait may be what keeps the stream from stopping.
         let result = poll_fn(|waker| {
             if let Err(why) = self.issue.check(&self.stream) {
-                run.with(|executor| executor.fail(run.task, why));
+                run.fail(&why);
             }
             steps.as_mut().poll(waker)
         })
