@@ -90,10 +90,6 @@ fn every_collective_passes_in_every_form() {
 #[test]
 fn every_datatype_passes_with_every_operation() {
     for datatype in DATATYPES.split(' ') {
-        if datatype.starts_with("float128") && !cfg!(target_arch = "x86_64") {
-            eprintln!("skipped {datatype}: it is reduced only on x86-64");
-            continue;
-        }
         let ops = ["sum", "prod", "avg", "min", "max"];
         for op in &ops[..if datatype.ends_with("complex") { 3 } else { 5 }] {
             let flags = format!("-d {datatype} -o {op} -b 1100");

@@ -39,7 +39,7 @@ named_enum! {
         Float64 = 12 => "float64",
         /// The upper half of an `f32`.
         Bfloat16 = 13 => "bfloat16",
-        /// C's `long double`. It can be reduced only on x86-64, where it is 80 bits in 16 bytes.
+        /// C's `long double`. It is reduced on x86-64, as 80 bits in 16 bytes, and on aarch64.
         Float128 = 14 => "float128",
         /// A real and an imaginary [`Float32`](Self::Float32).
         Float32Complex = 15 => "float32_complex",

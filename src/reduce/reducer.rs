@@ -193,8 +193,12 @@ impl<I: Isa, C: Isa, const ADDSUB: bool> Build<I, C, ADDSUB> {
             Datatype::Float128 => Scalar::real::<LongDouble>(),
             #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
             Datatype::Float128Complex => Scalar::complex::<LongDouble, [LongDouble; 2]>(),
+            #[cfg(target_arch = "aarch64")]
+            Datatype::Float128 => Self::loops(Datatype::Binary128),
+            #[cfg(target_arch = "aarch64")]
+            Datatype::Float128Complex => Self::loops(Datatype::Binary128Complex),
             #[cfg(not(all(target_arch = "x86_64", target_feature = "sse2")))]
-            Datatype::Float128 | Datatype::Float128Complex | Datatype::Float128Int32 => Loops::NONE,
+            _ => Loops::NONE,
         }
     }
 

@@ -29,16 +29,19 @@ pub(super) fn of(datatype: Datatype) -> (Box<dyn Oracle>, &'static [Op]) {
     const INTEGER: &[Op] = &[Sum, Prod, Avg, Max, Min, Land, Lor, Lxor, Band, Bor, Bxor];
     const REAL: &[Op] = &[Sum, Prod, Avg, Max, Min];
     const COMPLEX: &[Op] = &[Sum, Prod, Avg];
-    let x87 = |ops| if cfg!(target_arch = "x86_64") { ops } else { &[][..] };
+    let long_double = match cfg!(target_arch = "x86_64") {
+        true => Real::<X87DoubleExtended>::boxed,
+        false => Real::<Quad>::boxed,
+    };
     match datatype.name() {
         "float16" => (Real::<Half, Single>::boxed(), REAL),
         "bfloat16" => (Real::<BFloat, Single>::boxed(), REAL),
         "float32" => (Real::<Single>::boxed(), REAL),
         "float64" => (Real::<Double>::boxed(), REAL),
-        "float128" => (Real::<X87DoubleExtended>::boxed(), x87(REAL)),
+        "float128" => (long_double(), REAL),
         "float32_complex" => (Real::<Single>::boxed(), COMPLEX),
         "float64_complex" => (Real::<Double>::boxed(), COMPLEX),
-        "float128_complex" => (Real::<X87DoubleExtended>::boxed(), x87(COMPLEX)),
+        "float128_complex" => (long_double(), COMPLEX),
         "binary128" => (Real::<Quad>::boxed(), REAL),
         "binary128_complex" => (Real::<Quad>::boxed(), COMPLEX),
         name => {
