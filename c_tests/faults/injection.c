@@ -289,6 +289,12 @@ static void play_round(bool is_plain)
     meet();
 }
 
+/* The log is being collected, and would go with the process. */
+static void report_crash(int signal)
+{
+    FAIL("ended by signal %d", signal);
+}
+
 int main(int argc, char **argv)
 {
     supervise();
@@ -301,6 +307,8 @@ int main(int argc, char **argv)
     uint64_t seed = dice = argc > 1 ? strtoull(argv[1], NULL, 0) : 1;
     int rounds = argc > 2 ? atoi(argv[2]) : KILL + 1;
     CHECK(getrlimit(RLIMIT_NOFILE, &usual_limit) == 0);
+    signal(SIGABRT, report_crash);
+    signal(SIGSEGV, report_crash);
     open_board();
     renew_context();
     /* A call that hangs ends the test with what it was doing. */

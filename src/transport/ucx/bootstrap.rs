@@ -1,14 +1,12 @@
 //! What ranks tell each other at set-up, and the choices that all of them derive from it alike.
 
 use super::endpoint::Endpoint;
-use super::sys::UCS_INPROGRESS;
 use super::worker::Worker;
 use crate::engine::{Peer, Usage};
 use crate::error::Result;
 use crate::transport::AddressTable;
 use std::collections::BTreeSet;
 use std::fmt;
-use std::time::{Duration, Instant};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 /// What a core copies in a nanosecond, twice over: into a packet and out of it.
@@ -59,19 +57,14 @@ impl Capabilities {
     const REGISTRATION_CACHE: u32 = 2;
     const WAKEUP: u32 = 4;
 
-    /// Asks about an endpoint from the worker to itself, which takes no peer.
-    pub fn of(worker: &Worker, address: &[u8], ranks_on_host: u32, cuda: bool) -> Result<Self> {
+    /// Asks about the worker's [loopback](Endpoint::loopback), which takes no peer.
+    pub fn of(
+        worker: &Worker,
+        endpoint: &Endpoint,
+        ranks_on_host: u32,
+        cuda: bool,
+    ) -> Result<Self> {
         const LONG: usize = 1 << 30;
-        const LOOPBACK_TIMEOUT: Duration = Duration::from_secs(2);
-        // SAFETY: it is the worker's own address.
-        let endpoint = unsafe { Endpoint::connect(worker, address) };
-        let (connected, start) = (endpoint.flush(), Instant::now());
-        // UCX 1.13 may abort if an endpoint is closed while it connects.
-        while connected.status() == UCS_INPROGRESS && start.elapsed() < LOOPBACK_TIMEOUT {
-            if !worker.progress() {
-                std::thread::yield_now();
-            }
-        }
         let latency = endpoint.seconds_for(0)?;
         let share_of_rail = LONG as f64 / (endpoint.seconds_for(LONG)? - latency);
         let lanes = BTreeSet::from_iter(endpoint.lanes());

@@ -7,6 +7,7 @@ use std::cell::Cell;
 use std::ffi::{CStr, c_char, c_uint, c_void};
 use std::ptr::{NonNull, null, null_mut, without_provenance_mut};
 use std::rc::Rc;
+use std::time::{Duration, Instant};
 
 /// UCX pairs the nth endpoint that a worker makes to a peer with the nth that the peer makes to it.
 ///
@@ -67,6 +68,21 @@ impl Endpoint {
         status.set(unsafe { ucp.ucp_ep_create(worker.handle, &params, &mut handle) });
         let handle = if status.get() == UCS_OK { handle } else { null_mut() };
         Self { ucp, handle, status }
+    }
+
+    /// One from a worker to itself. This waits for it, as UCX 1.13 may abort if an endpoint is
+    /// closed while it connects.
+    pub fn loopback(worker: &Worker) -> Self {
+        const TIMEOUT: Duration = Duration::from_secs(2);
+        // SAFETY: it is the worker's own address.
+        let endpoint = unsafe { Self::connect(worker, &worker.address) };
+        let (connected, start) = (endpoint.flush(), Instant::now());
+        while connected.status() == UCS_INPROGRESS && start.elapsed() < TIMEOUT {
+            if !worker.progress() {
+                std::thread::yield_now();
+            }
+        }
+        endpoint
     }
 
     #[inline]

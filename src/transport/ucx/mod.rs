@@ -37,6 +37,7 @@ use crate::error::{Result, ensure};
 use crate::threads::with_signals_blocked;
 use bootstrap::{Capabilities, Records};
 use connection::Connection;
+use endpoint::Endpoint;
 use inbox::{Event, Inbox};
 use outbox::Outbox;
 use repair::Outage;
@@ -114,16 +115,17 @@ impl Ucx {
             NotSupported,
             "UCC_CUDA_DIRECT is y, but UCX {version} serves no CUDA memory"
         );
-        let address = &worker.address;
-        let capabilities = Capabilities::of(&worker, address, ranks_on_host, cuda)?;
+        let (address, loopback) = (&worker.address, Endpoint::loopback(&worker));
+        let capabilities = Capabilities::of(&worker, &loopback, ranks_on_host, cuda)?;
         // A proposal vouches only for RDMA, and TCP may not get through on the same cards.
         let (detector, ref listeners) = FailureDetector::for_settings(settings)?;
         let record = bootstrap::record(capabilities, address, listeners);
         log!(Info, "peer {me} reaches other nodes through UCX {version}");
+        let loopback = capabilities.is_tcp().then_some(loopback);
         let inbox = Rc::new(RefCell::new(Inbox::new(peers)));
         let ucx = Box::new(Self {
             // SAFETY: the order of the fields sees to it.
-            workers: unsafe { Workers::new(worker.clone(), &inbox) }?,
+            workers: unsafe { Workers::new(worker.clone(), loopback, &inbox) }?,
             transfers: Transfers::default(),
             outbox: Outbox::new(worker.clone(), me, peers),
             inbox,
@@ -266,7 +268,7 @@ impl Ucx {
     /// Looks after a peer that is waited for, and gives what the probes say of it.
     fn check_on(&mut self, peer: Peer, now: Instant) -> Finding {
         self.poll();
-        self.outages.get_mut(&peer).map(|outage| outage.note_wait(now));
+        self.outages.entry(peer).and_modify(|outage| outage.note_wait(now));
         self.keep_up();
         let finding = self.look(peer, now);
         let checked = self.checked.entry(peer).or_insert(now);
@@ -287,7 +289,7 @@ impl Ucx {
         match (closed, connection) {
             (_, Some(connection)) if connection.is_given_up => Some(Verdict::DEAD),
             (Some(Cause::Died), connection) => {
-                connection.map(Connection::give_up);
+                connection.into_iter().for_each(Connection::give_up);
                 Some(Verdict::DEAD)
             }
             // Only UCX can tell whether that is a firewall which it gets past.

@@ -141,7 +141,9 @@ impl Ucx {
         numbers.rotate_left(usize::from(self.outbox.me < peer));
         self.transfers.restart(peer, mix(numbers[0].into(), numbers[1].into()) as u32);
         let [expected, theirs] = self.inbox.borrow().expected(peer);
-        self.outbox.connection(peer).map(|connection| connection.acknowledge(theirs));
+        if let Some(connection) = self.outbox.connection(peer) {
+            connection.acknowledge(theirs);
+        }
         self.outbox.reroute(peer, route, expected);
         let hello = self.hello(peer, None);
         self.outbox.connect(peer).send((wire::HELLO, &hello, &[]), false);

@@ -1,5 +1,6 @@
 //! A rank's workers, which all fill one inbox. There is more than one only after a [repair](super::repair).
 
+use super::endpoint::Endpoint;
 use super::inbox::{Inbox, Listener};
 use super::worker::Worker;
 use crate::error::Result;
@@ -8,33 +9,52 @@ use std::cell::RefCell;
 use std::os::fd::RawFd;
 use std::rc::Rc;
 
+struct Entry {
+    /// UCX 1.13 aborts if a TCP device gets its first endpoint while there is no descriptor, so over
+    /// TCP each worker keeps one to itself.
+    loopback: Option<Endpoint>,
+    /// UCX's callbacks know its address.
+    listener: Box<Listener>,
+}
+
 /// Oldest first.
-#[expect(clippy::vec_box, reason = "UCX's callbacks know their addresses")]
-pub(super) struct Workers(Vec<Box<Listener>>);
+pub(super) struct Workers(Vec<Entry>);
 
 impl Workers {
     /// # Safety
     ///
     /// The inbox is dropped before this, and no progress is made afterwards.
-    pub unsafe fn new(first: Rc<Worker>, inbox: &Rc<RefCell<Inbox>>) -> Result<Self> {
+    pub unsafe fn new(
+        first: Rc<Worker>,
+        loopback: Option<Endpoint>,
+        inbox: &Rc<RefCell<Inbox>>,
+    ) -> Result<Self> {
         // SAFETY: the caller's promise.
-        Ok(Self(vec![unsafe { Listener::start(first, Rc::as_ptr(inbox)) }?]))
+        let listener = unsafe { Listener::start(first, Rc::as_ptr(inbox)) }?;
+        Ok(Self(vec![Entry { loopback, listener }]))
     }
 
     fn iter(&self) -> impl Iterator<Item = &Worker> {
-        self.0.iter().map(|listener| &*listener.worker)
+        self.0.iter().map(|entry| &*entry.listener.worker)
+    }
+
+    fn newest(&self) -> &Listener {
+        &self.0[self.0.len() - 1].listener
     }
 
     /// One with a higher number than `than`, which is made if there is none.
     pub fn newer(&mut self, than: &Worker) -> Result<Rc<Worker>> {
-        let newest = &self.0[self.0.len() - 1];
-        if newest.worker.number <= than.number {
-            let make = || with_signals_blocked(|| newest.worker.successor());
-            let worker = Rc::new(crate::fenv::isolated(make)?);
+        let Listener { worker: newest, inbox } = self.newest();
+        if newest.number <= than.number {
+            let worker =
+                Rc::new(crate::fenv::isolated(|| with_signals_blocked(|| newest.successor()))?);
             // SAFETY: the promise made to `new`.
-            self.0.push(unsafe { Listener::start(worker, newest.inbox) }?);
+            let listener = unsafe { Listener::start(worker, *inbox) }?;
+            let loopback =
+                self.0[0].loopback.as_ref().map(|_| Endpoint::loopback(&listener.worker));
+            self.0.push(Entry { loopback, listener });
         }
-        Ok(self.0[self.0.len() - 1].worker.clone())
+        Ok(self.newest().worker.clone())
     }
 
     /// Destroys those that no route uses, but for the newest.
@@ -43,8 +63,9 @@ impl Workers {
     ///
     /// No request or descriptor of such a one is left.
     pub unsafe fn drop_unused(&mut self) {
-        let newest = self.0[self.0.len() - 1].worker.number;
-        self.0.retain(|it| Rc::strong_count(&it.worker) > 1 || it.worker.number == newest);
+        let newest = self.newest().worker.number;
+        let is_used = |worker: &Rc<Worker>| Rc::strong_count(worker) > 1 || worker.number == newest;
+        self.0.retain(|entry| is_used(&entry.listener.worker));
     }
 
     /// Says whether anything happened.
