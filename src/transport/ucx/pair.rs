@@ -24,6 +24,7 @@ struct Unfinished {
 pub(super) struct Pair {
     /// As in an RTS.
     pub incarnation: u64,
+    pub is_rerouted: bool,
     /// Made on first use, with a flush that ends once it is connected.
     endpoint: Option<(Endpoint, Request)>,
     pub next_send: u64,
@@ -55,7 +56,7 @@ impl Pair {
 
     /// Begins the first incarnation on the route with this name, and gives the last one's endpoint.
     pub fn restart(&mut self, route: u32) -> Option<Endpoint> {
-        self.incarnation = u64::from(route) << 32;
+        (self.incarnation, self.is_rerouted) = (u64::from(route) << 32, true);
         self.unfinished.values_mut().for_each(|message| message.held = None);
         self.endpoint.take().map(|(endpoint, _)| endpoint)
     }

@@ -173,7 +173,7 @@ impl Transfers {
         }
         let is_new = pair.on_rts(rts.number, len, held);
         // Its FIN may have been lost with a route.
-        if pair.len_of(rts.number).is_none() {
+        if pair.is_rerouted && pair.len_of(rts.number).is_none() {
             outbox.send_control(Peer(rts.from), Control::FIN, rts.number);
         }
         is_new
