@@ -109,14 +109,15 @@ impl State {
             if self.domains[record.domain].executor.is_running(record.task) {
                 let wait = record.wait.get_or_insert(Wait { since: now, reported: false });
                 let waited = now - wait.since;
-                any_slow |= waited >= TICK;
+                // Ticks go by the coarse clock, and so may be a little closer.
+                any_slow |= waited >= TICK * 4 / 5;
                 let overdue = self.watchdog.stall_after.is_some_and(|limit| waited >= limit);
                 if overdue && !std::mem::replace(&mut wait.reported, true) {
                     stalled.push((index, record.domain, record.task, waited));
                 }
             }
         }
-        self.record_waits(now);
+        self.record_waits(now, any_slow);
         if any_slow || self.owes_aborts() {
             self.domains.iter_mut().for_each(|(_, domain)| domain.executor.investigate());
         }

@@ -125,17 +125,22 @@ impl Domain {
 }
 
 impl State {
-    /// Notes that the client polls, and whom the oldest runs wait for.
-    pub fn record_waits(&mut self, now: Instant) {
+    /// Notes that the client polls, and whom the oldest runs wait for. That allocates, so it is left
+    /// out unless some run is slow.
+    pub fn record_waits(&mut self, now: Instant, any_slow: bool) {
         let Self { domains, requests, .. } = self;
         let Some(mut notes) = domains.get(WORLD).and_then(|it| it.recorder.notes()) else { return };
+        let seen = record::now();
+        notes.polled = seen;
+        if !any_slow {
+            return;
+        }
         let mut runs = Vec::from_iter(requests.records().filter_map(|(_, it)| {
             let executor = &domains[it.domain].executor;
             let since = it.wait.filter(|_| executor.is_running(it.task))?.since;
             Some((executor.recorded(it.task), it.domain, it.task, now - since))
         }));
         runs.sort_unstable_by_key(|&((position, _), ..)| position);
-        let seen = record::now();
         for (key, domain) in domains.iter() {
             let all = domain.executor.awaited();
             let places = notes.waits.iter_mut().zip(&runs).filter(|(_, run)| run.1 == key);
@@ -150,6 +155,5 @@ impl State {
                 *place = Sealed::new(wait);
             }
         }
-        notes.polled = seen;
     }
 }
