@@ -1,4 +1,5 @@
-/* A peer that has stopped, and a link that drops everything. Run with two ranks, placed 01. */
+/* A peer that has stopped, a link that drops everything, and a firewall. Run with two ranks,
+ * placed 01. */
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/socket.h>
@@ -155,6 +156,38 @@ static void a_finished_send_is_delivered_after_a_long_outage(void)
     CHECK(world.rank == 1 || clock_now() > start + 6);
 }
 
+/* Rank 1's ports come to look closed. While it runs it answers through UCX, and while it is stopped
+ * its UDP port is left open. */
+static void a_late_firewall_kills_nobody(void)
+{
+    static const char *const rules[] = {"meta l4proto udp reject", "accept"};
+    SKIP_IF(world_any(system("nft flush ruleset") != 0), "needs nft");
+    struct team team = fresh_world();
+    pid_t pid = getpid(), pids[2];
+    world_allgather(&pid, pids, sizeof pid);
+    case_run(team, (struct test_case){BARRIER});
+    EACH(rule, rules) {
+        char line[300];
+        snprintf(line, sizeof line,
+                 "nft 'flush ruleset; table inet t { chain c { type filter hook input priority 0;"
+                 " tcp flags & (syn | ack) == syn reject with tcp reset; %s; }; }'", *rule);
+        CHECK(world.rank == 0 || system(line) == 0);
+        world_meet();
+        struct call *call = call_init(call_new(team, (struct test_case){BCAST, 8, .root = 1}));
+        if (world.rank == 0) {
+            CHECK(rule == rules || kill(pids[1], SIGSTOP) == 0);
+            call_post(call);
+            doze_for(team.context, LONG_ABSENCE);
+            CHECK_STATUS(ucc_collective_test(call->request), UCC_INPROGRESS);
+            CHECK(kill(pids[1], SIGCONT) == 0);
+        }
+        meet_dozing(NULL);
+        call_finish(world.rank == 0 ? call : call_post(call));
+    }
+    CHECK(system("nft flush ruleset") == 0);
+    close_world(team);
+}
+
 int main(void)
 {
     world_join();
@@ -163,6 +196,7 @@ int main(void)
     RUN(a_timeout_on_a_stopped_sender_spares_another_team);
     RUN(a_timeout_on_a_stopped_receiver_spares_another_team);
     RUN(a_cut_link_at_first_contact_blocks_no_call);
+    RUN(a_late_firewall_kills_nobody);
     RUN(a_finished_send_is_delivered_after_a_long_outage);
     CHECK_OK(ucc_finalize(world_lib));
     return EXIT_SUCCESS;

@@ -32,6 +32,8 @@ struct Watch {
     finding: Finding,
     /// When the first and the last probe began that found that.
     probed: [Instant; 2],
+    /// When the last one began that found its ports closed.
+    closed: Option<Instant>,
     /// The count of its messages, and when that last changed.
     heard: (u32, Instant),
     /// For how long its host has been asked in vain.
@@ -81,6 +83,7 @@ impl FailureDetector {
         let unknown = || Watch {
             finding: Finding::Unknown,
             probed: [now; 2],
+            closed: None,
             heard: (heard, now),
             silence: Duration::ZERO,
             counted: None,
@@ -93,7 +96,9 @@ impl FailureDetector {
         }
         if let Some((finding, started)) = result {
             // Hosts ration their ICMP errors, so the proof of a death need not come twice.
-            let stands = watch.finding.is_closed() && finding == Finding::Rejected && !has_spoken;
+            let is_proven = watch.closed.is_some_and(|closed| closed >= watch.heard.1);
+            let stands = is_proven && watch.finding.is_closed() && finding == Finding::Rejected;
+            watch.closed = finding.is_closed().then_some(started).or(watch.closed);
             if watch.finding != finding && !stands {
                 (watch.finding, watch.probed[0]) = (finding, started);
             }
