@@ -1,15 +1,15 @@
 //! The allocator of the libraries that C and Python load: `malloc`, with a reserve behind it.
 //!
 //! The reserve is address space, and takes memory only when it is used. It grows with the ranks and
-//! the requests, so that it always holds what one call may add to their tables.
+//! the requests, so that it always holds what one call may add to their tables. Its regions are
+//! never unmapped, so that allocating and freeing need no lock.
 
 use super::region::Region;
 use crate::error::{Result, ensure};
-use crate::threads::lock;
 use rustix::mm::{MapFlags, ProtFlags, mmap_anonymous, munmap};
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::ptr::{NonNull, null_mut};
-use std::sync::Mutex;
+use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU8, AtomicUsize};
 
@@ -21,15 +21,16 @@ struct Bytes(#[expect(dead_code, reason = "reached through pointers")] [u8; FIRS
 
 static mut BYTES: Bytes = Bytes([0; FIRST]);
 
-/// The first, the longest, and those that were the longest and are still in use.
-static REGIONS: Mutex<[Option<Region>; 8]> = {
+static STATIC_REGION: Region = {
     let start = NonNull::new((&raw mut BYTES).cast::<u8>()).unwrap();
     // SAFETY: they are aligned zeros, and nothing else names them.
-    let first = unsafe { Region::new(NonNull::slice_from_raw_parts(start, FIRST)) };
-    Mutex::new([Some(first), None, None, None, None, None, None, None])
+    unsafe { Region::new(NonNull::slice_from_raw_parts(start, FIRST)) }
 };
 
-// Relaxed: the mutex guards the regions, and whoever frees a piece has seen it counted.
+/// Those that have been needed, of `FIRST << index` bytes each.
+static MAPPED_REGIONS: [OnceLock<Region>; 16] = [const { OnceLock::new() }; _];
+
+// Relaxed: whoever frees a piece has seen it counted, and the rest are hints.
 /// The bytes of the reserve that are in use.
 static TAKEN: AtomicUsize = AtomicUsize::new(0);
 /// What a call may take without the reserve growing. The first region also keeps what earlier ones took.
@@ -88,11 +89,15 @@ unsafe impl GlobalAlloc for Allocator {
     }
 }
 
+fn regions() -> impl Iterator<Item = &'static Region> {
+    [&STATIC_REGION].into_iter().chain(MAPPED_REGIONS.iter().filter_map(OnceLock::get))
+}
+
 #[cold]
 fn take(layout: Layout) -> *mut u8 {
     HAS_MEMORY.store(0, Relaxed);
-    let piece = lock(&REGIONS).iter_mut().flatten().find_map(|region| region.take(layout));
-    piece
+    regions()
+        .find_map(|region| region.take(layout))
         .inspect(|_| _ = TAKEN.fetch_add(layout.size(), Relaxed))
         .map_or(null_mut(), NonNull::as_ptr)
 }
@@ -100,17 +105,14 @@ fn take(layout: Layout) -> *mut u8 {
 /// Says whether the piece was the reserve's.
 #[cold]
 fn give_back(piece: *mut u8, layout: Layout) -> bool {
-    let mut regions = lock(&REGIONS);
-    let Some(region) = regions.iter_mut().flatten().find(|region| region.holds(piece)) else {
-        return false;
-    };
+    let Some(region) = regions().find(|region| region.holds(piece)) else { return false };
     region.give_back(piece, layout);
     TAKEN.fetch_sub(layout.size(), Relaxed);
     true
 }
 
 pub(super) fn holds(piece: *const u8) -> bool {
-    TAKEN.load(Relaxed) > 0 && lock(&REGIONS).iter().flatten().any(|region| region.holds(piece))
+    TAKEN.load(Relaxed) > 0 && regions().any(|region| region.holds(piece))
 }
 
 /// Whether `malloc` has refused, and has not been seen to work since.
@@ -162,24 +164,23 @@ fn admit_with_care(bytes: usize) -> Result<()> {
     Ok(())
 }
 
-/// Has a region of `bytes` take the place of the shorter ones.
+/// Adds a region of at least `bytes`, unless there is one.
 fn cover(bytes: usize) -> Option<()> {
-    let mut regions = lock(&REGIONS);
     if bytes <= COVERED.load(Relaxed) {
         return Some(());
     }
-    let later = &mut regions[1..];
-    let vacant = later.iter().position(|place| place.as_ref().is_none_or(Region::is_unused))?;
-    let (len, access) = (bytes.checked_next_power_of_two()?, ProtFlags::READ | ProtFlags::WRITE);
+    let mut places = MAPPED_REGIONS.iter().zip((0..).map(|index| FIRST << index));
+    let (place, len) = places.find(|&(_, len)| len >= bytes)?;
+    let access = ProtFlags::READ | ProtFlags::WRITE;
     // SAFETY: a new mapping, at an address that the kernel picks.
     let start = unsafe { mmap_anonymous(null_mut(), len, access, MapFlags::PRIVATE) }.ok()?;
-    let memory = NonNull::slice_from_raw_parts(NonNull::new(start.cast())?, len);
-    for unused in later.iter_mut().filter_map(|place| place.take_if(|it| it.is_unused())) {
-        // SAFETY: it was mapped here, and holds no piece.
-        _ = unsafe { munmap(unused.memory().as_ptr().cast(), unused.memory().len()) };
-    }
     // SAFETY: it is fresh pages.
-    later[vacant] = Some(unsafe { Region::new(memory) });
-    COVERED.store(len, Relaxed);
+    let region =
+        unsafe { Region::new(NonNull::slice_from_raw_parts(NonNull::new(start.cast())?, len)) };
+    if place.set(region).is_err() {
+        // SAFETY: another thread's has the place, so this one was never used.
+        _ = unsafe { munmap(start, len) };
+    }
+    COVERED.fetch_max(len, Relaxed);
     Some(())
 }
