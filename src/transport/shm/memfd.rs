@@ -1,7 +1,7 @@
 //! Files in memory that have no path.
 
 use crate::hash::random;
-use rustix::fs::{self, MemfdFlags, Mode, SealFlags};
+use rustix::fs::{self, MemfdFlags, Mode, OFlags, SealFlags};
 use rustix::process::{Resource, getrlimit};
 use std::fs::File;
 use std::io;
@@ -55,7 +55,11 @@ impl FileId {
 
     /// Fails unless it has at least `len` bytes.
     pub fn open(self, kind: &str, len: usize, writes: bool) -> io::Result<File> {
-        let path = format!("/proc/{}/fd/{}", self.pid, self.fd);
+        // The other process may give that number to another file at any time. So the file is first
+        // held without being opened, and it is our own descriptor that is checked and then opened.
+        let theirs = format!("/proc/{}/fd/{}", self.pid, self.fd);
+        let held = fs::open(theirs, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?;
+        let path = format!("/proc/self/fd/{}", held.as_raw_fd());
         let expected = format!("/memfd:ucc-{kind}-{:016x} (deleted)", self.name);
         if std::fs::read_link(&path)?.as_os_str() != expected.as_str() {
             return Err(io::Error::other("its process id means another process here"));
