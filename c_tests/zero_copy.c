@@ -75,6 +75,16 @@ static void freeing_gives_the_pages_back(void)
     CHECK(mincore(memory, 1, &resident) == 0 && !(resident & 1));
 }
 
+static void locked_pages_are_freed_too(void)
+{
+    char *memory = shared(1);
+    *memory = 1;
+    SKIP_IF(mlock(memory, 1) != 0, "no memory may be locked");
+    CHECK_OK(uccx_mem_free(memory));
+    CHECK(shared(1) == memory && *memory == 0);
+    CHECK_OK(uccx_mem_free(memory));
+}
+
 static size_t address_space(void)
 {
     size_t pages;
@@ -174,6 +184,7 @@ int main(void)
     RUN(only_the_lender_is_mapped);
     RUN(allocations_are_apart_and_come_back_as_zeros);
     RUN(freeing_gives_the_pages_back);
+    RUN(locked_pages_are_freed_too);
     RUN(address_space_follows_what_is_held_and_what_is_read);
     RUN(very_many_blocks_take_a_page_each);
     RUN(mistakes_are_refused);

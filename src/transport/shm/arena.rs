@@ -11,7 +11,7 @@ use crate::error::{Result, ensure, error};
 use crate::threads::lock;
 use crate::transport::mapping::Mapping;
 use rustix::fs::{SeekFrom, seek};
-use rustix::mm::{Advice, ProtFlags, madvise};
+use rustix::mm::{Advice, ProtFlags, madvise, munlock};
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io;
@@ -141,10 +141,13 @@ impl Arena {
         })?;
         heap.allocated -= len;
         // Not by `fallocate`: an MPI's or UCX's registration cache sees only this call, and would
-        // go on using the old pages.
+        // go on using the old pages. The kernel refuses it for locked ones.
         // SAFETY: the range is an allocation that its owner has given up.
-        unsafe { madvise(memory.as_ptr().cast(), len, Advice::LinuxRemove) }
-            .map_err(|why| error!(NoResource, "cannot release shared memory: {why}"))?;
+        let released = unsafe {
+            let remove = || madvise(memory.as_ptr().cast(), len, Advice::LinuxRemove);
+            remove().or_else(|_| munlock(memory.as_ptr().cast(), len).and_then(|()| remove()))
+        };
+        released.map_err(|why| error!(NoResource, "cannot release shared memory: {why}"))?;
 
         let (chunk, _) = self.find(start).expect("an allocation lies in a chunk");
         if heap.free.give(start..start + len, &chunk) != chunk || chunk == heap.spare {
