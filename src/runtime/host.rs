@@ -30,7 +30,7 @@ pub(super) struct Site {
 impl Site {
     pub fn of_this_process(name: u64) -> Self {
         let boot = fs::read("/proc/sys/kernel/random/boot_id").ok();
-        let host_name = boot.is_none().then(HostName::of_this_host);
+        let host_name = boot.is_none().then(host_name);
         let namespace =
             |kind| fs::metadata(format!("/proc/self/ns/{kind}")).map_or(0, |it| it.ino() as u32);
         Self {
@@ -60,14 +60,27 @@ pub fn launcher_rank() -> Option<u32> {
         .find_map(|name| std::env::var(name).ok()?.parse().ok())
 }
 
-/// The start of a host's name, padded with zeros.
+/// A host's name for messages, padded with zeros.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, FromBytes, IntoBytes, Immutable)]
 #[repr(transparent)]
 pub(super) struct HostName([u8; 40]);
 
 impl HostName {
     pub fn of_this_host() -> Self {
-        let name = host_name().into_bytes();
+        Self::new(&host_name())
+    }
+
+    /// One that is too long loses its domain, and then its middle: pods differ in how their names end.
+    fn new(name: &str) -> Self {
+        const LEN: usize = size_of::<HostName>();
+        let label = name.split_once('.').map_or(name, |(label, _)| label).as_bytes();
+        let name = if name.len() <= LEN {
+            name.into()
+        } else if label.len() <= LEN {
+            label.into()
+        } else {
+            [&label[..LEN / 2 - 3], b"...", &label[label.len() - LEN / 2..]].concat()
+        };
         Self(std::array::from_fn(|at| name.get(at).copied().unwrap_or(0)))
     }
 }
@@ -109,6 +122,22 @@ impl Cpus {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_long_host_name_keeps_what_tells_it_from_others() {
+        let shown = |name| HostName::new(name).to_string();
+        let (pod, short) = (
+            "language-model-pretraining-sweep-2-large-batch-restart-worker-17",
+            "language-model-pr...ch-restart-worker-17",
+        );
+        assert_eq!(shown("node7.example.org"), "node7.example.org");
+        assert_eq!(
+            shown("a-rather-long-job-name-worker-17.jobs.svc.cluster.local"),
+            "a-rather-long-job-name-worker-17"
+        );
+        assert_eq!(shown(&pod[..40]), pod[..40]);
+        assert_eq!(shown(pod), short);
+    }
 
     #[test]
     fn only_ranks_that_share_a_quota_count_against_it() {

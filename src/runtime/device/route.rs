@@ -9,7 +9,6 @@ use crate::cuda::Gpu;
 use crate::engine::Operands;
 use crate::error::{Error, Result, ensure, error};
 use crate::hash::digest;
-use crate::runtime::host::HostName;
 use crate::runtime::offload::Run;
 use crate::runtime::team::{ActiveSet, TeamId};
 use crate::transport::nccl::{Nccl, NcclComm, NcclWork};
@@ -148,7 +147,7 @@ async fn choose_nccl(run: &Run, gpu: &Gpu) -> Result<Result<&'static Nccl>> {
     let own = (|| {
         ensure!(settings.nccl != NcclUse::Never, NotSupported, "UCC_TLS leaves it out");
         let uuid = gpu.context.primary_uuid()?;
-        Ok((Nccl::load()?, digest((uuid, HostName::of_this_host()))))
+        Ok((Nccl::load()?, digest((uuid, log::host_name()))))
     })();
     let record = |&(nccl, place): &(&Nccl, u64)| {
         [place, nccl.version() as u64, settings.nccl_shared_gpus.into()]
