@@ -157,7 +157,15 @@ static void a_full_table_of_descriptors_is_widened(void)
     ucc_context_h context = context_open(world_lib, &world_oob, config);
     case_run(team_open(context, params_by_oob(world_oob)), (struct test_case){ALLTOALL, 3});
     end(context);
-    while (open--)
+
+    /* A gap near its start is no sign of room. */
+    CHECK_OK(ucc_context_config_read(world_lib, NULL, &config));
+    CHECK(setrlimit(RLIMIT_NOFILE, &(struct rlimit){USUAL, before.rlim_max}) == 0);
+    fclose(files[0]);
+    context = context_open(world_lib, &world_oob, config);
+    case_run(team_open(context, params_by_oob(world_oob)), (struct test_case){ALLTOALL, 3});
+    end(context);
+    while (--open)
         fclose(files[open]);
 }
 

@@ -4,7 +4,7 @@
 //! whose members share no domain creates one, which later teams of those contexts use too.
 
 use super::bootstrap::{BootstrapRecord, refuse, roster};
-use super::descriptors;
+use super::descriptors::{self, Reservation};
 use super::flight::FlightRecorder;
 use super::host::Cpus;
 use super::locations::{Locations, Survey};
@@ -24,6 +24,8 @@ use std::time::Instant;
 
 /// What a segment, a UCX worker on many devices and a failure detector take, with some to spare.
 const DESCRIPTORS: u64 = 64;
+/// Over TCP, each of a pair's two endpoints may have a socket for either direction.
+const SOCKETS_PER_PEER: u64 = 4;
 
 pub(super) struct Domain {
     pub executor: Executor<Router>,
@@ -50,6 +52,8 @@ pub(super) struct Domain {
     pub recorder: FlightRecorder,
     /// The teams and requests that need it, and its context if that created it.
     pub users: usize,
+    #[expect(dead_code, reason = "it is only kept")]
+    pub sockets: Option<Reservation>,
 }
 
 impl Domain {
@@ -76,7 +80,9 @@ impl Domain {
 
         let sites = &records.iter().map(|record| record.site).collect::<Vec<_>>();
         let wiring = Wiring { oob, settings, sites, roster: &roster };
-        let (router, nodes) = wiring.connect(handles, serve_ucx).await?;
+        let (mut router, nodes) = wiring.connect(handles, serve_ucx).await?;
+        let is_tcp = router.ucx().is_some_and(|ucx| ucx.link().is_tcp());
+        let sockets = is_tcp.then(|| Reservation::new(SOCKETS_PER_PEER * u64::from(oob.size())));
         let oversubscribed_hosts = oversubscribed_hosts(&records);
         let oversubscribed_here = oversubscribed_hosts.contains(&{ mine.site.machine });
         let smallest_cache = records.iter().map(|record| record.cache).fold(mine.cache, u32::min);
@@ -114,6 +120,7 @@ impl Domain {
             created: Instant::now(),
             recorder: FlightRecorder::default(),
             users: 0,
+            sockets,
         })
     }
 

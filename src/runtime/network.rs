@@ -4,7 +4,6 @@
 //! only the cards nearest its GPU starts it again on those, and sends both addresses. All ranks then
 //! keep the second, or all the first.
 
-use super::descriptors;
 use super::host::Site;
 use super::oob::Oob;
 use crate::config::Settings;
@@ -16,8 +15,6 @@ use crate::transport::{
 };
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-/// Over TCP, each of a pair's two endpoints may have a socket for either direction.
-const SOCKETS_PER_PEER: u64 = 4;
 /// The bytes of a failure detector's record with all four addresses.
 const DETECTOR_RECORD: usize = 104;
 
@@ -143,9 +140,6 @@ impl<'a> Network<'a> {
         let records: Vec<_> = all.map(|offer| offer.record(takes_nearest)).collect();
         // SAFETY: each is the record of the UCX that its rank has kept.
         unsafe { ucx.introduce(keep(&records)) };
-        if ucx.link().is_tcp() {
-            descriptors::make_room(SOCKETS_PER_PEER * u64::from(self.size));
-        }
         Remote::Ucx(ucx)
     }
 }
