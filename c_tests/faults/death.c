@@ -84,7 +84,8 @@ static void on_another_team(void)
     struct team second = team_of_all(7);
     if (world.rank == victim)
         die();
-    expect_failure(call_new(world.rank ? second : world, (struct test_case){BCAST, 3, .root = world.rank ? 0 : victim}));
+    struct test_case bcast = {BCAST, 3, .root = world.rank ? 0 : victim};
+    expect_failure(call_new(world.rank ? second : world, bcast));
     team_close(second);
 }
 

@@ -75,36 +75,43 @@ static bool is_with_victim(int rank)
     return strcmp(board->hosts[rank], board->hosts[victim]) == 0;
 }
 
-static void filter(const char *rule, const char *then)
+static void shell(const char *line)
 {
-    char line[400];
-    snprintf(line, sizeof line,
-             "nft 'add table inet t; add chain inet t c { type filter hook input priority 0; };"
-             " add rule inet t c iifname net0 %s' %s", rule, then);
-    CHECK(system(line) == 0);
+    CHECK_THAT(system(line) == 0, "this failed: %s", line);
 }
 
-static void strike(bool is_variant)
+/* `way` is "in" or "out". */
+static void filter(const char *way, const char *rule)
+{
+    char line[300];
+    snprintf(line, sizeof line,
+             "nft 'table inet t { chain %s { type filter hook %sput priority 0; %cifname net0 %s; }; }'",
+             way, way, way[0], rule);
+    shell(line);
+}
+
+#define NEW_CONNECTION "tcp flags & (syn | ack) == syn "
+
+static void strike(bool is_variant, bool must_bite)
 {
     switch (fault) {
     case STOP:
         raise(SIGSTOP);
         break;
     case RESET:
-        filter("meta l4proto tcp reject with tcp reset", "; (sleep 0.3; nft flush ruleset) &");
+        filter("in", "meta l4proto tcp reject with tcp reset");
+        shell("(sleep 0.3; nft flush ruleset) &");
         break;
     case FIREWALL:
-        /* With its usual ration of ICMP errors, a host may seem silent for the test's short timeout. */
-        if (is_variant)
-            filter("tcp flags & (syn | ack) == syn reject", "&& echo 0 >" ICMP_RATION);
-        else
-            filter("tcp flags & (syn | ack) == syn reject with tcp reset", "");
+        /* On its usual ration of ICMP errors, a host may seem silent for a short timeout. */
+        shell("echo 0 >" ICMP_RATION);
+        filter("in", is_variant ? NEW_CONNECTION "reject" : NEW_CONNECTION "reject with tcp reset");
+        /* A connection that is made from behind the firewall may serve both ways. */
+        if (must_bite)
+            filter("out", NEW_CONNECTION "reject with tcp reset");
         break;
     case CUT:
-        if (is_variant)
-            CHECK(system("ip link set net0 down") == 0);
-        else
-            filter("drop", "");
+        is_variant ? shell("ip link set net0 down") : filter("in", "drop");
         break;
     case NO_DESCRIPTORS:
         CHECK(setrlimit(RLIMIT_NOFILE, &(struct rlimit){3, usual_limit.rlim_max}) == 0);
@@ -118,9 +125,9 @@ static void cure(void)
 {
     CHECK(setrlimit(RLIMIT_NOFILE, &usual_limit) == 0);
     if (fault == RESET)
-        CHECK(system("while nft list tables | grep -q inet; do sleep 0.05; done") == 0);
+        shell("while nft list tables | grep -q inet; do sleep 0.05; done");
     if (fault == FIREWALL || fault == CUT)
-        CHECK(system("nft flush ruleset && ip link set net0 up && echo 1000 >" ICMP_RATION) == 0);
+        shell("nft flush ruleset && ip link set net0 up && echo 1000 >" ICMP_RATION);
 }
 
 /* Ranks of the world, in a team's order. A rank that is left out has no handle. */
@@ -234,7 +241,7 @@ static void play_round(bool is_plain)
         renew_context();
     victim = below(world.size);
     char victims_name[128];
-    snprintf(victims_name, sizeof victims_name, "%s%s", whereabouts(victim), fault == KILL ? " has" : "");
+    snprintf(victims_name, sizeof victims_name, fault == KILL ? "%s has" : "%s", whereabouts(victim));
     struct party parties[TEAMS];
     struct trial trials[CALLS + 1];
     EACH(party, parties)
@@ -252,7 +259,7 @@ static void play_round(bool is_plain)
     dead = fault == KILL ? victim : -1;
     for (int i = 0; i <= CALLS; i++) {
         if (i == moment && world.rank == victim)
-            strike(is_variant);
+            strike(is_variant, must_bite);
         if (moment == 0 && i == 0)
             meet();
         if (trials[i].call)
