@@ -17,7 +17,7 @@ int main(void)
         EXAMINE(text("%d", getpid()), NULL, "a job of 3, with ranks 0-2 here",
                 "rank 0 .*: in allreduce 101 of team [0-9]+ \\[4 bytes, int32, sum\\], for",
                 "before: allreduce 100, allreduce 99, ",
-                "rank 0 waits in allreduce 101 of .* which is still in bcast 1 of",
+                "rank 0 waits in allreduce 101 of team [0-9]+ for rank",
                 text("rank 1 waits in bcast 1 of team [0-9]+ \\(ranks 2,1\\) for rank 2 "
                      "\\(host0, pid %d\\), which is asleep outside any collective",
                      getpid()));
