@@ -154,19 +154,20 @@ impl<T: Transport> Executor<T> {
         sent.filter_map(check).collect()
     }
 
-    /// Each waiting task of the caller's with each peer that it waits for, in order.
-    pub fn awaited(&self) -> Vec<(TaskId, Peer)> {
+    /// Each `wanted` task of the caller's with each peer that it waits for, in order.
+    pub fn awaited(&self, wanted: impl Fn(TaskId) -> bool) -> Vec<(TaskId, Peer)> {
         let for_owner = |(id, peer): (TaskId, Peer)| match self.tasks[id].owner {
             Owner::Task(offloaded) => (offloaded, peer),
             Owner::Caller(_) => (id, peer),
         };
-        Vec::from_iter(self.waits().map(for_owner).collect::<BTreeSet<_>>())
+        let waits = self.waits().map(for_owner).filter(|&(id, _)| wanted(id));
+        Vec::from_iter(waits.collect::<BTreeSet<_>>())
     }
 
     /// Whom each waiting task waits for, in words.
     pub fn describe_waits(&self) -> BTreeMap<TaskId, String> {
         const NAMED: usize = 8;
-        let waits = self.awaited();
+        let waits = self.awaited(|_| true);
         let describe = |waits: &[(TaskId, Peer)]| {
             let name = |&(task, peer): &(TaskId, Peer)| self.tasks[task].team.name_of(peer);
             let mut names = Vec::from_iter(waits.iter().take(NAMED).map(name));

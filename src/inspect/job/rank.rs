@@ -213,7 +213,8 @@ fn calls_of(then: Option<&Sample>, now: &Sample) -> Vec<Call> {
             None => Stage::Begun,
         };
         let id = (team.map_or(now.header.world, |it| it.endpoint).domain, call);
-        Call { id, order, signature, team, stage, wait: waits.get(&position).copied() }
+        let wait = waits.get(&position).filter(|it| it.entry.call == call).copied();
+        Call { id, order, signature, team, stage, wait }
     };
     entries.into_iter().rev().map(call).collect()
 }

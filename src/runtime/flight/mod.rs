@@ -18,6 +18,7 @@ use crate::transport::{Mapping, shm};
 use record::{Endpoint, Failure, Header, Notes, Process, Run, Sealed, Text, Wait};
 use rustix::mm::ProtFlags;
 use std::cell::{RefCell, RefMut};
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::path::Path;
 use std::rc::Rc;
@@ -135,16 +136,22 @@ impl State {
         if !any_slow {
             return;
         }
-        let mut runs = Vec::from_iter(requests.records().filter_map(|(_, it)| {
+        let mut oldest = Vec::from_iter(requests.records().filter_map(|(_, it)| {
             let executor = &domains[it.domain].executor;
-            let since = it.wait.filter(|_| executor.is_running(it.task))?.since;
-            Some((executor.recorded(it.task), it.domain, it.task, now - since))
+            let runs = it.wait.is_some() && executor.is_running(it.task);
+            runs.then(|| (executor.recorded(it.task).0, &*it)).filter(|run| run.0 != 0)
         }));
-        runs.sort_unstable_by_key(|&((position, _), ..)| position);
+        if oldest.len() > notes.waits.len() {
+            oldest.select_nth_unstable_by_key(notes.waits.len(), |run| run.0);
+            oldest.truncate(notes.waits.len());
+        }
         for (key, domain) in domains.iter() {
-            let all = domain.executor.awaited();
-            let places = notes.waits.iter_mut().zip(&runs).filter(|(_, run)| run.1 == key);
-            for (place, &((position, entry), _, task, waited)) in places {
+            let runs = || (0..).zip(&oldest).filter(|(_, (_, run))| run.domain == key);
+            let tasks = BTreeSet::from_iter(runs().map(|(_, (_, run))| run.task));
+            let all = domain.executor.awaited(|task| tasks.contains(&task));
+            for (place, &(position, &Prepared { task, wait, .. })) in runs() {
+                let (_, entry) = domain.executor.recorded(task);
+                let waited = wait.map(|wait| now - wait.since).unwrap_or_default();
                 let from = all.partition_point(|it| it.0 < task);
                 let peers = &all[from..all.partition_point(|it| it.0 <= task)];
                 let awaited = std::array::from_fn(|at| {
@@ -152,7 +159,7 @@ impl State {
                 });
                 let (since, count) = (seen.saturating_sub(waited.as_millis() as u64), peers.len());
                 let wait = Wait { position, entry, since, seen, count: count as u64, awaited };
-                *place = Sealed::new(wait);
+                notes.waits[place] = Sealed::new(wait);
             }
         }
     }

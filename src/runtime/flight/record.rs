@@ -28,7 +28,7 @@ pub(crate) struct Notes {
     pub polled: Millis,
     pub header: Sealed<Header>,
     pub failure: Sealed<Failure>,
-    /// The oldest runs at that tick. Any entries after them are from earlier ticks.
+    /// The oldest runs at that tick, in no order. Any entries after them are from earlier ticks.
     pub waits: [Sealed<Wait>; 64],
     /// A team that has been destroyed stays until another takes its place.
     pub teams: [Sealed<Team>; 1024],
