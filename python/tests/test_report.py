@@ -67,11 +67,13 @@ def test_the_wrapper_reports_on_a_job_that_is_terminated(tmp_path):
 
 
 def test_the_wrapper_has_its_launcher_s_status(tmp_path):
-    def status(*arguments):
-        return subprocess.run([*WRAPPER, *arguments], env={**os.environ, **LOOPBACK}, check=False).returncode
+    def status(*arguments, under=()):
+        command = [*under, *WRAPPER, *arguments]
+        return subprocess.run(command, env={**os.environ, **LOOPBACK}, check=False, timeout=PATIENCE).returncode
 
     assert status("--summary", "sh", "-c", "exit 7") == 7
     assert status("--summary", "sh", "-c", "kill -9 $$") == 137
+    assert status("--summary", "sh", "-c", "sleep 0.2; exit 7", under=["env", "--ignore-signal=CHLD"]) == 7
     assert status("--summary", tmp_path / "absent") == 127
     assert status("--trace", tmp_path / "absent" / "trace.json", "true") == 125
     assert status("--summary") == 2

@@ -14,9 +14,19 @@ from . import _core
 # The statuses of timeout(1), as ucc_run has them.
 INTERNAL_FAILURE, CANNOT_RUN, NOT_FOUND = 125, 126, 127
 
+_PASSED_ON = {signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2}
+_SI_KERNEL = 0x80
+
+
+def _is_from_keyboard(received: signal.struct_siginfo) -> bool:
+    """Whether the terminal has sent it to the whole process group, and so to the launcher too."""
+    return received.si_signo in (signal.SIGINT, signal.SIGQUIT) and received.si_code == _SI_KERNEL
+
 
 def _run(command: list[str], variables: dict[str, str]) -> int:
     """Passes signals to the launcher until it ends, and gives its status as a shell would."""
+    # If SIGCHLD were inherited as ignored, it would never come.
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     try:
         launcher = subprocess.Popen(command, env=os.environ | variables, close_fds=False)
     except OSError as error:
@@ -26,12 +36,12 @@ def _run(command: list[str], variables: dict[str, str]) -> int:
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
 
-    passed_on = {signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2}
+    # What `nohup` and its kin ignore stays ignored.
+    passed_on = {number for number in _PASSED_ON if signal.getsignal(number) != signal.SIG_IGN}
     signal.pthread_sigmask(signal.SIG_BLOCK, passed_on | {signal.SIGCHLD})
     while (status := launcher.poll()) is None:
         received = signal.sigwaitinfo(passed_on | {signal.SIGCHLD})
-        # What the terminal sends has no sender, and has reached the launcher too.
-        if received.si_signo in passed_on and received.si_pid != 0:
+        if received.si_signo in passed_on and not _is_from_keyboard(received):
             launcher.send_signal(received.si_signo)
     return status if status >= 0 else 128 - status
 
