@@ -10,7 +10,7 @@ use crate::profile::clock::{self, Offset, SECOND};
 use crate::profile::rank_set::RankSet;
 use crate::profile::wire::{Hello, Key, Label, Note, OTHER_TEAMS, Outcome, Sum, Topic};
 use crate::topo::Rank;
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::mem::take;
 use std::{fmt, ops};
 
@@ -22,6 +22,8 @@ const NOTES: usize = 1 << 10;
 const PROCESSES: usize = 1 << 18;
 /// The parts of calls that may wait for those of other ranks.
 const PENDING: usize = 1 << 19;
+/// The last calls of a rank that it is still known to have made, once they have been analysed.
+const LATEST: usize = 64;
 /// How long the analysis waits for a rank that has fallen silent, or has yet to connect.
 const PATIENCE: u64 = 3 * SECOND;
 
@@ -63,6 +65,8 @@ pub(super) struct Process {
     /// Where they did so most.
     pub caused_in: blame::Largest<(Label, u64)>,
     pub history: History,
+    /// The ids of its last calls. It may have left one, such as a reduce, before others came to it.
+    pub latest: VecDeque<u64>,
 }
 
 pub(super) struct Team {
@@ -123,6 +127,7 @@ impl Analysis {
             caused: 0,
             caused_in: blame::Largest::default(),
             history: History::default(),
+            latest: VecDeque::new(),
         });
         self.renumber(id, hello.rank, hello.size as u32);
         Some(id)
@@ -143,6 +148,8 @@ impl Analysis {
         let process = &mut self.processes[part.process];
         process.first_heard = process.first_heard.min(part.call.start);
         process.last_heard = process.last_heard.max(part.call.end);
+        process.latest.truncate(LATEST - 1);
+        process.latest.push_front(part.call.id);
         self.pending.push(part);
         if self.pending.len() >= PENDING {
             self.analyse(|_| true);

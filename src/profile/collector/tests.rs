@@ -170,6 +170,18 @@ fn a_hang_is_followed_to_the_rank_that_is_in_no_call() {
 }
 
 #[test]
+fn a_rank_that_had_left_a_call_before_it_hung_is_not_blamed() {
+    let mut job = Job::new(3);
+    let call = job.next_call(&[0, 1, 2]);
+    job.add(2, call, 2 * MS);
+    job.analysis.advance(std::iter::empty(), 200 * MS);
+    assert_eq!(job.analysis.analysed, 1);
+    job.work(0, 500 * MS);
+    job.add(0, Call { outcome: Outcome::UNDER_WAY, ..call }, 1501 * MS);
+    assert_eq!(job.blame(), [0, 1000, 0]);
+}
+
+#[test]
 fn a_rank_that_is_stopped_within_a_call_is_blamed_for_the_hang() {
     let mut job = Job::new(3);
     let call = Call { outcome: Outcome::UNDER_WAY, ..job.next_call(&[0, 1, 2]) };

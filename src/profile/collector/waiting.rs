@@ -204,9 +204,9 @@ fn absentees(
     let age =
         |id: &ProcessId| process(*id).first_heard.abs_diff(process(parts[0].process).first_heard);
     let absent = team.members.iter().filter(|rank| !present.contains(rank));
-    let absent = Vec::from_iter(
-        absent.filter_map(|rank| by_rank.get(&rank)?.iter().copied().min_by_key(age)),
-    );
+    let absent = absent.filter_map(|rank| by_rank.get(&rank)?.iter().copied().min_by_key(age));
+    let absent =
+        Vec::from_iter(absent.filter(|&id| !process(id).latest.contains(&parts[0].call.id)));
     if !absent.is_empty() {
         return absent;
     }
