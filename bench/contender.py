@@ -60,7 +60,7 @@ class Contender:
         command += ["shared" if name == OURS_SHARED else "private", "yield" if shares_cores else "spin"]
         if name in (OURS, OURS_SHARED):
             command = [str(launch.ucc_run), "--mpi", *["--summary"] * summary, *command]
-        environment = os.environ | {"TMPDIR": self.folder.name}
+        environment = os.environ | {"TMPDIR": self.folder.name, "UCX_NET_DEVICES": "lo"}
         self.job = subprocess.Popen(
             command,
             env=environment,
