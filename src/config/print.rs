@@ -39,6 +39,8 @@ impl Config {
 
     fn list_row(&self, &Row { name, default, syntax, help, .. }: &Row, detail: Detail) -> String {
         let mut value = match self.winner(name) {
+            // It holds a secret, and is of use to one job only.
+            _ if name.key == "COLLECTOR" => default,
             Some(it) if !it.value.is_empty() || name.key == "CONFIG_FILE" => it.value.as_str(),
             _ => default,
         };

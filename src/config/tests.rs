@@ -310,6 +310,13 @@ fn what_is_printed_reads_back() {
 }
 
 #[test]
+fn the_collector_s_secret_is_not_printed() {
+    let config = read(None, &[("UCC_COLLECTOR", "1+5ec2e7")]).unwrap();
+    let text = config.listing("", Detail { values: true, ..Detail::default() });
+    assert!(text.contains("\nUCC_COLLECTOR=\n"), "{text}");
+}
+
+#[test]
 fn the_sections_in_force_are_printed_and_read_back() {
     let file = TempFile::new(
         "UCC_TL_UCP_TUNE=bcast:@0

@@ -46,7 +46,6 @@ pub(super) fn flag(text: &str) -> Result<bool> {
     Ok(yes)
 }
 
-/// How many ranks, from the first: none, one or all.
 pub(super) fn summary(text: &str) -> Result<Summary> {
     if is(text, "all") {
         return Ok(Summary::EachRank);

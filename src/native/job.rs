@@ -36,10 +36,14 @@ impl Setup {
     /// The profile of a rank that has no [`Job`], if one is wanted. Only a wrapper's collector can be
     /// found without one, so otherwise rank 0 reports on itself alone.
     pub fn profile_alone(&self, rank: u32, size: u32) -> Option<Profile> {
-        let settings = self.0.settings();
-        let has_collector = rank == 0 || !settings.collector.is_empty();
-        let lead = || Profile::lead(settings, Place { rank, size }, 1, Reach::Host);
-        (Profile::is_wanted(settings) && has_collector).then(lead)?.map(|(profile, _)| profile)
+        let (settings, place) = (self.0.settings(), Place { rank, size });
+        if rank == 0 && Profile::is_wanted(settings) {
+            Profile::lead(settings, place, 1, Reach::Host).map(|(profile, _)| profile)
+        } else if !settings.collector.is_empty() {
+            Profile::follow(&settings.collector, settings, place)
+        } else {
+            None
+        }
     }
 
     /// How long ranks wait for each other at the start.

@@ -15,8 +15,8 @@ use std::{fmt, io};
 
 /// The interfaces that a collector listens on.
 const INTERFACES: usize = 4;
-/// How long a rank waits for one of them to take its connection.
-const CONNECTING: Duration = Duration::from_millis(1500);
+/// How long a rank waits for one of them to take its connection. TCP tries again after a second.
+const CONNECTING: Duration = Duration::from_millis(1200);
 
 /// Where the ranks of a collector may be.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -60,7 +60,8 @@ impl Address {
             }
         }
         sockets.iter().try_for_each(|socket| net::listen(socket, libc::SOMAXCONN))?;
-        Ok((address, sockets))
+        // A clone is numbered 3 or more, and so never takes the place of a closed stdout.
+        Ok((address, sockets.iter().map(OwnedFd::try_clone).collect::<io::Result<_>>()?))
     }
 
     pub fn file(&self) -> PathBuf {
@@ -142,8 +143,10 @@ impl FromStr for Address {
             let mut word = || u64::from_str_radix(parts.next()?, 16).ok();
             let (name, secret) = (word()?, word()?);
             let ports = parts.by_ref().map(|port| port.parse().ok()).collect::<Option<Vec<_>>>()?;
-            (ports.len() <= INTERFACES).then_some(Self { name, secret, ports })
+            let fits = text.len() <= Self::LEN && ports.len() <= INTERFACES;
+            fits.then_some(Self { name, secret, ports })
         };
-        parse().ok_or_else(|| error!(InvalidParam, "'{text}' is not what ucc_run sets it to"))
+        // The text is not quoted, as it may hold a secret.
+        parse().ok_or_else(|| error!(InvalidParam, "it is not what ucc_run sets it to"))
     }
 }

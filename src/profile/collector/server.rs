@@ -9,7 +9,7 @@ use crate::profile::journal;
 use crate::profile::wire::{self, Any, LONGEST_FRAME};
 use rustix::buffer::spare_capacity;
 use rustix::event::{Timespec, epoll};
-use rustix::io::Errno;
+use rustix::io::{Errno, fcntl_dupfd_cloexec};
 use rustix::net::{self, AddressFamily, RecvFlags, SendFlags, Shutdown, SocketFlags, sockopt};
 use rustix::process::{Resource, getrlimit};
 use slab::Slab;
@@ -20,6 +20,8 @@ use std::time::Duration;
 
 /// The longest sleep, and so how late the job's end may be noticed.
 const NAP: Timespec = Timespec { tv_sec: 0, tv_nsec: 20_000_000 };
+/// The sockets that are served in one turn, and the connections that a listener may then bring.
+const TURN: usize = 256;
 /// The time between two analyses of the calls that have come in.
 const ROUND: u64 = 100 * MILLISECOND;
 /// How long the ranks are waited for after the job's end.
@@ -48,14 +50,14 @@ struct Connection {
 
 impl Server {
     pub fn new(address: Address, listeners: Vec<OwnedFd>, analysis: Analysis) -> io::Result<Self> {
-        let epoll = epoll::create(epoll::CreateFlags::CLOEXEC)?;
+        let epoll = epoll::create(epoll::CreateFlags::CLOEXEC)?.try_clone()?;
         listeners.iter().enumerate().try_for_each(|(key, socket)| watch(&epoll, socket, key))?;
         Ok(Self { address, epoll, listeners, connections: Slab::new(), analysis })
     }
 
     /// Serves until `job` is disconnected, `awaited` ranks have come and all that came have gone.
     pub fn run(mut self, job: &Receiver<()>, awaited: u32) -> Analysis {
-        let (mut events, mut next_round, mut deadline) = (Vec::with_capacity(256), 0, None);
+        let (mut events, mut next_round, mut deadline) = (Vec::with_capacity(TURN), 0, None);
         loop {
             events.clear();
             _ = epoll::wait(&self.epoll, spare_capacity(&mut events), Some(&NAP));
@@ -77,6 +79,8 @@ impl Server {
             }
         }
         _ = std::fs::remove_file(self.address.file());
+        // A child that this process has forked would keep them all open.
+        self.listeners.iter().for_each(|socket| _ = net::shutdown(socket, Shutdown::Both));
         for Connection { socket, source, .. } in self.connections.drain() {
             _ = net::shutdown(socket, Shutdown::Both);
             source.into_iter().for_each(|source| source.give_up(&mut self.analysis));
@@ -86,7 +90,10 @@ impl Server {
     }
 
     fn serve(&mut self, key: usize) {
-        let Some(index) = key.checked_sub(self.listeners.len()) else { return self.accept(key) };
+        let Some(index) = key.checked_sub(self.listeners.len()) else {
+            (0..TURN).try_for_each(|_| self.accept(key));
+            return;
+        };
         let Some(connection) = self.connections.get_mut(index) else { return };
         if connection.receive(&self.address, &mut self.analysis).is_none() {
             let Connection { socket, source, .. } = self.connections.remove(index);
@@ -96,13 +103,20 @@ impl Server {
         }
     }
 
-    fn accept(&mut self, listener: usize) {
+    /// `None` if no connection was to be had.
+    fn accept(&mut self, listener: usize) -> Option<()> {
         let flags = SocketFlags::CLOEXEC | SocketFlags::NONBLOCK;
-        let socket = match net::accept_with(&self.listeners[listener], flags) {
+        let socket = net::accept_with(&self.listeners[listener], flags);
+        // In place of a closed stdout, it would be printed to.
+        let socket = match socket.and_then(|socket| fcntl_dupfd_cloexec(socket, 3)) {
             Ok(socket) => socket,
-            Err(Errno::AGAIN) => return,
-            // With no descriptor left, the listener stays ready.
-            Err(_) => return std::thread::sleep(Duration::from_millis(10)),
+            Err(Errno::AGAIN) => return None,
+            Err(why) => {
+                self.analysis.lacks_descriptors |= why == Errno::MFILE;
+                // With no descriptor left, the listener stays ready.
+                std::thread::sleep(Duration::from_millis(10));
+                return None;
+            }
         };
         let key = self.listeners.len() + self.connections.vacant_key();
         // A connection takes two descriptors, and half of all are left to the rest of the process.
@@ -115,6 +129,7 @@ impl Server {
             let (opened, received) = (clock::now(), Vec::new());
             self.connections.insert(Connection { socket, opened, received, source: None });
         }
+        Some(())
     }
 }
 

@@ -65,34 +65,47 @@ impl Profile {
 
     /// Reports to the collector that the settings name, or to that of an earlier context, or else to
     /// a new one in this process, which expects so many `ranks`. Gives its address for them too.
+    ///
+    /// The first may be out of reach or long gone, as that of a wrapper round `sbatch` is.
     pub(crate) fn lead(
         settings: &Settings,
         place: Place,
         ranks: u32,
         reach: Reach,
     ) -> Option<(Self, String)> {
-        let earlier = || connections().last().map(|it| it.address.to_string());
-        let known = Some(settings.collector.clone()).filter(|it| !it.is_empty()).or_else(earlier);
-        let (address, collector) = match known {
+        if !settings.collector.is_empty() {
+            match Self::connect(&settings.collector, settings, place, &mut None) {
+                Err(why) if settings.summary != Summary::None => {
+                    log!(Warn, "this rank makes the summary in place of its wrapper: {why}");
+                }
+                outcome => return Some((or_warn(outcome)?, settings.collector.clone())),
+            }
+        }
+        let earlier = connections().last().map(|it| it.address.to_string());
+        let (address, mut collector) = match earlier {
             Some(address) => (address, None),
             None => {
                 let collector = or_warn(Collector::within_rank(settings, ranks, reach))?;
                 (collector.address(), Some(collector))
             }
         };
-        Some((or_warn(Self::connect(&address, settings, place, collector))?, address))
+        let profile = Self::connect(&address, settings, place, &mut collector);
+        // One that no connection has taken must not outlive the library.
+        collector.map(Collector::finish).map(or_warn);
+        Some((or_warn(profile)?, address))
     }
 
     /// Reports to the collector at an address that [`Self::lead`] gave.
     pub(crate) fn follow(address: &str, settings: &Settings, place: Place) -> Option<Self> {
-        or_warn(Self::connect(address, settings, place, None))
+        or_warn(Self::connect(address, settings, place, &mut None))
     }
 
+    /// A new connection takes the `collector` with it.
     fn connect(
         address: &str,
         settings: &Settings,
         place: Place,
-        collector: Option<Collector>,
+        collector: &mut Option<Collector>,
     ) -> io::Result<Self> {
         static AT_EXIT: Once = Once::new();
         // SAFETY: the C library runs the handler before it unloads us.
@@ -103,8 +116,8 @@ impl Profile {
         if let Some(known) = connections.iter_mut().find(|it| it.address == address) {
             return Ok(known.share());
         }
-        let (sender, backlog) = Sender::start(address.clone(), place, settings.summary)?;
-        let pid = std::process::id();
+        let (sender, backlog) = Sender::start(&address, place, settings.summary)?;
+        let (pid, collector) = (std::process::id(), collector.take());
         let mut new = Connection { pid, address, shares: 0, backlog, sender, collector };
         let profile = new.share();
         connections.push(new);
