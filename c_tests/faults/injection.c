@@ -1,5 +1,5 @@
 /* Faults at random points of random calls, on several teams and active sets. Run on hosts.
- *   injection [SEED [ROUNDS]]
+ *   ../hosts/network 3 ucc_run -n 4 ../hosts/enter 0012 env UCC_HOST_TIMEOUT=2 injection [SEED [ROUNDS]]
  * Each round has one fault. Every call must end, those that the fault does not touch must succeed,
  * every result that says OK must be right, every failure must be logged as what it is, and a new team
  * must work afterwards. The last round kills a rank. The seed decides all but the scheduling. */

@@ -1,5 +1,6 @@
 /* Memory, descriptors and mappings stay flat.
- *   long_run [PERCENT]   of 100,000 team cycles and 10 million collectives; 2 unless given */
+ *   long_run [PERCENT]   of 100,000 team cycles and 10 million collectives; 2 unless given
+ * To count the heap exactly, it needs the GLIBC_TUNABLES that CMakeLists.txt gives it. */
 #include "support.h"
 
 static double scale = 0.02;
