@@ -1,4 +1,4 @@
-/* Times uccx_pack_sequences on a million sequences, and prints the table of docs/planning.md.
+/* Times uccx_pack_sequences on a million sequences, and prints the times of docs/planning.md.
  *
  * Each figure is the median CPU time of five calls. Bins are added up to a multiple of 1024. */
 #include <stdio.h>
