@@ -35,7 +35,7 @@ pub(crate) enum PacketKind {
     /// The sender has given up this call, or all calls of a team, and then `segment` is 1. `rest`
     /// is its status, and the payload says who is to blame.
     Abort,
-    /// The sender has long waited in this call, which sends no other message. It is never kept.
+    /// The sender has long waited in this call, and may have sent no other message. It is never kept.
     Probe,
     /// The sender has left the team whose calls these are, and did its part in `rest` on streams.
     Farewell,

@@ -1,11 +1,11 @@
 //! Why waiting tasks will never end, and whom they wait for.
 
 use super::Executor;
-use super::task::{Owner, StepId, Task, TaskId};
+use super::task::{Owner, State, StepId, Task, TaskId};
 use crate::engine::fault::{Cause, Fault};
 use crate::engine::p2p::{Abort, Loss, Message};
 use crate::engine::transport::{Peer, Transport};
-use crate::engine::wire::{Header, Signature};
+use crate::engine::wire::{Header, PacketKind, Signature};
 use crate::error::{Error, error};
 use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::format;
@@ -77,6 +77,27 @@ impl<T: Transport> Executor<T> {
         for id in BTreeSet::from_iter(self.waits().map(|(id, _)| id)) {
             let Task { call, suspected: (run, count), .. } = &mut self.tasks[id];
             (*run, *count) = (*call, if run == call { count.saturating_add(1) } else { 1 });
+        }
+    }
+
+    /// Shows a check that has long waited to the peers that are missing from it. One whose counts
+    /// call for no check may be waiting too, with nothing sent.
+    pub(super) fn probe_for_checks(&mut self) {
+        let is_due = |task: &Task| {
+            let count = task.suspected.1;
+            task.state == State::Checking && count > INVESTIGATIONS && count.is_power_of_two()
+        };
+        let waits = self.waits().filter(|&(id, _)| is_due(&self.tasks[id]));
+        for (peer, id) in BTreeMap::from_iter(waits.map(|(id, peer)| (peer, id))) {
+            self.send_probe(id, peer);
+        }
+    }
+
+    pub(super) fn send_probe(&mut self, id: TaskId, to: Peer) {
+        let Task { call, signature, .. } = self.tasks[id];
+        if !self.runner.p2p.is_dead(to) {
+            let probe = Header::new(call, signature, 0, 0, 0).with(PacketKind::Probe);
+            self.runner.p2p.transport.try_send(to, &probe, &[], None);
         }
     }
 

@@ -335,6 +335,7 @@ impl<T: Transport> Executor<T> {
         self.handle_events();
         self.end_failed(self.contradicted(self.runner.p2p.unexpected()));
         self.suspect_waiting_tasks();
+        self.probe_for_checks();
         if self.runner.p2p.failures.any {
             self.act_on_failures();
             self.runner.p2p.failures.verdicts.clear();

@@ -301,13 +301,10 @@ impl<T: Transport> Executor<T> {
         let watches = Vec::from_iter(self.watches());
         for watches in watches.chunk_by(|a, b| a.0 == b.0) {
             let task = &mut self.tasks[watches[0].0];
-            let probe = Header::new(task.call, task.signature, 0, 0, 0).with(PacketKind::Probe);
             let count = &mut task.on_stream.as_mut().expect("it is watched").investigations;
             *count = count.saturating_add(1);
-            for &(_, peer) in watches.iter().filter(|_| count.is_power_of_two() && *count > 1) {
-                if !self.runner.p2p.is_dead(peer) {
-                    self.runner.p2p.transport.try_send(peer, &probe, &[], None);
-                }
+            if count.is_power_of_two() && *count > 1 {
+                watches.iter().for_each(|&(id, peer)| self.send_probe(id, peer));
             }
         }
         watches.into_iter().map(|(_, peer)| peer).collect()
