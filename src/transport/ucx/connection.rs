@@ -143,9 +143,9 @@ impl Connection {
         if self.pending_bytes >= MOST_PENDING && !is_notice {
             return None;
         }
-        // Nobody waits for these.
-        if !(header.is(PacketKind::Credit) || header.is(PacketKind::Probe) || header.is_departure())
-        {
+        // Nobody waits for these. But UCX 1.13 may abort if an endpoint is closed while it connects.
+        let is_aside = header.is_departure() && self.is_proven;
+        if !(header.is(PacketKind::Credit) || header.is(PacketKind::Probe) || is_aside) {
             (self.needs_flush, self.has_aborted) = (true, is_notice);
         }
         let sent = self.send_numbered(header, payload, expected);

@@ -82,6 +82,8 @@ impl Endpoint {
                 std::thread::yield_now();
             }
         }
+        // UCX's first keepalive comes within so many calls, and grows a pool. That belongs to set-up.
+        (0..64).for_each(|_| _ = worker.progress());
         endpoint
     }
 
