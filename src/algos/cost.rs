@@ -34,6 +34,8 @@ pub(crate) struct Machine {
     pub team_segment: usize,
     /// The same for an algorithm that sends one peer many blocks in a round.
     pub joined_segment: usize,
+    /// Whether a node works on one segment while the network moves another. A stream does not.
+    pub overlaps_segments: bool,
     /// A wait for a message from another host, apart from its bytes.
     pub network_wait_ns: u32,
     /// Sending or receiving one such message.
@@ -62,6 +64,7 @@ impl Default for Machine {
             segment: 128 << 10,
             team_segment: 4 << 20,
             joined_segment: 4 << 20,
+            overlaps_segments: true,
             network_wait_ns: 10_000,
             network_message_ns: 2_000,
             network_bytes_per_us: 1_250,
@@ -130,6 +133,7 @@ impl Machine {
             segment,
             team_segment,
             joined_segment: segment,
+            overlaps_segments: false,
             network_wait_ns: self.network_wait_ns.saturating_add(ROUND_NS),
             network_segments: [segment; 2],
             ..self

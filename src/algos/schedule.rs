@@ -125,6 +125,7 @@ pub(crate) struct Schedule {
     scratch: usize,
     /// As in the [`Shape`](super::Shape).
     pub(super) reduces_apart: bool,
+    pub(super) element: usize,
     /// How the next step relates to the last.
     next: Joint,
     /// Working space of [`Self::seal`]: (is a send, peer, step).

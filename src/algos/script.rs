@@ -26,6 +26,11 @@ impl<'a> Script<'a> {
         Script::new(self.schedule, group)
     }
 
+    /// The bytes that a reduction cannot split.
+    pub fn element(&self) -> usize {
+        self.schedule.element
+    }
+
     pub fn scratch(&mut self, len: usize) -> Span {
         self.schedule.scratch(len)
     }

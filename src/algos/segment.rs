@@ -94,7 +94,8 @@ impl Segments {
                 on_rails(rails as usize * hosts as usize)
             }
             // Where nodes have work of their own, more segments let it overlap with the network's.
-            Cut::Grid => on_rails(if cluster(map).node > 1 { 4 } else { 16 }),
+            Cut::Grid if machine.overlaps_segments && cluster(map).node > 1 => on_rails(4),
+            Cut::Grid => on_rails(16),
             // A link carries two pieces of each segment at once, so they can be shorter.
             Cut::Pieces => {
                 let Cluster { rails, hosts, .. } = cluster(map);
@@ -130,7 +131,7 @@ impl Segments {
         out: &mut Schedule,
     ) {
         out.clear();
-        out.reduces_apart = shape.reduces_apart;
+        (out.reduces_apart, out.element) = (shape.reduces_apart, shape.element.max(1));
         if index < self.count {
             let slice = Slice { segment: index, len: self.len };
             let view = View { shape, group, slice, packed: self.packed };

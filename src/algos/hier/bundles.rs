@@ -201,10 +201,6 @@ pub(crate) fn pat_reduce_scatter(s: &mut Script, all: &Blocks, mine: Span) {
     reduce_scatter(s, all, mine, Route::farthest_first, direct_split::reduce);
 }
 
-fn gcd(a: usize, b: usize) -> usize {
-    if b == 0 { a } else { gcd(b, a % b) }
-}
-
 /// The allgather, backwards.
 fn reduce_scatter(
     s: &mut Script,
@@ -219,8 +215,7 @@ fn reduce_scatter(
     for (run, blocks) in bundle.runs() {
         s.pack(all, run, blocks);
     }
-    // What divides all blocks holds whole elements.
-    let element = all.lengths().fold(0, gcd).max(1);
+    let element = s.element();
     leaders::reduce_node(
         s,
         nodes,

@@ -185,19 +185,26 @@ pub(crate) fn tree_bcast_price(cluster: Cluster) -> Price {
     price(cluster, bcast_price(cluster).nodes, Traffic::down_tree(cluster))
 }
 
-/// 3⌈log H⌉ν and 3n for the first segment, whose rounds fall out of step. Each later one takes 1.5n.
+/// 3⌈log H⌉ν and 2.5n for the first segment, whose rounds fall out of step. Each later one takes 1.5n.
 fn two_trees(cluster: Cluster) -> Traffic {
     let [pieces, rounds] =
         [two_trees::pieces, two_trees::rounds].map(|it| Fixed::from(it(cluster.hosts)));
-    Traffic { busiest: rounds / pieces, ..Traffic::even(rounds, 6 * pieces, 3) }
+    Traffic { busiest: rounds / pieces, ..Traffic::even(rounds, 6 * pieces, 1 + rounds / pieces) }
 }
 
 pub(crate) fn two_trees_bcast_price(cluster: Cluster) -> Price {
     price(cluster, bcast_price(cluster).nodes, two_trees(cluster))
 }
 
+/// The root only sends or only receives, so on a line of more than two the others fall out of turn,
+/// and their messages meet on one link.
+fn rooted_grid(cluster: Cluster) -> Traffic {
+    let Traffic { steps, messages, path, .. } = on_grid(cluster.hosts, cluster.radix);
+    Traffic::even(steps, messages, path + Fixed::from(cluster.radix - 2) / cluster.radix / 2)
+}
+
 pub(crate) fn split_bcast_price(cluster: Cluster) -> Price {
-    price(cluster, bcast_price(cluster).nodes, on_grid(cluster.hosts, cluster.radix))
+    price(cluster, bcast_price(cluster).nodes, rooted_grid(cluster))
 }
 
 pub(crate) fn bcast(s: &mut Script, root: Position, data: Span, flat: Bcast) {
@@ -239,11 +246,8 @@ pub(crate) fn two_trees_reduce_price(cluster: Cluster) -> Price {
     price(cluster, reduce_price(cluster).nodes, two_trees(cluster))
 }
 
-/// The root sends nothing, so the others of its line fall out of turn and meet at one sender.
 pub(crate) fn split_reduce_price(cluster: Cluster) -> Price {
-    let Traffic { steps, messages, path, .. } = on_grid(cluster.hosts, cluster.radix);
-    let bytes = path + Fixed::from(cluster.radix - 2) / cluster.radix / 2;
-    price(cluster, reduce_price(cluster).nodes, Traffic::even(steps, messages, bytes))
+    price(cluster, reduce_price(cluster).nodes, rooted_grid(cluster))
 }
 
 pub(crate) fn reduce(s: &mut Script, root: Position, vector: Vector, flat: Reduce) {

@@ -105,6 +105,29 @@ fn small_teams_in_every_combination() {
     }
 }
 
+/// Blocks end in different segments, and a later one must still fit the first one's scratch.
+#[test]
+fn uneven_blocks_of_many_segments() {
+    let rng = &mut Rng::with_seed(7);
+    for kind in [Kind::Allgatherv, Kind::ReduceScatterv] {
+        for (algorithm, ranks) in
+            algorithms(kind).flat_map(|it| (2..=9).map(move |ranks| (it, ranks)))
+        {
+            for _ in 0..8 {
+                let (root, in_place) = (Rank(0), InPlace::Somewhere);
+                let call =
+                    Call { kind, ranks, root, in_place, finish: false, element: 4, count: 100 };
+                let (map, rules) = (place(&some_layout(ranks, rng), true), [force(algorithm.name)]);
+                if let Err(fault) =
+                    check_call(&Machine::with_segments(128), &rules, &map, &call.shapes(rng))
+                {
+                    panic!("{}: {fault}\n{call:?}\n{map:?}", algorithm.name);
+                }
+            }
+        }
+    }
+}
+
 #[test]
 fn every_size_up_to_64() {
     let rng = &mut Rng::with_seed(2);
