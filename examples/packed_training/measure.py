@@ -9,15 +9,18 @@ from ucc_rs import pack_sequences
 CAPACITY = 8192
 SEEDS = 20
 
+
 def draw(count: int, seed: int) -> list[int]:
     rng = random.Random(seed)
     return [min(1 + int(rng.lognormvariate(6, 1)), CAPACITY) for _ in range(count)]
+
 
 def slowest_over_mean(bins: list[list[int]], costs: list[int], ranks: int) -> tuple[float, float]:
     """Over the whole epoch, and in its worst step."""
     loads = [sum(costs[item] for item in items) for items in bins]
     steps = [loads[at : at + ranks] for at in range(0, len(loads), ranks)]
     return ranks * sum(map(max, steps)) / sum(loads), max(ranks * max(step) / sum(step) for step in steps)
+
 
 def row(count: int, ranks: int, power: int) -> str:
     figures = []
@@ -32,6 +35,7 @@ def row(count: int, ranks: int, power: int) -> str:
     means = " | ".join(f"{statistics.mean(column):.3f}" for column in zip(*figures, strict=True))
     return f"| {count} | {ranks} | {'Length' if power == 1 else 'Squared'} | {means} |"
 
+
 def main() -> None:
     print("| Items | Ranks | Cost | Epoch, before | After | Bound | Worst step, before | After |")
     for power in (1, 2):
@@ -45,6 +49,7 @@ def main() -> None:
         pack_sequences(lengths, CAPACITY, costs=costs, bin_count_multiple=64)
         seconds.append(time.process_time() - start)
     print(f"A million items: {statistics.median(seconds):.2f} s")
+
 
 if __name__ == "__main__":
     main()
