@@ -267,7 +267,7 @@ impl Context {
             .transport_mut()
             .ucx()
             .into_iter()
-            .for_each(|it| it.roster = world.roster.clone());
+            .for_each(|it| it.name_peers(&world.roster));
         world.record_roster();
         self.profile.iter().for_each(|profile| profile.renumber(world.place()));
         Ok(())

@@ -99,7 +99,7 @@ impl Domain {
         // A longer result would not stay in the cache beside its source.
         executor.non_temporal_from = own_cache.max(shared_cache / 2);
         executor.checks_calls = settings.check_calls;
-        executor.transport_mut().ucx().into_iter().for_each(|ucx| ucx.roster = roster.clone());
+        executor.transport_mut().ucx().into_iter().for_each(|ucx| ucx.name_peers(&roster));
         executor.may_spin = !oversubscribed_here;
         Ok(Self {
             executor,

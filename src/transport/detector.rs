@@ -40,6 +40,9 @@ struct Watch {
     silence: Duration,
     /// When that was last added to.
     counted: Option<Instant>,
+    /// Whether a probe has waited in vain to its end, late in that time. Where many peers are waited
+    /// for, most probes make room for others before a distant host can answer.
+    is_confirmed: bool,
     is_overdue: bool,
 }
 
@@ -79,7 +82,6 @@ impl FailureDetector {
     /// Takes the result of the peer's last probe, starts the next, and gives the latest finding.
     /// `heard` changes with every message from the peer.
     pub fn look(&mut self, peer: Peer, record: &[u8], heard: u32, now: Instant) -> Finding {
-        let result = self.prober.probe(peer, record, now);
         let unknown = || Watch {
             finding: Finding::Unknown,
             probed: [now; 2],
@@ -87,34 +89,41 @@ impl FailureDetector {
             heard: (heard, now),
             silence: Duration::ZERO,
             counted: None,
+            is_confirmed: false,
             is_overdue: false,
         };
         let watch = self.watches.entry(peer).or_insert_with(unknown);
+        let is_late = self.limit.is_some_and(|limit| watch.silence >= limit / 4);
+        let result = self.prober.probe(peer, record, is_late && !watch.is_confirmed, now);
         let has_spoken = watch.heard.0 != heard;
         if has_spoken {
             watch.heard = (heard, now);
         }
         if let Some((finding, started)) = result {
-            // Hosts ration their ICMP errors, so the proof of a death need not come twice.
+            // The proof of a death need not come twice: hosts ration their ICMP errors, and a
+            // container's address goes with its last process.
             let is_proven = watch.closed.is_some_and(|closed| closed >= watch.heard.1);
-            let stands = is_proven && watch.finding.is_closed() && finding == Finding::Rejected;
+            let is_weaker = matches!(finding, Finding::Rejected | Finding::Silent);
+            let stands = is_proven && watch.finding.is_closed() && is_weaker;
             watch.closed = finding.is_closed().then_some(started).or(watch.closed);
             if watch.finding != finding && !stands {
                 (watch.finding, watch.probed[0]) = (finding, started);
             }
             watch.probed[1] = started;
+            watch.is_confirmed |= is_late && finding == Finding::Silent;
         }
         let was_answered = result.is_some_and(|(finding, _)| finding.is_answer());
         let is_asking = self.prober.is_open(record) && self.prober.is_probing(peer);
         let counted = std::mem::replace(&mut watch.counted, is_asking.then_some(now));
         match self.limit.zip(counted) {
             _ if has_spoken || was_answered => {
-                (watch.silence, watch.is_overdue) = (Duration::ZERO, false)
+                (watch.silence, watch.is_confirmed, watch.is_overdue) =
+                    (Duration::ZERO, false, false)
             }
             // This rank may have been suspended, and then it has asked nothing for most of the
             // gap. So that counts for little, and one more probe always follows.
             Some((limit, counted)) => {
-                watch.is_overdue = watch.silence >= limit;
+                watch.is_overdue = watch.is_confirmed && watch.silence >= limit;
                 watch.silence += (now - counted).min(limit / 4);
             }
             None => {}

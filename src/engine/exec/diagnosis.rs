@@ -2,11 +2,11 @@
 
 use super::Executor;
 use super::task::{Owner, State, StepId, Task, TaskId};
-use crate::engine::fault::{Cause, Fault};
+use crate::engine::fault::{Cause, Fault, Verdict};
 use crate::engine::p2p::{Abort, Loss, Message};
 use crate::engine::transport::{Peer, Transport};
 use crate::engine::wire::{Header, PacketKind, Signature};
-use crate::error::{Error, error};
+use crate::error::{Error, ErrorKind, error};
 use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::format;
 use alloc::string::{String, ToString};
@@ -142,13 +142,28 @@ impl<T: Transport> Executor<T> {
         let tasks = self.tasks.iter().take_while(|_| !losses.is_empty());
         tasks.filter(|(_, task)| task.is_listening()).filter_map(|(id, task)| {
             Some(match losses.get(&{ task.call }.0)?.clone() {
-                Loss::Here(error) => Failure { task: id, error, fault: None },
+                Loss::Here(peer, why) => self.explain_loss(id, peer, why),
                 Loss::OnTheWay(witness) => {
                     let culprit = task.team.own_peer();
                     self.blame(id, Fault { cause: Cause::Reset, culprit, witness })
                 }
             })
         })
+    }
+
+    /// A transport may end its transfers with a peer as it gives its verdict, which then says more.
+    fn explain_loss(&self, id: TaskId, peer: Peer, why: Error) -> Failure {
+        let (team, p2p) = (&self.tasks[id].team, &self.runner.p2p);
+        let death = p2p.is_dead(peer).then_some(Verdict::DEAD);
+        match death.or(p2p.failures.verdicts.get(&peer).copied()) {
+            Some(verdict) if why.kind() == ErrorKind::Io => {
+                self.blame(id, verdict.between(team.own_peer(), peer))
+            }
+            _ => {
+                let words = format_args!("{why}, in an exchange with {}", team.name_of(peer));
+                Failure { task: id, error: Error::new(why.kind(), words), fault: None }
+            }
+        }
     }
 
     /// Those that wait for a packet from a peer that has destroyed the team. A send may still be

@@ -87,7 +87,8 @@ impl Abort {
 /// Why a message cannot be had.
 #[derive(Clone)]
 pub(in crate::engine) enum Loss {
-    Here(Error),
+    /// It was to or from this peer.
+    Here(Peer, Error),
     /// With the connection from this peer.
     OnTheWay(Peer),
 }

@@ -300,7 +300,11 @@ impl<T: Transport> P2p<T> {
             return self.answer_rts(message, sink, Handle::decode(unsafe { &*packet.payload }));
         }
         if len != rest as usize && (len > rest as usize || !len.is_multiple_of(FRAGMENT_ALIGN)) {
-            return self.lose(header.call, error!(Io, "a fragment does not fit its message"));
+            return self.lose(
+                message.peer,
+                header.call,
+                error!(Io, "a fragment does not fit its message"),
+            );
         }
         // SAFETY: the payload is the transport's or ours, and the sink has room for `rest` bytes.
         unsafe { sink.consume(self.cpu, packet.payload) };
@@ -385,7 +389,7 @@ impl<T: Transport> P2p<T> {
             Some(Ok(mut buffer)) => (buffer.as_ptr(), Direction::Bounce(buffer, sink)),
             Some(Err(error)) => {
                 self.transport.discard(message.peer, transfer);
-                return self.lose(message.header.call, error);
+                return self.lose(message.peer, message.header.call, error);
             }
         };
         let into = Buffer { address: into.expose_provenance(), len, device: None };
@@ -408,7 +412,11 @@ impl<T: Transport> P2p<T> {
         let id = self.transfers.next_id();
         // SAFETY: the caller's promise.
         if !unsafe { self.transport.post_recv(message.peer, transfer, into, id) } {
-            return self.lose(message.header.call, error!(Io, "a transfer was withdrawn"));
+            return self.lose(
+                message.peer,
+                message.header.call,
+                error!(Io, "a transfer was withdrawn"),
+            );
         }
         self.transfers.insert(id, message, how);
         Status::Pending
@@ -532,7 +540,7 @@ impl<T: Transport> P2p<T> {
         let payload = unsafe { &*packet.payload };
         if let Err(error) = self.unexpected.add(from, header, payload, &mut self.pool) {
             self.drop_packet(from, packet);
-            self.lose(header.call, error);
+            self.lose(from, header.call, error);
         }
     }
 
@@ -576,7 +584,7 @@ impl<T: Transport> P2p<T> {
             }
             Some(PacketKind::Abort) => {
                 let Some(abort) = Abort::decode(from, theirs, payload, self.peers()) else {
-                    self.lose(call, error!(Io, "peer {from} sent a packet of an unknown kind"));
+                    self.lose(from, call, error!(Io, "a packet of an unknown kind came"));
                     return;
                 };
                 self.failures.note(call, abort);
@@ -595,7 +603,7 @@ impl<T: Transport> P2p<T> {
                 self.failures.lose(call, Loss::OnTheWay(from));
                 self.has_news = true;
             }
-            _ => _ = self.lose(call, error!(Io, "peer {from} sent a packet of an unknown kind")),
+            _ => _ = self.lose(from, call, error!(Io, "a packet of an unknown kind came")),
         }
     }
 
@@ -622,7 +630,7 @@ impl<T: Transport> P2p<T> {
                     let status = self.end_when_flushed(message);
                     self.report(message.token, status);
                 }
-                Err(error) => _ = self.lose(call, error),
+                Err(error) => _ = self.lose(message.peer, call, error),
             }
             if let Direction::Bounce(buffer, _) = direction {
                 self.pool.put(buffer);
@@ -656,8 +664,8 @@ impl<T: Transport> P2p<T> {
     // Failure
 
     #[cold]
-    fn lose(&mut self, call: CallId, error: Error) -> Status {
-        self.failures.lose(call, Loss::Here(error));
+    fn lose(&mut self, peer: Peer, call: CallId, error: Error) -> Status {
+        self.failures.lose(call, Loss::Here(peer, error));
         self.report_loss();
         Status::Pending
     }

@@ -85,6 +85,8 @@ pub(super) struct Probe {
     stack: u64,
     attempts: Vec<Attempt>,
     started: Instant,
+    /// It makes no room for another before its time is up.
+    is_urgent: bool,
 }
 
 pub(super) struct Prober {
@@ -150,15 +152,25 @@ impl Prober {
     }
 
     /// Gives what the peer's last probe has found and when it began, if it has ended, and then
-    /// starts the next. It never blocks.
-    pub fn probe(&mut self, peer: Peer, record: &[u8], now: Instant) -> Option<(Finding, Instant)> {
+    /// starts the next. It never blocks. Of those that are urgent, some are sure to reach their end.
+    pub fn probe(
+        &mut self,
+        peer: Peer,
+        record: &[u8],
+        is_urgent: bool,
+        now: Instant,
+    ) -> Option<(Finding, Instant)> {
         self.read_udp_ports();
         let mut result = self.results.remove(&peer);
         if let Some(at) = self.probes.iter().position(|probe| probe.peer == Some(peer)) {
             result = Some(self.probes[at].test(&mut self.open, now)?);
             self.probes.swap_remove(at);
         }
-        DetectorRecord::decode(record).map(|record| self.start(Some(peer), &record, now));
+        if DetectorRecord::decode(record).is_some_and(|it| self.start(Some(peer), &it, now)) {
+            let protected = self.probes.iter().filter(|probe| probe.is_protected(now)).count();
+            let newest = self.probes.last_mut().expect("it has begun");
+            newest.is_urgent = is_urgent && protected < MAX_PROBES / 2;
+        }
         result
     }
 
@@ -213,7 +225,9 @@ impl Prober {
         }
         if self.probes.len() == MAX_PROBES {
             // At random: with any fixed order, the same peers would always lose their turn.
-            let mut evicted = self.probes.swap_remove(random() as usize % MAX_PROBES);
+            self.probes.rotate_left(random() as usize % MAX_PROBES);
+            let place = self.probes.iter().position(|probe| !probe.is_protected(now));
+            let mut evicted = self.probes.swap_remove(place.unwrap_or(0));
             self.results.extend(evicted.peer.zip(evicted.test(&mut self.open, now)));
         }
         let attempts = self.ways_to(record).filter_map(|(address, own)| {
@@ -226,13 +240,23 @@ impl Prober {
         let attempts = Vec::from_iter(attempts);
         let has_begun = !attempts.is_empty();
         if has_begun {
-            self.probes.push(Probe { peer, stack: record.stack, attempts, started: now });
+            self.probes.push(Probe {
+                peer,
+                stack: record.stack,
+                attempts,
+                started: now,
+                is_urgent: false,
+            });
         }
         has_begun
     }
 }
 
 impl Probe {
+    fn is_protected(&self, now: Instant) -> bool {
+        self.is_urgent && now - self.started < TIMEOUT
+    }
+
     /// `None` while an answer that matters may still come.
     fn test(&mut self, open: &mut Open, now: Instant) -> Option<(Finding, Instant)> {
         // A greeting lasts as long as the kernel tries, since nothing follows it.

@@ -15,13 +15,31 @@ use std::ptr::NonNull;
 use std::time::Duration;
 
 /// For this many seconds the kernel keeps a connection that has sent nothing out of the accept
-/// queue, and it forgets one that is reset meanwhile. So probes never fill the queue.
+/// queue, and it forgets one that is reset meanwhile.
 const DEFERRAL: c_int = 8 * 3600;
+
+/// A filter that passes only segments with SYN or RST, so that no handshake ends on this side.
+///
+/// More probes at once than `somaxconn` are answered with SYN cookies, which know no deferral. They
+/// would fill the accept queue for good, and a port with a full queue is as silent as a lost host.
+static OPENINGS_ONLY: [libc::sock_filter; 4] = {
+    use libc::{BPF_ABS, BPF_B, BPF_JMP, BPF_JSET, BPF_LD, BPF_RET, sock_filter};
+    const FLAGS_OFFSET: u32 = 13;
+    const SYN_OR_RST: u32 = 0b110;
+    [
+        sock_filter { code: (BPF_LD | BPF_B | BPF_ABS) as u16, jt: 0, jf: 0, k: FLAGS_OFFSET },
+        sock_filter { code: (BPF_JMP | BPF_JSET) as u16, jt: 0, jf: 1, k: SYN_OR_RST },
+        sock_filter { code: BPF_RET as u16, jt: 0, jf: 0, k: u32::MAX },
+        sock_filter { code: BPF_RET as u16, jt: 0, jf: 0, k: 0 },
+    ]
+};
 
 /// Opens a port, and gives what keeps it open.
 pub(super) fn listen(ip: IpAddr) -> io::Result<(Box<dyn Any>, SocketAddr)> {
     let socket = open(ip, SocketType::STREAM)?;
     set_option(&socket, libc::SOL_TCP, libc::TCP_DEFER_ACCEPT, DEFERRAL);
+    let (len, filter) = (OPENINGS_ONLY.len() as u16, OPENINGS_ONLY.as_ptr().cast_mut());
+    set_option(&socket, libc::SOL_SOCKET, libc::SO_ATTACH_FILTER, libc::sock_fprog { len, filter });
     net::bind(&socket, &SocketAddr::new(ip, 0))?;
     net::listen(&socket, c_int::MAX)?;
     let address = net::getsockname(&socket)?.try_into()?;
@@ -125,7 +143,7 @@ pub(super) fn open(ip: IpAddr, kind: SocketType) -> io::Result<OwnedFd> {
     };
     let socket =
         net::socket_with(family, kind, SocketFlags::CLOEXEC | SocketFlags::NONBLOCK, None)?;
-    set_option(&socket, level, keep_reports, 1);
+    set_option(&socket, level, keep_reports, c_int::from(true));
     Ok(socket)
 }
 
@@ -137,8 +155,8 @@ pub(crate) fn lacks_descriptors() -> bool {
 }
 
 /// For the options that rustix lacks. Probes work without them, if less well.
-fn set_option(socket: &OwnedFd, level: c_int, name: c_int, value: c_int) {
+fn set_option<T>(socket: &OwnedFd, level: c_int, name: c_int, value: T) {
     let len = size_of_val(&value) as _;
-    // SAFETY: the socket is open, and the value is `len` bytes.
+    // SAFETY: the socket is open, and the value is `len` bytes. The kernel only reads through it.
     unsafe { libc::setsockopt(socket.as_raw_fd(), level, name, (&raw const value).cast(), len) };
 }

@@ -4,8 +4,10 @@ use super::Finding::{Alive, Dead, Rejected, Silent, Unknown};
 use super::prober::MAX_PROBES;
 use super::*;
 use crate::hash::random;
+use rustix::net::sockopt::set_socket_linger;
 use rustix::process::{Pid, Signal, kill_process};
-use std::io::{BufRead, BufReader, Read};
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpStream;
 use std::process::{Child, ChildStdout, Command, Stdio};
 use std::{env, fs, thread};
 
@@ -105,6 +107,17 @@ fn a_stopped_rank_answers_more_probes_than_its_backlog_holds() {
     let alive = (0..5000).filter(|&peer| look(peer) == Alive);
     assert!(alive.count() > 4500);
     assert_eq!(watch(&mut detector, &rank.record), [Alive]);
+}
+
+#[test]
+fn no_connection_takes_a_place_in_the_accept_queue() {
+    let (_keeper, address) = socket::listen([127, 0, 0, 1].into()).unwrap();
+    // A byte ends the deferral, as a SYN cookie does. Linux's queue holds 4,096 by default.
+    for _ in 0..4200 {
+        let mut stream = TcpStream::connect_timeout(&address, Duration::from_secs(10)).unwrap();
+        set_socket_linger(&stream, Some(Duration::ZERO)).unwrap();
+        stream.write_all(&[0]).unwrap();
+    }
 }
 
 #[test]
@@ -218,8 +231,23 @@ fn a_death_a_firewall_and_a_cut_are_told_apart() {
     assert!((TIMEOUT * 9 / 10..TIMEOUT).contains(&named_after), "{named_after:?}");
     assert_eq!(looks_until_cut_off(&mut early, 10 * TIMEOUT), Some(5), "it was suspended");
     assert_eq!(looks_until_cut_off(&mut blind, tick), None, "no probe has ever got through");
+    let (start, mut named) = (Instant::now(), Vec::new());
+    for look in 0..=20 {
+        for peer in (0..8 * MAX_PROBES as u32).map(Peer) {
+            let finding = early.look(peer, &rank.record, 0, start + TIMEOUT / 20 * look);
+            named.extend(early.take_cut_off(peer).then_some((peer, finding)));
+        }
+    }
+    assert_eq!(named[0].0, Peer(0), "the probes of the others must not crowd out all of its own");
+    assert!(named.iter().all(|it| it.1 == Silent), "a probe that was cut short proves nothing");
 
     firewall("accept");
     rank.signal(Signal::KILL);
     assert_eq!(watch(&mut idle, &rank.record).last(), Some(&Dead));
+
+    let mut look = |now| idle.look(Peer(0), &rank.record, 0, now);
+    assert!((0..400).any(|_| (thread::sleep(tick / 10), look(Instant::now())).1 == Dead));
+    firewall("drop");
+    let start = Instant::now();
+    assert!((0..20).all(|step| look(start + tick * step) == Dead), "its address has gone too");
 }

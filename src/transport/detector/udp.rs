@@ -54,9 +54,10 @@ impl UdpPort {
         let mut buffer = vec![0; LONGEST];
         for _ in 0..BURST {
             match net::recv(&self.0, &mut buffer[..], RecvFlags::empty()) {
-                Ok((len, _)) => each(&buffer[..len]),
+                Ok((len, _)) if len < LONGEST => each(&buffer[..len]),
                 Err(Errno::AGAIN) => break,
-                Err(_) => {}
+                // One that may have been cut short, or the error of one that we sent.
+                _ => {}
             }
         }
     }

@@ -125,7 +125,10 @@ impl Tagged {
     fn probe(&mut self, peer: Peer) -> Option<Cause> {
         let (now, (detector, records, _)) = (Instant::now(), self.detector.as_mut()?);
         detector.look(peer, records.get(peer), self.pairs.get(peer).heard, now);
-        let death = detector.has_closed(peer, now).filter(|&cause| cause == Cause::Died);
+        // One host of a subnet may have a firewall that the network gets past, and nothing else
+        // would speak for a rank that computes there.
+        let is_visible = detector.can_see(records.get(peer));
+        let death = detector.has_closed(peer, now).filter(|&it| it == Cause::Died && is_visible);
         death.or_else(|| detector.take_cut_off(peer).then_some(Cause::CutOff))
     }
 
@@ -262,15 +265,15 @@ impl Tagged {
     #[cold]
     fn fail(&mut self, why: impl std::fmt::Display) {
         if !replace(&mut self.has_failed, true) {
-            log!(Error, "peer {} has lost its network: {why}", self.me);
+            log!(Error, "this rank has lost its network: {why}");
         }
     }
 
     /// A packet that is lost stays unflushed, so its step waits for the verdict.
     #[cold]
     fn lose(&mut self, purpose: &Purpose) {
-        if let &Purpose::Transfer { peer, id } = purpose {
-            let result = Err(error!(Io, "the network cannot reach peer {peer}"));
+        if let &Purpose::Transfer { id, .. } = purpose {
+            let result = Err(error!(Io, "the network has lost a long message"));
             self.completions.push(Completion { id, result });
         }
     }

@@ -56,6 +56,8 @@ pub(super) struct Connection {
     /// The next packet's number, and those just before it that the peer may lack.
     sequence: u32,
     unacknowledged: VecDeque<(Header, Kept)>,
+    /// The memory of a short one that it has, for the next.
+    recycled: Vec<u8>,
     /// The payload sent since the last ping.
     unconfirmed: usize,
     /// Whether the peer has acknowledged any packet, and when the route changed, if that was lately.
@@ -100,6 +102,7 @@ impl Connection {
             pending_bytes: 0,
             sequence: 0,
             unacknowledged: VecDeque::new(),
+            recycled: Vec::new(),
             unconfirmed: 0,
             is_proven: false,
             rerouted: None,
@@ -161,7 +164,8 @@ impl Connection {
         let trailer = Trailer { header: *header, from, sequence, expected };
         let id = if payload.len() <= wire::SHORT { wire::SHORT_PACKET } else { wire::PACKET };
         let sent = self.send((id, payload, trailer.as_bytes()), header.has_data());
-        let mut copy = Vec::new();
+        let mut copy = if sent <= wire::SHORT { take(&mut self.recycled) } else { Vec::new() };
+        copy.clear();
         let is_kept = sent <= wire::SHORT || (self.is_in_doubt() && try_reserve(&mut copy, sent));
         copy.extend_from_slice(&payload[..if is_kept { sent } else { 0 }]);
         self.unacknowledged.push_back((*header, is_kept.then_some(copy).ok_or(sent as u32)));
@@ -180,7 +184,11 @@ impl Connection {
     #[inline]
     pub fn acknowledge(&mut self, expected: u32) {
         while self.unacknowledged.len() > self.sequence.wrapping_sub(expected) as usize {
-            self.unacknowledged.pop_front();
+            if let Some((_, Ok(copy))) = self.unacknowledged.pop_front()
+                && copy.len() <= wire::SHORT
+            {
+                self.recycled = copy;
+            }
             self.is_proven = true;
         }
     }

@@ -80,7 +80,6 @@ pub(crate) struct Ucx {
     checked: HashMap<Peer, Instant>,
     outages: BTreeMap<Peer, Outage>,
     next_upkeep: Instant,
-    pub roster: Rc<Roster>,
     capabilities: Capabilities,
     /// A thread may be asleep on the worker's events.
     is_armed: bool,
@@ -120,7 +119,7 @@ impl Ucx {
         // A proposal vouches only for RDMA, and TCP may not get through on the same cards.
         let (detector, ref listeners) = FailureDetector::for_settings(settings)?;
         let record = bootstrap::record(capabilities, address, listeners);
-        log!(Info, "peer {me} reaches other nodes through UCX {version}");
+        log!(Info, "this rank reaches other nodes through UCX {version}");
         let loopback = capabilities.is_tcp().then_some(loopback);
         let inbox = Rc::new(RefCell::new(Inbox::new(peers)));
         let ucx = Box::new(Self {
@@ -134,7 +133,6 @@ impl Ucx {
             checked: HashMap::new(),
             outages: BTreeMap::new(),
             next_upkeep: Instant::now(),
-            roster: Rc::default(),
             capabilities,
             is_armed: false,
         });
@@ -158,6 +156,10 @@ impl Ucx {
         if me.0 == 0 {
             log!(Debug, "between nodes: {}", self.capabilities);
         }
+    }
+
+    pub fn name_peers(&mut self, roster: &Rc<Roster>) {
+        self.outbox.roster = roster.clone();
     }
 
     /// The same on all ranks.
@@ -356,7 +358,7 @@ impl Ucx {
             || (is_blind && waited > FLUSH_UNANSWERED)
             || self.take_verdict(peer, now).is_some();
         if gives_up {
-            log!(Warn, "{} has not confirmed our last packets", self.roster.name(peer));
+            log!(Warn, "{} has not confirmed our last packets", self.outbox.roster.name(peer));
         }
         !gives_up
     }

@@ -5,7 +5,7 @@ use super::connection::{Connection, Remains, Route};
 use super::endpoint::Endpoint;
 use super::transfer::GRACE;
 use super::worker::Worker;
-use crate::engine::{Header, Peer};
+use crate::engine::{Header, Peer, Roster};
 use std::ops::Range;
 use std::rc::Rc;
 use std::time::Instant;
@@ -16,6 +16,7 @@ const PACKET_LENS: [usize; 2] = [8 << 10, (256 << 10) - 64];
 pub(super) struct Outbox {
     pub me: Peer,
     pub records: Records,
+    pub roster: Rc<Roster>,
     pub is_tcp: bool,
     connections: Vec<Option<Box<Connection>>>,
     /// The peers that have one, oldest first.
@@ -29,9 +30,9 @@ pub(super) struct Outbox {
 impl Outbox {
     /// It needs its records, and to know the kind of link, before it sends.
     pub fn new(worker: Rc<Worker>, me: Peer, peers: u32) -> Self {
-        let (records, is_tcp, in_use, remains) = Default::default();
+        let (records, roster, is_tcp, in_use, remains) = Default::default();
         let connections = (0..peers).map(|_| None).collect();
-        Self { me, records, is_tcp, connections, in_use, remains, worker }
+        Self { me, records, roster, is_tcp, connections, in_use, remains, worker }
     }
 
     pub fn peers(&self) -> Range<u32> {

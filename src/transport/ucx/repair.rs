@@ -32,6 +32,9 @@ const PATIENCE: Duration = Duration::from_secs(3);
 /// The longest time between two looks at an outage, and the least between two attempts.
 const IDLE_INTERVAL: Duration = Duration::from_secs(1);
 const RETRY_INTERVAL: Duration = Duration::from_millis(600);
+/// Looks get ever rarer after this, unless a call waits or the peer speaks. It has most likely left
+/// with no proof of that, and its ports may be another program's by now.
+const STALE: Duration = Duration::from_secs(60);
 /// For how long a process that is ending may still accept a probe.
 const EXITING: Duration = Duration::from_millis(200);
 /// For how long a peer's word on the cause stands.
@@ -84,6 +87,11 @@ impl Outage {
     }
 }
 
+/// The time until the next look at an outage of this age.
+fn pause_after(age: Duration) -> Duration {
+    (age / 4).min(IDLE_INTERVAL + age.saturating_sub(STALE))
+}
+
 impl Ucx {
     /// Does what is due for an outage, and says whether it lasts.
     pub(super) fn attend(&mut self, peer: Peer, outage: &mut Outage, now: Instant) -> bool {
@@ -92,15 +100,16 @@ impl Ucx {
             return false;
         } else if !connection.endpoint.has_failed() {
             outage.retry_from = outage.retry_from.max(now);
-            if connection.is_agreed {
-                let (rank, time) = (self.roster.name(peer), now - outage.began);
+            let is_agreed = connection.is_agreed;
+            if is_agreed {
+                let (rank, time) = (self.outbox.roster.name(peer), now - outage.began);
                 log!(Warn, "the connection to {rank} was reset, and is back after {time:.1?}");
             }
-            return !connection.is_agreed;
+            return !is_agreed;
         } else if now < outage.next_look {
             return true;
         }
-        outage.next_look = now + ((now - outage.began) / 4).min(IDLE_INTERVAL);
+        outage.next_look = now + pause_after(now - outage.began);
         self.look(peer, now);
         if self.detector.has_closed(peer, now) == Some(Cause::Died) {
             self.outbox.connect(peer).give_up();
@@ -126,11 +135,13 @@ impl Ucx {
         }
         if may_work && !is_hindered {
             outage.retry_from = now + RETRY_INTERVAL;
-            log!(Debug, "connecting to {} again", self.roster.name(peer));
+            log!(Debug, "connecting to {} again", self.outbox.roster.name(peer));
             let route = self.outbox.route(peer);
             match self.workers.newer(&route.ours) {
                 Ok(ours) => self.reroute(peer, Route { ours, ..route }),
-                Err(why) => log!(Warn, "cannot connect to {} again: {why}", self.roster.name(peer)),
+                Err(why) => {
+                    log!(Warn, "cannot connect to {} again: {why}", self.outbox.roster.name(peer))
+                }
             }
         }
         true
@@ -189,6 +200,7 @@ impl Ucx {
                 if self.outbox.has_failed(peer) {
                     let outage = self.outages.entry(peer).or_insert(Outage::new(now));
                     outage.complaint = Some((cause, now));
+                    outage.next_look = outage.next_look.min(now + IDLE_INTERVAL);
                 }
             }
         }

@@ -140,7 +140,7 @@ impl Transfer {
         if let (Err(why), ATTEMPTS) = (attempt, self.failures) {
             self.outcome = Some(Err(error!(Io, "{why}")));
         }
-        log!(Debug, "resetting the endpoint for long messages to peer {peer}");
+        log!(Debug, "resetting the endpoint for long messages to {}", outbox.roster.name(peer));
         drop(pair.reset(outbox, peer));
         outbox.send_control(peer, Control::RESET, pair.incarnation);
     }
