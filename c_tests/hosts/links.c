@@ -275,9 +275,11 @@ static void waiting_for_a_rank_that_has_left_fails(void)
         CHECK(strstr(log_end(), "has died, or left") && status < 0);
         call_free(call);
     }
-    /* All ranks are told, and UCX would log an error for one that has left too. */
-    world_meet_progressing(world.rank == 3 ? NULL : all.context);
-    if (world.rank != 3)
+    /* Rank 2 is told too, and UCX would log an error if it left before it had heard. */
+    if (world.rank < 2)
+        CHECK_OK(ucc_context_destroy(all.context));
+    world_meet_progressing(world.rank == 2 ? all.context : NULL);
+    if (world.rank == 2)
         CHECK_OK(ucc_context_destroy(all.context));
 }
 

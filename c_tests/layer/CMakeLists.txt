@@ -111,7 +111,8 @@ foreach(mpi debian_openmpi openmpi5)
 endforeach()
 add_peer_test(mpi.quitting mpi "${here}/quitting"
   "${here}/../mpi/run" "${UCC_PEERS_PREFIX}" "${UCC_LIBRARY}" 2 ./quits_openmpi5)
-foreach(mpi debian_openmpi debian_mpich)
+# MPICH 4.0 hangs in its own MPI_Finalize when it serves two hosts.
+foreach(mpi debian_openmpi mpich5)
   add_layer_test(${mpi} bad_setting 2 "${here}/bad_setting" "${${mpi}_launcher}" ./sums_${mpi})
 endforeach()
 layer_test(cut_off ON openmpi5 debian_mpich HOSTS 2 RANKS 2 ENV UCC_HOST_TIMEOUT=1.5 UCC_GRACE_TIME=0

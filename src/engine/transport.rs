@@ -148,6 +148,11 @@ pub(crate) unsafe trait Transport {
         None
     }
 
+    /// Whether a packet to a peer takes no new connection.
+    fn is_connected(&mut self, _peer: Peer) -> bool {
+        true
+    }
+
     /// Gathers the evidence for a verdict, while the client makes no call.
     fn watch_peer(&mut self, _peer: Peer) {}
 

@@ -134,6 +134,7 @@ impl State {
             if let Some(ucx) = domain.executor.transport_mut().ucx() {
                 ucx.flush(&mut self.networks());
             }
+            domain.linger();
         }
     }
 
@@ -222,12 +223,13 @@ impl Context {
 
     /// Ends all that still lives in the context, which may then be dropped.
     pub fn close(&self) -> Result<()> {
-        let state = self.state.lock()?;
+        let mut state = self.state.lock()?;
         ensure!(
             !state.requests.in_callback(),
             InvalidParam,
             "a callback may not destroy its context"
         );
+        state.domains.iter_mut().for_each(|(_, domain)| domain.executor.is_closing = true);
         let indices: Vec<_> = state.teams.iter().map(|(index, _)| index).collect();
         drop(state);
         for index in indices {
@@ -240,6 +242,7 @@ impl Context {
         state.abandon_deferred();
         state.abandon_requests(self);
         state.flush();
+        state.domains.iter_mut().for_each(|(_, domain)| domain.linger());
         Ok(())
     }
 

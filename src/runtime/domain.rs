@@ -138,6 +138,13 @@ impl Domain {
         }
     }
 
+    /// Comes last before it is closed.
+    pub fn linger(&mut self) {
+        if self.executor.may_get_notices() {
+            self.executor.transport_mut().ucx().into_iter().for_each(|ucx| ucx.linger());
+        }
+    }
+
     /// Whether a task takes long enough on the network to be worth the progress thread's wake-up.
     pub fn is_worth_overlapping(&mut self, task: TaskId) -> bool {
         const FROM: usize = 128 << 10;

@@ -172,6 +172,10 @@ unsafe impl Transport for Router {
         route!(self, peer, |transport| transport.verdict(peer))
     }
 
+    fn is_connected(&mut self, peer: Peer) -> bool {
+        route!(self, peer, |transport| transport.is_connected(peer))
+    }
+
     fn watch_peer(&mut self, peer: Peer) {
         route!(self, peer, |transport| transport.watch_peer(peer))
     }

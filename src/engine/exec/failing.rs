@@ -151,7 +151,8 @@ impl<T: Transport> Executor<T> {
         let fault = Fault { cause: Cause::Left, culprit: me, witness: me };
         let news = Abort::of_fault(me, fault, team.whole_origin());
         let tells_all = p2p.failures.any_fault && team.size() <= NEAR;
-        for peer in team.members.iter().take(if p2p.failures.any { usize::MAX } else { 0 }) {
+        let tells_any = p2p.failures.any && !self.is_closing;
+        for peer in team.members.iter().take_while(|_| tells_any) {
             if peer != me && (tells_all || p2p.is_at_hand(peer)) {
                 p2p.send_abort(peer, team.all_calls(), news);
             }

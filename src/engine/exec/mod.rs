@@ -74,6 +74,9 @@ pub(crate) struct Executor<T> {
     pub checks_calls: bool,
     /// Whether a progress call may spend a moment on waiting, as nobody else needs this core.
     pub may_spin: bool,
+    /// Whether this rank is about to go, which peers then find out by themselves.
+    pub is_closing: bool,
+    has_used_streams: bool,
 }
 
 impl<T: Transport> Executor<T> {
@@ -92,6 +95,8 @@ impl<T: Transport> Executor<T> {
             non_temporal_from: usize::MAX,
             checks_calls: false,
             may_spin: false,
+            is_closing: false,
+            has_used_streams: false,
         }
     }
 
@@ -380,6 +385,11 @@ impl<T: Transport> Executor<T> {
     pub fn is_plain(&self) -> bool {
         let moves = |task: &Task| task.is_running() || task.state == State::Draining;
         self.tasks.iter().all(|(_, task)| task.is_plain() || !moves(task))
+    }
+
+    /// Whether peers may be sending aborts or farewells, which no call of this rank waits for.
+    pub fn may_get_notices(&self) -> bool {
+        self.runner.p2p.failures.any || self.has_used_streams
     }
 
     /// Whether an abort has found no room, so that a peer depends on this rank's progress.

@@ -56,6 +56,7 @@ impl<T: Transport> Executor<T> {
 
     /// The same for a run that all its ranks give to a stream. A rank that does not disagrees.
     pub fn offload_to_stream(&mut self, id: TaskId) {
+        self.has_used_streams = true;
         let task = &mut self.tasks[id];
         let (signature, (begun, ended)) = (task.signature, task.team.streamed.get());
         task.on_stream = Some(Box::new(OnStream {

@@ -721,7 +721,8 @@ impl<T: Transport> P2p<T> {
 
     /// Whether a packet to a peer takes no new connection.
     pub fn is_at_hand(&mut self, peer: Peer) -> bool {
-        self.connections.find(peer).is_some() || self.transport.epoch(peer).is_some()
+        let is_in_use = self.connections.find(peer).is_some() && self.transport.is_connected(peer);
+        is_in_use || self.transport.epoch(peer).is_some()
     }
 
     /// Whether an abort has yet to find room.

@@ -65,6 +65,8 @@ const FLUSH_AFTER_ABORT: Duration = Duration::from_secs(5);
 const FLUSH_UNANSWERED: Duration = Duration::from_secs(15 * 60);
 /// How long UCX has to end its requests once their endpoints are closed.
 const CLOSE: Duration = Duration::from_secs(1);
+/// After so long without an event, no connection is taken to be half made.
+const QUIET: Duration = Duration::from_millis(50);
 
 /// Peers are numbered within the domain. The fields are dropped in this order.
 pub(crate) struct Ucx {
@@ -345,6 +347,18 @@ impl Ucx {
         }
     }
 
+    /// Lets the connections that peers are making be completed, as UCX 1.13 asserts if it is closed
+    /// amid one. Only for a notice do they connect to a rank that waits for nothing.
+    pub fn linger(&mut self) {
+        let [start, mut last_event] = [Instant::now(); 2];
+        while last_event.elapsed() < QUIET && start.elapsed() < CLOSE {
+            if self.poll() {
+                last_event = Instant::now();
+            }
+            std::thread::sleep(Duration::from_millis(1));
+        }
+    }
+
     fn is_worth_flushing(&mut self, peer: Peer, waited: Duration, now: Instant) -> bool {
         let finding = self.check_on(peer, now);
         let is_blind = !self.detector.can_see(self.outbox.records.get(peer).detector);
@@ -421,6 +435,10 @@ unsafe impl Transport for Ucx {
         self.poll();
         self.keep_up();
         self.inbox.borrow_mut().take_doorbells(rung);
+    }
+
+    fn is_connected(&mut self, peer: Peer) -> bool {
+        self.outbox.connection(peer).is_some()
     }
 
     fn watch_peer(&mut self, peer: Peer) {
