@@ -5,10 +5,10 @@
 use super::team::Team;
 use crate::algos::{Action, Kind, Planner, Schedule, Shape, Span};
 use crate::topo::Rank;
-use alloc::boxed::Box;
+use alloc::rc::Rc;
 use core::ops::Range;
 
-#[derive(Default)]
+#[derive(Debug, Default)]
 pub(super) struct Check {
     pub schedule: Schedule,
     /// The steps whose signatures give the length of a pair's block.
@@ -19,28 +19,27 @@ impl Check {
     /// Unless ranks compare `every_call`, only one whose own messages would not do needs a check.
     /// An empty block is never sent, so ranks that disagree on which are empty might never meet.
     #[inline(always)]
-    pub fn of(
-        planner: &Planner,
-        team: &Team,
-        shape: &Shape,
-        every_call: bool,
-    ) -> Option<Box<Self>> {
+    pub fn of(planner: &Planner, team: &Team, shape: &Shape, every_call: bool) -> Option<Rc<Self>> {
         let has_empty_block = shape.common_blocks().iter().any(|block| block.len == 0);
         (every_call || has_empty_block).then(|| Self::new(planner, team, shape))
     }
 
-    fn new(planner: &Planner, team: &Team, shape: &Shape) -> Box<Self> {
-        let barrier = Shape { element: 1, ..Shape::default() };
-        let barrier = planner.plan(&team.map, team.me, &barrier, None);
-        let mut check = Box::<Self>::default();
-        check.schedule.append(barrier.first());
-        if shape.kind.is_pairwise() {
-            // After the first barrier ranks agree on who talks to whom, and the second tells all.
-            check.compare_pairs(team, shape);
-            check.schedule.append(barrier.first());
+    fn new(planner: &Planner, team: &Team, shape: &Shape) -> Rc<Self> {
+        let barrier = team.barrier.get_or_init(|| {
+            let shape = Shape { element: 1, ..Shape::default() };
+            let schedule = planner.plan(&team.map, team.me, &shape, None).first().clone();
+            Rc::new(Self { schedule, by_pair: 0..0 })
+        });
+        if !shape.kind.is_pairwise() {
+            return barrier.clone();
         }
+        // After the first barrier ranks agree on who talks to whom, and the second tells all.
+        let mut check = Self::default();
+        check.schedule.append(&barrier.schedule);
+        check.compare_pairs(team, shape);
+        check.schedule.append(&barrier.schedule);
         check.schedule.seal();
-        check
+        Rc::new(check)
     }
 
     fn compare_pairs(&mut self, team: &Team, shape: &Shape) {

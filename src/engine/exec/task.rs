@@ -111,7 +111,7 @@ pub(super) struct Task {
     pub team: Rc<Team>,
     pub plan: Plan,
     /// What it does while [`State::Checking`].
-    pub check: Option<Box<Check>>,
+    pub check: Option<Rc<Check>>,
     pub src: *const u8,
     pub dst: *mut u8,
     pub reduction: Reduction,

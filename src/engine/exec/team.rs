@@ -1,5 +1,6 @@
 //! A team as the engine sees it: who its ranks are, and how its calls are told apart.
 
+use super::check::Check;
 use super::occurrences::Occurrences;
 use crate::engine::p2p::Origin;
 use crate::engine::recorder::Order;
@@ -13,7 +14,7 @@ use alloc::collections::BTreeSet;
 use alloc::rc::Rc;
 use alloc::string::String;
 use alloc::vec::Vec;
-use core::cell::{Cell, RefCell};
+use core::cell::{Cell, OnceCell, RefCell};
 
 /// The peer behind each rank. Evenly spaced members take constant memory.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -95,6 +96,8 @@ pub(crate) struct Team {
     /// Its tasks and those of its active sets.
     pub(super) tasks: Cell<u32>,
     pub(super) is_listed: Cell<bool>,
+    /// The check that all its calls share, but for the pairwise ones.
+    pub(super) barrier: OnceCell<Rc<Check>>,
     /// A member that is dead, and how many deaths were known when that was looked for.
     dead_member: Cell<(Option<Peer>, usize)>,
     /// The calls that this rank has given to streams, and those of them that have ended.
@@ -107,7 +110,7 @@ pub(crate) struct Team {
 impl Team {
     pub fn new(key: u64, me: Rank, members: Members, map: RankMap) -> Self {
         let (roster, inits, streamed, is_left, tags) = Default::default();
-        let (parent, tasks, is_listed, dead_member) = Default::default();
+        let (parent, tasks, is_listed, barrier, dead_member) = Default::default();
         Self {
             key,
             me,
@@ -117,6 +120,7 @@ impl Team {
             parent,
             tasks,
             is_listed,
+            barrier,
             dead_member,
             inits,
             streamed,
