@@ -17,7 +17,7 @@ mod clock;
 mod collector;
 mod journal;
 mod rank;
-mod rank_set;
+pub(crate) mod rank_set;
 mod wire;
 
 pub use address::Reach;

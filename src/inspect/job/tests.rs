@@ -4,7 +4,7 @@ use super::process::{Sample, Status};
 use super::rank::Rank;
 use super::{report, words};
 use crate::engine::CallLog;
-use crate::runtime::flight::record::{Header, Notes, Run, Sealed};
+use crate::runtime::flight::record::{Header, Notes, Sealed};
 use fastrand::Rng;
 use zerocopy::{FromBytes, FromZeros, IntoBytes};
 
@@ -67,21 +67,6 @@ fn a_half_written_value_is_refused() {
         assert_eq!(torn.get().is_some(), is_whole, "after {written} bytes");
     }
     assert!(Sealed::<Header>::new_zeroed().get().is_none());
-}
-
-#[test]
-fn runs_hold_their_numbers_and_no_others() {
-    let mut rng = Rng::with_seed(2);
-    for _ in 0..500 {
-        let mut numbers =
-            Vec::from_iter((0..24).step_by(rng.usize(1..4)).filter(|_| rng.u8(..4) > 0));
-        let reversed = rng.usize(..=numbers.len());
-        numbers[..reversed].reverse();
-        let runs = Vec::from_iter(Run::all(numbers.len() as u32, |at| numbers[at as usize]));
-        let listed = runs.iter().flat_map(|run| (0..run.len).map(|at| run.at(at)));
-        assert_eq!(Vec::from_iter(listed), numbers);
-        assert!((0..30).all(|it| runs.iter().any(|run| run.contains(it)) == numbers.contains(&it)));
-    }
 }
 
 #[test]

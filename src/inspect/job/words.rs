@@ -2,32 +2,13 @@
 
 use super::rank::{Call, Name};
 use crate::algos::Kind;
-use crate::runtime::flight::record::{Millis, Run};
+use crate::profile::rank_set::{RankSet, SHOWN, in_words};
+use crate::runtime::flight::record::Millis;
 
 /// "rank 3", or "ranks 0-2,7". The end of a long list is left out.
 pub fn numbers(noun: &str, numbers: impl IntoIterator<Item = u32>) -> String {
-    let mut numbers = Vec::from_iter(numbers);
-    numbers.sort_unstable();
-    numbers.dedup();
-    let len = numbers.len() as u32;
-    runs(noun, Run::all(len, |at| numbers[at as usize]), len)
-}
-
-/// The same for `len` numbers, of which these are the first.
-fn runs(noun: &str, runs: impl Iterator<Item = Run>, len: u32) -> String {
-    const SHOWN: usize = 6;
-    let runs = Vec::from_iter(runs.filter(|run| run.len > 0).take(SHOWN));
-    let words = |&run: &Run| match (run.first, run.at(1), run.at(run.len - 1)) {
-        (first, ..) if run.len == 1 => format!("{first}"),
-        (first, _, last) if run.stride == 1 => format!("{first}-{last}"),
-        (first, second, last) if run.len == 3 => format!("{first},{second},{last}"),
-        (first, second, last) => format!("{first},{second},...,{last}"),
-    };
-    let list = Vec::from_iter(runs.iter().map(words)).join(",");
-    match runs.iter().fold(len, |left, run| left.saturating_sub(run.len)) {
-        0 => format!("{noun}{} {list}", plural(len as usize, "", "s")),
-        left => format!("{noun}s {list} and {left} more"),
-    }
+    let set = RankSet::from_iter(numbers);
+    in_words(noun, set.0.iter().copied().take(SHOWN), set.len(), ",")
 }
 
 pub fn plural<'a>(count: usize, one: &'a str, more: &'a str) -> &'a str {
@@ -114,7 +95,8 @@ impl Namer {
             None => " of another team".into(),
             Some(team) if team.size == self.job_size => format!(" of team {}", team.label),
             Some(team) => {
-                let members = runs("rank", team.members.into_iter(), team.size);
+                let runs = team.members.into_iter().take(SHOWN);
+                let members = in_words("rank", runs, team.size.into(), ",");
                 format!(" of team {} ({members})", team.label)
             }
         }

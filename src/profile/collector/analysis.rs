@@ -6,6 +6,7 @@ use super::timeline::Timeline;
 use super::waiting::{Part, Stall};
 use super::{blame, waiting};
 use crate::config::Summary;
+use crate::engine;
 use crate::profile::clock::{self, Offset, SECOND};
 use crate::profile::rank_set::RankSet;
 use crate::profile::wire::{Hello, Key, Label, Note, OTHER_TEAMS, Outcome, Sum, Topic};
@@ -283,7 +284,7 @@ fn calls(parts: &mut [Part]) -> impl Iterator<Item = &[Part]> {
 
 impl fmt::Display for Process {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "rank {} ({}, pid {})", self.rank, self.host, self.pid)
+        engine::Process { rank: self.rank, pid: self.pid, host: self.host.clone().into() }.fmt(f)
     }
 }
 

@@ -2,6 +2,7 @@
 
 use crate::engine::{CallId, CallLog, Entry, Position, WIRE_VERSION};
 use crate::hash::mix;
+use crate::profile::rank_set::Run;
 use std::fmt;
 use std::time::{SystemTime, UNIX_EPOCH};
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
@@ -125,41 +126,6 @@ pub(crate) struct Wait {
 pub(crate) struct Failure {
     pub call: CallId,
     pub why: Text<240>,
-}
-
-/// Evenly spaced numbers.
-#[derive(Clone, Copy, Default, FromBytes, IntoBytes, Immutable)]
-#[repr(C)]
-pub(crate) struct Run {
-    pub first: u32,
-    pub stride: i32,
-    pub len: u32,
-}
-
-impl Run {
-    /// Cuts a list into runs. Two numbers make one only if they are consecutive.
-    pub fn all(len: u32, number: impl Fn(u32) -> u32) -> impl Iterator<Item = Self> {
-        let mut start = 0;
-        std::iter::from_fn(move || {
-            let first = (start < len).then(|| number(start))?;
-            let stride = number((start + 1).min(len - 1)).wrapping_sub(first).cast_signed();
-            let run = Self { first, stride, len: 0 };
-            let fitting = (start..len).take_while(|&at| number(at) == run.at(at - start)).count();
-            let len = if fitting == 2 && stride != 1 { 1 } else { fitting as u32 };
-            start += len;
-            Some(Self { len, ..run })
-        })
-    }
-
-    pub fn at(self, index: u32) -> u32 {
-        self.first.wrapping_add(index.wrapping_mul(self.stride.cast_unsigned()))
-    }
-
-    pub fn contains(self, number: u32) -> bool {
-        let distance = i64::from(number) - i64::from(self.first);
-        let index = distance.checked_div(self.stride.into()).unwrap_or(0);
-        u32::try_from(index).is_ok_and(|index| index < self.len && self.at(index) == number)
-    }
 }
 
 /// The start of a text, padded with zeros.
