@@ -5,10 +5,9 @@
 
 use crate::engine::{CallLog, Position};
 use crate::runtime::flight::record::{self, Endpoint, Header, Notes, Team, Text};
-use rustix::fs::{Mode, OFlags};
+use crate::transport::shm::memfd;
 use std::fs::{self, File};
 use std::io;
-use std::os::fd::AsRawFd;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use zerocopy::{FromBytes, IntoBytes};
@@ -83,8 +82,8 @@ impl Process {
 
     fn of(pid: u32) -> Option<Self> {
         let descriptors = fs::read_dir(format!("/proc/{pid}/fd")).ok()?.flatten();
-        let mut records =
-            Vec::from_iter(descriptors.map(|it| it.path()).filter(|it| is_record(it)));
+        let is_record = |it: &PathBuf| memfd::is_named(it, record::FILE_NAME).unwrap_or(false);
+        let mut records = Vec::from_iter(descriptors.map(|it| it.path()).filter(is_record));
         let Status { own_pid, parent, .. } = (!records.is_empty()).then(|| Status::of(pid))??;
         let is_inherited = |it: Sample| it.header.me.pid != u64::from(own_pid);
         records
@@ -119,16 +118,8 @@ fn read_at<T: FromBytes + IntoBytes>(file: &File, offset: usize) -> Option<Box<T
     file.read_exact_at(value.as_mut_bytes(), offset as u64).ok().map(|()| value)
 }
 
-fn is_record(descriptor: &Path) -> bool {
-    let name = format!("/memfd:{} (deleted)", record::FILE_NAME);
-    fs::read_link(descriptor).is_ok_and(|target| target.as_os_str() == name.as_str())
-}
-
-/// The descriptor may mean another file by now, so it is looked at before it is really opened.
 fn open(descriptor: &Path) -> Option<File> {
-    let held = rustix::fs::open(descriptor, OFlags::PATH | OFlags::CLOEXEC, Mode::empty()).ok()?;
-    let path = PathBuf::from(format!("/proc/self/fd/{}", held.as_raw_fd()));
-    let is_ours =
-        |it: fs::Metadata| it.is_file() && it.uid() == rustix::process::geteuid().as_raw();
-    (is_record(&path) && fs::metadata(&path).is_ok_and(is_ours)).then(|| File::open(path).ok())?
+    let user = rustix::process::geteuid().as_raw();
+    let flaw = |it: fs::Metadata| (!it.is_file() || it.uid() != user).then_some("it is not ours");
+    memfd::open(descriptor, record::FILE_NAME, false, flaw).ok()
 }

@@ -3,9 +3,10 @@
 use crate::hash::random;
 use rustix::fs::{self, MemfdFlags, Mode, OFlags, SealFlags};
 use rustix::process::{Resource, getrlimit};
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::io;
 use std::os::fd::{AsFd, AsRawFd};
+use std::path::{Path, PathBuf};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 /// Growing a file past this, even one in memory, raises `SIGXFSZ`, which kills.
@@ -29,6 +30,32 @@ pub(crate) fn create(name: &str, len: usize) -> io::Result<File> {
     fs::fcntl_add_seals(&file, SealFlags::SHRINK)?;
     // A clone is numbered 3 or more. In place of a closed stdout, the file would be logged to.
     File::from(file).try_clone()
+}
+
+/// Whether a descriptor in `/proc` is of a file that was created with this name.
+pub(crate) fn is_named(descriptor: &Path, name: &str) -> io::Result<bool> {
+    Ok(descriptor.read_link()?.as_os_str() == format!("/memfd:{name} (deleted)").as_str())
+}
+
+/// Opens another process's file by its descriptor in `/proc`, unless it has a `flaw`.
+///
+/// That process may give the number to another file at any time. So the file is first held without
+/// being opened, and it is our own descriptor that is checked and then opened.
+pub(crate) fn open(
+    descriptor: &Path,
+    name: &str,
+    writes: bool,
+    flaw: impl FnOnce(Metadata) -> Option<&'static str>,
+) -> io::Result<File> {
+    let held = fs::open(descriptor, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?;
+    let path = PathBuf::from(format!("/proc/self/fd/{}", held.as_raw_fd()));
+    if !is_named(&path, name)? {
+        return Err(io::Error::other("its process id means another process here"));
+    }
+    match flaw(path.metadata()?) {
+        Some(why) => Err(io::Error::other(why)),
+        None => File::options().read(true).write(writes).open(path),
+    }
 }
 
 /// Where another process finds a file of ours, through `/proc`. The random name tells it from whatever
@@ -55,19 +82,8 @@ impl FileId {
 
     /// Fails unless it has at least `len` bytes.
     pub fn open(self, kind: &str, len: usize, writes: bool) -> io::Result<File> {
-        // The other process may give that number to another file at any time. So the file is first
-        // held without being opened, and it is our own descriptor that is checked and then opened.
         let theirs = format!("/proc/{}/fd/{}", self.pid, self.fd);
-        let held = fs::open(theirs, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?;
-        let path = format!("/proc/self/fd/{}", held.as_raw_fd());
-        let expected = format!("/memfd:ucc-{kind}-{:016x} (deleted)", self.name);
-        if std::fs::read_link(&path)?.as_os_str() != expected.as_str() {
-            return Err(io::Error::other("its process id means another process here"));
-        }
-        let file = File::options().read(true).write(writes).open(path)?;
-        if file.metadata()?.len() < len as u64 {
-            return Err(io::Error::other("it is too short"));
-        }
-        Ok(file)
+        let flaw = |it: Metadata| (it.len() < len as u64).then_some("it is too short");
+        open(theirs.as_ref(), &format!("ucc-{kind}-{:016x}", self.name), writes, flaw)
     }
 }
