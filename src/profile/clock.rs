@@ -2,6 +2,7 @@
 
 use crate::hash::digest;
 use crate::transport::interfaces;
+use rustix::time::{ClockId, clock_gettime};
 
 pub(super) const MICROSECOND: u64 = 1000;
 pub(super) const MILLISECOND: u64 = 1000 * MICROSECOND;
@@ -12,9 +13,7 @@ const DRIFT: u64 = 5000;
 
 /// The monotonic clock. Unlike an `Instant`, it can be compared between the processes of a host.
 pub(super) fn now() -> u64 {
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: `time` is writable.
-    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time) };
+    let time = clock_gettime(ClockId::Monotonic);
     time.tv_sec as u64 * SECOND + time.tv_nsec as u64
 }
 

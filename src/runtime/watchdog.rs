@@ -4,6 +4,7 @@ use super::context::{Context, State};
 use super::requests::Prepared;
 use crate::config::log::log;
 use crate::error::{Error, error};
+use rustix::time::{ClockId, clock_gettime};
 use std::time::{Duration, Instant};
 
 /// How often waiting requests are counted. Those seen twice are looked into.
@@ -13,9 +14,7 @@ const PAUSE_PER_REQUEST: Duration = Duration::from_micros(4);
 
 /// A clock that is some milliseconds behind, and takes a few nanoseconds to read on any machine.
 fn coarse_clock() -> Duration {
-    let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: `now` is writable.
-    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC_COARSE, &mut now) };
+    let now = clock_gettime(ClockId::MonotonicCoarse);
     Duration::new(now.tv_sec as u64, now.tv_nsec as u32)
 }
 
