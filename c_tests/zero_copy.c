@@ -85,14 +85,6 @@ static void locked_pages_are_freed_too(void)
     CHECK_OK(uccx_mem_free(memory));
 }
 
-static size_t address_space(void)
-{
-    size_t pages;
-    FILE *statm = fopen("/proc/self/statm", "r");
-    CHECK(statm && fscanf(statm, "%zu", &pages) == 1 && fclose(statm) == 0);
-    return pages * getpagesize();
-}
-
 static void broadcast(char *data, size_t bytes, char value)
 {
     if (world.rank == 0)

@@ -12,11 +12,8 @@ static ucc_team_h teams[MOST];
 
 static void leave_only(size_t bytes)
 {
-    size_t pages;
-    FILE *statm = fopen("/proc/self/statm", "r");
-    CHECK(statm && fscanf(statm, "%zu", &pages) == 1 && fclose(statm) == 0);
+    struct rlimit limit = {address_space() + bytes, unlimited.rlim_max};
     log_begin();
-    struct rlimit limit = {pages * getpagesize() + bytes, unlimited.rlim_max};
     CHECK(setrlimit(RLIMIT_AS, &limit) == 0);
 }
 

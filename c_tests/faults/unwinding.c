@@ -97,14 +97,6 @@ static void an_oob_that_fails(void)
     CHECK_OK(ucc_context_destroy(lone_context));
 }
 
-static rlim_t address_space(void)
-{
-    size_t pages;
-    FILE *statm = fopen("/proc/self/statm", "r");
-    CHECK(statm && fscanf(statm, "%zu", &pages) == 1 && fclose(statm) == 0);
-    return pages * getpagesize();
-}
-
 static ucc_status_t create_under_limit(ucc_lib_h lib, int rank, int resource, rlim_t limit,
                                        ucc_context_h *context)
 {

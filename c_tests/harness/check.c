@@ -66,6 +66,14 @@ void *allocate(size_t count, size_t size)
     return memory;
 }
 
+size_t address_space(void)
+{
+    size_t pages;
+    FILE *statm = fopen("/proc/self/statm", "r");
+    CHECK(statm && fscanf(statm, "%zu", &pages) == 1 && fclose(statm) == 0);
+    return pages * getpagesize();
+}
+
 void log_begin(void)
 {
     fflush(stdout);

@@ -24,6 +24,8 @@ _Noreturn void fail_at(const char *file, int line, const char *format, ...)
 
 /* Zeroed memory, or a failed test. */
 void *allocate(size_t count, size_t size);
+/* The bytes that this process has mapped. */
+size_t address_space(void);
 
 /* Collects standard output and error, where the log goes. The text lasts until the next log_end. */
 void log_begin(void);
