@@ -5,18 +5,15 @@ ucc_run -n 2 python3 torch_backend.py STORE_FILE
 
 from __future__ import annotations
 
-import importlib
 import os
 import sys
 from datetime import timedelta
 from typing import Any
 
-SKIPPED = 77
+from torch_gpu import import_or_skip
 
-# PyTorch is optional, so its types are not known here.
 Tensor = Any
-torch: Any
-dist: Any
+torch, dist = import_or_skip("torch"), import_or_skip("torch.distributed")
 
 
 def values(seed: int, count: int, dtype: object) -> Tensor:
@@ -89,17 +86,8 @@ def training() -> None:
     torch.testing.assert_close(train(True), train(False))
 
 
-def main() -> int:
-    global torch, dist
-    try:
-        torch, dist = map(importlib.import_module, ("torch", "torch.distributed"))
-        importlib.import_module("ucc_rs.backend").register()
-    except ImportError as why:
-        print(f"skipped: {why}")
-        return SKIPPED
-    if not torch.cuda.is_available():
-        print("skipped: PyTorch finds no GPU")
-        return SKIPPED
+def main() -> None:
+    import_or_skip("ucc_rs.backend").register()
     rank, size = int(os.environ["UCC_RUN_RANK"]), int(os.environ["UCC_RUN_SIZE"])
     torch.cuda.set_device(rank % torch.cuda.device_count())
     dist.init_process_group("ucc_rs", f"file://{sys.argv[1]}", timedelta(seconds=20), size, rank)
@@ -111,8 +99,7 @@ def main() -> int:
     training()
     dist.barrier()
     dist.destroy_process_group()
-    return 0
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

@@ -6,7 +6,6 @@ ucc_run -n 2 python3 torch_streams.py path/to/libucc.so.1
 from __future__ import annotations
 
 import ctypes
-import importlib
 import queue
 import struct
 import sys
@@ -15,7 +14,7 @@ import time
 from ctypes import byref, c_int, c_void_p
 from typing import Any
 
-SKIPPED = 77
+from torch_gpu import import_or_skip
 
 # From ucc.h.
 API_VERSION = (1, 8)
@@ -27,8 +26,8 @@ EE_CUDA_STREAM = 0
 EVENT_POST, EVENT_COMPUTE_COMPLETE = 1 << 0, 1 << 2
 EVENT = "i4xPNP"
 
-# PyTorch is optional, so its types are not known here.
 Tensor = Any
+torch = import_or_skip("torch")
 
 
 def record(layout: str, *fields: int | bytes) -> ctypes.Array[ctypes.c_char]:
@@ -117,7 +116,7 @@ class Group:
             raise RuntimeError(f"collectives ended with {self.statuses}")
 
 
-def check(torch: Any, group: Group, dtype: object, count: int) -> None:
+def check(group: Group, dtype: object, count: int) -> None:
     """Queues an input, a collective and a copy of the result, and only then waits."""
     me, ranks = group.rank, range(group.size)
 
@@ -145,15 +144,7 @@ def check(torch: Any, group: Group, dtype: object, count: int) -> None:
             raise RuntimeError(f"collective {collective} of {count} {dtype} is wrong on rank {me}")
 
 
-def main() -> int:
-    try:
-        torch = importlib.import_module("torch")
-    except ImportError as why:
-        print(f"skipped: {why}")
-        return SKIPPED
-    if not torch.cuda.is_available():
-        print("skipped: PyTorch finds no GPU")
-        return SKIPPED
+def main() -> None:
     group = Group(sys.argv[1])
     torch.cuda.set_device(group.rank % torch.cuda.device_count())
     stream = torch.cuda.Stream()
@@ -161,10 +152,9 @@ def main() -> int:
     with torch.cuda.stream(stream):
         for dtype in (torch.float32, torch.bfloat16, torch.int64):
             for count in (5, 1_000_003):
-                check(torch, group, dtype, count)
+                check(group, dtype, count)
     group.close()
-    return 0
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()
