@@ -127,29 +127,41 @@ impl State {
         }
     }
 
-    pub fn release_domain(&mut self, domain: usize) {
-        self.domains[domain].users -= 1;
-        if self.domains[domain].users == 0 {
-            let mut domain = self.domains.remove(domain);
-            if let Some(ucx) = domain.executor.transport_mut().ucx() {
-                ucx.flush(&mut self.networks());
-            }
-            domain.linger();
+    /// A context that is closing keeps its domains, to wind them down together.
+    pub fn release_domain(&mut self, index: usize) {
+        let domain = &mut self.domains[index];
+        domain.users -= 1;
+        if domain.users == 0 && !domain.executor.is_closing {
+            self.wind_down(|it| it == index);
+            self.domains.remove(index);
         }
     }
 
     pub fn networks(&mut self) -> Vec<&mut Ucx> {
-        self.domains.iter_mut().filter_map(|(_, it)| it.executor.transport_mut().ucx()).collect()
+        self.domains.iter_mut().filter_map(|(_, domain)| domain.ucx()).collect()
     }
 
-    /// Waits until all that was sent over the network has been delivered.
-    pub fn flush(&mut self) {
-        let mut networks = self.networks();
-        for _ in 0..networks.len() {
-            networks.rotate_left(1);
+    /// Waits until all that the chosen domains have sent over the network has been delivered.
+    pub fn flush(&mut self, is_chosen: impl Fn(usize) -> bool) {
+        let all = self.domains.iter_mut().filter_map(|(index, it)| Some((index, it.ucx()?)));
+        let (indices, mut networks): (Vec<_>, Vec<_>) = all.unzip();
+        for index in indices {
             let (first, others) = networks.split_at_mut(1);
-            first[0].flush(others);
+            if is_chosen(index) {
+                first[0].flush(others);
+            }
+            networks.rotate_left(1);
         }
+    }
+
+    /// Comes last before the chosen domains are dropped.
+    fn wind_down(&mut self, is_chosen: impl Fn(usize) -> bool) {
+        self.flush(&is_chosen);
+        let noticed = self
+            .domains
+            .iter_mut()
+            .filter(|(index, it)| is_chosen(*index) && it.executor.may_get_notices());
+        Ucx::linger(noticed.filter_map(|(_, it)| it.ucx()).collect());
     }
 }
 
@@ -164,13 +176,14 @@ impl Context {
     ) -> Result<Arc<Self>> {
         config.report_warnings();
         config.check().map_err(|why| Self::refuse(oob, why))?;
+        let (is_job, oob) = (oob.is_some(), oob.unwrap_or(&Alone));
         let (settings, mut thread) = (config.settings().clone(), None);
         let start_thread = || ProgressThread::start().map(|started| thread = Some(started));
-        let world = Domain::connect(oob.unwrap_or(&Alone), &settings, oob.is_some(), start_thread);
-        let (mut domains, recorder) = (Slab::new(), FlightRecorder::open(oob.unwrap_or(&Alone)));
+        let world = Domain::connect(oob, &settings, is_job, start_thread);
+        let (mut domains, recorder) = (Slab::new(), FlightRecorder::open(oob));
         domains.insert(Domain { users: 1, ..block_on(world)? });
         recorder.attach(&mut domains[WORLD]);
-        domains[WORLD].record_roster();
+        domains[WORLD].publish_roster();
         let state = State {
             domains,
             teams: Slab::new(),
@@ -185,7 +198,7 @@ impl Context {
             awaits_launcher: settings.abort_on_error,
         };
         let world = &state.domains[WORLD];
-        let profile = block_on(super::profiling::join(oob.unwrap_or(&Alone), world, &settings))?;
+        let profile = block_on(super::profiling::join(oob, world, &settings))?;
         #[expect(clippy::arc_with_non_send_sync, reason = "it stays in place for its thread")]
         let context = Arc::new(Self {
             thread: OnceLock::new(),
@@ -241,8 +254,7 @@ impl Context {
         let mut state = self.state.lock()?;
         state.abandon_deferred();
         state.abandon_requests(self);
-        state.flush();
-        state.domains.iter_mut().for_each(|(_, domain)| domain.linger());
+        state.wind_down(|_| true);
         Ok(())
     }
 
@@ -265,13 +277,7 @@ impl Context {
     pub fn name_peers(&self, ranks: &[u32]) -> Result<()> {
         let world = &mut self.state.lock()?.domains[WORLD];
         world.roster = world.roster.with_ranks(ranks).into();
-        world
-            .executor
-            .transport_mut()
-            .ucx()
-            .into_iter()
-            .for_each(|it| it.name_peers(&world.roster));
-        world.record_roster();
+        world.publish_roster();
         self.profile.iter().for_each(|profile| profile.renumber(world.place()));
         Ok(())
     }

@@ -17,7 +17,7 @@ use crate::error::Result;
 use crate::memory;
 use crate::reduce::Cpu;
 use crate::topo::{Level, Rank, discover};
-use crate::transport::{Link, Router};
+use crate::transport::{Link, Router, Ucx};
 use std::collections::HashMap;
 use std::rc::Rc;
 use std::time::Instant;
@@ -99,9 +99,8 @@ impl Domain {
         // A longer result would not stay in the cache beside its source.
         executor.non_temporal_from = own_cache.max(shared_cache / 2);
         executor.checks_calls = settings.check_calls;
-        executor.transport_mut().ucx().into_iter().for_each(|ucx| ucx.name_peers(&roster));
         executor.may_spin = !oversubscribed_here;
-        Ok(Self {
+        let mut domain = Self {
             executor,
             me: Peer(oob.rank()),
             size: oob.size(),
@@ -121,7 +120,19 @@ impl Domain {
             recorder: FlightRecorder::default(),
             users: 0,
             sockets,
-        })
+        };
+        domain.publish_roster();
+        Ok(domain)
+    }
+
+    /// Has UCX's messages name peers by the roster, and the flight record too once it is attached.
+    pub fn publish_roster(&mut self) {
+        self.executor.transport_mut().ucx().into_iter().for_each(|it| it.name_peers(&self.roster));
+        self.record_roster();
+    }
+
+    pub fn ucx(&mut self) -> Option<&mut Ucx> {
+        self.executor.transport_mut().ucx()
     }
 
     /// The transports between this rank and the others of `members`, as libucc's logs name them.
@@ -135,13 +146,6 @@ impl Domain {
             (true, true) if router.calls_client() => "TL_SHM, TL_MPI",
             (false, true) => "TL_UCP",
             (true, true) => "TL_SHM, TL_UCP",
-        }
-    }
-
-    /// Comes last before it is closed.
-    pub fn linger(&mut self) {
-        if self.executor.may_get_notices() {
-            self.executor.transport_mut().ucx().into_iter().for_each(|ucx| ucx.linger());
         }
     }
 

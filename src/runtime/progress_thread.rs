@@ -198,7 +198,7 @@ extern "C" fn flush_at_exit() {
     for shared in all.iter().filter(|shared| shared.process == std::process::id()) {
         shared.stops.store(true, Relaxed);
         if let Some(mut state) = lock_within(PATIENCE_MS, || shared.context().state.try_lock()) {
-            state.flush();
+            state.flush(|_| true);
         }
     }
 }

@@ -349,10 +349,10 @@ impl Ucx {
 
     /// Lets the connections that peers are making be completed, as UCX 1.13 asserts if it is closed
     /// amid one. Only for a notice do they connect to a rank that waits for nothing.
-    pub fn linger(&mut self) {
+    pub fn linger(mut all: Vec<&mut Self>) {
         let [start, mut last_event] = [Instant::now(); 2];
-        while last_event.elapsed() < QUIET && start.elapsed() < CLOSE {
-            if self.poll() {
+        while !all.is_empty() && last_event.elapsed() < QUIET && start.elapsed() < CLOSE {
+            if all.iter_mut().fold(false, |any, ucx| any | ucx.poll()) {
                 last_event = Instant::now();
             }
             std::thread::sleep(Duration::from_millis(1));
