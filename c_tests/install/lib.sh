@@ -25,6 +25,13 @@ need() {
 # cached BUILD_DIR NAME: the value of a CMake variable.
 cached() { sed -n "s/^$2:[A-Z]*=//p" "$1/CMakeCache.txt"; }
 
+# snippet LANGUAGE [REPOSITORY]: what docs/install.md has in that language, for that repository.
+snippet() {
+    local code
+    code=$(sed -n "/^\`\`\`$1$/,/^\`\`\`$/{//!p}" "$root/docs/install.md")
+    echo "${code//\/path\/to\/ucc-rs/"${2-}"}"
+}
+
 # keeping_manifest BUILD_DIR COMMAND...: the manifest lists the user's own installation.
 keeping_manifest() {
     local manifest=$1/install_manifest.txt status=0
@@ -65,12 +72,13 @@ use_installation() {
     done
 }
 
-# build_parent CMAKE_OPTION...: builds and runs parent/, which has ucc-rs as a subproject.
+# build_parent REPOSITORY CMAKE_OPTION...: builds and runs parent/, which has ucc-rs as a subproject.
 build_parent() {
     local build=$work/parent leaks
-    cmake -S "$here/parent" -B "$build" "$@"
+    snippet cmake "$1" >"$work/fetch.cmake"
+    cmake -S "$here/parent" -B "$build" -DFETCH="$work/fetch.cmake" "${@:2}"
     cmake --build "$build"
-    run_client "$build/_deps/ucc-build" "$build/by_target" "$build/_deps/ucc-build/lib/libucc.so.1"
+    run_client "$build/_deps/ucc-build" "$build/program" "$build/_deps/ucc-build/lib/libucc.so.1"
     run_client "$build/_deps/ucc-build" "$build/by_layer" "$build/_deps/ucc-build/lib/libucc_mpi.so.1"
     run_client "$build/_deps/ucc-build" "$build/by_static_target" "$build/by_static_target"
 
