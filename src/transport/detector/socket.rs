@@ -22,6 +22,7 @@ const DEFERRAL: c_int = 8 * 3600;
 ///
 /// More probes at once than `somaxconn` are answered with SYN cookies, which know no deferral. They
 /// would fill the accept queue for good, and a port with a full queue is as silent as a lost host.
+/// Recent kernels refuse it to a process without `CAP_NET_ADMIN`.
 static OPENINGS_ONLY: [libc::sock_filter; 4] = {
     use libc::{BPF_ABS, BPF_B, BPF_JMP, BPF_JSET, BPF_LD, BPF_RET, sock_filter};
     const FLAGS_OFFSET: u32 = 13;

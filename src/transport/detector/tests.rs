@@ -111,6 +111,10 @@ fn a_stopped_rank_answers_more_probes_than_its_backlog_holds() {
 
 #[test]
 fn no_connection_takes_a_place_in_the_accept_queue() {
+    // There, any user has the capability that the filter may need.
+    if !is_private("no_connection_takes_a_place_in_the_accept_queue") {
+        return;
+    }
     let (_keeper, address) = socket::listen([127, 0, 0, 1].into()).unwrap();
     // A byte ends the deferral, as a SYN cookie does. Linux's queue holds 4,096 by default.
     for _ in 0..4200 {
@@ -170,18 +174,27 @@ fn shell(prefix: &[&str], script: &str) -> bool {
     Command::new("env").args(prefix).args(["sh", "-ec", script]).status().unwrap().success()
 }
 
+/// Whether this process has a network of its own. If not, it has run the `test` in one that has.
+fn is_private(test: &str) -> bool {
+    const PRIVATE: [&str; 4] = ["unshare", "--map-root-user", "--net", "--mount"];
+    if env::var_os("TEST_IS_PRIVATE").is_some() {
+        assert!(shell(&[], "ip link set lo up"));
+        return true;
+    } else if shell(&PRIVATE, "ip link add type veth; nft add table inet t") {
+        assert!(rerun(&PRIVATE, test).env("TEST_IS_PRIVATE", "y").status().unwrap().success());
+    } else {
+        println!("skipped: it takes user namespaces, ip and nft");
+    }
+    false
+}
+
 #[test]
 fn a_death_a_firewall_and_a_cut_are_told_apart() {
-    const PRIVATE: [&str; 4] = ["unshare", "--map-root-user", "--net", "--mount"];
-    if env::var_os("TEST_IS_PRIVATE").is_none() {
-        if !shell(&PRIVATE, "ip link add type veth; nft add table inet t") {
-            return println!("skipped: it takes user namespaces, ip and nft");
-        }
-        let mut test = rerun(&PRIVATE, "a_death_a_firewall_and_a_cut_are_told_apart");
-        return assert!(test.env("TEST_IS_PRIVATE", "y").status().unwrap().success());
+    if !is_private("a_death_a_firewall_and_a_cut_are_told_apart") {
+        return;
     }
     let there = ["nsenter", "--net=/run/netns/there"];
-    let hosts = "mount -t tmpfs run /run; ip netns add there; ip link set lo up
+    let hosts = "mount -t tmpfs run /run; ip netns add there
         ip link add net0 up type veth peer name net0 netns there
         ip address add 192.0.2.1/24 dev net0; ip -n there address add 192.0.2.2/24 dev net0
         ip -n there link set net0 up
