@@ -325,7 +325,7 @@ pub(super) const ROWS: &[Row] = &[
         default: "auto",
         syntax: "a size such as 64k, auto, or inf",
         help: "The message length from which a rank copies straight from its peer's buffer, with \
-               process_vm_readv, where the kernel permits it. It is at least 256, and with inf \
+               process_vm_readv, where the kernel permits it. It is at least 512, and with inf \
                it never does. Reductions never do. Except with inf, a rank that shares its \
                host lets all processes of its user trace it (PR_SET_PTRACER), as UCX does.",
         apply: |s, text| value::auto_or(text, value::length).map(|it| s.single_copy_from = it),

@@ -87,9 +87,6 @@ pub(crate) struct Usage {
 /// [`attach`](Self::attach) gives stays readable as long as the transport lives. A transfer's buffer
 /// is not touched once its completion has been reported.
 pub(crate) unsafe trait Transport {
-    /// Every shorter message is eager if there is credit for it, and nothing is asked about it.
-    const ALWAYS_EAGER: usize = 0;
-
     /// Sends a header and a leading part of `payload`, and says how long that part was. It is all
     /// of it, unless the header [has data](Header::has_data): then it may be any positive multiple
     /// of [`FRAGMENT_ALIGN`]. The payload has been copied when this returns.
@@ -102,6 +99,18 @@ pub(crate) unsafe trait Transport {
         payload: &[u8],
         generation: Option<Generation>,
     ) -> Option<usize>;
+
+    /// Sends an eager message as one packet that is [flushed](Self::is_flushed) at once, if that is
+    /// the best way and takes no waiting. Otherwise it does nothing, and says so.
+    fn try_send_whole(
+        &mut self,
+        _to: Peer,
+        _header: &Header,
+        _payload: &[u8],
+        _generation: Option<Generation>,
+    ) -> bool {
+        false
+    }
 
     /// Whether the packets accepted for a peer would arrive even if this process ended now. For a
     /// peer that is dead, only those with data count.
@@ -122,7 +131,30 @@ pub(crate) unsafe trait Transport {
     fn pop(&mut self, from: Peer);
 
     /// Watches for a packet for about as long as one takes to come, if that is under a microsecond.
-    fn spin(&mut self, _from: Peer) {}
+    /// Its payload is expected to be `len` bytes.
+    fn spin(&mut self, _from: Peer, _len: usize) {}
+
+    /// Gives the oldest packet's payload to `consume` and pops it, if that is the whole of the eager
+    /// message that `header` describes. Says whether it was. It first [spins](Self::spin) if it `may`.
+    #[inline(always)]
+    fn try_recv_whole(
+        &mut self,
+        from: Peer,
+        header: &Header,
+        may_spin: bool,
+        consume: impl FnOnce(*const [u8]),
+    ) -> bool {
+        if may_spin {
+            self.spin(from, header.rest as usize);
+        }
+        let Some(packet) = self.peek(from) else { return false };
+        let is_whole = packet.is_all_of(header);
+        if is_whole {
+            consume(packet.payload);
+            self.pop(from);
+        }
+        is_whole
+    }
 
     /// Does what is needed to serve the `wanted` peers and the posted transfers, adds those that have
     /// ended to `completions`, and says whether anything moved.

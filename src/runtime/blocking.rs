@@ -37,8 +37,8 @@ impl Request {
             domain.executor.reserve(task);
             context.profile_post(domain, entry);
             domain.executor.start_reserved(task);
-        } else {
-            domain.executor.start(task);
+        } else if domain.executor.start_or_succeed(task) {
+            return Some(None);
         }
         let Domain { executor, oversubscribed_here, .. } = domain;
         for _ in 0..if waits && !*oversubscribed_here { URGENT_POLLS } else { 0 } {

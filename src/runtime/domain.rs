@@ -99,7 +99,7 @@ impl Domain {
         // A longer result would not stay in the cache beside its source.
         executor.non_temporal_from = own_cache.max(shared_cache / 2);
         executor.checks_calls = settings.check_calls;
-        executor.may_spin = !oversubscribed_here;
+        executor.allow_spinning(!oversubscribed_here);
         let mut domain = Self {
             executor,
             me: Peer(oob.rank()),

@@ -18,7 +18,7 @@ use std::ffi::c_void;
 use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::AtomicI32;
-use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::time::Duration;
 
 pub(super) const OK: i32 = 0;
@@ -195,18 +195,30 @@ impl Request {
         let mut state = context.state.lock()?;
         let record = state.requests.record(self.index)?;
         self.may_run(record)?;
-        let Prepared { domain, task, urgent, .. } = *record;
-        let is_usual = !memory::is_short_or(record.is_special) && record.timeout.is_none();
-        if is_usual {
-            self.mark_in_progress();
+        let Prepared { domain, task, .. } = *record;
+        if memory::is_short_or(record.is_special)
+            || record.timeout.is_some()
+            || record.callback.is_some()
+        {
+            return self.start_with_care(state).map(|state| self.go_on(state));
+        }
+        if state.domains[domain].executor.start_or_succeed(task) {
+            // Release: pairs with the client's read, and publishes the result.
+            self.status.store(OK, Release);
         } else {
-            state = self.start_with_care(state)?;
+            self.mark_in_progress();
+            self.go_on(state);
         }
-        let in_callback = state.requests.in_callback();
+        Ok(())
+    }
+
+    /// Ends the post of a run that has started.
+    #[inline(never)]
+    fn go_on(&self, mut state: Guard<'_, State>) {
+        let (context, in_callback) = (self.context(), state.requests.in_callback());
+        let record = state.requests.record(self.index).expect("a request in progress is held");
+        let Prepared { domain, urgent, .. } = *record;
         let Domain { executor, oversubscribed_here, .. } = &mut state.domains[domain];
-        if is_usual {
-            executor.start(task);
-        }
         for _ in 0..if urgent && !*oversubscribed_here { URGENT_POLLS } else { 0 } {
             if executor.has_finished() {
                 break;
@@ -222,7 +234,6 @@ impl Request {
         } else {
             context.set_busy(true);
         }
-        Ok(())
     }
 
     /// Ends an urgent post among more ranks than cores, by progress calls that yield. An MPI's own

@@ -77,6 +77,16 @@ impl Router {
         self.network.as_ref().is_some_and(|network| network.local_ranks[peer.index()] == REMOTE)
     }
 
+    /// The shared memory that reaches a peer, and the peer's number there.
+    #[inline(always)]
+    fn local(&mut self, peer: Peer) -> Option<(&mut Shm, Peer)> {
+        let local = match &self.network {
+            None => peer,
+            Some(network) => Some(network.local_ranks[peer.index()]).filter(|&it| it != REMOTE)?,
+        };
+        Some((self.shm.as_mut()?, local))
+    }
+
     pub fn ucx(&mut self) -> Option<&mut Ucx> {
         match &mut self.network.as_mut()?.remote {
             Remote::Ucx(ucx) => Some(ucx),
@@ -108,10 +118,6 @@ impl Router {
 
 // SAFETY: each payload and transfer is one of a transport that makes the same promise.
 unsafe impl Transport for Router {
-    /// No setting goes below it.
-    const ALWAYS_EAGER: usize = 256;
-
-    #[inline(always)]
     fn try_send(
         &mut self,
         to: Peer,
@@ -119,8 +125,19 @@ unsafe impl Transport for Router {
         payload: &[u8],
         generation: Option<Generation>,
     ) -> Option<usize> {
-        // A copy, so that the way through shared memory can keep the header in registers.
-        route!(self, to, |transport| transport.try_send(to, &{ *header }, payload, generation))
+        route!(self, to, |transport| transport.try_send(to, header, payload, generation))
+    }
+
+    #[inline(always)]
+    fn try_send_whole(
+        &mut self,
+        to: Peer,
+        header: &Header,
+        payload: &[u8],
+        generation: Option<Generation>,
+    ) -> bool {
+        let Some((shm, to)) = self.local(to) else { return false };
+        shm.try_send_whole(to, header, payload, generation)
     }
 
     #[inline(always)]
@@ -143,8 +160,21 @@ unsafe impl Transport for Router {
     }
 
     #[inline(always)]
-    fn spin(&mut self, from: Peer) {
-        route!(self, from, |transport| transport.spin(from))
+    fn spin(&mut self, from: Peer, len: usize) {
+        route!(self, from, |transport| transport.spin(from, len))
+    }
+
+    /// A network's packets are found by progress.
+    #[inline(always)]
+    fn try_recv_whole(
+        &mut self,
+        from: Peer,
+        header: &Header,
+        may_spin: bool,
+        consume: impl FnOnce(*const [u8]),
+    ) -> bool {
+        let Some((shm, from)) = self.local(from) else { return false };
+        shm.try_recv_whole(from, header, may_spin, consume)
     }
 
     /// Work within the node makes no system call.

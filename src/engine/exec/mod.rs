@@ -3,6 +3,7 @@
 //! Work is driven by events. Progress looks only at the peers that a step is waiting for, so its cost
 //! depends neither on the size of the job nor on the number of outstanding tasks.
 
+mod bound;
 mod call;
 mod check;
 mod device_step;
@@ -72,8 +73,6 @@ pub(crate) struct Executor<T> {
     pub non_temporal_from: usize,
     /// Whether all ranks compare their calls before each runs. All must set it alike.
     pub checks_calls: bool,
-    /// Whether a progress call may spend a moment on waiting, as nobody else needs this core.
-    pub may_spin: bool,
     /// Whether this rank is about to go, which peers then find out by themselves.
     pub is_closing: bool,
     has_used_streams: bool,
@@ -94,7 +93,6 @@ impl<T: Transport> Executor<T> {
             next_investigated: 0,
             non_temporal_from: usize::MAX,
             checks_calls: false,
-            may_spin: false,
             is_closing: false,
             has_used_streams: false,
         }
@@ -103,6 +101,11 @@ impl<T: Transport> Executor<T> {
     /// Comes before the first run.
     pub fn record_with(&mut self, recorder: Recorder) {
         self.runner.recorder = recorder;
+    }
+
+    /// Lets calls spend a moment on waiting, as nobody else needs this core.
+    pub fn allow_spinning(&mut self, may_spin: bool) {
+        self.runner.p2p.may_spin = may_spin;
     }
 
     // Preparing
@@ -154,12 +157,23 @@ impl<T: Transport> Executor<T> {
 
     /// Starts a run of an idle task, and does what can be done at once. It ends through
     /// [`Self::take_finished`].
-    #[inline(always)]
     pub fn start(&mut self, id: TaskId) {
+        self.reserve(id);
+        self.start_reserved(id);
+    }
+
+    /// The same, but a run that succeeds at once says so here instead.
+    #[inline(always)]
+    #[must_use]
+    pub fn start_or_succeed(&mut self, id: TaskId) -> bool {
         let task = &mut self.tasks[id];
         self.runner.name_run(task);
-        let started = self.runner.start(task, id);
-        self.go_on_from(id, started);
+        let next = self.runner.run_bound(task);
+        match next {
+            None => self.runner.recorder.end(task.recorder_slot),
+            Some(step) => self.start_from(id, step),
+        }
+        next.is_none()
     }
 
     /// Gives an idle task's next run its place among the team's calls, without starting it.
@@ -170,13 +184,16 @@ impl<T: Transport> Executor<T> {
     }
 
     pub fn start_reserved(&mut self, id: TaskId) {
-        let started = self.runner.start(&mut self.tasks[id], id);
-        self.go_on_from(id, started);
+        let task = &mut self.tasks[id];
+        match self.runner.run_bound(task) {
+            None => self.runner.finish(task),
+            Some(step) => self.start_from(id, step),
+        }
     }
 
-    #[inline(always)]
-    fn go_on_from(&mut self, id: TaskId, started: Result<()>) {
-        if let Err(error) = started {
+    #[inline(never)]
+    fn start_from(&mut self, id: TaskId, step: u32) {
+        if let Err(error) = self.runner.start(&mut self.tasks[id], id, step) {
             self.fail_soon(id, error);
         }
         if !self.runner.p2p.events.is_empty() {
@@ -189,7 +206,7 @@ impl<T: Transport> Executor<T> {
     /// Does all that can be done without waiting, within a budget, and says whether that was anything.
     #[inline(always)]
     pub fn progress(&mut self) -> bool {
-        let moved = self.turn(self.may_spin);
+        let moved = self.turn(self.runner.p2p.may_spin);
         if !moved {
             self.until_poll_all -= 1;
         } else if self.is_waiting() && !self.has_finished() {
@@ -422,15 +439,15 @@ impl<T: Transport> Executor<T> {
 
     /// The bytes of heap that a task holds.
     pub fn footprint(&self, id: TaskId) -> usize {
-        let Task { slots, plan, .. } = &self.tasks[id];
+        let task @ Task { slots, plan, bound, .. } = &self.tasks[id];
         let of_slots = slots.iter().map(|slot| slot.scratch.capacity() + slot.schedule.footprint());
-        plan.footprint() + of_slots.sum::<usize>()
+        plan.footprint() + bound.footprint(task) + of_slots.sum::<usize>()
     }
 
     /// The call and who makes it, for a log. `label` is the client's name for the team.
     pub fn describe(&self, id: TaskId, label: u64) -> String {
         let Task { signature, team, .. } = &self.tasks[id];
-        format!("{signature} of team {label} on {}", team.name_of(team.members.peer(team.me)))
+        format!("{signature} of team {label} on {}", team.name_of(team.own_peer()))
     }
 
     /// A task's last run as the flight recorder has it, and its position there while it is under way.

@@ -125,6 +125,7 @@ impl<T: Transport> Executor<T> {
             fit_scratch(&mut task.slots, &plan)?;
             task.device.iter().for_each(|buffers| buffers.release_scratch());
             (task.plan, task.has_device_plan) = (plan, for_devices);
+            task.bound.clear();
         }
         Ok(())
     }

@@ -1,5 +1,6 @@
 //! Walks a task's schedule: starts the steps of each round, and the next round when they have ended.
 
+use super::bound::BoundSteps;
 use super::device_step::{DeviceStep, DeviceWaits};
 use super::segment::Segment;
 use super::task::{CHECK, Owner, State, StepId, Task, TaskId};
@@ -34,14 +35,24 @@ impl<T: Transport> Runner<T> {
         self.recorder.post(task.recorder_slot, task.call, &task.order, &task.signature);
     }
 
-    /// Starts a run that has its name.
+    /// Runs the bound steps of a run that has its name, and gives the step to [start](Self::start) it
+    /// from. With none, as for most short calls, the run has ended, and nothing else knows of it.
     #[inline(always)]
-    pub(super) fn start(&mut self, task: &mut Task, id: TaskId) -> Result<()> {
+    pub(super) fn run_bound(&mut self, task: &mut Task) -> Option<u32> {
+        if self.p2p.failures.any {
+            return Some(0);
+        }
+        BoundSteps::run(task, &mut self.p2p, &mut self.generation)
+    }
+
+    pub(super) fn start(&mut self, task: &mut Task, id: TaskId, from: u32) -> Result<()> {
         if task.check.is_some() || self.p2p.failures.any || task.plan.segments() != 1 {
+            debug_assert!(from == 0);
             return self.start_with_care(task, id);
         }
         task.state = State::Running { next_segment: 1, busy_slots: 1 };
         task.slots[0].open(0);
+        task.slots[0].next_round = from;
         self.run(task, id, 0)
     }
 

@@ -4,18 +4,28 @@ use super::call::Reduction;
 use super::task::{CHECK, StepId, Task};
 use crate::algos::{Action, Buffer, Operand, Sharing, Span, Step};
 use crate::engine::p2p::{Message, P2p, Sink, SinkOp, Status};
-use crate::engine::transport::{Generation, Transport};
+use crate::engine::transport::{Generation, Peer, Transport};
 use crate::engine::wire::Header;
 use crate::error::Result;
 use crate::reduce::Cpu;
 use crate::topo::Rank;
+
+/// That of a send. Those that share their data get a new one together, after the `last`.
+#[inline(always)]
+pub(super) fn generation_of(sharing: Sharing, last: &mut Generation) -> Option<Generation> {
+    match sharing {
+        Sharing::None => return None,
+        Sharing::First => *last = last.saturating_add(1),
+        Sharing::Later => {}
+    }
+    Some(*last)
+}
 
 pub(super) struct Segment<'a> {
     pub task: &'a Task,
     /// As on the wire.
     pub number: u32,
     pub steps: &'a [Step],
-    /// By [`Buffer`]. Integers, because a null base with absolute offsets is in no allocation.
     bases: [usize; 3],
 }
 
@@ -23,9 +33,7 @@ impl<'a> Segment<'a> {
     /// The segment that a slot is running.
     #[inline(always)]
     pub fn of(task: &'a mut Task, slot: u32) -> Self {
-        let scratch = task.slot(slot).scratch.as_ptr();
-        let number = task.first_segment + task.slot(slot).segment;
-        let bases = [task.src, task.dst, scratch].map(|base| base.expose_provenance());
+        let (number, bases) = (task.first_segment + task.slot(slot).segment, task.bases(slot));
         Self { task, number, steps: task.steps(slot), bases }
     }
 
@@ -35,20 +43,26 @@ impl<'a> Segment<'a> {
         core::ptr::with_exposed_provenance_mut(base.wrapping_add(span.offset))
     }
 
-    /// The message of a step that sends `len` bytes to `other`, or receives them from it.
+    /// The peer and the header of a step that sends `len` bytes to `other`, or receives them from it.
     #[inline(always)]
-    pub fn message(&self, id: StepId, step: &Step, other: Rank, len: usize) -> Message {
+    pub fn envelope(&self, index: u32, step: &Step, other: Rank, len: usize) -> (Peer, Header) {
         let (task, mut signature) = (self.task, self.task.signature);
-        let compares_pair = || task.check.as_ref().is_some_and(|it| it.by_pair.contains(&id.index));
+        let compares_pair = || task.check.as_ref().is_some_and(|it| it.by_pair.contains(&index));
         if task.is_pairwise && (self.number != CHECK || compares_pair()) {
             signature = task.signature_with(other, step.action.is_send());
         }
         // Segments keep messages under 4 GiB.
         let header = Header::new(task.call, signature, self.number, step.ordinal, len as u32);
-        Message { peer: task.team.members.peer(other), header, token: id.into() }
+        (task.team.members.peer(other), header)
     }
 
-    /// Starts a step on host memory. Sends that share their data get a new `generation` together.
+    #[inline(always)]
+    pub fn message(&self, id: StepId, step: &Step, other: Rank, len: usize) -> Message {
+        let (peer, header) = self.envelope(id.index, step, other, len);
+        Message { peer, header, token: id.into() }
+    }
+
+    /// Starts a step on host memory.
     #[inline(always)]
     pub fn start<T: Transport>(
         &self,
@@ -69,10 +83,7 @@ impl<'a> Segment<'a> {
                 Action::Send { to, data } => {
                     let (message, data) =
                         (self.message(id, step, to, data.len), self.address(data));
-                    if step.sharing == Sharing::First {
-                        *generation = generation.saturating_add(1);
-                    }
-                    let generation = (step.sharing != Sharing::None).then_some(*generation);
+                    let generation = generation_of(step.sharing, generation);
                     let is_reduced = !matches!(self.task.reduction, Reduction::None);
                     return Ok(p2p.send(message, data, generation, is_reduced));
                 }

@@ -1,5 +1,6 @@
 //! A prepared collective: its plan, its buffers, its state, and the segments that it has in flight.
 
+use super::bound::BoundSteps;
 use super::call::{Call, Reduction};
 use super::check::Check;
 use super::offload::OnStream;
@@ -110,6 +111,7 @@ pub(super) struct Task {
     pub error: Option<Error>,
     pub team: Rc<Team>,
     pub plan: Plan,
+    pub bound: BoundSteps,
     /// What it does while [`State::Checking`].
     pub check: Option<Rc<Check>>,
     pub src: *const u8,
@@ -208,6 +210,13 @@ impl Task {
         &mut self.slots[slot as usize % PIPELINE_DEPTH]
     }
 
+    /// By [`Buffer`](crate::algos::Buffer), for the steps in a slot. Integers, because a null base with
+    /// absolute offsets is in no allocation.
+    #[inline(always)]
+    pub fn bases(&mut self, slot: u32) -> [usize; 3] {
+        [self.src, self.dst, self.slot(slot).scratch.as_ptr()].map(|base| base.expose_provenance())
+    }
+
     /// The steps of the segment that a slot is running.
     #[inline(always)]
     pub fn steps(&self, slot: u32) -> &[Step] {
@@ -265,7 +274,9 @@ impl Tasks {
         let mut freed = self.freed.pop();
         let spent = freed.as_mut().map(|task| &mut task.plan);
         let plan = planner.plan(&team.map, team.me, &call.shape, spent);
-        let mut slots = freed.as_mut().map(|task| take(&mut task.slots)).unwrap_or_default();
+        let memory = freed.as_mut().map(|task| (take(&mut task.slots), take(&mut task.bound)));
+        let (mut slots, mut bound) = memory.unwrap_or_default();
+        bound.clear();
         fit_scratch(&mut slots, &plan)?;
         let task = Task {
             state: State::Idle,
@@ -278,6 +289,7 @@ impl Tasks {
             has_device_plan: false,
             on_stream: None,
             plan,
+            bound,
             check: None,
             src: call.src,
             dst: call.dst,

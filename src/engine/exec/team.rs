@@ -40,6 +40,7 @@ impl Members {
         }
     }
 
+    #[inline(always)]
     pub fn peer(&self, rank: Rank) -> Peer {
         match self {
             Self::Strided { start, stride, .. } => {

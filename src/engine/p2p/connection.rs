@@ -151,6 +151,11 @@ impl Connections {
         self.all[peer.index()].as_deref()
     }
 
+    #[inline(always)]
+    pub fn find_mut(&mut self, peer: Peer) -> Option<&mut Connection> {
+        self.all.get_mut(peer.index())?.as_deref_mut()
+    }
+
     #[cold]
     fn open(budget: Budget) -> Box<Connection> {
         // With some room, as a program may run for long before it first needs these.

@@ -47,10 +47,19 @@ impl Credit {
     }
 
     /// Pays for a message, if there is enough.
-    #[inline(always)]
     pub fn try_spend(&mut self, len: u32) -> bool {
-        let left = self.available.checked_sub(u64::from(len) + u64::from(OVERHEAD));
-        left.map(|left| self.available = left).is_some()
+        self.spend_if(len, || true)
+    }
+
+    /// The same if `send`, which is asked only then, says that it went.
+    #[inline(always)]
+    pub fn spend_if(&mut self, len: u32, send: impl FnOnce() -> bool) -> bool {
+        let price = u64::from(len) + u64::from(OVERHEAD);
+        let is_spent = price <= self.available && send();
+        if is_spent {
+            self.available -= price;
+        }
+        is_spent
     }
 
     /// Takes back what was paid for the last `rest` bytes of a message, which will not be sent.

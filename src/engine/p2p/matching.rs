@@ -62,6 +62,12 @@ impl PostedQueue {
         self.first.is_none() && self.more.is_empty()
     }
 
+    /// The bytes that the newest of them waits for.
+    #[inline(always)]
+    pub fn first_len(&self) -> usize {
+        self.first.as_ref().map_or(0, |first| first.header.rest as usize)
+    }
+
     #[inline(always)]
     pub fn insert(&mut self, posted: Posted) {
         if self.first.is_some() {

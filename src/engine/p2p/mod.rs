@@ -56,15 +56,6 @@ pub(super) struct Message {
     pub token: Token,
 }
 
-impl Message {
-    /// A copy for a rare path, so that the usual one can keep the original in registers.
-    #[inline(always)]
-    fn spilled(self) -> Self {
-        let Header { call, signature, segment, rest, .. } = self.header;
-        Self { header: Header::new(call, signature, segment, self.header.ordinal(), rest), ..self }
-    }
-}
-
 /// Whether an operation ended as soon as it was started. If not, an [`Event`] follows.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Status {
@@ -97,6 +88,8 @@ pub(super) struct P2p<T> {
     pub failures: Failures,
     /// An abort has come, or a message has been lost, since this was last cleared.
     pub has_news: bool,
+    /// Whether a moment may be spent on waiting, as nobody else needs this core.
+    pub may_spin: bool,
     pub events: Vec<Event>,
     rung: Vec<Peer>,
 }
@@ -112,6 +105,7 @@ impl<T: Transport> P2p<T> {
             pool: BufferPool::default(),
             failures: Failures::default(),
             has_news: false,
+            may_spin: false,
             events: Vec::with_capacity(16),
             rung: Vec::with_capacity(16),
         }
@@ -119,13 +113,36 @@ impl<T: Transport> P2p<T> {
 
     // Sending
 
+    /// Sends a message if that ends it at once, and says whether it did.
+    ///
+    /// # Safety
+    ///
+    /// The message is readable.
+    #[inline(always)]
+    pub unsafe fn try_send(
+        &mut self,
+        (to, header): (Peer, &Header),
+        data: *const u8,
+        generation: Option<Generation>,
+    ) -> bool {
+        let Some(connection) = self.connections.find_mut(to) else { return false };
+        // SAFETY: the caller's promise.
+        let all = unsafe { bytes(data, header.rest) };
+        connection.queue.is_empty()
+            && connection.credit.spend_if(
+                header.rest,
+                #[inline(always)]
+                || self.transport.try_send_whole(to, header, all, generation),
+            )
+    }
+
     /// Sends host memory.
     ///
     /// # Safety
     ///
     /// The message is readable and unchanged until the send is done, or its call is
     /// [released](Self::holds_buffers). The same goes for the memory of every other operation.
-    #[inline(always)]
+    #[inline(never)]
     pub unsafe fn send(
         &mut self,
         message: Message,
@@ -133,46 +150,21 @@ impl<T: Transport> P2p<T> {
         generation: Option<Generation>,
         is_reduced: bool,
     ) -> Status {
-        let Message { peer, mut header, token } = message;
-        let connection = self.connections.get(peer);
-        let is_plain = (header.rest as usize) < T::ALWAYS_EAGER && connection.queue.is_empty();
-        if !is_plain || !connection.credit.try_spend(header.rest) {
-            let message = message.spilled();
-            // SAFETY: the caller's promise.
-            return unsafe { self.choose_and_send(message, data, generation, is_reduced) };
+        let Message { peer, header, token } = message;
+        // SAFETY: the caller's promise.
+        if unsafe { self.try_send((peer, &message.header), data, generation) } {
+            return Status::Done;
         }
+        let (len, usage) = (header.rest as usize, Usage { is_reduced, is_on_device: false });
         // SAFETY: the caller's promise.
         let all = unsafe { bytes(data, header.rest) };
-        let sent = match self.transport.try_send(peer, &header, all, generation) {
-            Some(sent) if sent == all.len() => return self.end_when_flushed(message),
-            sent => sent.unwrap_or(0),
-        };
-        header.rest -= sent as u32;
-        let payload = Payload::Data(data.wrapping_add(sent), generation);
-        self.enqueue(peer, Outgoing { header, payload, completes: Some(token) })
-    }
-
-    #[inline(never)]
-    unsafe fn choose_and_send(
-        &mut self,
-        message: Message,
-        data: *const u8,
-        generation: Option<Generation>,
-        is_reduced: bool,
-    ) -> Status {
-        let Message { peer, header, token } = message;
-        let (len, usage) = (header.rest as usize, Usage { is_reduced, is_on_device: false });
-        if len >= T::ALWAYS_EAGER {
+        if let Some(handle) = self.transport.export(peer, all, usage) {
+            return self.send_rts(message, handle, Some(data));
+        }
+        if self.transport.prefers_transfer(peer, len, usage) {
+            let buffer = Buffer { address: data.expose_provenance(), len, device: None };
             // SAFETY: the caller's promise.
-            let all = unsafe { bytes(data, header.rest) };
-            if let Some(handle) = self.transport.export(peer, all, usage) {
-                return self.send_rts(message, handle, Some(data));
-            }
-            if self.transport.prefers_transfer(peer, len, usage) {
-                let buffer = Buffer { address: data.expose_provenance(), len, device: None };
-                // SAFETY: the caller's promise.
-                return unsafe { self.post_send(message, buffer) };
-            }
+            return unsafe { self.post_send(message, buffer) };
         }
         if !self.connections.get(peer).credit.try_spend(header.rest) {
             // A rank that only sends has had no reason to read its credit updates.
@@ -247,27 +239,51 @@ impl<T: Transport> P2p<T> {
 
     // Receiving
 
-    /// Receives a message. One that is waiting whole at the head of the transport is never posted.
+    /// Receives a message if it is waiting whole at the head of the transport, and says whether it did.
+    /// A receive that `is_patient` first watches for it a moment, if nothing else could use that time:
+    /// it would take about as long to post it and to have progress serve it.
+    ///
+    /// # Safety
+    ///
+    /// The memory of the sink is valid, and fits the message.
+    #[inline(always)]
+    pub unsafe fn try_recv(
+        &mut self,
+        (from, header): (Peer, &Header),
+        sink: Sink,
+        is_patient: bool,
+    ) -> bool {
+        let may_spin = is_patient && self.may_spin && !self.is_busy() && self.unexpected.is_empty();
+        let cpu = self.cpu;
+        let has_come = self.transport.try_recv_whole(
+            from,
+            header,
+            may_spin,
+            // SAFETY: the caller's promise, and the payload is the transport's.
+            #[inline(always)]
+            |payload| unsafe { sink.consume(cpu, payload) },
+        );
+        if has_come {
+            self.release_credit(from, header.rest as usize, header.rest);
+        }
+        has_come
+    }
+
+    /// Receives a message.
     ///
     /// # Safety
     ///
     /// As for [`Self::send`], for the memory of the sink, which fits the message.
     #[inline(always)]
     pub unsafe fn recv(&mut self, message: Message, sink: Sink) -> Status {
-        let Message { peer, header, .. } = message;
-        if let Some(packet) = self.transport.peek(peer)
-            && packet.is_all_of(&header)
-        {
-            // SAFETY: the caller's promise, and the payload is the transport's.
-            unsafe { sink.consume(self.cpu, packet.payload) };
-            self.transport.pop(peer);
-            self.release_credit(peer, header.rest as usize, header.rest);
+        // SAFETY: the caller's promise.
+        if unsafe { self.try_recv((message.peer, &message.header), sink, false) } {
             return Status::Done;
         }
-        if !self.unexpected.is_empty() {
-            return self.recv_unexpected(message.spilled(), sink);
+        match self.unexpected.is_empty() {
+            true => self.post(message, Role::Recv(sink)),
+            false => self.recv_unexpected(message, sink),
         }
-        self.post(message, Role::Recv(sink))
     }
 
     #[inline(never)]
@@ -457,7 +473,7 @@ impl<T: Transport> P2p<T> {
             if connection.is_sending() {
                 moved |= connection.flush(&mut self.transport, peer, &mut self.events);
             } else if may_spin && is_alone {
-                self.transport.spin(peer);
+                self.transport.spin(peer, connection.posted.first_len());
             }
             moved |= self.serve(peer);
             place += usize::from(!self.connections.deactivate_if_idle(place));

@@ -280,9 +280,6 @@ fn address_in(handle: &[u8]) -> *const u8 {
 
 // SAFETY: a payload is a box that lives until it is popped, and a completion removes its end.
 unsafe impl Transport for Port {
-    /// So that both ways to send are taken.
-    const ALWAYS_EAGER: usize = 16;
-
     fn try_send(
         &mut self,
         to: Peer,
@@ -310,6 +307,19 @@ unsafe impl Transport for Port {
             assert!(**first == *data, "one generation stood for different bytes");
         }
         Some(data.len())
+    }
+
+    fn try_send_whole(
+        &mut self,
+        to: Peer,
+        header: &Header,
+        data: &[u8],
+        generation: Option<Generation>,
+    ) -> bool {
+        let is_local = !self.network.borrow().is_remote(self.me, to);
+        is_local
+            && data.len() <= FRAGMENT_ALIGN
+            && self.try_send(to, header, data, generation).is_some()
     }
 
     fn is_flushed(&mut self, to: Peer) -> bool {

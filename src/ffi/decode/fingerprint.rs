@@ -91,12 +91,9 @@ impl<'a> RawCall<'a> {
     }
 
     /// Whether the arrays hold what those of a call with the same fingerprint held.
-    #[inline(never)]
-    pub fn arrays_hold(self, entries: &[(u64, i64)]) -> bool {
-        let mut held = entries.iter().copied();
-        let same = |side: Side<'_>| {
-            !side.lacks_arrays() && side.entries().all(|entry| held.next() == Some(entry))
-        };
-        self.sides().into_iter().all(same)
+    #[inline(always)]
+    pub fn arrays_hold(self, mut entries: &[(u64, i64)]) -> bool {
+        let [src, dst] = self.sides();
+        src.starts_entries(&mut entries) && dst.starts_entries(&mut entries)
     }
 }

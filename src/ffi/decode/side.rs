@@ -130,6 +130,20 @@ impl<'a> Side<'a> {
         })
     }
 
+    /// Whether `held` begins with its [entries](Self::entries), which are then taken off it.
+    #[inline(always)]
+    pub fn starts_entries(self, held: &mut &[(u64, i64)]) -> bool {
+        if !self.has_arrays() {
+            return true;
+        }
+        let Some(own) = held.split_off(..self.arrays.len as usize) else { return false };
+        let is_held = |(rank, &(count, start)): (usize, &(u64, i64))| {
+            let entry = self.entry(rank);
+            entry.0 == count && (count == 0 || entry.1 == start)
+        };
+        !self.lacks_arrays() && own.iter().enumerate().all(is_held)
+    }
+
     /// Checks the types and learns the element. It may call the client, so no lock is held.
     #[inline(always)]
     pub fn examine(&mut self, access: Access) -> Result<()> {

@@ -12,6 +12,8 @@ use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 /// The shortest message worth a round trip and a system call.
 const AUTO_FROM: usize = 64 << 10;
+/// No setting goes below this, as shorter messages fit a cell.
+const SHORTEST: usize = 512;
 
 /// What a [`CmaHandle`] says.
 #[derive(FromBytes, IntoBytes, Immutable)]
@@ -58,7 +60,7 @@ pub(super) struct CmaExporter {
 
 impl CmaExporter {
     pub fn new(secret: u64, from: Option<usize>) -> Self {
-        let (forced, from) = (from.is_some(), from.unwrap_or(AUTO_FROM).max(1));
+        let (forced, from) = (from.is_some(), from.unwrap_or(AUTO_FROM).max(SHORTEST));
         Self { pid: std::process::id(), secret: Box::new(secret), from, forced }
     }
 

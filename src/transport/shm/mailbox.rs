@@ -14,6 +14,8 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 /// The payload that fits in a cell.
 pub(super) const INLINE: usize = 472;
+/// The part of that which lies in its first line.
+const BESIDE_FLAG: usize = 24;
 
 #[repr(C, align(128))]
 pub(super) struct Cell {
@@ -234,13 +236,26 @@ impl Receiver {
         }
     }
 
-    /// Returns once there is a packet, or after some 200 ns.
+    /// Returns once there is a packet, or after some 300 ns. A payload of `len` bytes that goes in the
+    /// cell is fetched beside its flag, and not after it.
     #[inline(always)]
-    pub fn spin(&self) {
-        const LOOKS: u32 = 256;
+    pub fn spin(&self, len: usize) {
+        const LOOKS: u32 = 16;
 
-        // Relaxed: a hint, after which the caller peeks.
-        (0..LOOKS).find(|_| self.0.is_fresh(self.0.next().flag.load(Relaxed)));
+        let cell = self.0.next();
+        let payload = cell.payload.get().cast::<u8>();
+        for _ in 0..LOOKS {
+            let mut at = BESIDE_FLAG;
+            while at < len && len <= INLINE {
+                prefetch(payload.wrapping_add(at));
+                at += 64;
+            }
+            // Relaxed: a hint, after which the caller peeks.
+            if self.0.is_fresh(cell.flag.load(Relaxed)) {
+                return;
+            }
+            std::hint::spin_loop();
+        }
     }
 
     /// Discards the packet that was peeked at. `trade` may give another place for that of its slot.

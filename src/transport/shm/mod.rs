@@ -33,7 +33,7 @@ use arena::ArenaViews;
 use cma::CmaExporter;
 use mailbox::{Contents, INLINE, Receiver, Sender};
 use non_temporal::StoreChooser;
-use outbox::{Outbox, SLOT, SLOTS};
+use outbox::{Outbox, SLOT, SLOTS, Slot};
 use revocations::Revocations;
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -96,6 +96,34 @@ impl Neighbour {
         Contents { slot: None, len: data.len() }
     }
 
+    /// Adds this peer to the readers of a slot with `len` bytes.
+    fn stage_shared(&mut self, slot: Slot, len: usize) -> Contents {
+        self.slots += 1;
+        Contents { slot: Some(slot), len }
+    }
+
+    /// Puts at most [`SLOT`] bytes in a slot. One must be free.
+    #[inline(always)]
+    fn stage_in_slot(
+        &mut self,
+        cpu: Cpu,
+        outbox: &mut Outbox,
+        data: &[u8],
+        generation: Option<Generation>,
+    ) -> Contents {
+        let (is_warm, slot) = (outbox.has_warm(), outbox.take(data, generation));
+        let into = outbox.address(slot.place);
+        // SAFETY: the slot is ours, has no readers yet, and fits `data`.
+        unsafe {
+            match is_warm {
+                true => cpu.copy(into, data.as_ptr(), data.len()),
+                false => self.stores.copy(cpu, into, data),
+            }
+        };
+        self.stage_shared(slot, data.len())
+    }
+
+    #[inline(always)]
     fn push(&mut self, header: &Header, contents: Contents) {
         self.sender.push(header, contents);
         if let Some(since) = self.full_since.take() {
@@ -191,29 +219,44 @@ impl Shm {
         if neighbour.slots >= neighbour.quota {
             return None;
         }
-        let slot = match (self.outbox.share(data, generation), self.outbox.free_slots()) {
-            (Some(slot), _) => slot,
+        Some(match (self.outbox.share(data, generation), self.outbox.free_slots()) {
+            (Some(slot), _) => neighbour.stage_shared(slot, data.len()),
             (None, ..=RESERVE) if neighbour.slots > 0 => return None,
-            (None, 0) => return Some(neighbour.stage_inline(self.cpu, &data[..CELL_FRAGMENT])),
-            (None, _) => {
-                let (is_warm, slot) = (self.outbox.has_warm(), self.outbox.take(data, generation));
-                let into = self.outbox.address(slot.place);
-                // SAFETY: the slot is ours, has no readers yet, and fits `data`.
-                unsafe {
-                    match is_warm {
-                        true => self.cpu.copy(into, data.as_ptr(), data.len()),
-                        false => neighbour.stores.copy(self.cpu, into, data),
-                    }
-                };
-                slot
-            }
-        };
-        neighbour.slots += 1;
-        Some(Contents { slot: Some(slot), len: data.len() })
+            (None, 0) => neighbour.stage_inline(self.cpu, &data[..CELL_FRAGMENT]),
+            (None, _) => neighbour.stage_in_slot(self.cpu, &mut self.outbox, data, generation),
+        })
     }
 
-    /// Sends what may need the outbox, more room or the doorbell.
-    fn send_with_care(
+    /// Sends a message that is too long for a cell, if a slot is at hand and holds it all.
+    #[inline(never)]
+    fn try_send_in_slot(
+        &mut self,
+        to: Peer,
+        header: &Header,
+        data: &[u8],
+        generation: Option<Generation>,
+    ) -> bool {
+        let usage = Usage { is_reduced: false, is_on_device: false };
+        if data.len() > SLOT || self.export(to, data, usage).is_some() {
+            return false;
+        }
+        let Self { neighbours, outbox, cpu, .. } = self;
+        let neighbour = &mut neighbours[to.index()];
+        let has_slot = neighbour.slots < neighbour.quota && outbox.free_slots() > RESERVE;
+        if has_slot {
+            let contents = match outbox.share(data, generation) {
+                Some(slot) => neighbour.stage_shared(slot, data.len()),
+                None => neighbour.stage_in_slot(*cpu, outbox, data, generation),
+            };
+            neighbour.push(header, contents);
+        }
+        has_slot
+    }
+}
+
+// SAFETY: a sender reuses neither a cell nor a slot before its packet is popped.
+unsafe impl Transport for Shm {
+    fn try_send(
         &mut self,
         to: Peer,
         header: &Header,
@@ -247,27 +290,27 @@ impl Shm {
         }
         contents.map(|contents| contents.len)
     }
-}
 
-// SAFETY: a sender reuses neither a cell nor a slot before its packet is popped.
-unsafe impl Transport for Shm {
     #[inline(always)]
-    fn try_send(
+    fn try_send_whole(
         &mut self,
         to: Peer,
         header: &Header,
         data: &[u8],
         generation: Option<Generation>,
-    ) -> Option<usize> {
+    ) -> bool {
         let neighbour = &mut self.neighbours[to.index()];
-        if data.len() > INLINE || neighbour.sender.room() < 2 || header.is_notice() {
-            return self.send_with_care(to, &{ *header }, data, generation);
+        if neighbour.sender.room() < 2 {
+            return false;
+        } else if data.len() > INLINE {
+            // A copy, so that the way through a cell can keep the header in registers.
+            return self.try_send_in_slot(to, &{ *header }, data, generation);
         }
         let contents = neighbour.stage_inline(self.cpu, data);
         neighbour.sender.push(header, contents);
         // The next message is likely to be as long, and then finds its lines in our cache.
         prefetch::prefetch_for_write(neighbour.sender.payload(), data.len());
-        Some(data.len())
+        true
     }
 
     #[inline(always)]
@@ -278,8 +321,8 @@ unsafe impl Transport for Shm {
     }
 
     #[inline(always)]
-    fn spin(&mut self, from: Peer) {
-        self.neighbours[from.index()].receiver.spin();
+    fn spin(&mut self, from: Peer, len: usize) {
+        self.neighbours[from.index()].receiver.spin(len);
     }
 
     #[inline(always)]

@@ -4,7 +4,7 @@ use core::arch::asm;
 
 /// Asks for the first line of a value, in order to read it later.
 #[inline(always)]
-pub(super) fn prefetch<T>(value: &T) {
+pub(super) fn prefetch<T>(value: *const T) {
     // SAFETY: a prefetch has no effect on the program.
     unsafe {
         #[cfg(target_arch = "x86_64")]
