@@ -55,3 +55,27 @@ pub(crate) fn isolated<T>(work: impl FnOnce() -> T) -> T {
     // The compiler knows of no such state, and could otherwise move arithmetic past its changes.
     black_box(black_box(work)())
 }
+
+/// The bits of this thread's state that decide results and traps, where we know them.
+pub(crate) fn mode() -> Option<u64> {
+    #[cfg(target_arch = "x86_64")]
+    {
+        /// The exceptions that have been raised.
+        const FLAGS: u32 = 0x3f;
+        let (mut sse, mut x87) = (0u32, 0u16);
+        // SAFETY: each instruction stores a control register in a variable of its size.
+        unsafe {
+            std::arch::asm!("stmxcsr [{}]", "fnstcw [{}]", in(reg) &mut sse, in(reg) &mut x87)
+        };
+        Some(u64::from(x87) << 32 | u64::from(sse & !FLAGS))
+    }
+    #[cfg(target_arch = "aarch64")]
+    {
+        let control: u64;
+        // SAFETY: it only reads a register.
+        unsafe { std::arch::asm!("mrs {}, fpcr", out(reg) control) };
+        Some(control)
+    }
+    #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+    None
+}

@@ -1,13 +1,14 @@
 # Dead peers, wrong calls, threads, containers, failed set-up and long runs: `ctest -L faults`.
 
 add_library(support OBJECT support.c)
-foreach(program absence chaos concurrency container count_arrays death disagreement exhaustion
-    false_start injection long_run outstanding unwinding waiting)
+foreach(program absence chaos concurrency container cooperation count_arrays death disagreement
+    exhaustion false_start injection long_run outstanding unwinding waiting)
   add_program(${program} ours)
   target_link_libraries(${program}_ours PRIVATE support)
 endforeach()
 
 target_link_libraries(absence_ours PRIVATE m)
+target_link_libraries(cooperation_ours PRIVATE m)
 
 set(here "${CMAKE_CURRENT_SOURCE_DIR}")
 set(hosts "${here}/../hosts")
@@ -39,6 +40,8 @@ function(fault_test name)
     set_tests_properties(${full} PROPERTIES SKIP_RETURN_CODE 77 LABELS faults TIMEOUT 240)
   endforeach()
 endfunction()
+
+fault_test(cooperation ON 2 EACH $<TARGET_FILE:cooperation_ours>)
 
 set(death $<TARGET_FILE:death_ours>)
 fault_test(death.during ON 5 system:0101 conda:0011 EACH ${death} during)

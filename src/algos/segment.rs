@@ -65,6 +65,10 @@ fn longest_message(machine: &Machine, map: &RankMap, shape: &Shape) -> usize {
     let [shortest, longest] = machine.network_segments;
     let stages = if hosts > 1 { hosts - 1 + u32::from(node > 1) } else { node - 1 };
     let passed_on = match shape.kind {
+        // No byte is passed on or read twice, and in zero-copy memory each segment costs a handshake.
+        Kind::Bcast if hosts == 1 && node == 2 && !machine.is_all_network => {
+            return 4 * machine.segment;
+        }
         _ if hosts == 1 && !machine.is_all_network => return machine.segment,
         kind if kind.reduces() => return shortest,
         Kind::Bcast if hosts > 1 => shape.bytes / rails as usize,

@@ -8,7 +8,7 @@
 
 use super::device::Device;
 use super::fault::Verdict;
-use super::wire::{CallId, CmaHandle, Epoch, Handle, Header, MappedHandle};
+use super::wire::{CallId, CmaHandle, Epoch, Handle, Header, InvitationHandle, MappedHandle};
 use crate::error::Result;
 use alloc::rc::Rc;
 use alloc::vec::Vec;
@@ -73,11 +73,25 @@ pub(crate) struct Completion {
 }
 
 /// What the engine knows of a message when it chooses the protocol.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Usage {
     /// The receiver may reduce it, which it does straight from a packet, but not from a transfer.
     pub is_reduced: bool,
     pub is_on_device: bool,
+    /// Its sender has no other step in this segment.
+    pub is_idle: bool,
+}
+
+impl Usage {
+    pub const ON_DEVICE: Self = Self { is_reduced: false, is_on_device: true, is_idle: false };
+}
+
+/// What has come of an invitation.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Help {
+    None,
+    Writing,
+    Done,
 }
 
 /// # Safety
@@ -207,6 +221,40 @@ pub(crate) unsafe trait Transport {
         None
     }
 
+    /// Lets the sender of a [`Handle::Cooperative`] write the end of the `len` bytes at `into`, and read
+    /// that of an `own` operand, if it can reach them. Gives the multiple of [`FRAGMENT_ALIGN`] at which
+    /// its part starts. [`Self::withdraw`] follows before the next invitation.
+    ///
+    /// # Safety
+    ///
+    /// They stay valid until then, or until the completion that it announces, or until the transport has been dropped.
+    unsafe fn invite(
+        &mut self,
+        _sender: Peer,
+        _into: *mut u8,
+        _own: Option<*const u8>,
+        _len: usize,
+    ) -> Option<(InvitationHandle, usize)> {
+        None
+    }
+
+    /// Takes the invitation back if it can. If its sender is still writing, it becomes a transfer that
+    /// completes as `id` once that has finished, or is dead and the transfer has been cancelled.
+    fn withdraw(&mut self, _sender: Peer, _id: TransferId) -> Help {
+        Help::None
+    }
+
+    /// Has `work` write the `len` bytes of an invitation, unless that has been withdrawn or this rank
+    /// would round otherwise. It is given those bytes, and as many of the receiver's operand.
+    fn accept(
+        &mut self,
+        _receiver: Peer,
+        _invitation: &InvitationHandle,
+        _len: usize,
+        _work: impl FnOnce(*mut u8, *const u8),
+    ) {
+    }
+
     /// The epoch of a peer of this node, or of this very rank, ordered after all earlier reads.
     fn epoch(&mut self, _of: Peer) -> Option<Epoch> {
         None
@@ -250,7 +298,7 @@ pub(crate) unsafe trait Transport {
     /// Turns the message of a [`Handle::Network`] away. Its send completes without an error.
     fn discard(&mut self, _from: Peer, _handle: u64) {}
 
-    /// Makes a transfer complete within about a second, with any result, whatever its peer does.
+    /// Makes a transfer on the network complete within about a second, with any result, whatever its peer does.
     /// No other transfer fails for it. The peer has been sent an abort, so one that is running
     /// discards or finishes the transfer by itself.
     fn cancel(&mut self, _id: TransferId) {}

@@ -9,7 +9,7 @@ use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
 /// Ranks compare this at set-up. It changes with the header, the layout of shared memory, any
 /// schedule, what set-up exchanges, and what the digest of the settings covers.
-pub(crate) const WIRE_VERSION: u32 = 7;
+pub(crate) const WIRE_VERSION: u32 = 8;
 
 /// Names one run of one collective, alike on all its ranks.
 ///
@@ -42,6 +42,8 @@ pub(crate) enum PacketKind {
     /// Stands for a fragment that was lost with a connection. For one that was sent on credit, the
     /// payload is its length, in four bytes.
     Lost,
+    /// The receiver is reading a message, and its sender may do a part. The payload is an [`Invitation`].
+    Invitation,
 }
 
 /// What all ranks of a call must agree on.
@@ -101,6 +103,12 @@ impl Signature {
         Kind::ALL.get(self.call as usize & 0xff).copied()
     }
 
+    /// Of a reduction of a predefined type.
+    pub fn arithmetic(self) -> Option<(Datatype, Op)> {
+        let [_, datatype, op, ..] = { self.call }.to_le_bytes();
+        Datatype::from_id(datatype.into()).zip(Op::from_id(op.into()))
+    }
+
     /// Whether the two cannot be of one call, whichever pairs of ranks they passed between.
     pub fn contradicts(self, other: Self) -> bool {
         let has_blocks = matches!(self.kind(), Some(Kind::Allgatherv | Kind::ReduceScatterv));
@@ -114,12 +122,10 @@ impl Signature {
 impl fmt::Display for Signature {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { bytes, call } = *self;
-        let [number, datatype, op, algorithm, ..] = call.to_le_bytes();
+        let [number, _, _, algorithm, ..] = call.to_le_bytes();
         let Some(kind) = self.kind() else { return write!(f, "unknown collective {number}") };
         write!(f, "{}({bytes} bytes", kind.name())?;
-        if let (Some(datatype), Some(op)) =
-            (Datatype::from_id(datatype.into()), Op::from_id(op.into()))
-        {
+        if let Some((datatype, op)) = self.arithmetic() {
             write!(f, ", {}, {}", datatype.name(), op.name())?;
         }
         if kind.has_root() {
@@ -174,7 +180,7 @@ impl Header {
 
     pub fn kind(&self) -> Option<PacketKind> {
         use PacketKind::*;
-        [Eager, Rts, Cts, Data, Fin, Credit, Abort, Probe, Farewell, Lost]
+        [Eager, Rts, Cts, Data, Fin, Credit, Abort, Probe, Farewell, Lost, Invitation]
             .get(self.label as usize & 0xff)
             .copied()
     }
@@ -202,6 +208,22 @@ pub(crate) type MappedHandle = [u8; 24];
 /// A device's words for a buffer that another process of the node can open.
 pub(crate) type IpcHandle = [u8; 112];
 
+/// A transport's words for a receiver's buffers, and for who gets to write to them.
+pub(crate) type InvitationHandle = [u8; 64];
+
+/// Which part of a message its sender is to deliver itself, and how. The flags are 0 or 1.
+#[derive(FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
+pub(crate) struct Invitation {
+    pub handle: InvitationHandle,
+    /// It goes from this byte to the end.
+    pub start: u32,
+    pub reduces: u8,
+    /// Whether the receiver's operand is the left one.
+    pub own_is_left: u8,
+    pub non_temporal: u16,
+}
+
 /// How often a rank has revoked its handles. A handle is valid until its epoch has ended.
 pub(crate) type Epoch = u64;
 
@@ -214,6 +236,8 @@ pub(crate) enum Handle {
     Cma(Epoch, CmaHandle),
     /// It reads it in place.
     Mapped(Epoch, MappedHandle),
+    /// The same, and its sender has nothing else to do.
+    Cooperative(Epoch, MappedHandle),
     /// Its device reads it in place.
     Ipc(Epoch, IpcHandle),
     /// The network moves it. The number is the receiving transport's name for the transfer.
@@ -229,6 +253,7 @@ impl Handle {
             Self::Mapped(epoch, bytes) => (2, *epoch, bytes),
             Self::Ipc(epoch, bytes) => (3, *epoch, bytes),
             Self::Network(transfer) => (4, *transfer, &[]),
+            Self::Cooperative(epoch, bytes) => (5, *epoch, bytes),
         };
         [[variant, number].as_bytes(), bytes].concat()
     }
@@ -241,6 +266,7 @@ impl Handle {
                 [2, epoch] => Self::Mapped(epoch, bytes.try_into().ok()?),
                 [3, epoch] => Self::Ipc(epoch, bytes.try_into().ok()?),
                 [4, transfer] => Self::Network(transfer),
+                [5, epoch] => Self::Cooperative(epoch, bytes.try_into().ok()?),
                 _ => return None,
             })
         });

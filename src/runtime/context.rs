@@ -10,7 +10,7 @@ use super::lock::{Guard, Lock, inherited};
 use super::offload::{Offload, Run};
 use super::oob::{Alone, Oob, block_on};
 use super::progress_thread::ProgressThread;
-use super::requests::Requests;
+use super::requests::{Prepared, Requests};
 use super::team::TeamEntry;
 use super::wait_hook::WaitHook;
 use super::watchdog::Watchdog;
@@ -84,6 +84,22 @@ pub(super) struct State {
 }
 
 impl State {
+    /// Gives a request's run its place among the team's calls, and starts its clock.
+    pub fn reserve(&mut self, context: &Context, index: u32) -> Result<&Prepared> {
+        if context.settings.coll_trace >= Level::Debug {
+            self.trace("coll_post", index);
+        }
+        let record = self.requests.record(index)?;
+        let domain = &mut self.domains[record.domain];
+        if record.timeout.is_some() {
+            self.watchdog.time(record);
+            domain.executor.expect_timeouts();
+        }
+        domain.executor.reserve(record.task);
+        context.profile_post(domain, &self.requests.all[index as usize]);
+        self.requests.record(index).map(|record| &*record)
+    }
+
     /// Starts the reserved run of a request, or fails it if its `input` could not be had.
     pub fn start_reserved(&mut self, context: &Context, index: u32, input: Result<()>) {
         let record = self.requests.record(index).expect("a request in progress is held");

@@ -99,7 +99,9 @@ impl Domain {
         // A longer result would not stay in the cache beside its source.
         executor.non_temporal_from = own_cache.max(shared_cache / 2);
         executor.checks_calls = settings.check_calls;
-        executor.allow_spinning(!oversubscribed_here);
+        if !oversubscribed_here {
+            executor.assume_own_cores();
+        }
         let mut domain = Self {
             executor,
             me: Peer(oob.rank()),

@@ -33,6 +33,7 @@ impl Request {
         let mut state = self.context().state.lock()?;
         let &mut Prepared { domain, task, .. } = state.requests.record(self.index)?;
         state.domains[domain].executor.fail(task, why);
+        state.advance_offloads();
         self.context().publish(state);
         Ok(())
     }

@@ -268,18 +268,8 @@ impl Request {
             input = staging.before();
             state = context.state.lock()?;
         }
-        if context.settings.coll_trace >= Level::Debug {
-            state.trace("coll_post", self.index);
-        }
-        let State { watchdog, requests, domains, .. } = &mut *state;
-        let record = requests.record(self.index)?;
-        watchdog.time(record);
-        let (domain, is_left_alone) =
-            (&mut domains[record.domain], record.overlaps && !record.urgent);
-        domain.executor.reserve(record.task);
-        if context.profile.is_some() {
-            context.profile_post(domain, &requests.all[self.index as usize]);
-        }
+        let record = state.reserve(context, self.index)?;
+        let is_left_alone = record.overlaps && !record.urgent;
         if is_left_alone {
             context.set_busy(true);
             context.run_in_background(&mut state);
@@ -321,12 +311,7 @@ impl Request {
 
     /// Ends a run at once, and frees the request.
     pub(super) fn cancel(&self) -> Result<()> {
-        let mut state = self.context().state.lock()?;
-        let &mut Prepared { domain, task, .. } = state.requests.record(self.index)?;
-        let executor = &mut state.domains[domain].executor;
-        executor.fail(task, error!(NoMessage, "the call was abandoned"));
-        state.advance_offloads();
-        self.context().publish(state);
+        self.give_up(error!(NoMessage, "the call was abandoned"))?;
         self.finalize()
     }
 

@@ -41,9 +41,6 @@ impl Watchdog {
 
     /// Starts the clock of a run that has a timeout.
     pub fn time(&mut self, record: &mut Prepared) {
-        if record.timeout.is_none() {
-            return;
-        }
         record.wait = Some(Wait { since: Instant::now(), reported: false });
         self.arm(record);
     }

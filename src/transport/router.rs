@@ -3,8 +3,8 @@
 use super::shm::Shm;
 use super::{Link, Tagged, Ucx};
 use crate::engine::{
-    Buffer, CallId, CmaHandle, Completion, Epoch, Generation, Handle, Header, MappedHandle, Packet,
-    Peer, TransferId, Transport, Usage, Verdict,
+    Buffer, CallId, CmaHandle, Completion, Epoch, Generation, Handle, Header, Help,
+    InvitationHandle, MappedHandle, Packet, Peer, TransferId, Transport, Usage, Verdict,
 };
 
 pub(crate) struct Router {
@@ -184,9 +184,11 @@ unsafe impl Transport for Router {
         mut wanted: impl Iterator<Item = Peer>,
         completions: &mut Vec<Completion>,
     ) -> bool {
-        let Some(Network { remote, local_ranks, .. }) = &mut self.network else { return false };
-        wanted.any(|peer| local_ranks[peer.index()] == REMOTE)
-            && remotely!(remote, |transport| transport.progress(wanted, completions))
+        let moved = self.shm.as_mut().is_some_and(|shm| shm.progress([].into_iter(), completions));
+        let Some(Network { remote, local_ranks, .. }) = &mut self.network else { return moved };
+        let is_wanted = wanted.any(|peer| local_ranks[peer.index()] == REMOTE);
+        moved
+            | (is_wanted && remotely!(remote, |transport| transport.progress(wanted, completions)))
     }
 
     fn poll_doorbells(&mut self, rung: &mut Vec<Peer>) {
@@ -224,6 +226,31 @@ unsafe impl Transport for Router {
         route!(self, from, |transport| transport.attach(from, handle, len))
     }
 
+    unsafe fn invite(
+        &mut self,
+        sender: Peer,
+        into: *mut u8,
+        own: Option<*const u8>,
+        len: usize,
+    ) -> Option<(InvitationHandle, usize)> {
+        // SAFETY: the caller's promise.
+        route!(self, sender, |transport| unsafe { transport.invite(sender, into, own, len) })
+    }
+
+    fn withdraw(&mut self, sender: Peer, id: TransferId) -> Help {
+        route!(self, sender, |transport| transport.withdraw(sender, id))
+    }
+
+    fn accept(
+        &mut self,
+        receiver: Peer,
+        invitation: &InvitationHandle,
+        len: usize,
+        work: impl FnOnce(*mut u8, *const u8),
+    ) {
+        route!(self, receiver, |transport| transport.accept(receiver, invitation, len, work))
+    }
+
     fn epoch(&mut self, of: Peer) -> Option<Epoch> {
         route!(self, of, |transport| transport.epoch(of))
     }
@@ -252,6 +279,7 @@ unsafe impl Transport for Router {
     }
 
     fn cancel(&mut self, id: TransferId) {
+        self.shm.iter_mut().for_each(|shm| shm.cancel(id));
         if let Some(Network { remote, .. }) = &mut self.network {
             remotely!(remote, |transport| transport.cancel(id));
         }

@@ -13,7 +13,7 @@ use super::staging::{Pointer, Staging};
 use super::task::StepId;
 use crate::algos::{Action, Buffer, Operand, Sharing, Span};
 use crate::engine::device::{DeviceEvent, Memory};
-use crate::engine::p2p::{Direction, Message, P2p, Sink, SinkOp, Status};
+use crate::engine::p2p::{Direction, Message, P2p, Rendezvous, Sink, SinkOp, Status};
 use crate::engine::transport::{self, Transport, Usage};
 use crate::engine::wire::{Epoch, Handle};
 use crate::error::Result;
@@ -106,6 +106,11 @@ impl<'a, T: Transport> DeviceStep<'a, T> {
         segment.message(self.id, &segment.steps[self.id.index as usize], other, span.len)
     }
 
+    fn rendezvous(&mut self) -> Rendezvous<'_, T> {
+        let message = self.message();
+        self.p2p.rendezvous(message)
+    }
+
     pub fn start(mut self) -> Result<Status> {
         self.staging.enter_round(self.id.index);
         match self.action {
@@ -133,12 +138,12 @@ impl<'a, T: Transport> DeviceStep<'a, T> {
             return self.download(false);
         }
         let is_elsewhere = staging.buffers.straddles && span.buffer == Buffer::Src;
-        let usage = Usage { is_reduced: false, is_on_device: true };
-        if is_elsewhere || !transport.prefers_transfer(message.peer, span.len, usage) {
+        if is_elsewhere || !transport.prefers_transfer(message.peer, span.len, Usage::ON_DEVICE) {
             return self.download(false);
         }
+        let data = self.buffer(data);
         // SAFETY: the span is valid while the task runs or drains.
-        Ok(unsafe { self.p2p.post_send(message, self.buffer(data)) })
+        Ok(unsafe { self.rendezvous().post_send(data) })
     }
 
     /// Sends by way of pinned memory. The receiver may have `asked` for that with a CTS.
@@ -150,9 +155,7 @@ impl<'a, T: Transport> DeviceStep<'a, T> {
     fn offer(&mut self, data: Pointer) -> Result<Status> {
         let (team, device) = (&self.staging.segment.task.team, self.staging.device());
         match self.p2p.transport.epoch(team.members.peer(team.me)).zip(device.export(data.at)) {
-            Some((epoch, it)) => {
-                Ok(self.p2p.send_rts(self.message(), Handle::Ipc(epoch, it), None))
-            }
+            Some((epoch, it)) => Ok(self.rendezvous().send_rts(Handle::Ipc(epoch, it), None)),
             None => self.download(false),
         }
     }
@@ -201,7 +204,7 @@ impl<'a, T: Transport> DeviceStep<'a, T> {
                     into.inspect_err(|_| self.p2p.transport.discard(message.peer, transfer))?;
                 let into = self.buffer(into);
                 // SAFETY: the span is valid, and a bounce buffer held, while the task runs or drains.
-                return Ok(unsafe { self.p2p.post_recv(message, transfer, into, Direction::Recv) });
+                return Ok(unsafe { self.rendezvous().post_recv(transfer, into, Direction::Recv) });
             }
             Handle::Ipc(epoch, handle) => {
                 if let Some(lease) = staging.device().attach(&handle, span.len) {
@@ -217,7 +220,7 @@ impl<'a, T: Transport> DeviceStep<'a, T> {
             _ => {}
         }
         *staging.arrival(self.id.index) = Some(pinned);
-        Ok(self.p2p.send_cts(message, Self::sink(pinned)))
+        Ok(self.rendezvous().send_cts(Self::sink(pinned)))
     }
 
     /// Goes on from a send or a receive. A message that has come to a bounce buffer is worked on.
@@ -232,14 +235,12 @@ impl<'a, T: Transport> DeviceStep<'a, T> {
         Ok(unsafe {
             match then {
                 Then::End(None) => Status::Done,
-                Then::End(Some(epoch)) => self.p2p.end_read(self.message(), epoch),
+                Then::End(Some(epoch)) => self.rendezvous().end_read(epoch),
                 Then::Offer(data) => self.offer(data)?,
                 Then::Compute(work) => self.compute(work)?,
-                Then::Send { data, asked: true } => {
-                    self.p2p.send_data(self.message(), data.as_host())
-                }
+                Then::Send { data, asked: true } => self.rendezvous().send_data(data.as_host()),
                 Then::Send { data, .. } => {
-                    self.p2p.send(self.message(), data.as_host(), None, false)
+                    self.p2p.send(self.message(), data.as_host(), None, Usage::default())
                 }
             }
         })

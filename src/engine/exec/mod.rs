@@ -103,9 +103,16 @@ impl<T: Transport> Executor<T> {
         self.runner.recorder = recorder;
     }
 
-    /// Lets calls spend a moment on waiting, as nobody else needs this core.
-    pub fn allow_spinning(&mut self, may_spin: bool) {
-        self.runner.p2p.may_spin = may_spin;
+    /// Says that no rank of this node shares its core. So a call may spend a moment on waiting, and
+    /// an idle sender may do part of a receive.
+    pub fn assume_own_cores(&mut self) {
+        (self.runner.p2p.may_spin, self.runner.p2p.may_cooperate) = (true, true);
+    }
+
+    /// Says that calls may have to end on time, and so must not wait for a sender that is writing to
+    /// their buffers: it might be stopped.
+    pub fn expect_timeouts(&mut self) {
+        self.runner.p2p.may_cooperate = false;
     }
 
     // Preparing

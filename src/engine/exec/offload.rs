@@ -11,7 +11,7 @@ use super::task::{AGREEMENTS, ENVELOPE, Owner, State, StepId, Task, TaskId, fit_
 use super::team::Team;
 use crate::algos::{DEVICE_SEGMENT, Kind, Planner, Shape};
 use crate::engine::p2p::{Message, Sink, SinkOp, Status};
-use crate::engine::transport::{Peer, Transport};
+use crate::engine::transport::{Peer, Transport, Usage};
 use crate::engine::wire::{CallId, Header, PacketKind, Signature};
 use crate::error::{Error, Result, ensure};
 use crate::reduce::{Datatype, Op};
@@ -253,7 +253,7 @@ impl<T: Transport> Executor<T> {
         // SAFETY: the caller's promise.
         let status = unsafe {
             match sends {
-                true => p2p.send(message, data, None, false),
+                true => p2p.send(message, data, None, Usage::default()),
                 false => {
                     p2p.recv(message, Sink { into: data, op: SinkOp::Copy, non_temporal: false })
                 }

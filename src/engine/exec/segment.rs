@@ -4,7 +4,7 @@ use super::call::Reduction;
 use super::task::{CHECK, StepId, Task};
 use crate::algos::{Action, Buffer, Operand, Sharing, Span, Step};
 use crate::engine::p2p::{Message, P2p, Sink, SinkOp, Status};
-use crate::engine::transport::{Generation, Peer, Transport};
+use crate::engine::transport::{Generation, Peer, Transport, Usage};
 use crate::engine::wire::Header;
 use crate::error::Result;
 use crate::reduce::Cpu;
@@ -85,7 +85,9 @@ impl<'a> Segment<'a> {
                         (self.message(id, step, to, data.len), self.address(data));
                     let generation = generation_of(step.sharing, generation);
                     let is_reduced = !matches!(self.task.reduction, Reduction::None);
-                    return Ok(p2p.send(message, data, generation, is_reduced));
+                    let usage =
+                        Usage { is_reduced, is_on_device: false, is_idle: self.steps.len() == 1 };
+                    return Ok(p2p.send(message, data, generation, usage));
                 }
                 Action::Recv { from, into } => (from, into, SinkOp::Copy),
                 Action::RecvReduce { from, with, into } => (from, into, self.reduction(with)),

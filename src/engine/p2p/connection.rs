@@ -23,11 +23,11 @@ pub(super) enum Payload {
     Control(Vec<u8>),
 }
 
-impl Outgoing {
-    pub fn control(header: Header, completes: Option<Token>) -> Self {
-        Self { header, payload: Payload::Control(Vec::new()), completes }
-    }
+impl Payload {
+    pub const NONE: Self = Self::Control(Vec::new());
+}
 
+impl Outgoing {
     /// Sends as much as there is room for, and says whether that was all.
     pub fn transmit(&mut self, transport: &mut impl Transport, to: Peer) -> bool {
         match &mut self.payload {

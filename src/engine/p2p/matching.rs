@@ -91,6 +91,15 @@ impl PostedQueue {
         })
     }
 
+    /// The send of the message that a header speaks of.
+    pub fn find_send(&self, header: &Header) -> Option<&Posted> {
+        let is_it = |posted: &Posted| posted.is(header, true);
+        self.first
+            .as_ref()
+            .filter(|it| is_it(it))
+            .or_else(|| self.more.find(Self::hash(header), is_it))
+    }
+
     /// Serves the first receive, if the packet is its whole message, and gives its token.
     #[inline(always)]
     pub fn complete_first(&mut self, cpu: Cpu, packet: &Packet) -> Option<Token> {

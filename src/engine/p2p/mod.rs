@@ -1,15 +1,7 @@
 //! Point-to-point messages, each named by its peer, call, segment and ordinal.
 //!
-//! A message is eager if it has [`credit`] and its transport knows no better way. Otherwise
-//! it waits with its sender, and the [`Handle`] of its RTS says how the rendezvous goes on:
-//!
-//! ```text
-//!   eager              None, or a handle     Cma, Mapped, Ipc       Network
-//!                      that cannot be used
-//!   S -- EAGER --> R   S ---- RTS ---> R     S ---- RTS ---> R      S ---- RTS ---> R
-//!   S -- EAGER --> R   S <--- CTS ---- R     S     R reads it       S == transfer ==> R
-//!                      S --- DATA ---> R     S <--- FIN ---- R      each gets a completion
-//! ```
+//! A message is eager if it has [`credit`] and its transport knows no better way: its fragments go
+//! unasked. Otherwise it waits with its sender, for a [`rendezvous`].
 //!
 //! A send is done when all its packets are beyond this process, and a receive when its FIN is, so
 //! a rank that has finished owes nothing. Only peers that an operation waits for are read, and what
@@ -19,26 +11,28 @@ mod connection;
 pub(super) mod credit;
 mod failures;
 mod matching;
+mod rendezvous;
 mod sink;
 mod transfers;
 
 pub(super) use failures::{Abort, Failures, Loss, Origin};
+pub(super) use rendezvous::Rendezvous;
 pub(super) use sink::{Sink, SinkOp};
 pub(super) use transfers::Direction;
 
 use super::aligned::BufferPool;
 use super::fault::Verdict;
 use super::transport::{Buffer, FRAGMENT_ALIGN, Generation, Packet, Peer, Transport, Usage};
-use super::wire::{CallId, Epoch, Handle, Header, PacketKind};
+use super::wire::{CallId, Handle, Header, Invitation, PacketKind};
 use crate::error::{Error, error};
 use crate::reduce::Cpu;
 use alloc::boxed::Box;
 use alloc::vec::Vec;
 use connection::{Connections, Outgoing, Payload, bytes};
-use core::ptr::{slice_from_raw_parts, slice_from_raw_parts_mut};
 use credit::Budget;
 use matching::{Posted, Role, Unexpected, UnexpectedQueue};
-use transfers::{Transfer, Transfers};
+use transfers::Transfers;
+use zerocopy::FromBytes;
 
 /// The packets taken from one peer before the others get their turn.
 const BURST: usize = 64;
@@ -90,6 +84,8 @@ pub(super) struct P2p<T> {
     pub has_news: bool,
     /// Whether a moment may be spent on waiting, as nobody else needs this core.
     pub may_spin: bool,
+    /// Whether senders may write to this rank's buffers, which a failed call then has to wait for.
+    pub may_cooperate: bool,
     pub events: Vec<Event>,
     rung: Vec<Peer>,
 }
@@ -106,6 +102,7 @@ impl<T: Transport> P2p<T> {
             failures: Failures::default(),
             has_news: false,
             may_spin: false,
+            may_cooperate: false,
             events: Vec::with_capacity(16),
             rung: Vec::with_capacity(16),
         }
@@ -148,70 +145,37 @@ impl<T: Transport> P2p<T> {
         message: Message,
         data: *const u8,
         generation: Option<Generation>,
-        is_reduced: bool,
+        usage: Usage,
     ) -> Status {
         let Message { peer, header, token } = message;
         // SAFETY: the caller's promise.
         if unsafe { self.try_send((peer, &message.header), data, generation) } {
             return Status::Done;
         }
-        let (len, usage) = (header.rest as usize, Usage { is_reduced, is_on_device: false });
         // SAFETY: the caller's promise.
         let all = unsafe { bytes(data, header.rest) };
         if let Some(handle) = self.transport.export(peer, all, usage) {
-            return self.send_rts(message, handle, Some(data));
+            return self.rendezvous(message).send_rts(handle, Some(data));
         }
-        if self.transport.prefers_transfer(peer, len, usage) {
-            let buffer = Buffer { address: data.expose_provenance(), len, device: None };
+        if self.transport.prefers_transfer(peer, all.len(), usage) {
+            let buffer = Buffer { address: data.expose_provenance(), len: all.len(), device: None };
             // SAFETY: the caller's promise.
-            return unsafe { self.post_send(message, buffer) };
+            return unsafe { self.rendezvous(message).post_send(buffer) };
         }
         if !self.connections.get(peer).credit.try_spend(header.rest) {
             // A rank that only sends has had no reason to read its credit updates.
             self.transport.progress([peer].into_iter(), &mut self.transfers.completions);
             self.read_all(peer);
             if !self.connections.get(peer).credit.try_spend(header.rest) {
-                return self.send_rts(message, Handle::None, Some(data));
+                return self.rendezvous(message).send_rts(Handle::None, Some(data));
             }
         }
         let payload = Payload::Data(data, generation);
         self.enqueue(peer, Outgoing { header, payload, completes: Some(token) })
     }
 
-    /// Starts a rendezvous. Without `data`, a CTS comes back as an [`Event::Cts`].
-    pub fn send_rts(
-        &mut self,
-        message: Message,
-        handle: Handle,
-        data: Option<*const u8>,
-    ) -> Status {
-        self.post(message, Role::Send(data));
-        let (header, payload) =
-            (message.header.with(PacketKind::Rts), Payload::Control(handle.encode()));
-        self.enqueue(message.peer, Outgoing { header, payload, completes: None })
-    }
-
-    /// Answers a CTS.
-    ///
-    /// # Safety
-    ///
-    /// As for [`Self::send`].
-    pub unsafe fn send_data(&mut self, message: Message, data: *const u8) -> Status {
-        let (header, payload) = (message.header.with(PacketKind::Data), Payload::Data(data, None));
-        self.enqueue(message.peer, Outgoing { header, payload, completes: Some(message.token) })
-    }
-
-    /// Has the network move a message that its transport [prefers](Transport::prefers_transfer) to.
-    ///
-    /// # Safety
-    ///
-    /// As for [`Self::send`].
-    pub unsafe fn post_send(&mut self, message: Message, data: Buffer) -> Status {
-        let (id, rts) = (self.transfers.next_id(), message.header.with(PacketKind::Rts));
-        // SAFETY: the caller's promise.
-        unsafe { self.transport.post_send(message.peer, &rts, data, id) };
-        self.transfers.insert(id, message, Direction::Send);
-        Status::Pending
+    pub fn rendezvous(&mut self, message: Message) -> Rendezvous<'_, T> {
+        Rendezvous { p2p: self, message }
     }
 
     /// Sends now if nothing is ahead and there is room, and otherwise queues what is left.
@@ -313,7 +277,8 @@ impl<T: Transport> P2p<T> {
         }
         if !header.has_data() {
             // SAFETY: the payload is readable until this returns.
-            return self.answer_rts(message, sink, Handle::decode(unsafe { &*packet.payload }));
+            let handle = Handle::decode(unsafe { &*packet.payload });
+            return self.rendezvous(message).answer(sink, handle);
         }
         if len != rest as usize && (len > rest as usize || !len.is_multiple_of(FRAGMENT_ALIGN)) {
             return self.lose(
@@ -333,109 +298,6 @@ impl<T: Transport> P2p<T> {
         sink.advance(len);
         message.header.rest -= len as u32;
         self.post(message, Role::Recv(sink))
-    }
-
-    /// Gets at a message through its handle if it can, and otherwise asks for it.
-    #[inline(never)]
-    fn answer_rts(&mut self, message: Message, sink: Sink, handle: Handle) -> Status {
-        let (peer, len) = (message.peer, message.header.rest as usize);
-        let on_device = Usage { is_reduced: false, is_on_device: true };
-        let device_can = |transport: &mut T| match handle {
-            Handle::Ipc(epoch, _) | Handle::Mapped(epoch, _) => {
-                transport.epoch(peer) == Some(epoch)
-            }
-            Handle::Network(_) => transport.prefers_transfer(peer, len, on_device),
-            _ => false,
-        };
-        match handle {
-            _ if matches!(sink.op, SinkOp::Stage) && device_can(&mut self.transport) => {
-                self.events.push(Event::Rts(message.token, Box::new(handle)));
-                return Status::Pending;
-            }
-            Handle::Network(transfer) => return self.recv_transfer(message, sink, transfer),
-            Handle::Cma(epoch, cma) if sink.copies() => {
-                // SAFETY: the sink has room for the message.
-                let was_read = unsafe {
-                    self.transport.read(peer, &cma, slice_from_raw_parts_mut(sink.into, len))
-                };
-                if was_read {
-                    return self.end_read(message, epoch);
-                }
-            }
-            Handle::Mapped(epoch, mapped) if self.transport.epoch(peer) == Some(epoch) => {
-                if let Some(data) = self.transport.attach(peer, &mapped, len) {
-                    // SAFETY: the transport has mapped `len` bytes there, of another rank's.
-                    unsafe { sink.consume(self.cpu, slice_from_raw_parts(data, len)) };
-                    return self.end_read(message, epoch);
-                }
-            }
-            Handle::None => {
-                self.connections.widen(peer, message.header.rest);
-                self.send_credit(peer);
-            }
-            _ => {}
-        }
-        self.send_cts(message, sink)
-    }
-
-    /// Asks for the data of a message whose RTS has come.
-    pub fn send_cts(&mut self, message: Message, sink: Sink) -> Status {
-        self.enqueue(message.peer, Outgoing::control(message.header.with(PacketKind::Cts), None));
-        self.post(message, Role::Recv(sink))
-    }
-
-    /// Ends a receive that has read its message through a handle of this epoch.
-    ///
-    /// A sender that fails ends its epoch before its client may reuse the buffer. That may have been
-    /// for another call, and a reduction cannot be done again. So the receive then asks for the data
-    /// only to drop it: it comes if the send has outlived the read, and an abort comes otherwise.
-    pub fn end_read(&mut self, message: Message, epoch: Epoch) -> Status {
-        let Message { peer, header, token } = message;
-        if self.transport.epoch(peer) == Some(epoch) {
-            return self
-                .enqueue(peer, Outgoing::control(header.with(PacketKind::Fin), Some(token)));
-        }
-        self.send_cts(message, Sink::DISCARD)
-    }
-
-    fn recv_transfer(&mut self, message: Message, sink: Sink, transfer: u64) -> Status {
-        let len = message.header.rest as usize;
-        let (into, direction) = match (!sink.copies()).then(|| self.pool.take(len)) {
-            None => (sink.into, Direction::Recv),
-            Some(Ok(mut buffer)) => (buffer.as_ptr(), Direction::Bounce(buffer, sink)),
-            Some(Err(error)) => {
-                self.transport.discard(message.peer, transfer);
-                return self.lose(message.peer, message.header.call, error);
-            }
-        };
-        let into = Buffer { address: into.expose_provenance(), len, device: None };
-        // SAFETY: the sink has room for the message, and the transfer keeps its bounce buffer.
-        unsafe { self.post_recv(message, transfer, into, direction) }
-    }
-
-    /// Has the network move the message of a [`Handle::Network`].
-    ///
-    /// # Safety
-    ///
-    /// As for [`Self::send`].
-    pub unsafe fn post_recv(
-        &mut self,
-        message: Message,
-        transfer: u64,
-        into: Buffer,
-        how: Direction,
-    ) -> Status {
-        let id = self.transfers.next_id();
-        // SAFETY: the caller's promise.
-        if !unsafe { self.transport.post_recv(message.peer, transfer, into, id) } {
-            return self.lose(
-                message.peer,
-                message.header.call,
-                error!(Io, "a transfer was withdrawn"),
-            );
-        }
-        self.transfers.insert(id, message, how);
-        Status::Pending
     }
 
     #[inline(always)]
@@ -592,11 +454,21 @@ impl<T: Transport> P2p<T> {
                     (PacketKind::Fin, _) => Status::Done,
                     // SAFETY: the send was posted with this data, and has not ended.
                     (_, Role::Send(Some(data))) => unsafe {
-                        self.send_data(Message { peer: from, header, token }, data)
+                        self.rendezvous(Message { peer: from, header, token }).send_data(data)
                     },
                     _ => return self.events.push(Event::Cts(token)),
                 };
                 self.report(token, status);
+            }
+            Some(PacketKind::Invitation) => {
+                if let Some(&Posted { header, token, role: Role::Send(Some(data)) }) =
+                    connection.posted.find_send(theirs)
+                    && let Ok(invitation) = Invitation::read_from_bytes(payload)
+                {
+                    let rendezvous = self.rendezvous(Message { peer: from, header, token });
+                    // SAFETY: the send was posted with this data, and has not ended.
+                    unsafe { rendezvous.accept(&invitation, data) };
+                }
             }
             Some(PacketKind::Abort) => {
                 let Some(abort) = Abort::decode(from, theirs, payload, self.peers()) else {
@@ -627,28 +499,10 @@ impl<T: Transport> P2p<T> {
     fn end_transfers(&mut self) {
         // A sender that has taken its buffer back has said so before.
         self.poll_doorbells();
-        while let Some((transfer, result)) = self.transfers.take_completed() {
-            let Transfer { message, mut direction, is_cancelled } = transfer;
-            let (call, is_recv) = (message.header.call, !matches!(direction, Direction::Send));
-            match result {
-                _ if is_cancelled => {}
-                // It waits like any receive, and so ends with its peer's reason.
-                _ if is_recv && self.failures.has_aborted(message.peer, call) => {
-                    self.post(message, Role::Recv(Sink::DISCARD));
-                }
-                Ok(()) => {
-                    if let Direction::Bounce(buffer, sink) = &mut direction {
-                        let data = slice_from_raw_parts(buffer.as_ptr(), message.header.rest as _);
-                        // SAFETY: the buffer holds the message, and the sink has room for it.
-                        unsafe { sink.consume(self.cpu, data) };
-                    }
-                    // The transport may owe the sender its word on that.
-                    let status = self.end_when_flushed(message);
-                    self.report(message.token, status);
-                }
-                Err(error) => _ = self.lose(message.peer, call, error),
-            }
-            if let Direction::Bounce(buffer, _) = direction {
+        while let Some((mut transfer, result)) = self.transfers.take_completed() {
+            let status = self.rendezvous(transfer.message).end_transfer(&mut transfer, result);
+            self.report(transfer.message.token, status);
+            if let Direction::Bounce(buffer, _) = transfer.direction {
                 self.pool.put(buffer);
             }
         }
@@ -716,7 +570,7 @@ impl<T: Transport> P2p<T> {
         self.unexpected.extract(is_over).into_iter().for_each(|it| self.drop_unexpected(it));
     }
 
-    /// Whether the network may still touch the memory of a call that was purged.
+    /// Whether the network or a peer may still touch the memory of a call that was purged.
     pub fn holds_buffers(&self, call: CallId) -> bool {
         self.transfers.posted.values().any(|transfer| { transfer.message.header.call } == call)
     }

@@ -1,10 +1,10 @@
-//! The messages that the network is moving from buffer to buffer.
+//! The messages that the network, or a cooperating sender, is moving from buffer to buffer.
 
 use super::Message;
 use super::sink::Sink;
 use crate::engine::aligned::AlignedBuffer;
 use crate::engine::transport::{Completion, TransferId, Transport};
-use crate::engine::wire::CallId;
+use crate::engine::wire::{CallId, Epoch};
 use crate::error::Result;
 use alloc::collections::BTreeMap;
 use alloc::vec::Vec;
@@ -15,6 +15,8 @@ pub(in crate::engine) enum Direction {
     Recv,
     /// Into a bounce buffer, from which the sink then reduces it.
     Bounce(AlignedBuffer, Sink),
+    /// By its sender, after the receive has read its own part by a handle of this epoch.
+    Cooperative(Epoch),
 }
 
 pub(super) struct Transfer {

@@ -60,6 +60,7 @@ fn some_world(rng: &mut Rng, segment: usize) -> (World, Vec<u32>) {
     let process = |peer| {
         let mut executor = executor(Port::new(&network, Peer(peer)), machine, rules.to_vec());
         executor.checks_calls = checks_calls;
+        executor.assume_own_cores();
         executor.runner.p2p.set_budget(Budget { first_window, reserve });
         let mut process = Process::new(executor);
         process.gpu = has_gpus.then(|| network.borrow().gpus[peer as usize].clone());
@@ -330,7 +331,8 @@ fn explore(routes: &[Route], fault: fn(&mut Rng) -> Fault) {
 #[test]
 fn every_rank_gets_the_right_answer() {
     use Route::*;
-    let routes = [Eager, Credit, Cts, Cma, Mapped, Ipc, Kernel, Transfer, DeviceTransfer];
+    let routes =
+        [Eager, Credit, Cts, Cma, Mapped, Cooperative, Ipc, Kernel, Transfer, DeviceTransfer];
     explore(&routes, |_| Fault::None);
 }
 

@@ -6,8 +6,9 @@
 
 use super::gpu::{self, Gpu};
 use crate::engine::{
-    Buffer, Cause, CmaHandle, Completion, Epoch, FRAGMENT_ALIGN, Generation, Handle, Header,
-    MappedHandle, Packet, PacketKind, Peer, TransferId, Transport, Usage, Verdict,
+    Buffer, Cause, CmaHandle, Completion, Epoch, FRAGMENT_ALIGN, Generation, Handle, Header, Help,
+    InvitationHandle, MappedHandle, Packet, PacketKind, Peer, TransferId, Transport, Usage,
+    Verdict,
 };
 use crate::error::{Result, error};
 use alloc::boxed::Box;
@@ -53,6 +54,7 @@ pub enum Route {
     Cts,
     Cma,
     Mapped,
+    Cooperative,
     Ipc,
     Kernel,
     Transfer,
@@ -95,6 +97,17 @@ fn is_urgent(header: &Header) -> bool {
     header.is(PacketKind::Abort) || header.is(PacketKind::Lost)
 }
 
+/// Ranks take turns here, so whether a sender was in time is drawn, and it then works when it reads
+/// the packet.
+struct Invited {
+    receiver: Peer,
+    into: *mut u8,
+    own: *const u8,
+    was_sent: bool,
+    /// While its sender owes the work.
+    transfer: Option<TransferId>,
+}
+
 pub struct Network {
     rng: Rng,
     conditions: Conditions,
@@ -102,6 +115,7 @@ pub struct Network {
     /// By sender, then by receiver.
     wires: Vec<Wire>,
     transfers: Vec<Transfer>,
+    invitations: Vec<Invited>,
     completions: Vec<Vec<Completion>>,
     pub gpus: Vec<Rc<Gpu>>,
     epochs: Vec<Epoch>,
@@ -121,6 +135,7 @@ impl Network {
             hosts: hosts.to_vec(),
             wires: (0..peers * peers).map(|_| Wire::default()).collect(),
             transfers: Vec::new(),
+            invitations: Vec::new(),
             completions: (0..peers).map(|_| Vec::new()).collect(),
             epochs: alloc::vec![0; peers],
             left: alloc::vec![false; peers],
@@ -295,6 +310,9 @@ unsafe impl Transport for Port {
         if !network.push(self.me, to, header, data) {
             return None;
         }
+        if header.is(PacketKind::Invitation) {
+            network.invitations.last_mut().unwrap().was_sent = true;
+        }
         network.routes.extend(match header.kind() {
             Some(PacketKind::Eager) => Some(Route::Eager),
             Some(PacketKind::Cts) => Some(Route::Cts),
@@ -371,9 +389,10 @@ unsafe impl Transport for Port {
         let (epoch, network) = (self.epoch(self.me)?, &mut *self.network.borrow_mut());
         let has_one =
             data.len() >= network.conditions.handle_from && !network.is_remote(self.me, to);
-        has_one.then(|| match network.rng.bool() {
-            true => Handle::Cma(epoch, handle_of(data)),
-            false => Handle::Mapped(epoch, handle_of(data)),
+        has_one.then(|| match network.rng.u8(..3) {
+            0 => Handle::Cma(epoch, handle_of(data)),
+            1 => Handle::Mapped(epoch, handle_of(data)),
+            _ => Handle::Cooperative(epoch, handle_of(data)),
         })
     }
 
@@ -399,6 +418,44 @@ unsafe impl Transport for Port {
         network.routes.insert(Route::Mapped);
         network.epochs[from.index()] += u64::from(network.rng.u8(..4) == 0);
         (network.rng.f32() >= network.conditions.failed_reads).then(|| address_in(handle))
+    }
+
+    unsafe fn invite(
+        &mut self,
+        _: Peer,
+        into: *mut u8,
+        own: Option<*const u8>,
+        len: usize,
+    ) -> Option<(InvitationHandle, usize)> {
+        let Network { rng, invitations, .. } = &mut *self.network.borrow_mut();
+        let start = rng.usize(..=len / FRAGMENT_ALIGN) * FRAGMENT_ALIGN;
+        let (into, own) = (into.wrapping_add(start), own.unwrap_or(into).wrapping_add(start));
+        let number = invitations.len().to_ne_bytes();
+        invitations.push(Invited { receiver: self.me, into, own, was_sent: false, transfer: None });
+        Some((core::array::from_fn(|at| number[at % number.len()]), start))
+    }
+
+    fn withdraw(&mut self, _: Peer, id: TransferId) -> Help {
+        let network = &mut *self.network.borrow_mut();
+        let invited = network.invitations.last_mut().unwrap();
+        invited.transfer = (invited.was_sent && network.rng.bool()).then_some(id);
+        if invited.transfer.is_some() { Help::Writing } else { Help::None }
+    }
+
+    fn accept(
+        &mut self,
+        _: Peer,
+        invitation: &InvitationHandle,
+        _: usize,
+        work: impl FnOnce(*mut u8, *const u8),
+    ) {
+        let network = &mut *self.network.borrow_mut();
+        let invited = &mut network.invitations[usize::from_ne_bytes(invitation.as_chunks().0[0])];
+        if let Some(id) = invited.transfer.take() {
+            work(invited.into, invited.own);
+            network.completions[invited.receiver.index()].push(Completion { id, result: Ok(()) });
+            network.routes.insert(Route::Cooperative);
+        }
     }
 
     fn epoch(&mut self, of: Peer) -> Option<Epoch> {
@@ -447,6 +504,11 @@ unsafe impl Transport for Port {
 
     fn cancel(&mut self, id: TransferId) {
         let network = &mut *self.network.borrow_mut();
+        for invited in network.invitations.iter_mut().filter(|it| it.receiver == self.me) {
+            let ended = invited.transfer.take_if(|it| *it == id);
+            network.completions[self.me.index()]
+                .extend(ended.map(|id| Completion { id, result: Ok(()) }));
+        }
         let ends = network.transfers.iter_mut().flat_map(|transfer| &mut transfer.ends).flatten();
         ends.filter(|end| (end.peer, end.id) == (self.me, id))
             .for_each(|end| end.is_cancelled = true);

@@ -7,7 +7,6 @@ use super::route::{Backend, Route, Routes};
 use super::stop::{Issue, check_running};
 use super::through_host::Gate;
 use super::vote::trace;
-use crate::config::log::Level;
 use crate::cuda::{ClientStream, Command, Flags};
 use crate::engine::Operands;
 use crate::error::{Error, Result, ensure, error};
@@ -77,7 +76,7 @@ impl Request {
         let run = self.reserve(&mut state)?;
         let executor = &mut state.domains[run.domain].executor;
         executor.offload_to_stream(run.task);
-        let call = executor.operands_of(run.task);
+        let call = Operands { name: executor.call_of(run.task).0, ..call };
         state.posting += 1;
         drop(state);
         let poster = Poster { run: &run, routes, gpu };
@@ -115,21 +114,13 @@ impl Request {
         self.conclude(&enqueued.issue, issued)
     }
 
-    /// Gives the run its place among the team's calls, and starts its clock.
+    /// Marks the run as in progress, and [reserves](State::reserve) it.
     pub(in crate::runtime) fn reserve(&self, state: &mut State) -> Result<Run> {
         let context = self.context();
-        if context.settings.coll_trace >= Level::Debug {
-            state.trace("coll_post", self.index);
-        }
-        let record = state.requests.record(self.index)?;
-        self.may_run(record)?;
+        self.may_run(state.requests.record(self.index)?)?;
         self.mark_in_progress();
-        state.watchdog.time(record);
-        state.domains[record.domain].executor.reserve(record.task);
         context.set_busy(true);
-        let run = Run::new(context, record);
-        context.profile_post(&state.domains[run.domain], &state.requests.all[self.index as usize]);
-        Ok(run)
+        Ok(Run::new(context, state.reserve(context, self.index)?))
     }
 
     /// Ends a run that progress has not been given: it has failed with nothing enqueued, or was captured.

@@ -187,37 +187,53 @@ impl Arena {
     /// Says where peers find `data`, if the arena holds it.
     ///
     /// `pid` is this process's. A forked child has other memory where its parent had the arena.
-    pub(super) fn export(data: &[u8], pid: u32) -> Option<MappedHandle> {
+    pub(super) fn export(data: *const [u8], pid: u32) -> Option<MappedHandle> {
         let arena = ARENA.get()?.as_ref().ok().filter(|arena| arena.id.pid == pid)?;
-        let (chunk, offset) = arena.find(data.as_ptr().addr())?;
+        let (chunk, offset) = arena.find(data.addr())?;
         let handle = zerocopy::transmute!(ArenaBuffer { arena: arena.id, offset: offset as u64 });
-        (data.as_ptr_range().end.addr() <= chunk.end).then_some(handle)
+        (data.addr() + data.len() <= chunk.end).then_some(handle)
     }
 }
 
-/// The parts of a peer's arena that its messages have come from, each with its start in the file.
+/// The parts of a peer's arena that messages have come from, or gone to, each with its start in the file.
 /// None is unmapped before the last, as a device may still be reading it.
 #[derive(Default)]
-pub(super) struct ArenaViews(Vec<(usize, Mapping)>);
+pub(super) struct ArenaViews<const WRITES: bool>(Vec<(usize, Mapping)>);
 
-impl ArenaViews {
+impl<const WRITES: bool> ArenaViews<WRITES> {
     /// Where a message lies. A new view is at least a quarter of all earlier ones, so that they are few.
-    pub fn attach(&mut self, handle: &MappedHandle, len: usize) -> io::Result<*const u8> {
+    pub fn attach(&mut self, handle: &MappedHandle, len: usize) -> io::Result<*mut u8> {
         let ArenaBuffer { arena: id, offset } = zerocopy::transmute!(*handle);
         let (start, end) = (offset as usize, (offset as usize).saturating_add(len.max(1)));
         let holds = |(first, view): &(usize, Mapping)| *first <= start && end <= first + view.len();
         let at = match self.0.iter().rposition(holds) {
             Some(at) => at,
             None => {
-                let file = id.open("arena", end, false)?;
+                let file = id.open("arena", end, WRITES)?;
                 let mapped: usize = self.0.iter().map(|(_, view)| view.len()).sum();
                 let unit = (mapped / 4).max(SMALLEST).next_power_of_two();
                 let part = start / unit * unit..end.next_multiple_of(unit);
-                self.0.push((part.start, Mapping::of_part(&file, part, ProtFlags::READ)?));
+                let access =
+                    if WRITES { ProtFlags::READ | ProtFlags::WRITE } else { ProtFlags::READ };
+                self.0.push((part.start, Mapping::of_part(&file, part, access)?));
                 self.0.len() - 1
             }
         };
         let (first, view) = &self.0[at];
         Ok(view.at(start - first).as_ptr())
+    }
+}
+
+/// Reads a few bytes of a view that is about to be written. A fault on a read maps the pages around it,
+/// and one on a write only its own, which would make a buffer's first use several times slower.
+///
+/// # Safety
+///
+/// So many bytes are readable there.
+pub(super) unsafe fn map_pages(start: *const u8, len: usize) {
+    const FAULT_AROUND: usize = 64 << 10;
+    for at in (0..len).step_by(FAULT_AROUND).chain(len.checked_sub(1)) {
+        // SAFETY: the caller's promise.
+        unsafe { start.add(at).read_volatile() };
     }
 }

@@ -7,6 +7,7 @@ mod arena;
 mod cma;
 mod free_space;
 mod handle_socket;
+mod invitations;
 mod layout;
 mod liveness_lock;
 mod mailbox;
@@ -27,10 +28,13 @@ pub(crate) use segment::{SegmentFile, SegmentSize, ShmSegment};
 use super::mapping::Mapping;
 use crate::config::log::log;
 use crate::engine::{CmaHandle, Epoch, FRAGMENT_ALIGN, Generation, Handle, Header, MappedHandle};
-use crate::engine::{Packet, Peer, Transport, Usage, Verdict};
+use crate::engine::{
+    Completion, Help, InvitationHandle, Packet, Peer, TransferId, Transport, Usage, Verdict,
+};
 use crate::reduce::Cpu;
 use arena::ArenaViews;
 use cma::CmaExporter;
+use invitations::Invitations;
 use mailbox::{Contents, INLINE, Receiver, Sender};
 use non_temporal::StoreChooser;
 use outbox::{Outbox, SLOT, SLOTS, Slot};
@@ -50,6 +54,8 @@ const LONG_WAIT: Duration = Duration::from_micros(250);
 const RESERVE: u32 = SLOTS as u32 / 4;
 /// The shortest message for which a round trip is quicker than a copy into the outbox.
 const MAPPED_FROM: usize = 16 << 10;
+/// The shortest that two cores finish sooner than one.
+const COOPERATIVE_FROM: usize = 64 << 10;
 /// Fragments in slots are whole cache lines.
 const LINE: usize = 2 * FRAGMENT_ALIGN;
 /// The part of a long message that goes in one cell.
@@ -75,6 +81,19 @@ struct ControlBlock {
     doorbell: AtomicBool,
 }
 
+impl ControlBlock {
+    fn of(segment: &ShmSegment, rank: usize) -> &Self {
+        // SAFETY: the words are aligned, lie in the segment, and are only used as atomics.
+        unsafe { segment.at(segment.layout.control(rank)).cast().as_ref() }
+    }
+}
+
+fn is_dead(segment: &ShmSegment, peer: Peer) -> bool {
+    // Relaxed: it was set before the last exchange of the set-up.
+    let lock = ControlBlock::of(segment, peer.index()).lock.load(Relaxed);
+    lock != 0 && segment.is_released(peer.index(), lock)
+}
+
 struct Neighbour {
     sender: Sender,
     receiver: Receiver,
@@ -84,7 +103,7 @@ struct Neighbour {
     /// When a fragment of a long message first found no room.
     full_since: Option<Instant>,
     stores: StoreChooser,
-    arena: ArenaViews,
+    arena: ArenaViews<false>,
 }
 
 impl Neighbour {
@@ -147,6 +166,7 @@ pub(crate) struct Shm {
     neighbours: Box<[Neighbour]>,
     outbox: Box<Outbox>,
     cma: CmaExporter,
+    invitations: Invitations,
     cpu: Cpu,
     me: usize,
     segment: ShmSegment,
@@ -183,6 +203,8 @@ impl Shm {
                 layout.outbox(me),
             )),
             cma: CmaExporter::new(secret, cma_from),
+            // SAFETY: as for a neighbour.
+            invitations: unsafe { Invitations::new(&segment, me) },
             cpu: Cpu::detect(),
             me,
             segment,
@@ -201,8 +223,7 @@ impl Shm {
     }
 
     fn control(&self, rank: usize) -> &ControlBlock {
-        // SAFETY: the words are aligned, lie in the segment, and are only used as atomics.
-        unsafe { self.segment.at(self.segment.layout.control(rank)).cast().as_ref() }
+        ControlBlock::of(&self.segment, rank)
     }
 
     /// Puts the start of a long message where the peer can read it. Its mailbox has room.
@@ -236,8 +257,7 @@ impl Shm {
         data: &[u8],
         generation: Option<Generation>,
     ) -> bool {
-        let usage = Usage { is_reduced: false, is_on_device: false };
-        if data.len() > SLOT || self.export(to, data, usage).is_some() {
+        if data.len() > SLOT || self.export(to, data, Usage::default()).is_some() {
             return false;
         }
         let Self { neighbours, outbox, cpu, .. } = self;
@@ -254,7 +274,19 @@ impl Shm {
     }
 }
 
-// SAFETY: a sender reuses neither a cell nor a slot before its packet is popped.
+impl Drop for Shm {
+    fn drop(&mut self) {
+        self.invitations.cancel(|_| true);
+        while self.invitations.are_pending() {
+            if !self.progress([].into_iter(), &mut Vec::new()) {
+                std::thread::sleep(Duration::from_millis(1));
+            }
+        }
+    }
+}
+
+// SAFETY: a sender reuses neither a cell nor a slot before its packet is popped, and writes to a
+// buffer only between taking its ticket and filling it.
 unsafe impl Transport for Shm {
     fn try_send(
         &mut self,
@@ -340,9 +372,7 @@ unsafe impl Transport for Shm {
     }
 
     fn verdict(&mut self, peer: Peer) -> Option<Verdict> {
-        // Relaxed: it was set before the last exchange of the set-up.
-        let lock = self.control(peer.index()).lock.load(Relaxed);
-        (lock != 0 && self.segment.is_released(peer.index(), lock)).then_some(Verdict::DEAD)
+        is_dead(&self.segment, peer).then_some(Verdict::DEAD)
     }
 
     #[inline(always)]
@@ -354,7 +384,10 @@ unsafe impl Transport for Shm {
             && let Some(handle) = Arena::export(data, self.cma.pid)
             && !theirs.cannot_attach.load(Relaxed)
         {
-            return Some(Handle::Mapped(epoch(), handle));
+            return Some(match usage.is_idle && data.len() >= COOPERATIVE_FROM {
+                true => Handle::Cooperative(epoch(), handle),
+                false => Handle::Mapped(epoch(), handle),
+            });
         }
         // A receiver that reduces reads straight from the outbox, so CMA would save no copy.
         (!usage.is_reduced && self.cma.is_worth(data.len()) && !theirs.lacks_cma.load(Relaxed))
@@ -379,7 +412,50 @@ unsafe impl Transport for Shm {
                 log!(Info, "zero copy is off, as a peer's memory cannot be mapped: {why}");
             }
         };
-        found.map_err(refuse).ok()
+        found.map(<*mut u8>::cast_const).map_err(refuse).ok()
+    }
+
+    unsafe fn invite(
+        &mut self,
+        sender: Peer,
+        into: *mut u8,
+        own: Option<*const u8>,
+        len: usize,
+    ) -> Option<(InvitationHandle, usize)> {
+        // Relaxed: a hint. Without its lock, nobody could tell that it has died while writing.
+        let theirs = self.control(sender.index());
+        if theirs.cannot_attach.load(Relaxed) || theirs.lock.load(Relaxed) == 0 {
+            return None;
+        }
+        self.invitations.invite(sender, self.cma.pid, into, own, len)
+    }
+
+    fn withdraw(&mut self, sender: Peer, id: TransferId) -> Help {
+        self.invitations.withdraw(sender, id)
+    }
+
+    fn accept(
+        &mut self,
+        receiver: Peer,
+        invitation: &InvitationHandle,
+        len: usize,
+        work: impl FnOnce(*mut u8, *const u8),
+    ) {
+        self.invitations.accept(receiver, invitation, len, work);
+    }
+
+    #[inline(always)]
+    fn progress(
+        &mut self,
+        _: impl Iterator<Item = Peer>,
+        completions: &mut Vec<Completion>,
+    ) -> bool {
+        self.invitations.are_pending()
+            && self.invitations.complete(|it| is_dead(&self.segment, it), completions)
+    }
+
+    fn cancel(&mut self, id: TransferId) {
+        self.invitations.cancel(|it| it == id);
     }
 
     fn epoch(&mut self, of: Peer) -> Option<Epoch> {

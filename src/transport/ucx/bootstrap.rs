@@ -125,7 +125,7 @@ impl fmt::Display for Capabilities {
         let Link { latency_ns, bytes_per_us, .. } = self.link;
         write!(f, "{latency_ns} ns and {bytes_per_us} MB/s")?;
         for (memory, is_on_device) in [("host", false), ("device", true)] {
-            match self.transfer_threshold(Usage { is_reduced: false, is_on_device }) {
+            match self.transfer_threshold(Usage { is_on_device, ..Usage::default() }) {
                 usize::MAX => write!(f, "; {memory} memory is always copied")?,
                 len => write!(f, "; {memory} memory goes straight to UCX from {len} bytes")?,
             }
