@@ -53,6 +53,11 @@ static void dawdle(void)
     sleep_for(0.3);
 }
 
+static void stall(void)
+{
+    sleep_for(3);
+}
+
 static ucc_coll_args_t call_of(ucc_coll_type_t type, bool in_place)
 {
     bool reduces = type == UCC_COLL_TYPE_REDUCE;
@@ -152,12 +157,15 @@ static void a_call_with_a_timeout_is_never_written_to(void)
 static void destroying_a_context_waits_for_the_sender(void)
 {
     struct team team = team_open(context_open(world_lib, &world_oob, NULL), params_by_oob(world_oob));
-    post(team, call_of(UCC_COLL_TYPE_BCAST, false), dawdle);
+    post(team, call_of(UCC_COLL_TYPE_BCAST, false), stall);
     while (!sender_is_writing)
         turn(team.context);
     log_begin();
     CHECK_OK(ucc_context_destroy(team.context));
-    log_end();
+    const char *log = log_end();
+    char warning[64];
+    snprintf(warning, sizeof warning, "waits for pid %d to finish writing", pids[SENDER]);
+    CHECK_THAT(occurrences(log, warning) == (world.rank == RECEIVER), "%s", log);
     memset(output, 0, BYTES);
     world_meet();
     for (int i = 0; i < COUNT; i++)

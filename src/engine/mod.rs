@@ -33,8 +33,8 @@ pub(crate) use fault::{Cause, Verdict};
 pub(crate) use recorder::{CallLog, Entry, Order, Position, Recorder};
 pub(crate) use roster::{Process, Roster};
 pub(crate) use transport::{
-    Buffer, Completion, FRAGMENT_ALIGN, Generation, Help, Packet, Peer, TransferId, Transport,
-    Usage,
+    Buffer, Completion, Cooperation, FRAGMENT_ALIGN, Generation, Packet, Peer, TransferId,
+    Transport, Usage,
 };
 pub(crate) use wire::{
     CallId, CmaHandle, Epoch, Handle, Header, InvitationHandle, IpcHandle, MappedHandle,

@@ -88,8 +88,8 @@ impl Usage {
 
 /// What has come of an invitation.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Help {
-    None,
+pub(crate) enum Cooperation {
+    Withdrawn,
     Writing,
     Done,
 }
@@ -240,8 +240,8 @@ pub(crate) unsafe trait Transport {
 
     /// Takes the invitation back if it can. If its sender is still writing, it becomes a transfer that
     /// completes as `id` once that has finished, or is dead and the transfer has been cancelled.
-    fn withdraw(&mut self, _sender: Peer, _id: TransferId) -> Help {
-        Help::None
+    fn withdraw(&mut self, _sender: Peer, _id: TransferId) -> Cooperation {
+        Cooperation::Withdrawn
     }
 
     /// Has `work` write the `len` bytes of an invitation, unless that has been withdrawn or this rank

@@ -103,12 +103,6 @@ impl Signature {
         Kind::ALL.get(self.call as usize & 0xff).copied()
     }
 
-    /// Of a reduction of a predefined type.
-    pub fn arithmetic(self) -> Option<(Datatype, Op)> {
-        let [_, datatype, op, ..] = { self.call }.to_le_bytes();
-        Datatype::from_id(datatype.into()).zip(Op::from_id(op.into()))
-    }
-
     /// Whether the two cannot be of one call, whichever pairs of ranks they passed between.
     pub fn contradicts(self, other: Self) -> bool {
         let has_blocks = matches!(self.kind(), Some(Kind::Allgatherv | Kind::ReduceScatterv));
@@ -122,10 +116,12 @@ impl Signature {
 impl fmt::Display for Signature {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { bytes, call } = *self;
-        let [number, _, _, algorithm, ..] = call.to_le_bytes();
+        let [number, datatype, op, algorithm, ..] = call.to_le_bytes();
         let Some(kind) = self.kind() else { return write!(f, "unknown collective {number}") };
         write!(f, "{}({bytes} bytes", kind.name())?;
-        if let Some((datatype, op)) = self.arithmetic() {
+        if let (Some(datatype), Some(op)) =
+            (Datatype::from_id(datatype.into()), Op::from_id(op.into()))
+        {
             write!(f, ", {}, {}", datatype.name(), op.name())?;
         }
         if kind.has_root() {
@@ -218,10 +214,15 @@ pub(crate) struct Invitation {
     pub handle: InvitationHandle,
     /// It goes from this byte to the end.
     pub start: u32,
-    pub reduces: u8,
+    /// The places of a reduction's datatype and operation among all, or else [`Self::COPY`].
+    pub arithmetic: [u8; 2],
     /// Whether the receiver's operand is the left one.
     pub own_is_left: u8,
-    pub non_temporal: u16,
+    pub non_temporal: u8,
+}
+
+impl Invitation {
+    pub const COPY: [u8; 2] = [u8::MAX; 2];
 }
 
 /// How often a rank has revoked its handles. A handle is valid until its epoch has ended.

@@ -5,6 +5,7 @@
 use crate::abi::Handle;
 use crate::call::{Blocks, Call, Side};
 use crate::layer::Layer;
+use std::slice::Chunks;
 use ucc::native::{Key, Kind};
 
 pub struct Repeat {
@@ -53,21 +54,29 @@ impl Repeat {
     #[inline(always)]
     pub unsafe fn arrays_hold(&self, layer: &Layer, ranks: u32, held: &[(u64, i64)]) -> bool {
         let mut held = held.chunks(ranks as usize);
-        self.sides.iter().all(|side| {
-            let Blocks::Placed { counts, displacements, datatype } = side.blocks else {
-                return true;
-            };
-            let (Some(size), Some(blocks)) = (layer.types.plain_size(datatype), held.next()) else {
-                return false;
-            };
-            let bytes = |elements: Option<i64>| elements?.checked_mul(size as i64);
-            // SAFETY: as the caller says.
-            blocks.iter().enumerate().all(|(rank, &(len, offset))| unsafe {
-                bytes(counts.get(rank)) == Some(len.cast_signed())
-                    && (len == 0 || bytes(displacements.get(rank)) == Some(offset))
-            })
-        })
+        let [send, recv] = self.sides.map(|side| side.blocks);
+        // SAFETY: as the caller says.
+        unsafe { are_next(layer, send, &mut held) && are_next(layer, recv, &mut held) }
     }
+}
+
+/// Whether blocks that are placed by arrays are the next of those `held`.
+///
+/// # Safety
+///
+/// As for [`Repeat::arrays_hold`].
+#[inline(always)]
+unsafe fn are_next(layer: &Layer, blocks: Blocks, held: &mut Chunks<'_, (u64, i64)>) -> bool {
+    let Blocks::Placed { counts, displacements, datatype } = blocks else { return true };
+    let (Some(size), Some(held)) = (layer.types.plain_size(datatype), held.next()) else {
+        return false;
+    };
+    let bytes = |elements: Option<i64>| elements?.checked_mul(size as i64);
+    // SAFETY: as the caller says.
+    held.iter().enumerate().all(|(rank, &(len, offset))| unsafe {
+        bytes(counts.get(rank)) == Some(len.cast_signed())
+            && (len == 0 || bytes(displacements.get(rank)) == Some(offset))
+    })
 }
 
 /// A side's count and datatype.

@@ -31,10 +31,13 @@ pub unsafe fn again(call: &Call, handle: Handle) -> Option<c_int> {
         let comm = layer.communicators.get(handle)?;
         let State { group, calls, .. } = &mut *comm.state.get();
         let repeat = Repeat::of(layer, call, comm.rank)?;
-        let arrays_hold = |held: &_| repeat.arrays_hold(layer, comm.size(), held);
-        let outcome = group
-            .as_ref()?
-            .run_again(repeat.key, repeat.bases(), arrays_hold, || layer.move_mpi())?;
+        let outcome = group.as_ref()?.run_again(
+            repeat.key,
+            repeat.bases(),
+            #[inline(always)]
+            |held| repeat.arrays_hold(layer, comm.size(), held),
+            || layer.move_mpi(),
+        )?;
         count_call(layer, calls);
         Some(conclude(layer, handle, outcome))
     }

@@ -32,6 +32,10 @@ impl Reducer {
         Some(Self { combine, cpu, datatype, op })
     }
 
+    pub(crate) fn arithmetic(self) -> (Datatype, Op) {
+        (self.datatype, self.op)
+    }
+
     /// `into = left OP right`, element by element. For `AVG` this is the sum.
     ///
     /// # Safety

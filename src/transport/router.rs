@@ -3,7 +3,7 @@
 use super::shm::Shm;
 use super::{Link, Tagged, Ucx};
 use crate::engine::{
-    Buffer, CallId, CmaHandle, Completion, Epoch, Generation, Handle, Header, Help,
+    Buffer, CallId, CmaHandle, Completion, Cooperation, Epoch, Generation, Handle, Header,
     InvitationHandle, MappedHandle, Packet, Peer, TransferId, Transport, Usage, Verdict,
 };
 
@@ -177,7 +177,7 @@ unsafe impl Transport for Router {
         shm.try_recv_whole(from, header, may_spin, consume)
     }
 
-    /// Work within the node makes no system call.
+    /// The network is left alone unless a peer on it is wanted, as that may take a system call.
     #[inline(always)]
     fn progress(
         &mut self,
@@ -237,7 +237,7 @@ unsafe impl Transport for Router {
         route!(self, sender, |transport| unsafe { transport.invite(sender, into, own, len) })
     }
 
-    fn withdraw(&mut self, sender: Peer, id: TransferId) -> Help {
+    fn withdraw(&mut self, sender: Peer, id: TransferId) -> Cooperation {
         route!(self, sender, |transport| transport.withdraw(sender, id))
     }
 

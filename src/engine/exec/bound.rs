@@ -16,6 +16,14 @@ use alloc::vec::Vec;
 /// Enough for an exchange among the ranks of a large node.
 const MOST: usize = 512;
 
+/// How far the bound steps have taken a run.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Reached {
+    End,
+    /// The one that would have to wait, or is not bound.
+    Step(u32),
+}
+
 /// Where a span starts.
 #[derive(Clone, Copy)]
 struct Start(Buffer, usize);
@@ -99,13 +107,13 @@ impl BoundSteps {
         task.bound = Self { steps, are_all: Some(are_all) };
     }
 
-    /// Runs those of a task whose run has its name. Unless that ends the run, gives the next step.
+    /// Runs those of a task whose run has its name.
     #[inline(always)]
     pub fn run<T: Transport>(
         task: &mut Task,
         p2p: &mut P2p<T>,
         generation: &mut Generation,
-    ) -> Option<u32> {
+    ) -> Reached {
         if task.bound.are_all.is_none() {
             Self::bind(task);
         }
@@ -142,9 +150,12 @@ impl BoundSteps {
             };
             if !has_ended {
                 let later = steps.len();
-                return Some((task.bound.steps.len() - later - 1) as u32);
+                return Reached::Step((task.bound.steps.len() - later - 1) as u32);
             }
         }
-        (task.bound.are_all != Some(true)).then_some(task.bound.steps.len() as u32)
+        match task.bound.are_all {
+            Some(true) => Reached::End,
+            _ => Reached::Step(task.bound.steps.len() as u32),
+        }
     }
 }

@@ -39,6 +39,7 @@ use alloc::format;
 use alloc::rc::Rc;
 use alloc::string::String;
 use alloc::vec::Vec;
+use bound::Reached;
 use check::Check;
 use device_step::DeviceStep;
 use runner::Runner;
@@ -175,12 +176,12 @@ impl<T: Transport> Executor<T> {
     pub fn start_or_succeed(&mut self, id: TaskId) -> bool {
         let task = &mut self.tasks[id];
         self.runner.name_run(task);
-        let next = self.runner.run_bound(task);
-        match next {
-            None => self.runner.recorder.end(task.recorder_slot),
-            Some(step) => self.start_from(id, step),
+        let reached = self.runner.run_bound(task);
+        match reached {
+            Reached::End => self.runner.recorder.end(task.recorder_slot),
+            Reached::Step(step) => self.start_from(id, step),
         }
-        next.is_none()
+        reached == Reached::End
     }
 
     /// Gives an idle task's next run its place among the team's calls, without starting it.
@@ -193,8 +194,8 @@ impl<T: Transport> Executor<T> {
     pub fn start_reserved(&mut self, id: TaskId) {
         let task = &mut self.tasks[id];
         match self.runner.run_bound(task) {
-            None => self.runner.finish(task),
-            Some(step) => self.start_from(id, step),
+            Reached::End => self.runner.finish(task),
+            Reached::Step(step) => self.start_from(id, step),
         }
     }
 

@@ -1,6 +1,6 @@
 //! Walks a task's schedule: starts the steps of each round, and the next round when they have ended.
 
-use super::bound::BoundSteps;
+use super::bound::{BoundSteps, Reached};
 use super::device_step::{DeviceStep, DeviceWaits};
 use super::segment::Segment;
 use super::task::{CHECK, Owner, State, StepId, Task, TaskId};
@@ -35,12 +35,12 @@ impl<T: Transport> Runner<T> {
         self.recorder.post(task.recorder_slot, task.call, &task.order, &task.signature);
     }
 
-    /// Runs the bound steps of a run that has its name, and gives the step to [start](Self::start) it
-    /// from. With none, as for most short calls, the run has ended, and nothing else knows of it.
+    /// Runs the bound steps of a run that has its name. If they reach its end, as in most short calls,
+    /// nothing else knows of it. Otherwise it must be [started](Self::start) from their step.
     #[inline(always)]
-    pub(super) fn run_bound(&mut self, task: &mut Task) -> Option<u32> {
+    pub(super) fn run_bound(&mut self, task: &mut Task) -> Reached {
         if self.p2p.failures.any {
-            return Some(0);
+            return Reached::Step(0);
         }
         BoundSteps::run(task, &mut self.p2p, &mut self.generation)
     }

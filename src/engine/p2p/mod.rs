@@ -204,7 +204,7 @@ impl<T: Transport> P2p<T> {
     // Receiving
 
     /// Receives a message if it is waiting whole at the head of the transport, and says whether it did.
-    /// A receive that `is_patient` first watches for it a moment, if nothing else could use that time:
+    /// A receive that `may_spin` first watches for it a moment, if nothing else could use that time:
     /// it would take about as long to post it and to have progress serve it.
     ///
     /// # Safety
@@ -215,9 +215,9 @@ impl<T: Transport> P2p<T> {
         &mut self,
         (from, header): (Peer, &Header),
         sink: Sink,
-        is_patient: bool,
+        may_spin: bool,
     ) -> bool {
-        let may_spin = is_patient && self.may_spin && !self.is_busy() && self.unexpected.is_empty();
+        let may_spin = may_spin && self.may_spin && !self.is_busy() && self.unexpected.is_empty();
         let cpu = self.cpu;
         let has_come = self.transport.try_recv_whole(
             from,

@@ -16,10 +16,10 @@ use super::connection::{Outgoing, Payload};
 use super::matching::Role;
 use super::transfers::{Direction, Transfer};
 use super::{Event, Message, P2p, Sink, SinkOp, Status};
-use crate::engine::transport::{Buffer, FRAGMENT_ALIGN, Help, Transport, Usage};
+use crate::engine::transport::{Buffer, Cooperation, FRAGMENT_ALIGN, Transport, Usage};
 use crate::engine::wire::{Epoch, Handle, Invitation, PacketKind};
 use crate::error::{Error, Result, error};
-use crate::reduce::Reducer;
+use crate::reduce::{Datatype, Op, Reducer};
 use alloc::boxed::Box;
 use core::ptr::{slice_from_raw_parts, slice_from_raw_parts_mut};
 use zerocopy::IntoBytes;
@@ -83,14 +83,13 @@ impl<T: Transport> Rendezvous<'_, T> {
     ///
     /// The message is at `data`.
     pub(super) unsafe fn accept(self, invitation: &Invitation, data: *const u8) {
-        let &Invitation { ref handle, start, reduces, own_is_left, non_temporal } = invitation;
-        let (start, cpu) = (start as usize, self.p2p.cpu);
-        let arithmetic = self.message.header.signature.arithmetic().filter(|_| reduces != 0);
-        let reducer = arithmetic.and_then(|(datatype, op)| Reducer::new(cpu, datatype, op));
-        if start > self.len()
-            || !start.is_multiple_of(FRAGMENT_ALIGN)
-            || reducer.is_some() != (reduces != 0)
-        {
+        let &Invitation { ref handle, start, arithmetic, own_is_left, non_temporal } = invitation;
+        let (start, cpu, [datatype, op]) =
+            (start as usize, self.p2p.cpu, arithmetic.map(usize::from));
+        let reducer = Datatype::ALL.get(datatype).zip(Op::ALL.get(op));
+        let reducer = reducer.and_then(|(&datatype, &op)| Reducer::new(cpu, datatype, op));
+        let is_cut_well = start <= self.len() && start.is_multiple_of(FRAGMENT_ALIGN);
+        if !is_cut_well || (reducer.is_none() && arithmetic != Invitation::COPY) {
             return;
         }
         let part = slice_from_raw_parts(data.wrapping_add(start), self.len() - start);
@@ -126,8 +125,9 @@ impl<T: Transport> Rendezvous<'_, T> {
             }
             Handle::Network(transfer) => return self.recv_transfer(sink, transfer),
             Handle::Cma(epoch, cma) if sink.copies() => {
+                let into = slice_from_raw_parts_mut(sink.into, len);
                 // SAFETY: the sink has room for the message.
-                if unsafe { transport.read(peer, &cma, slice_from_raw_parts_mut(sink.into, len)) } {
+                if unsafe { transport.read(peer, &cma, into) } {
                     return self.end_read(epoch);
                 }
             }
@@ -158,35 +158,35 @@ impl<T: Transport> Rendezvous<'_, T> {
         epoch: Epoch,
         is_idle: bool,
     ) -> Status {
-        let (len, cpu, mut done) = (self.len(), self.p2p.cpu, 0);
-        let rest = |from| slice_from_raw_parts(data.wrapping_add(from), len - from);
-        if is_idle
-            && self.p2p.may_cooperate
-            && let Some(start) = self.invite(sink)
-        {
-            done = start;
-            // SAFETY: the caller's promise, and the sink has room for the message.
-            unsafe { sink.consume(cpu, slice_from_raw_parts(data, done)) };
-            let id = self.p2p.transfers.next_id();
-            match self.p2p.transport.withdraw(self.message.peer, id) {
-                Help::None => sink.advance(done),
-                Help::Done => return self.end_read(epoch),
-                Help::Writing => {
-                    self.p2p.transfers.insert(id, self.message, Direction::Cooperative(epoch));
-                    return Status::Pending;
-                }
+        let (Message { peer, .. }, len, cpu) = (self.message, self.len(), self.p2p.cpu);
+        let start = (is_idle && self.p2p.may_cooperate).then(|| self.invite(sink)).flatten();
+        // SAFETY: the caller's promise, and the sink has room for the message.
+        unsafe { sink.consume(cpu, slice_from_raw_parts(data, start.unwrap_or(len))) };
+        let Some(start) = start else { return self.end_read(epoch) };
+        let id = self.p2p.transfers.next_id();
+        match self.p2p.transport.withdraw(peer, id) {
+            Cooperation::Done => {}
+            Cooperation::Withdrawn => {
+                sink.advance(start);
+                // SAFETY: as above.
+                unsafe { sink.consume(cpu, slice_from_raw_parts(data.add(start), len - start)) };
+            }
+            Cooperation::Writing => {
+                self.p2p.transfers.insert(id, self.message, Direction::Cooperative(epoch));
+                return Status::Pending;
             }
         }
-        // SAFETY: as above.
-        unsafe { sink.consume(cpu, rest(done)) };
         self.end_read(epoch)
     }
 
     /// Invites the sender, if it can reach the sink's memory, and gives where its part starts.
     fn invite(&mut self, sink: Sink) -> Option<usize> {
-        let (own, own_is_left) = match sink.op {
-            SinkOp::Copy => (None, false),
-            SinkOp::Reduce { own, own_is_left, .. } => (Some(own), own_is_left),
+        let (arithmetic, own, own_is_left) = match sink.op {
+            SinkOp::Copy => (Invitation::COPY, None, false),
+            SinkOp::Reduce { reducer, own, own_is_left } => {
+                let (datatype, op) = reducer.arithmetic();
+                ([datatype as u8, op as u8], Some(own), own_is_left)
+            }
             SinkOp::Stage | SinkOp::Discard => return None,
         };
         let (Message { peer, header, .. }, transport) = (self.message, &mut self.p2p.transport);
@@ -195,7 +195,7 @@ impl<T: Transport> Rendezvous<'_, T> {
         let invitation = Invitation {
             handle,
             start: start as u32,
-            reduces: own.is_some().into(),
+            arithmetic,
             own_is_left: own_is_left.into(),
             non_temporal: sink.non_temporal.into(),
         };

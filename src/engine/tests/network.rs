@@ -6,8 +6,8 @@
 
 use super::gpu::{self, Gpu};
 use crate::engine::{
-    Buffer, Cause, CmaHandle, Completion, Epoch, FRAGMENT_ALIGN, Generation, Handle, Header, Help,
-    InvitationHandle, MappedHandle, Packet, PacketKind, Peer, TransferId, Transport, Usage,
+    Buffer, Cause, CmaHandle, Completion, Cooperation, Epoch, FRAGMENT_ALIGN, Generation, Handle,
+    Header, InvitationHandle, MappedHandle, Packet, PacketKind, Peer, TransferId, Transport, Usage,
     Verdict,
 };
 use crate::error::{Result, error};
@@ -435,11 +435,11 @@ unsafe impl Transport for Port {
         Some((core::array::from_fn(|at| number[at % number.len()]), start))
     }
 
-    fn withdraw(&mut self, _: Peer, id: TransferId) -> Help {
+    fn withdraw(&mut self, _: Peer, id: TransferId) -> Cooperation {
         let network = &mut *self.network.borrow_mut();
         let invited = network.invitations.last_mut().unwrap();
         invited.transfer = (invited.was_sent && network.rng.bool()).then_some(id);
-        if invited.transfer.is_some() { Help::Writing } else { Help::None }
+        if invited.transfer.is_some() { Cooperation::Writing } else { Cooperation::Withdrawn }
     }
 
     fn accept(

@@ -3,7 +3,7 @@
 //! Each rank has one region: its control block, a mailbox from every rank, and the memory that
 //! its outbox begins with.
 
-use super::invitations::Tickets;
+use super::handshake::Handshake;
 use super::mailbox::{Cell, Counters};
 use super::outbox::{PAGE, SLOT, SLOTS};
 
@@ -24,7 +24,7 @@ impl Layout {
     /// Mailboxes get shorter on larger nodes, so that a rank's come to about 1 MiB.
     pub fn new(ranks: usize) -> Self {
         let cells = (2048 / ranks.next_power_of_two()).clamp(4, 64);
-        let mailbox = size_of::<Counters>() + cells * size_of::<Cell>() + size_of::<Tickets>();
+        let mailbox = size_of::<Counters>() + cells * size_of::<Cell>() + size_of::<Handshake>();
         let outbox_at = (APART + ranks * mailbox).next_multiple_of(PAGE);
         Self { ranks, cells: cells as u32, mailbox, outbox_at, region: outbox_at + SLOTS * SLOT }
     }
@@ -41,9 +41,9 @@ impl Layout {
         to * self.region + APART + from * self.mailbox
     }
 
-    /// They end the mailbox.
-    pub fn tickets(&self, from: usize, to: usize) -> usize {
-        self.mailbox(from + 1, to) - size_of::<Tickets>()
+    /// It ends the mailbox.
+    pub fn handshake(&self, from: usize, to: usize) -> usize {
+        self.mailbox(from + 1, to) - size_of::<Handshake>()
     }
 
     pub fn outbox(&self, rank: usize) -> usize {

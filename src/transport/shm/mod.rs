@@ -7,6 +7,7 @@ mod arena;
 mod cma;
 mod free_space;
 mod handle_socket;
+mod handshake;
 mod invitations;
 mod layout;
 mod liveness_lock;
@@ -29,7 +30,7 @@ use super::mapping::Mapping;
 use crate::config::log::log;
 use crate::engine::{CmaHandle, Epoch, FRAGMENT_ALIGN, Generation, Handle, Header, MappedHandle};
 use crate::engine::{
-    Completion, Help, InvitationHandle, Packet, Peer, TransferId, Transport, Usage, Verdict,
+    Completion, Cooperation, InvitationHandle, Packet, Peer, TransferId, Transport, Usage, Verdict,
 };
 use crate::reduce::Cpu;
 use arena::ArenaViews;
@@ -39,6 +40,7 @@ use mailbox::{Contents, INLINE, Receiver, Sender};
 use non_temporal::StoreChooser;
 use outbox::{Outbox, SLOT, SLOTS, Slot};
 use revocations::Revocations;
+use std::io;
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU32};
@@ -73,6 +75,7 @@ struct ControlBlock {
     revocations: Revocations,
     /// The number by which its liveness lock can be asked about, or zero.
     lock: AtomicU32,
+    pid: AtomicU32,
     /// It has failed to read a peer by CMA, so such handles are wasted on it.
     lacks_cma: AtomicBool,
     /// Likewise, it has failed to map a peer's arena.
@@ -167,6 +170,8 @@ pub(crate) struct Shm {
     outbox: Box<Outbox>,
     cma: CmaExporter,
     invitations: Invitations,
+    /// When to say that a sender holds up a call which has failed.
+    warns_at: Option<Instant>,
     cpu: Cpu,
     me: usize,
     segment: ShmSegment,
@@ -205,12 +210,15 @@ impl Shm {
             cma: CmaExporter::new(secret, cma_from),
             // SAFETY: as for a neighbour.
             invitations: unsafe { Invitations::new(&segment, me) },
+            warns_at: None,
             cpu: Cpu::detect(),
             me,
             segment,
         };
         // Relaxed: the lock is the kernel's, and was taken before.
         shm.control(me).lock.store(shm.liveness_lock.as_ref().map_or(0, |it| it.1), Relaxed);
+        // Relaxed: it is only for a log.
+        shm.control(me).pid.store(shm.cma.pid, Relaxed);
         shm
     }
 
@@ -224,6 +232,38 @@ impl Shm {
 
     fn control(&self, rank: usize) -> &ControlBlock {
         ControlBlock::of(&self.segment, rank)
+    }
+
+    #[cold]
+    fn stop_attaching(&self, why: io::Error) {
+        // Relaxed: a hint.
+        if !self.control(self.me).cannot_attach.swap(true, Relaxed) {
+            log!(Info, "zero copy is off, as a peer's memory cannot be mapped: {why}");
+        }
+    }
+
+    /// Completes the invitations whose senders write no more, and says whether there were any.
+    #[inline(never)]
+    fn poll_writers(&mut self, completions: &mut Vec<Completion>) -> bool {
+        let known = completions.len();
+        self.invitations.complete(|sender| is_dead(&self.segment, sender), completions);
+        if let Some(sender) = self.invitations.holding_up()
+            && self.warns_at.take_if(|at| *at <= Instant::now()).is_some()
+        {
+            // Relaxed: see `new`.
+            let pid = self.control(sender.index()).pid.load(Relaxed);
+            log!(
+                Warn,
+                "a call has failed, but waits for pid {pid} to finish writing to its buffer; is that process stopped?"
+            );
+        }
+        completions.len() > known
+    }
+
+    fn cancel_invitations(&mut self, is_meant: impl Fn(TransferId) -> bool) {
+        self.invitations.cancel(is_meant);
+        self.warns_at =
+            self.invitations.holding_up().map(|_| Instant::now() + Duration::from_secs(1));
     }
 
     /// Puts the start of a long message where the peer can read it. Its mailbox has room.
@@ -274,11 +314,12 @@ impl Shm {
     }
 }
 
+/// The client may reuse its buffers afterwards, so this waits for the senders that are writing to them.
 impl Drop for Shm {
     fn drop(&mut self) {
-        self.invitations.cancel(|_| true);
-        while self.invitations.are_pending() {
-            if !self.progress([].into_iter(), &mut Vec::new()) {
+        self.cancel_invitations(|_| true);
+        while self.invitations.any_writes() {
+            if !self.poll_writers(&mut Vec::new()) {
                 std::thread::sleep(Duration::from_millis(1));
             }
         }
@@ -286,7 +327,7 @@ impl Drop for Shm {
 }
 
 // SAFETY: a sender reuses neither a cell nor a slot before its packet is popped, and writes to a
-// buffer only between taking its ticket and filling it.
+// buffer only while it is the winner of a handshake.
 unsafe impl Transport for Shm {
     fn try_send(
         &mut self,
@@ -364,7 +405,7 @@ unsafe impl Transport for Shm {
 
     fn poll_doorbells(&mut self, rung: &mut Vec<Peer>) {
         let doorbell = &self.control(self.me).doorbell;
-        // Acquire: pairs with `send_with_care`.
+        // Acquire: pairs with `try_send`.
         if doorbell.load(Relaxed) && doorbell.swap(false, Acquire) {
             let neighbours = (0..).map(Peer).zip(&self.neighbours);
             rung.extend(neighbours.filter(|(_, it)| it.receiver.is_rung()).map(|(peer, _)| peer));
@@ -406,13 +447,7 @@ unsafe impl Transport for Shm {
 
     fn attach(&mut self, from: Peer, handle: &MappedHandle, len: usize) -> Option<*const u8> {
         let found = self.neighbours[from.index()].arena.attach(handle, len);
-        let refuse = |why| {
-            // Relaxed: a hint.
-            if !self.control(self.me).cannot_attach.swap(true, Relaxed) {
-                log!(Info, "zero copy is off, as a peer's memory cannot be mapped: {why}");
-            }
-        };
-        found.map(<*mut u8>::cast_const).map_err(refuse).ok()
+        found.map(<*mut u8>::cast_const).map_err(|why| self.stop_attaching(why)).ok()
     }
 
     unsafe fn invite(
@@ -430,7 +465,7 @@ unsafe impl Transport for Shm {
         self.invitations.invite(sender, self.cma.pid, into, own, len)
     }
 
-    fn withdraw(&mut self, sender: Peer, id: TransferId) -> Help {
+    fn withdraw(&mut self, sender: Peer, id: TransferId) -> Cooperation {
         self.invitations.withdraw(sender, id)
     }
 
@@ -441,7 +476,8 @@ unsafe impl Transport for Shm {
         len: usize,
         work: impl FnOnce(*mut u8, *const u8),
     ) {
-        self.invitations.accept(receiver, invitation, len, work);
+        let accepted = self.invitations.accept(receiver, invitation, len, work);
+        accepted.unwrap_or_else(|why| self.stop_attaching(why));
     }
 
     #[inline(always)]
@@ -450,12 +486,11 @@ unsafe impl Transport for Shm {
         _: impl Iterator<Item = Peer>,
         completions: &mut Vec<Completion>,
     ) -> bool {
-        self.invitations.are_pending()
-            && self.invitations.complete(|it| is_dead(&self.segment, it), completions)
+        self.invitations.any_writes() && self.poll_writers(completions)
     }
 
     fn cancel(&mut self, id: TransferId) {
-        self.invitations.cancel(|it| it == id);
+        self.cancel_invitations(|it| it == id);
     }
 
     fn epoch(&mut self, of: Peer) -> Option<Epoch> {

@@ -10,6 +10,8 @@ extern crate self as std;
 #[macro_use]
 extern crate std as real;
 
+#[path = "../../../src/transport/shm/handshake.rs"]
+mod handshake;
 #[path = "../../../src/transport/shm/mailbox.rs"]
 #[expect(dead_code, reason = "the doorbell is only a hint")]
 mod mailbox;
@@ -25,7 +27,7 @@ mod revocations;
 mod memory;
 mod models;
 
-use core::{array, mem, ptr};
+use core::{array, hint, mem, ptr};
 use memory::{Access, Side};
 use real::boxed::Box;
 use real::panic;
@@ -63,12 +65,13 @@ fn fault(model: fn(), weakened: Option<(Side, Access)>) -> Option<String> {
 
 fn main() -> ExitCode {
     use {Access::*, Side::*};
-    let of_mailbox = &[(Sender, Store), (Receiver, Load), (Receiver, Store), (Sender, Load)][..];
+    let both_ways = &[(Sender, Store), (Receiver, Load), (Receiver, Store), (Sender, Load)][..];
     let models = [
-        ("cells are reused", models::cells_are_reused as fn(), of_mailbox),
-        ("a shared slot is reused", models::a_shared_slot_is_reused, of_mailbox),
-        ("a slot is traded", models::a_slot_is_traded, of_mailbox),
+        ("cells are reused", models::cells_are_reused as fn(), both_ways),
+        ("a shared slot is reused", models::a_shared_slot_is_reused, both_ways),
+        ("a slot is traded", models::a_slot_is_traded, both_ways),
         ("a pull is revoked", models::a_pull_is_revoked, &[(Sender, Fence), (Receiver, Fence)]),
+        ("a sender cooperates", models::a_sender_cooperates, both_ways),
     ];
     let mut passed = true;
     let mut report = |ok: bool, what: core::fmt::Arguments<'_>| {

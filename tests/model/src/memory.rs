@@ -46,7 +46,7 @@ fn ordering(access: Access, asked: Ordering) -> Ordering {
     if weakened == Some((side(), access)) { Ordering::Relaxed } else { asked }
 }
 
-/// Zeroed shared memory, with an atomic at the start of every 128 bytes.
+/// Zeroed shared memory, with an atomic at the start of every 128 bytes, or in each word of so few.
 ///
 /// # Safety
 ///
@@ -54,7 +54,8 @@ fn ordering(access: Access, asked: Ordering) -> Ordering {
 pub unsafe fn shared<T>() -> Box<T> {
     // SAFETY: as the caller says.
     let memory: Box<T> = Box::new(unsafe { core::mem::zeroed() });
-    let addresses = (0..size_of::<T>()).step_by(128).map(|at| (&raw const *memory).addr() + at);
+    let apart = if size_of::<T>() > 128 { 128 } else { 8 };
+    let addresses = (0..size_of::<T>()).step_by(apart).map(|at| (&raw const *memory).addr() + at);
     SHADOW.with_borrow_mut(|shadow| shadow.atomics.extend(addresses.map(|at| (at, Rc::default()))));
     memory
 }
@@ -102,6 +103,17 @@ impl<T: Into<u64> + TryFrom<u64, Error: core::fmt::Debug>> Atomic<T> {
 
     pub fn store(&self, value: T, order: Ordering) {
         self.stand_in().store(value.into(), ordering(Access::Store, order));
+    }
+
+    pub fn compare_exchange(
+        &self,
+        old: T,
+        new: T,
+        order: Ordering,
+        otherwise: Ordering,
+    ) -> Result<u64, u64> {
+        let order = ordering(Access::Load, order);
+        self.stand_in().compare_exchange(old.into(), new.into(), order, otherwise)
     }
 
     pub fn fetch_add(&self, value: T, order: Ordering) -> T {

@@ -1,6 +1,7 @@
 //! Each model panics if a reader races with a writer, or gets other bytes than were sent.
 
 use crate::engine::Generation;
+use crate::handshake::Handshake;
 use crate::mailbox::{Cell, Contents, Counters, Receiver, Sender};
 use crate::memory::{AtomicU64, shared, touch, touch_to_write};
 use crate::outbox::{Outbox, SLOT, SLOTS, Slot};
@@ -153,4 +154,37 @@ pub fn a_pull_is_revoked() {
     revocations.revoke();
     buffer.store(1, Relaxed);
     reader.join().unwrap();
+}
+
+/// The receiver uses its buffer before and after each of two messages, and one of the two writes each.
+pub fn a_sender_cooperates() {
+    // SAFETY: both are integers.
+    let memory = Rc::new(unsafe { (shared::<Handshake>(), shared::<AtomicU64>()) });
+    let write = |writes: &AtomicU64| {
+        touch_to_write(writes);
+        writes.fetch_add(1, Relaxed);
+    };
+    let theirs = Rc::clone(&memory);
+    let receiver = thread::spawn(move || {
+        let (handshake, writes) = &*theirs;
+        for number in 1..=2 {
+            touch_to_write(&**writes);
+            handshake.open(number);
+            if handshake.take(number) {
+                write(writes);
+            } else {
+                while !handshake.is_written(number) {
+                    thread::yield_now();
+                }
+            }
+        }
+        touch_to_write(&**writes);
+    });
+    let (handshake, writes) = &*memory;
+    for number in (1..=2).filter(|&number| handshake.take(number)) {
+        write(writes);
+        handshake.set_written(number);
+    }
+    receiver.join().unwrap();
+    assert_eq!(writes.load(Relaxed), 2);
 }
