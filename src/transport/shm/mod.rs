@@ -304,6 +304,8 @@ impl Shm {
         let neighbour = &mut neighbours[to.index()];
         let has_slot = neighbour.slots < neighbour.quota && outbox.free_slots() > RESERVE;
         if has_slot {
+            // A receiver that is waiting has the cell's line, which we get back during the copy.
+            prefetch::prefetch_for_write(neighbour.sender.payload(), 0);
             let contents = match outbox.share(data, generation) {
                 Some(slot) => neighbour.stage_shared(slot, data.len()),
                 None => neighbour.stage_in_slot(*cpu, outbox, data, generation),
