@@ -9,12 +9,12 @@ use crate::engine::Generation;
 use std::ptr::NonNull;
 
 /// The bytes of a slot: few enough that the reader starts while the writer is still at work, and
-/// enough to outweigh the two cache misses with which it starts on each.
-pub(super) const SLOT: usize = 32 << 10;
+/// enough to outweigh the cache misses with which it starts on each, some 500 ns between caches.
+pub(super) const SLOT: usize = 64 << 10;
 pub(super) const SLOTS: usize = u64::BITS as usize;
 pub(super) const PAGE: usize = 4096;
 
-/// The free slots that are kept warm: 1 MiB, about what a second-level cache holds.
+/// The free slots that are kept warm. The last to be read is the first to be used.
 const WARM: usize = SLOTS / 2;
 
 /// The page of the segment at which the memory of a slot begins.
