@@ -17,6 +17,7 @@ use crate::error::Result;
 use crate::memory;
 use crate::reduce::Cpu;
 use crate::topo::{Level, Rank, discover};
+use crate::transport::shm::Shm;
 use crate::transport::{Link, Router, Ucx};
 use std::collections::HashMap;
 use std::rc::Rc;
@@ -99,7 +100,9 @@ impl Domain {
         // A longer result would not stay in the cache beside its source.
         executor.non_temporal_from = own_cache.max(shared_cache / 2);
         executor.checks_calls = settings.check_calls;
-        if !oversubscribed_here {
+        if oversubscribed_here {
+            executor.transport_mut().shm().into_iter().for_each(Shm::assume_shared_cores);
+        } else {
             executor.assume_own_cores();
         }
         let mut domain = Self {

@@ -87,6 +87,10 @@ impl Router {
         Some((self.shm.as_mut()?, local))
     }
 
+    pub fn shm(&mut self) -> Option<&mut Shm> {
+        self.shm.as_mut()
+    }
+
     pub fn ucx(&mut self) -> Option<&mut Ucx> {
         match &mut self.network.as_mut()?.remote {
             Remote::Ucx(ucx) => Some(ucx),

@@ -16,6 +16,7 @@ pub(crate) mod memfd;
 mod non_temporal;
 mod outbox;
 mod prefetch;
+mod quota;
 mod revocations;
 mod segment;
 mod system_v;
@@ -39,6 +40,7 @@ use invitations::Invitations;
 use mailbox::{Contents, INLINE, Receiver, Sender};
 use non_temporal::StoreChooser;
 use outbox::{Outbox, SLOT, SLOTS, Slot};
+use quota::Quota;
 use revocations::Revocations;
 use std::io;
 use std::ptr::NonNull;
@@ -46,12 +48,6 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::time::{Duration, Instant};
 
-/// The slots that one peer may hold: few enough to stay in the cache.
-const QUOTA: u32 = SLOTS as u32 / 4;
-/// The same if the pair seldom polls at the same time, so that each poll moves more.
-const DEEP_QUOTA: u32 = SLOTS as u32 / 2;
-/// A wait for room that shows that.
-const LONG_WAIT: Duration = Duration::from_micros(250);
 /// The last free slots, which only go to peers that hold none.
 const RESERVE: u32 = SLOTS as u32 / 4;
 /// The shortest message for which a round trip is quicker than a copy into the outbox.
@@ -102,14 +98,17 @@ struct Neighbour {
     receiver: Receiver,
     /// The slots of our outbox that it held at the last refresh, and those sent since.
     slots: u32,
-    quota: u32,
-    /// When a fragment of a long message first found no room.
-    full_since: Option<Instant>,
+    quota: Quota,
     stores: StoreChooser,
     arena: ArenaViews<false>,
 }
 
 impl Neighbour {
+    #[inline(always)]
+    fn has_quota(&self, len: usize) -> bool {
+        self.quota.allows(self.slots, len)
+    }
+
     /// Puts at most [`INLINE`] bytes in the next cell, which is free.
     #[inline(always)]
     fn stage_inline(&self, cpu: Cpu, data: &[u8]) -> Contents {
@@ -148,9 +147,7 @@ impl Neighbour {
     #[inline(always)]
     fn push(&mut self, header: &Header, contents: Contents) {
         self.sender.push(header, contents);
-        if let Some(since) = self.full_since.take() {
-            self.quota = if since.elapsed() > LONG_WAIT { DEEP_QUOTA } else { QUOTA };
-        }
+        self.quota.note_room();
     }
 
     fn refresh(&mut self, outbox: &mut Outbox) {
@@ -194,8 +191,7 @@ impl Shm {
                 sender: Sender::new(segment.at(layout.mailbox(me, other)), layout.cells),
                 receiver: Receiver::new(segment.at(layout.mailbox(other, me)), layout.cells),
                 slots: 0,
-                quota: QUOTA,
-                full_since: None,
+                quota: Quota::default(),
                 stores: StoreChooser::default(),
                 arena: ArenaViews::default(),
             }
@@ -220,6 +216,10 @@ impl Shm {
         // Relaxed: it is only for a log.
         shm.control(me).pid.store(shm.cma.pid, Relaxed);
         shm
+    }
+
+    pub fn assume_shared_cores(&mut self) {
+        self.neighbours.iter_mut().for_each(|it| it.quota = Quota::on_shared_cores());
     }
 
     pub fn segment(&self) -> &ShmSegment {
@@ -269,7 +269,7 @@ impl Shm {
     /// Puts the start of a long message where the peer can read it. Its mailbox has room.
     fn stage(&mut self, to: Peer, data: &[u8], generation: Option<Generation>) -> Option<Contents> {
         let data = &data[..fragment_len(data.len())];
-        if self.neighbours[to.index()].slots >= self.neighbours[to.index()].quota {
+        if !self.neighbours[to.index()].has_quota(data.len()) {
             self.neighbours[to.index()].refresh(&mut self.outbox);
         }
         if self.outbox.free_slots() <= RESERVE {
@@ -277,7 +277,7 @@ impl Shm {
             holders.for_each(|neighbour| neighbour.refresh(&mut self.outbox));
         }
         let neighbour = &mut self.neighbours[to.index()];
-        if neighbour.slots >= neighbour.quota {
+        if !neighbour.has_quota(data.len()) {
             return None;
         }
         Some(match (self.outbox.share(data, generation), self.outbox.free_slots()) {
@@ -302,7 +302,7 @@ impl Shm {
         }
         let Self { neighbours, outbox, cpu, .. } = self;
         let neighbour = &mut neighbours[to.index()];
-        let has_slot = neighbour.slots < neighbour.quota && outbox.free_slots() > RESERVE;
+        let has_slot = neighbour.has_quota(data.len()) && outbox.free_slots() > RESERVE;
         if has_slot {
             // A receiver that is waiting has the cell's line, which we get back during the copy.
             prefetch::prefetch_for_write(neighbour.sender.payload(), 0);
@@ -356,7 +356,7 @@ unsafe impl Transport for Shm {
         let (neighbour, is_long) = (&mut self.neighbours[to.index()], data.len() > SLOT);
         match contents {
             Some(contents) => neighbour.push(header, contents),
-            None if is_long => _ = neighbour.full_since.get_or_insert_with(Instant::now),
+            None if is_long => neighbour.quota.note_full(),
             None => {}
         }
         if (is_abort || (contents.is_none() && !is_long)) && neighbour.sender.ring() {

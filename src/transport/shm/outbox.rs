@@ -14,8 +14,8 @@ pub(super) const SLOT: usize = 64 << 10;
 pub(super) const SLOTS: usize = u64::BITS as usize;
 pub(super) const PAGE: usize = 4096;
 
-/// The free slots that are kept warm. The last to be read is the first to be used.
-const WARM: usize = SLOTS / 2;
+/// The free slots that are kept warm: 1 MiB, about what a second-level cache holds.
+const WARM: usize = SLOTS / 4;
 
 /// The page of the segment at which the memory of a slot begins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
