@@ -3,7 +3,7 @@
 //! Nothing is checked here: only a call that was decoded leaves a request to be found.
 
 use crate::abi::Handle;
-use crate::call::{Blocks, Call, Side};
+use crate::call::{Array, Blocks, Call, Side};
 use crate::layer::Layer;
 use std::slice::Chunks;
 use ucc::native::{Key, Kind};
@@ -72,11 +72,16 @@ unsafe fn are_next(layer: &Layer, blocks: Blocks, held: &mut Chunks<'_, (u64, i6
         return false;
     };
     let bytes = |elements: Option<i64>| elements?.checked_mul(size as i64);
-    // SAFETY: as the caller says.
-    held.iter().enumerate().all(|(rank, &(len, offset))| unsafe {
-        bytes(counts.get(rank)) == Some(len.cast_signed())
-            && (len == 0 || bytes(displacements.get(rank)) == Some(offset))
-    })
+    for (rank, &(len, offset)) in held.iter().enumerate() {
+        // SAFETY: as the caller says.
+        let entry = |array: Array| bytes(unsafe { array.get(rank) });
+        if entry(counts) != Some(len.cast_signed())
+            || (len != 0 && entry(displacements) != Some(offset))
+        {
+            return false;
+        }
+    }
+    true
 }
 
 /// A side's count and datatype.
