@@ -66,7 +66,7 @@ fn longest_message(machine: &Machine, map: &RankMap, shape: &Shape) -> usize {
     let stages = if hosts > 1 { hosts - 1 + u32::from(node > 1) } else { node - 1 };
     let passed_on = match shape.kind {
         // No byte is passed on or read twice, and in zero-copy memory each segment costs a handshake.
-        Kind::Bcast
+        Kind::Bcast | Kind::Reduce
             if hosts == 1 && node == 2 && machine.overlaps_segments && !machine.is_all_network =>
         {
             return 4 * machine.segment;

@@ -126,6 +126,11 @@ pub(crate) unsafe trait Transport {
         false
     }
 
+    /// Whether that is ever done for a peer.
+    fn is_near(&mut self, _peer: Peer) -> bool {
+        false
+    }
+
     /// Whether the packets accepted for a peer would arrive even if this process ended now. For a
     /// peer that is dead, only those with data count.
     fn is_flushed(&mut self, _to: Peer) -> bool {

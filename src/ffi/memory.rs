@@ -1,4 +1,4 @@
-//! Memory that collectives read in place.
+//! Memory that a node's other ranks use in place.
 
 use core::ffi::c_void;
 use core::ptr::NonNull;
@@ -7,8 +7,8 @@ use super::*;
 use crate::transport::shm::Arena;
 
 /// Allocates `size` bytes of zeros, on a page boundary, that the node's other ranks can map.
-/// Collectives notice such buffers by themselves, on any subset of ranks, and read long messages
-/// straight from them. It needs no library or context. A forked child does not inherit the memory.
+/// Collectives notice such buffers by themselves, on any subset of ranks, and move long messages
+/// in one copy. It needs no library or context. A forked child does not inherit the memory.
 ///
 /// # Safety
 /// `memory` is writable.

@@ -144,6 +144,10 @@ unsafe impl Transport for Router {
         shm.try_send_whole(to, header, payload, generation)
     }
 
+    fn is_near(&mut self, peer: Peer) -> bool {
+        self.local(peer).is_some()
+    }
+
     #[inline(always)]
     fn is_flushed(&mut self, to: Peer) -> bool {
         self.network.is_none() || route!(self, to, |transport| transport.is_flushed(to))

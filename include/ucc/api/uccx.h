@@ -208,8 +208,8 @@ typedef struct uccx_placement {
 } uccx_placement_t;
 
 /// Allocates `size` bytes of zeros, on a page boundary, that the node's other ranks can map.
-/// Collectives notice such buffers by themselves, on any subset of ranks, and read long messages
-/// straight from them. It needs no library or context. A forked child does not inherit the memory.
+/// Collectives notice such buffers by themselves, on any subset of ranks, and move long messages
+/// in one copy. It needs no library or context. A forked child does not inherit the memory.
 ///
 /// The caller ensures that:
 /// `memory` is writable.

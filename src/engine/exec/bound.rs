@@ -73,7 +73,7 @@ impl BoundStep {
     }
 }
 
-/// The leading steps of a task, which are bound when it first runs.
+/// The leading steps of a task that stay within its node. They are bound when it first runs.
 #[derive(Default)]
 pub(super) struct BoundSteps {
     steps: Vec<BoundStep>,
@@ -94,14 +94,15 @@ impl BoundSteps {
     }
 
     #[cold]
-    fn bind(task: &mut Task) {
+    fn bind(task: &mut Task, transport: &mut impl Transport) {
         let mut steps = core::mem::take(&mut task.bound.steps);
         let mut are_all = false;
         if task.plan.segments() == 1 && task.check.is_none() && task.device.is_none() {
             task.slot(0).open(0);
             let segment = Segment::of(task, 0);
             let leading = (0..).zip(segment.steps).take(MOST);
-            steps.extend(leading.map_while(|(index, step)| BoundStep::of(&segment, index, step)));
+            let bound = leading.map_while(|(index, step)| BoundStep::of(&segment, index, step));
+            steps.extend(bound.take_while(|step| transport.is_near(step.peer)));
             are_all = steps.len() == segment.steps.len();
         }
         task.bound = Self { steps, are_all: Some(are_all) };
@@ -115,7 +116,7 @@ impl BoundSteps {
         generation: &mut Generation,
     ) -> Reached {
         if task.bound.are_all.is_none() {
-            Self::bind(task);
+            Self::bind(task, &mut p2p.transport);
         }
         let bases = task.bases(0);
         let address = |Start(buffer, offset)| {

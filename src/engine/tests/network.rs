@@ -334,10 +334,13 @@ unsafe impl Transport for Port {
         data: &[u8],
         generation: Option<Generation>,
     ) -> bool {
-        let is_local = !self.network.borrow().is_remote(self.me, to);
-        is_local
+        self.is_near(to)
             && data.len() <= FRAGMENT_ALIGN
             && self.try_send(to, header, data, generation).is_some()
+    }
+
+    fn is_near(&mut self, peer: Peer) -> bool {
+        !self.network.borrow().is_remote(self.me, peer)
     }
 
     fn is_flushed(&mut self, to: Peer) -> bool {

@@ -1,4 +1,4 @@
-//! Memory that a process hands out to its client, and that its node's other ranks read in place.
+//! Memory that a process hands out to its client, and that its node's other ranks use in place.
 //!
 //! It is one sparse file for the whole process, so a buffer is known by its offset, and a peer's
 //! mappings never go stale. The file is mapped in chunks, as they are needed. Freeing punches the

@@ -220,6 +220,7 @@ impl Shm {
 
     pub fn assume_shared_cores(&mut self) {
         self.neighbours.iter_mut().for_each(|it| it.quota = Quota::on_shared_cores());
+        self.outbox.trades = false;
     }
 
     pub fn segment(&self) -> &ShmSegment {

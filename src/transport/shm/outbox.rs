@@ -42,6 +42,8 @@ pub(super) struct Outbox {
     /// A stack of free slots whose memory this rank has read.
     warm: [u8; WARM],
     warm_len: usize,
+    /// Each traded slot costs its new owner page faults, which only a core of its own makes up for.
+    pub trades: bool,
     readers: [u32; SLOTS],
     origins: [Option<Origin>; SLOTS],
     newest: Option<Generation>,
@@ -56,6 +58,7 @@ impl Outbox {
             used: 0,
             warm: [0; WARM],
             warm_len: 0,
+            trades: true,
             readers: [0; SLOTS],
             origins: [None; SLOTS],
             newest: None,
@@ -120,7 +123,7 @@ impl Outbox {
     /// What to give for the place of a slot that this rank alone has read: another, or that one.
     pub fn trade(&mut self, read: Page) -> Page {
         let slot = self.used.trailing_ones() as usize;
-        if self.warm_len == WARM || slot == SLOTS {
+        if !self.trades || self.warm_len == WARM || slot == SLOTS {
             return read;
         }
         self.warm[self.warm_len] = slot as u8;
