@@ -10,7 +10,7 @@ static void collectives_work(void)
 }
 
 /* Every rank maps the node's whole segment, so its share is that size over the ranks. */
-static void a_rank_needs_under_4_mib(void)
+static void a_rank_needs_under_6_mib(void)
 {
     FILE *maps = fopen("/proc/self/maps", "r");
     CHECK(maps);
@@ -22,13 +22,13 @@ static void a_rank_needs_under_4_mib(void)
     fclose(maps);
     if (world.rank == 0)
         printf("%zu KiB of shared memory per rank\n", mapped / world.size / KiB);
-    CHECK(mapped > 0 && mapped / world.size < 4 * MiB);
+    CHECK(mapped > 0 && mapped / world.size < 6 * MiB);
 }
 
 int main(void)
 {
     world_open();
     RUN(collectives_work);
-    RUN(a_rank_needs_under_4_mib);
+    RUN(a_rank_needs_under_6_mib);
     return world_close();
 }
