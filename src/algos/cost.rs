@@ -30,6 +30,9 @@ pub(crate) struct Machine {
     pub bytes_per_us: u32,
     /// The bytes of a segment: of each block, or of each rank's part of a split vector.
     pub segment: usize,
+    /// How many times as long it is in a bcast or a reduce between the only two ranks of a host. No byte
+    /// is passed on or read twice there, and in zero-copy memory each segment costs a handshake.
+    pub pair_segments: usize,
     /// What one segment may hold over all ranks' blocks, which bounds its scratch and its messages.
     pub team_segment: usize,
     /// The same for an algorithm that sends one peer many blocks in a round.
@@ -62,6 +65,7 @@ impl Default for Machine {
             message_ns: 40,
             bytes_per_us: 8_000,
             segment: 128 << 10,
+            pair_segments: 4,
             team_segment: 4 << 20,
             joined_segment: 4 << 20,
             overlaps_segments: true,
@@ -131,6 +135,7 @@ impl Machine {
             message_ns: 200,
             bytes_per_us: 100_000,
             segment,
+            pair_segments: 1,
             team_segment,
             joined_segment: segment,
             overlaps_segments: false,

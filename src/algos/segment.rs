@@ -64,14 +64,12 @@ fn longest_message(machine: &Machine, map: &RankMap, shape: &Shape) -> usize {
     let Cluster { hosts, node, rails, .. } = cluster(map);
     let [shortest, longest] = machine.network_segments;
     let stages = if hosts > 1 { hosts - 1 + u32::from(node > 1) } else { node - 1 };
+    let is_on_node = hosts == 1 && !machine.is_all_network;
     let passed_on = match shape.kind {
-        // No byte is passed on or read twice, and in zero-copy memory each segment costs a handshake.
-        Kind::Bcast | Kind::Reduce
-            if hosts == 1 && node == 2 && machine.overlaps_segments && !machine.is_all_network =>
-        {
-            return 4 * machine.segment;
+        Kind::Bcast | Kind::Reduce if is_on_node && node == 2 => {
+            return machine.pair_segments * machine.segment;
         }
-        _ if hosts == 1 && !machine.is_all_network => return machine.segment,
+        _ if is_on_node => return machine.segment,
         kind if kind.reduces() => return shortest,
         Kind::Bcast if hosts > 1 => shape.bytes / rails as usize,
         Kind::Bcast | Kind::Allgather => shape.bytes,

@@ -126,8 +126,8 @@ pub(crate) unsafe trait Transport {
         false
     }
 
-    /// Whether that is ever done for a peer.
-    fn is_near(&mut self, _peer: Peer) -> bool {
+    /// Whether a peer shares memory with this rank. Only such a one is sent messages whole, and has an epoch.
+    fn is_near(&self, _peer: Peer) -> bool {
         false
     }
 

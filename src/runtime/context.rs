@@ -199,7 +199,7 @@ impl Context {
         let (mut domains, recorder) = (Slab::new(), FlightRecorder::open(oob));
         domains.insert(Domain { users: 1, ..block_on(world)? });
         recorder.attach(&mut domains[WORLD]);
-        domains[WORLD].publish_roster();
+        domains[WORLD].record_roster();
         let state = State {
             domains,
             teams: Slab::new(),
@@ -292,8 +292,7 @@ impl Context {
     /// Has the messages of later teams name each peer by this rank.
     pub fn name_peers(&self, ranks: &[u32]) -> Result<()> {
         let world = &mut self.state.lock()?.domains[WORLD];
-        world.roster = world.roster.with_ranks(ranks).into();
-        world.publish_roster();
+        world.name_peers(ranks);
         self.profile.iter().for_each(|profile| profile.renumber(world.place()));
         Ok(())
     }

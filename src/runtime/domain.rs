@@ -12,7 +12,7 @@ use super::oob::Oob;
 use super::wiring::Wiring;
 use crate::algos::{Machine, Planner};
 use crate::config::Settings;
-use crate::engine::{Executor, Members, Peer, Roster, TaskId, Team};
+use crate::engine::{Executor, Members, Peer, Roster, TaskId, Team, Transport};
 use crate::error::Result;
 use crate::memory;
 use crate::reduce::Cpu;
@@ -82,6 +82,7 @@ impl Domain {
         let sites = &records.iter().map(|record| record.site).collect::<Vec<_>>();
         let wiring = Wiring { oob, settings, sites, roster: &roster };
         let (mut router, nodes) = wiring.connect(handles, serve_ucx).await?;
+        router.ucx().into_iter().for_each(|ucx| ucx.name_peers(&roster));
         let is_tcp = router.ucx().is_some_and(|ucx| ucx.link().is_tcp());
         let sockets = is_tcp.then(|| Reservation::new(SOCKETS_PER_PEER * u64::from(oob.size())));
         let oversubscribed_hosts = oversubscribed_hosts(&records);
@@ -105,7 +106,7 @@ impl Domain {
         } else {
             executor.assume_own_cores();
         }
-        let mut domain = Self {
+        Ok(Self {
             executor,
             me: Peer(oob.rank()),
             size: oob.size(),
@@ -125,14 +126,14 @@ impl Domain {
             recorder: FlightRecorder::default(),
             users: 0,
             sockets,
-        };
-        domain.publish_roster();
-        Ok(domain)
+        })
     }
 
-    /// Has UCX's messages name peers by the roster, and the flight record too once it is attached.
-    pub fn publish_roster(&mut self) {
-        self.executor.transport_mut().ucx().into_iter().for_each(|it| it.name_peers(&self.roster));
+    /// Has messages and the flight record name each peer by this rank.
+    pub fn name_peers(&mut self, ranks: &[u32]) {
+        let roster = Rc::new(self.roster.with_ranks(ranks));
+        self.ucx().into_iter().for_each(|ucx| ucx.name_peers(&roster));
+        self.roster = roster;
         self.record_roster();
     }
 
@@ -144,8 +145,8 @@ impl Domain {
     pub fn transports(&self, members: &Members) -> &'static str {
         let others = members.iter().filter(|&peer| peer != self.me);
         let router = self.executor.transport();
-        let mut remote = others.map(|peer| router.is_remote(peer));
-        match (remote.clone().any(|remote| !remote), remote.any(|remote| remote)) {
+        let mut near = others.map(|peer| router.is_near(peer));
+        match (near.clone().any(|near| near), near.any(|near| !near)) {
             (_, false) => "TL_SHM",
             (false, true) if router.calls_client() => "TL_MPI",
             (true, true) if router.calls_client() => "TL_SHM, TL_MPI",
@@ -157,9 +158,8 @@ impl Domain {
     /// Whether a task takes long enough on the network to be worth the progress thread's wake-up.
     pub fn is_worth_overlapping(&mut self, task: TaskId) -> bool {
         const FROM: usize = 128 << 10;
-        let Self { executor, .. } = self;
-        executor.transport_mut().ucx().is_some() && {
-            let (team, shape) = (executor.team_of(task), executor.plan_of(task).shape());
+        self.ucx().is_some() && {
+            let (team, shape) = (self.executor.team_of(task), self.executor.plan_of(task).shape());
             team.map.groups(Level::Host).count() > 1
                 && shape.longer_side(team.me, team.size()) >= FROM
         }

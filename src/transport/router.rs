@@ -73,10 +73,6 @@ impl Router {
         Self { shm, network: Some(Network { remote, local_ranks, neighbours: neighbours.into() }) }
     }
 
-    pub fn is_remote(&self, peer: Peer) -> bool {
-        self.network.as_ref().is_some_and(|network| network.local_ranks[peer.index()] == REMOTE)
-    }
-
     /// The shared memory that reaches a peer, and the peer's number there.
     #[inline(always)]
     fn local(&mut self, peer: Peer) -> Option<(&mut Shm, Peer)> {
@@ -144,8 +140,8 @@ unsafe impl Transport for Router {
         shm.try_send_whole(to, header, payload, generation)
     }
 
-    fn is_near(&mut self, peer: Peer) -> bool {
-        self.local(peer).is_some()
+    fn is_near(&self, peer: Peer) -> bool {
+        self.network.as_ref().is_none_or(|network| network.local_ranks[peer.index()] != REMOTE)
     }
 
     #[inline(always)]

@@ -4,10 +4,9 @@
 //! first runs through these, for as long as each ends on the spot. They never post anything: the
 //! [runner](super::runner) takes over at the first step that would have to wait.
 
-use super::call::Reduction;
 use super::segment::{Segment, generation_of};
 use super::task::Task;
-use crate::algos::{Action, Buffer, Operand, Sharing, Span, Step};
+use crate::algos::{Action, Buffer, Operand, Plan, Sharing, Span, Step};
 use crate::engine::p2p::{P2p, Sink, SinkOp};
 use crate::engine::transport::{Generation, Peer, Transport};
 use crate::engine::wire::Header;
@@ -88,16 +87,16 @@ impl BoundSteps {
         self.are_all = None;
     }
 
-    pub fn footprint(&self, task: &Task) -> usize {
-        self.steps.capacity().max(MOST.min(task.plan.first().steps().len()))
-            * size_of::<BoundStep>()
+    /// The bytes of heap that they hold, or will once they are bound for this plan.
+    pub fn footprint(&self, plan: &Plan) -> usize {
+        self.steps.capacity().max(MOST.min(plan.first().steps().len())) * size_of::<BoundStep>()
     }
 
     #[cold]
-    fn bind(task: &mut Task, transport: &mut impl Transport) {
+    fn bind(task: &mut Task, transport: &impl Transport) {
         let mut steps = core::mem::take(&mut task.bound.steps);
         let mut are_all = false;
-        if task.plan.segments() == 1 && task.check.is_none() && task.device.is_none() {
+        if task.is_one_segment() && task.device.is_none() {
             task.slot(0).open(0);
             let segment = Segment::of(task, 0);
             let leading = (0..).zip(segment.steps).take(MOST);
@@ -116,7 +115,7 @@ impl BoundSteps {
         generation: &mut Generation,
     ) -> Reached {
         if task.bound.are_all.is_none() {
-            Self::bind(task, &mut p2p.transport);
+            Self::bind(task, &p2p.transport);
         }
         let bases = task.bases(0);
         let address = |Start(buffer, offset)| {
@@ -135,10 +134,7 @@ impl BoundSteps {
                     }
                     Work::Recv => p2p.try_recv(message, sink(at, SinkOp::Copy), true),
                     Work::Reduce { own_is_left, own } => {
-                        let Reduction::Builtin(reducer, ..) = task.reduction else {
-                            unreachable!("a custom reduction is a step of its own")
-                        };
-                        let op = SinkOp::Reduce { reducer, own: address(own), own_is_left };
+                        let op = task.reduction.on_arrival(address(own), own_is_left);
                         p2p.try_recv(message, sink(at, op), true)
                     }
                     Work::Copy(from) => {

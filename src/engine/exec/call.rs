@@ -2,6 +2,7 @@
 
 use super::staging::DeviceBuffers;
 use crate::algos::Shape;
+use crate::engine::p2p::SinkOp;
 use crate::error::{Result, error};
 use crate::reduce::{Cpu, Datatype, Op, Reducer};
 use alloc::boxed::Box;
@@ -32,6 +33,15 @@ pub(crate) enum Reduction {
 }
 
 impl Reduction {
+    /// What a receive does that reduces its message with the operand at `own`.
+    #[inline(always)]
+    pub(super) fn on_arrival(&self, own: *const u8, own_is_left: bool) -> SinkOp {
+        let &Self::Builtin(reducer, ..) = self else {
+            unreachable!("a custom reduction is a step of its own")
+        };
+        SinkOp::Reduce { reducer, own, own_is_left }
+    }
+
     /// The datatype and the operation, if it is of a predefined type.
     pub fn arithmetic(&self) -> Option<(Datatype, Op)> {
         let &Self::Builtin(_, datatype, op) = self else { return None };

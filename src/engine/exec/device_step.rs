@@ -128,7 +128,7 @@ impl<'a, T: Transport> DeviceStep<'a, T> {
     fn send(mut self) -> Result<Status> {
         let (message, span, staging) = (self.message(), self.span(), self.staging);
         let (data, transport) = (staging.locate(span)?, &mut self.p2p.transport);
-        if transport.epoch(message.peer).is_some() && staging.device().would_export(span.len) {
+        if transport.is_near(message.peer) && staging.device().would_export(span.len) {
             return match span.buffer {
                 Buffer::Scratch => self.offer(data),
                 _ => self.stage_out(Memory::Device).map(|copy| self.wait(Then::Offer(copy))),
@@ -143,7 +143,7 @@ impl<'a, T: Transport> DeviceStep<'a, T> {
         }
         let data = self.buffer(data);
         // SAFETY: the span is valid while the task runs or drains.
-        Ok(unsafe { self.rendezvous().post_send(data) })
+        Ok(unsafe { self.p2p.rendezvous(message).post_send(data) })
     }
 
     /// Sends by way of pinned memory. The receiver may have `asked` for that with a CTS.
@@ -154,7 +154,7 @@ impl<'a, T: Transport> DeviceStep<'a, T> {
 
     fn offer(&mut self, data: Pointer) -> Result<Status> {
         let (team, device) = (&self.staging.segment.task.team, self.staging.device());
-        match self.p2p.transport.epoch(team.members.peer(team.me)).zip(device.export(data.at)) {
+        match self.p2p.transport.epoch(team.own_peer()).zip(device.export(data.at)) {
             Some((epoch, it)) => Ok(self.rendezvous().send_rts(Handle::Ipc(epoch, it), None)),
             None => self.download(false),
         }
@@ -204,7 +204,9 @@ impl<'a, T: Transport> DeviceStep<'a, T> {
                     into.inspect_err(|_| self.p2p.transport.discard(message.peer, transfer))?;
                 let into = self.buffer(into);
                 // SAFETY: the span is valid, and a bounce buffer held, while the task runs or drains.
-                return Ok(unsafe { self.rendezvous().post_recv(transfer, into, Direction::Recv) });
+                return Ok(unsafe {
+                    self.p2p.rendezvous(message).post_recv(transfer, into, Direction::Recv)
+                });
             }
             Handle::Ipc(epoch, handle) => {
                 if let Some(lease) = staging.device().attach(&handle, span.len) {
@@ -220,7 +222,7 @@ impl<'a, T: Transport> DeviceStep<'a, T> {
             _ => {}
         }
         *staging.arrival(self.id.index) = Some(pinned);
-        Ok(self.rendezvous().send_cts(Self::sink(pinned)))
+        Ok(self.p2p.rendezvous(message).send_cts(Self::sink(pinned)))
     }
 
     /// Goes on from a send or a receive. A message that has come to a bounce buffer is worked on.

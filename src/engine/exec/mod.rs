@@ -447,9 +447,9 @@ impl<T: Transport> Executor<T> {
 
     /// The bytes of heap that a task holds.
     pub fn footprint(&self, id: TaskId) -> usize {
-        let task @ Task { slots, plan, bound, .. } = &self.tasks[id];
+        let Task { slots, plan, bound, .. } = &self.tasks[id];
         let of_slots = slots.iter().map(|slot| slot.scratch.capacity() + slot.schedule.footprint());
-        plan.footprint() + bound.footprint(task) + of_slots.sum::<usize>()
+        plan.footprint() + bound.footprint(plan) + of_slots.sum::<usize>()
     }
 
     /// The call and who makes it, for a log. `label` is the client's name for the team.

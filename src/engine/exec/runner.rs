@@ -46,7 +46,7 @@ impl<T: Transport> Runner<T> {
     }
 
     pub(super) fn start(&mut self, task: &mut Task, id: TaskId, from: u32) -> Result<()> {
-        if task.check.is_some() || self.p2p.failures.any || task.plan.segments() != 1 {
+        if !task.is_one_segment() || self.p2p.failures.any {
             debug_assert!(from == 0);
             return self.start_with_care(task, id);
         }

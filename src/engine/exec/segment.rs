@@ -115,12 +115,8 @@ impl<'a> Segment<'a> {
 
     #[inline(always)]
     fn reduction(&self, with: Operand) -> SinkOp {
-        let Reduction::Builtin(reducer, ..) = self.task.reduction else {
-            unreachable!("a custom reduction is a step of its own")
-        };
         let (Operand::Left(own) | Operand::Right(own)) = with;
-        let own_is_left = matches!(with, Operand::Left(_));
-        SinkOp::Reduce { reducer, own: self.address(own), own_is_left }
+        self.task.reduction.on_arrival(self.address(own), matches!(with, Operand::Left(_)))
     }
 
     /// Whether step `index` writes part of a large result that no later step reads.

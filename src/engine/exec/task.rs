@@ -195,6 +195,12 @@ impl Task {
         signature
     }
 
+    /// Whether a run is a single segment, with no check before it.
+    #[inline(always)]
+    pub fn is_one_segment(&self) -> bool {
+        self.plan.segments() == 1 && self.check.is_none()
+    }
+
     /// Whether it involves neither a device nor the client's code.
     pub fn is_plain(&self) -> bool {
         self.device.is_none() && !matches!(self.reduction, Reduction::Custom(_))

@@ -592,7 +592,7 @@ impl<T: Transport> P2p<T> {
     /// Whether a packet to a peer takes no new connection.
     pub fn is_at_hand(&mut self, peer: Peer) -> bool {
         let is_in_use = self.connections.find(peer).is_some() && self.transport.is_connected(peer);
-        is_in_use || self.transport.epoch(peer).is_some()
+        is_in_use || self.transport.is_near(peer)
     }
 
     /// Whether an abort has yet to find room.

@@ -339,7 +339,7 @@ unsafe impl Transport for Port {
             && self.try_send(to, header, data, generation).is_some()
     }
 
-    fn is_near(&mut self, peer: Peer) -> bool {
+    fn is_near(&self, peer: Peer) -> bool {
         !self.network.borrow().is_remote(self.me, peer)
     }
 

@@ -5,12 +5,16 @@
 //! until it has finished or died.
 
 use super::arena::{Arena, ArenaViews, map_pages};
+use super::control_block::{ControlBlock, is_dead};
 use super::handshake::Handshake;
 use super::segment::ShmSegment;
+use crate::config::log::log;
 use crate::engine::{Completion, Cooperation, InvitationHandle, MappedHandle, Peer, TransferId};
 use crate::fenv;
 use std::io;
 use std::ptr::{NonNull, slice_from_raw_parts};
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 /// The looks at a sender that is still writing, before the receiver goes on with other work.
@@ -85,6 +89,8 @@ pub(super) struct Invitations {
     number: u64,
     reduces: bool,
     accepted: Vec<Accepted>,
+    /// When to say that a sender holds up a call which has failed.
+    warns_at: Option<Instant>,
 }
 
 impl Invitations {
@@ -100,7 +106,7 @@ impl Invitations {
             arena: ArenaViews::default(),
         };
         let partners = (0..segment.layout.ranks).map(partner).collect();
-        Self { partners, number: 0, reduces: false, accepted: Vec::new() }
+        Self { partners, number: 0, reduces: false, accepted: Vec::new(), warns_at: None }
     }
 
     /// `pid` is this process's.
@@ -173,21 +179,45 @@ impl Invitations {
     }
 
     /// A sender that is writing for a call which has failed.
-    pub fn holding_up(&self) -> Option<Peer> {
+    fn holding_up(&self) -> Option<Peer> {
         self.accepted.iter().find(|it| it.is_cancelled).map(|it| it.sender)
     }
 
     pub fn cancel(&mut self, is_meant: impl Fn(TransferId) -> bool) {
         self.accepted.iter_mut().for_each(|it| it.is_cancelled |= is_meant(it.id));
+        self.warns_at = self.holding_up().map(|_| Instant::now() + Duration::from_secs(1));
     }
 
-    /// Reports those whose senders write no more.
-    pub fn complete(&mut self, is_dead: impl Fn(Peer) -> bool, completions: &mut Vec<Completion>) {
+    /// Reports those whose senders write no more, and says whether there were any.
+    #[inline(never)]
+    pub fn complete(&mut self, segment: &ShmSegment, completions: &mut Vec<Completion>) -> bool {
+        let known = completions.len();
         let has_ended = |&mut Accepted { sender, number, is_cancelled, .. }: &mut _| {
             self.partners[sender.index()].incoming().is_written(number)
-                || (is_cancelled && is_dead(sender))
+                || (is_cancelled && is_dead(segment, sender))
         };
         let ended = self.accepted.extract_if(.., has_ended);
         completions.extend(ended.map(|Accepted { id, .. }| Completion { id, result: Ok(()) }));
+        if let Some(sender) = self.holding_up()
+            && self.warns_at.take_if(|at| *at <= Instant::now()).is_some()
+        {
+            // Relaxed: it was set before the last exchange of the set-up.
+            let pid = ControlBlock::of(segment, sender.index()).pid.load(Relaxed);
+            log!(
+                Warn,
+                "a call has failed, but waits for pid {pid} to finish writing to its buffer; is that process stopped?"
+            );
+        }
+        completions.len() > known
+    }
+
+    /// Waits for the senders that are writing, so that the client may reuse its buffers afterwards.
+    pub fn close(&mut self, segment: &ShmSegment) {
+        self.cancel(|_| true);
+        while self.any_writes() {
+            if !self.complete(segment, &mut Vec::new()) {
+                std::thread::sleep(Duration::from_millis(1));
+            }
+        }
     }
 }

@@ -5,6 +5,7 @@
 
 mod arena;
 mod cma;
+mod control_block;
 mod free_space;
 mod handle_socket;
 mod handshake;
@@ -13,6 +14,7 @@ mod layout;
 mod liveness_lock;
 mod mailbox;
 pub(crate) mod memfd;
+mod neighbour;
 mod non_temporal;
 mod outbox;
 mod prefetch;
@@ -34,19 +36,16 @@ use crate::engine::{
     Completion, Cooperation, InvitationHandle, Packet, Peer, TransferId, Transport, Usage, Verdict,
 };
 use crate::reduce::Cpu;
-use arena::ArenaViews;
 use cma::CmaExporter;
+use control_block::{ControlBlock, is_dead};
 use invitations::Invitations;
-use mailbox::{Contents, INLINE, Receiver, Sender};
-use non_temporal::StoreChooser;
-use outbox::{Outbox, SLOT, SLOTS, Slot};
+use mailbox::{Contents, INLINE};
+use neighbour::Neighbour;
+use outbox::{Outbox, SLOT, SLOTS};
 use quota::Quota;
-use revocations::Revocations;
 use std::io;
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU32};
-use std::time::{Duration, Instant};
 
 /// The last free slots, which only go to peers that hold none.
 const RESERVE: u32 = SLOTS as u32 / 4;
@@ -65,110 +64,12 @@ fn fragment_len(rest: usize) -> usize {
     rest.div_ceil(rest.div_ceil(SLOT)).next_multiple_of(LINE).min(rest)
 }
 
-/// What a rank tells the whole node. Others write only its doorbell.
-#[repr(C)]
-struct ControlBlock {
-    revocations: Revocations,
-    /// The number by which its liveness lock can be asked about, or zero.
-    lock: AtomicU32,
-    pid: AtomicU32,
-    /// It has failed to read a peer by CMA, so such handles are wasted on it.
-    lacks_cma: AtomicBool,
-    /// Likewise, it has failed to map a peer's arena.
-    cannot_attach: AtomicBool,
-    /// Some mailbox to it has been rung.
-    doorbell: AtomicBool,
-}
-
-impl ControlBlock {
-    fn of(segment: &ShmSegment, rank: usize) -> &Self {
-        // SAFETY: the words are aligned, lie in the segment, and are only used as atomics.
-        unsafe { segment.at(segment.layout.control(rank)).cast().as_ref() }
-    }
-}
-
-fn is_dead(segment: &ShmSegment, peer: Peer) -> bool {
-    // Relaxed: it was set before the last exchange of the set-up.
-    let lock = ControlBlock::of(segment, peer.index()).lock.load(Relaxed);
-    lock != 0 && segment.is_released(peer.index(), lock)
-}
-
-struct Neighbour {
-    sender: Sender,
-    receiver: Receiver,
-    /// The slots of our outbox that it held at the last refresh, and those sent since.
-    slots: u32,
-    quota: Quota,
-    stores: StoreChooser,
-    arena: ArenaViews<false>,
-}
-
-impl Neighbour {
-    #[inline(always)]
-    fn has_quota(&self, len: usize) -> bool {
-        self.quota.allows(self.slots, len)
-    }
-
-    /// Puts at most [`INLINE`] bytes in the next cell, which is free.
-    #[inline(always)]
-    fn stage_inline(&self, cpu: Cpu, data: &[u8]) -> Contents {
-        // SAFETY: the cell is ours until it is pushed, and fits `data`.
-        unsafe { cpu.copy(self.sender.payload(), data.as_ptr(), data.len()) };
-        Contents { slot: None, len: data.len() }
-    }
-
-    /// Adds this peer to the readers of a slot with `len` bytes.
-    fn stage_shared(&mut self, slot: Slot, len: usize) -> Contents {
-        self.slots += 1;
-        Contents { slot: Some(slot), len }
-    }
-
-    /// Puts at most [`SLOT`] bytes in a slot. One must be free.
-    #[inline(always)]
-    fn stage_in_slot(
-        &mut self,
-        cpu: Cpu,
-        outbox: &mut Outbox,
-        data: &[u8],
-        generation: Option<Generation>,
-    ) -> Contents {
-        let (is_warm, slot) = (outbox.has_warm(), outbox.take(data, generation));
-        let into = outbox.address(slot.place);
-        // SAFETY: the slot is ours, has no readers yet, and fits `data`.
-        unsafe {
-            match is_warm {
-                true => cpu.copy(into, data.as_ptr(), data.len()),
-                false => self.stores.copy(cpu, into, data),
-            }
-        };
-        self.stage_shared(slot, data.len())
-    }
-
-    #[inline(always)]
-    fn push(&mut self, header: &Header, contents: Contents) {
-        self.sender.push(header, contents);
-        self.quota.note_room();
-    }
-
-    fn refresh(&mut self, outbox: &mut Outbox) {
-        if self.slots == 0 {
-            return self.sender.refresh_room();
-        }
-        self.sender.refresh(|slot| {
-            self.slots -= 1;
-            outbox.release(slot);
-        });
-    }
-}
-
 /// Peers are numbered within the node.
 pub(crate) struct Shm {
     neighbours: Box<[Neighbour]>,
     outbox: Box<Outbox>,
     cma: CmaExporter,
     invitations: Invitations,
-    /// When to say that a sender holds up a call which has failed.
-    warns_at: Option<Instant>,
     cpu: Cpu,
     me: usize,
     segment: ShmSegment,
@@ -186,16 +87,7 @@ impl Shm {
             allow_peers_to_read();
         }
         // SAFETY: the segment began as zeros, it lives as long as `self`, and each place has one rank.
-        let neighbour = |other| unsafe {
-            Neighbour {
-                sender: Sender::new(segment.at(layout.mailbox(me, other)), layout.cells),
-                receiver: Receiver::new(segment.at(layout.mailbox(other, me)), layout.cells),
-                slots: 0,
-                quota: Quota::default(),
-                stores: StoreChooser::default(),
-                arena: ArenaViews::default(),
-            }
-        };
+        let neighbour = |other| unsafe { Neighbour::new(&segment, me, other) };
         let shm = Self {
             liveness_lock: segment.hold_lock(me).ok(),
             neighbours: (0..layout.ranks).map(neighbour).collect(),
@@ -206,7 +98,6 @@ impl Shm {
             cma: CmaExporter::new(secret, cma_from),
             // SAFETY: as for a neighbour.
             invitations: unsafe { Invitations::new(&segment, me) },
-            warns_at: None,
             cpu: Cpu::detect(),
             me,
             segment,
@@ -241,30 +132,6 @@ impl Shm {
         if !self.control(self.me).cannot_attach.swap(true, Relaxed) {
             log!(Info, "zero copy is off, as a peer's memory cannot be mapped: {why}");
         }
-    }
-
-    /// Completes the invitations whose senders write no more, and says whether there were any.
-    #[inline(never)]
-    fn poll_writers(&mut self, completions: &mut Vec<Completion>) -> bool {
-        let known = completions.len();
-        self.invitations.complete(|sender| is_dead(&self.segment, sender), completions);
-        if let Some(sender) = self.invitations.holding_up()
-            && self.warns_at.take_if(|at| *at <= Instant::now()).is_some()
-        {
-            // Relaxed: see `new`.
-            let pid = self.control(sender.index()).pid.load(Relaxed);
-            log!(
-                Warn,
-                "a call has failed, but waits for pid {pid} to finish writing to its buffer; is that process stopped?"
-            );
-        }
-        completions.len() > known
-    }
-
-    fn cancel_invitations(&mut self, is_meant: impl Fn(TransferId) -> bool) {
-        self.invitations.cancel(is_meant);
-        self.warns_at =
-            self.invitations.holding_up().map(|_| Instant::now() + Duration::from_secs(1));
     }
 
     /// Puts the start of a long message where the peer can read it. Its mailbox has room.
@@ -317,15 +184,9 @@ impl Shm {
     }
 }
 
-/// The client may reuse its buffers afterwards, so this waits for the senders that are writing to them.
 impl Drop for Shm {
     fn drop(&mut self) {
-        self.cancel_invitations(|_| true);
-        while self.invitations.any_writes() {
-            if !self.poll_writers(&mut Vec::new()) {
-                std::thread::sleep(Duration::from_millis(1));
-            }
-        }
+        self.invitations.close(&self.segment);
     }
 }
 
@@ -386,6 +247,10 @@ unsafe impl Transport for Shm {
         neighbour.sender.push(header, contents);
         // The next message is likely to be as long, and then finds its lines in our cache.
         prefetch::prefetch_for_write(neighbour.sender.payload(), data.len());
+        true
+    }
+
+    fn is_near(&self, _: Peer) -> bool {
         true
     }
 
@@ -489,11 +354,11 @@ unsafe impl Transport for Shm {
         _: impl Iterator<Item = Peer>,
         completions: &mut Vec<Completion>,
     ) -> bool {
-        self.invitations.any_writes() && self.poll_writers(completions)
+        self.invitations.any_writes() && self.invitations.complete(&self.segment, completions)
     }
 
     fn cancel(&mut self, id: TransferId) {
-        self.cancel_invitations(|it| it == id);
+        self.invitations.cancel(|it| it == id);
     }
 
     fn epoch(&mut self, of: Peer) -> Option<Epoch> {
