@@ -67,7 +67,8 @@ impl<'a> Network<'a> {
     pub fn open(&mut self, serve_ucx: impl FnOnce() -> Result<()>) -> Result<Vec<u8>> {
         if self.clients.is_some() {
             let warn = |why: &_| log!(Warn, "peers will not notice if this host is cut off: {why}");
-            let open = || FailureDetector::for_settings(self.settings).inspect_err(warn).ok();
+            let open =
+                || FailureDetector::for_settings(self.settings, self.size).inspect_err(warn).ok();
             self.detector = self.detector.take().or_else(open);
             return Ok(self.detector.as_ref().map_or(Vec::new(), |(_, record)| record.clone()));
         }

@@ -54,15 +54,15 @@ pub(crate) struct FailureDetector {
 }
 
 impl FailureDetector {
-    /// Listens on the interfaces that the user has left to UCX, or on all.
-    pub fn for_settings(settings: &Settings) -> Result<(Self, Vec<u8>)> {
-        Self::open(&chosen_devices(settings).unwrap_or("all".into()), settings.host_timeout)
+    /// Listens for so many peers on the interfaces that the user has left to UCX, or on all.
+    pub fn for_settings(settings: &Settings, peers: u32) -> Result<(Self, Vec<u8>)> {
+        Self::open(&chosen_devices(settings).unwrap_or("all".into()), peers, settings.host_timeout)
     }
 
     /// Listens on the interfaces of `devices`, a value of UCX's `NET_DEVICES`. Also gives the
     /// record that peers need, to which they may add zeros.
-    fn open(devices: &str, host_timeout: Option<Duration>) -> Result<(Self, Vec<u8>)> {
-        let (prober, record) = Prober::open(devices)?;
+    fn open(devices: &str, peers: u32, host_timeout: Option<Duration>) -> Result<(Self, Vec<u8>)> {
+        let (prober, record) = Prober::open(devices, peers)?;
         // The rest is for the time before the first probe and after the last.
         let limit = host_timeout.map(|timeout| timeout - timeout / 20);
         Ok((Self { prober, watches: HashMap::new(), limit }, record))

@@ -92,7 +92,7 @@ pub(super) struct Probe {
 pub(super) struct Prober {
     own: DetectorRecord,
     /// For each of its addresses, what keeps the TCP port open, and the UDP port.
-    ports: Vec<(Box<dyn Any>, UdpPort)>,
+    ports: Vec<(Vec<Box<dyn Any>>, UdpPort)>,
     open: Open,
     greeted: HashSet<u64>,
     pub probes: Vec<Probe>,
@@ -102,13 +102,13 @@ pub(super) struct Prober {
 }
 
 impl Prober {
-    pub fn open(devices: &str) -> Result<(Self, Vec<u8>)> {
+    pub fn open(devices: &str, peers: u32) -> Result<(Self, Vec<u8>)> {
         let (stack, interfaces) = interfaces::select(devices);
         let (mut ports, mut addresses) = (Vec::new(), Vec::new());
         for (ip, prefix) in interfaces.into_iter().take(MAX_ADDRESSES) {
-            match socket::listen(ip).and_then(|tcp| Ok((tcp, UdpPort::bind(ip)?))) {
-                Ok(((listener, socket), (udp, udp_port))) => {
-                    ports.push((listener, udp));
+            match socket::listen(ip, peers).and_then(|tcp| Ok((tcp, UdpPort::bind(ip)?))) {
+                Ok(((listeners, socket), (udp, udp_port))) => {
+                    ports.push((listeners, udp));
                     addresses.push(Address::new(socket, udp_port, prefix));
                 }
                 // Such as an IPv6 address that is still being checked for duplicates.

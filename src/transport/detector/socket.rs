@@ -10,6 +10,7 @@ use std::any::Any;
 use std::ffi::c_int;
 use std::io;
 use std::net::{IpAddr, SocketAddr};
+use std::num::NonZeroU32;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::ptr::NonNull;
 use std::time::Duration;
@@ -22,7 +23,6 @@ const DEFERRAL: c_int = 8 * 3600;
 ///
 /// More probes at once than `somaxconn` are answered with SYN cookies, which know no deferral. They
 /// would fill the accept queue for good, and a port with a full queue is as silent as a lost host.
-/// Recent kernels refuse it to a process without `CAP_NET_ADMIN`.
 static OPENINGS_ONLY: [libc::sock_filter; 4] = {
     use libc::{BPF_ABS, BPF_B, BPF_JMP, BPF_JSET, BPF_LD, BPF_RET, sock_filter};
     const FLAGS_OFFSET: u32 = 13;
@@ -35,20 +35,44 @@ static OPENINGS_ONLY: [libc::sock_filter; 4] = {
     ]
 };
 
-/// Opens a port, and gives what keeps it open.
-pub(super) fn listen(ip: IpAddr) -> io::Result<(Box<dyn Any>, SocketAddr)> {
-    let socket = open(ip, SocketType::STREAM)?;
-    set_option(&socket, libc::SOL_TCP, libc::TCP_DEFER_ACCEPT, DEFERRAL);
+/// Opens a port that so many peers may probe at once, and gives what keeps it open.
+pub(super) fn listen(ip: IpAddr, peers: u32) -> io::Result<(Vec<Box<dyn Any>>, SocketAddr)> {
+    let first = open(ip, SocketType::STREAM)?;
     let (len, filter) = (OPENINGS_ONLY.len() as u16, OPENINGS_ONLY.as_ptr().cast_mut());
-    set_option(&socket, libc::SOL_SOCKET, libc::SO_ATTACH_FILTER, libc::sock_fprog { len, filter });
-    net::bind(&socket, &SocketAddr::new(ip, 0))?;
+    let program = libc::sock_fprog { len, filter };
+    // Recent kernels refuse a filter without `CAP_NET_ADMIN`. Enough sockets then share the port
+    // that no backlog is more than half full, and so no cookie is ever sent.
+    let others = match set_option(&first, libc::SOL_SOCKET, libc::SO_ATTACH_FILTER, program) {
+        true => 0,
+        false => 2 * peers / longest_backlog(),
+    };
+    net::bind(&first, &SocketAddr::new(ip, 0))?;
+    // Only now, or the kernel might have chosen the port of another rank.
+    sockopt::set_socket_reuseport(&first, others > 0)?;
+    let address = net::getsockname(&first)?.try_into()?;
+    let mut keepers = vec![start_listening(first)?];
+    for _ in 0..others {
+        let other = open(ip, SocketType::STREAM)?;
+        sockopt::set_socket_reuseport(&other, true)?;
+        net::bind(&other, &address)?;
+        keepers.push(start_listening(other)?);
+    }
+    Ok((keepers, address))
+}
+
+fn longest_backlog() -> u32 {
+    let text = std::fs::read_to_string("/proc/sys/net/core/somaxconn").unwrap_or_default();
+    text.trim().parse().map_or(4096, NonZeroU32::get)
+}
+
+fn start_listening(socket: OwnedFd) -> io::Result<Box<dyn Any>> {
+    set_option(&socket, libc::SOL_TCP, libc::TCP_DEFER_ACCEPT, DEFERRAL);
     net::listen(&socket, c_int::MAX)?;
-    let address = net::getsockname(&socket)?.try_into()?;
     Ok(match Mapping::new(&socket, 1, ProtFlags::empty()) {
         // Unlike a descriptor, the mapping does not pass to children, who would keep the port open.
-        Ok(mapping) => (Box::new(mapping), address),
+        Ok(mapping) => Box::new(mapping),
         // Linux before 4.18 cannot map a socket. There, a child hides a death until it calls `exec`.
-        Err(_) => (Box::new(socket), address),
+        Err(_) => Box::new(socket),
     })
 }
 
@@ -155,9 +179,11 @@ pub(crate) fn lacks_descriptors() -> bool {
     matches!(taken.collect::<Result<Vec<_>, _>>(), Err(Errno::MFILE | Errno::NFILE))
 }
 
-/// For the options that rustix lacks. Probes work without them, if less well.
-fn set_option<T>(socket: &OwnedFd, level: c_int, name: c_int, value: T) {
+/// For the options that rustix lacks. Probes work without them, if less well. Says whether it was set.
+fn set_option<T>(socket: &OwnedFd, level: c_int, name: c_int, value: T) -> bool {
     let len = size_of_val(&value) as _;
     // SAFETY: the socket is open, and the value is `len` bytes. The kernel only reads through it.
-    unsafe { libc::setsockopt(socket.as_raw_fd(), level, name, (&raw const value).cast(), len) };
+    unsafe {
+        libc::setsockopt(socket.as_raw_fd(), level, name, (&raw const value).cast(), len) == 0
+    }
 }

@@ -2,6 +2,7 @@
 
 use super::Finding::{Alive, Dead, Rejected, Silent, Unknown};
 use super::prober::MAX_PROBES;
+use super::record::DetectorRecord;
 use super::*;
 use crate::hash::random;
 use rustix::net::sockopt::set_socket_linger;
@@ -10,6 +11,8 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 use std::process::{Child, ChildStdout, Command, Stdio};
 use std::{env, fs, thread};
+
+const PEERS: u32 = 400;
 
 /// Runs one test of this file in a new process, behind `prefix`.
 fn rerun(prefix: &[&str], test: &str) -> Command {
@@ -25,7 +28,7 @@ fn rerun(prefix: &[&str], test: &str) -> Command {
 #[ignore = "other tests start it"]
 fn rank() {
     let Ok(devices) = env::var("TEST_DEVICES") else { return println!("skipped: not a rank") };
-    let (_detector, record) = FailureDetector::open(&devices, None).unwrap();
+    let (_detector, record) = FailureDetector::open(&devices, PEERS, None).unwrap();
     // SAFETY: the child makes only system calls, into a buffer of its own.
     unsafe {
         if libc::fork() == 0 {
@@ -78,7 +81,7 @@ fn watch(detector: &mut FailureDetector, record: &[u8]) -> Vec<Finding> {
 }
 
 fn on_loopback() -> (FailureDetector, Vec<u8>) {
-    FailureDetector::open("lo", None).unwrap()
+    FailureDetector::open("lo", PEERS, None).unwrap()
 }
 
 #[test]
@@ -115,7 +118,7 @@ fn no_connection_takes_a_place_in_the_accept_queue() {
     if !is_private("no_connection_takes_a_place_in_the_accept_queue") {
         return;
     }
-    let (_keeper, address) = socket::listen([127, 0, 0, 1].into()).unwrap();
+    let (_keeper, address) = socket::listen([127, 0, 0, 1].into(), PEERS).unwrap();
     // A byte ends the deferral, as a SYN cookie does. Linux's queue holds 4,096 by default.
     for _ in 0..4200 {
         let mut stream = TcpStream::connect_timeout(&address, Duration::from_secs(10)).unwrap();
@@ -125,9 +128,29 @@ fn no_connection_takes_a_place_in_the_accept_queue() {
 }
 
 #[test]
+fn a_rank_without_privileges_answers_all_its_peers_at_once() {
+    if !is_private("a_rank_without_privileges_answers_all_its_peers_at_once") {
+        return;
+    }
+    fs::write("/proc/sys/net/core/somaxconn", "128").unwrap();
+    let rank = Rank::start(&["unshare", "--user"], "lo");
+    rank.signal(Signal::STOP);
+    let address = DetectorRecord::decode(&rank.record).unwrap().addresses[0].socket();
+    for _ in 0..3 {
+        let probe = |_| {
+            let stream = TcpStream::connect_timeout(&address, Duration::from_secs(10)).unwrap();
+            set_socket_linger(&stream, Some(Duration::ZERO)).unwrap();
+            stream
+        };
+        drop(Vec::from_iter((0..PEERS).map(probe)));
+    }
+    assert_eq!(watch(&mut on_loopback().0, &rank.record), [Alive]);
+}
+
+#[test]
 fn nothing_is_known_without_an_interface_or_from_a_broken_record() {
     let (mut detector, gone) = (on_loopback().0, on_loopback().1);
-    let (mut blind, empty) = FailureDetector::open("no-such-device", None).unwrap();
+    let (mut blind, empty) = FailureDetector::open("no-such-device", PEERS, None).unwrap();
     assert_eq!(watch(&mut blind, &gone), []);
     assert_eq!(watch(&mut detector, &empty), []);
     assert_eq!(watch(&mut detector, &gone[..gone.len() - 1]), []);
@@ -210,7 +233,7 @@ fn a_death_a_firewall_and_a_cut_are_told_apart() {
     };
     let rank = Rank::start(&there, "net0");
     let greeted = |devices| {
-        let mut detector = FailureDetector::open(devices, Some(TIMEOUT)).unwrap().0;
+        let mut detector = FailureDetector::open(devices, PEERS, Some(TIMEOUT)).unwrap().0;
         detector.greet([&rank.record[..]]);
         thread::sleep(Duration::from_millis(100));
         detector

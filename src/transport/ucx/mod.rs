@@ -119,7 +119,7 @@ impl Ucx {
         let (address, loopback) = (&worker.address, Endpoint::loopback(&worker));
         let capabilities = Capabilities::of(&worker, &loopback, ranks_on_host, cuda)?;
         // A proposal vouches only for RDMA, and TCP may not get through on the same cards.
-        let (detector, ref listeners) = FailureDetector::for_settings(settings)?;
+        let (detector, ref listeners) = FailureDetector::for_settings(settings, peers)?;
         let record = bootstrap::record(capabilities, address, listeners);
         log!(Info, "this rank reaches other nodes through UCX {version}");
         let loopback = capabilities.is_tcp().then_some(loopback);
