@@ -9,7 +9,7 @@ use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
 /// Ranks compare this at set-up. It changes with the header, the layout of shared memory, any
 /// schedule, what set-up exchanges, and what the digest of the settings covers.
-pub(crate) const WIRE_VERSION: u32 = 8;
+pub(crate) const WIRE_VERSION: u32 = 9;
 
 /// Names one run of one collective, alike on all its ranks.
 ///

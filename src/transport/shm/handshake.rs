@@ -27,6 +27,11 @@ impl Handshake {
         self.open.store(number, Release);
     }
 
+    pub fn is_open(&self, number: u64) -> bool {
+        // Relaxed: a hint, after which the sender takes it.
+        self.open.load(Relaxed) == number
+    }
+
     /// Says whether the number was still there.
     pub fn take(&self, number: u64) -> bool {
         // Acquire: pairs with `open`.

@@ -159,10 +159,12 @@ impl Invitations {
         work: impl FnOnce(*mut u8, *const u8),
     ) -> io::Result<()> {
         let Buffers { number, into, own, float_mode } = zerocopy::transmute!(*invitation);
-        if float_mode != EXACT && Some(float_mode) != fenv::mode() {
+        let partner = &mut self.partners[receiver.index()];
+        let rounds_alike = float_mode == EXACT || Some(float_mode) == fenv::mode();
+        // A receiver that has withdrawn it may be gone, and its memory with it.
+        if !rounds_alike || !partner.outgoing().is_open(number) {
             return Ok(());
         }
-        let partner = &mut self.partners[receiver.index()];
         let (into, own) = (partner.arena.attach(&into, len)?, partner.arena.attach(&own, len)?);
         if partner.outgoing().take(number) {
             // SAFETY: the view has so many bytes, which the receiver now leaves alone.

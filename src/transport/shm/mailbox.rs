@@ -51,6 +51,8 @@ const LAP_SHIFT: u32 = 28;
 const IN_SLOT: u32 = 1 << 19;
 const SOLE: u32 = 1 << 18;
 
+static_assertions::const_assert!(SLOT < SOLE as usize);
+
 impl Cell {
     /// A slot's place stands where a payload would.
     fn place(&self) -> *mut Page {
