@@ -108,8 +108,9 @@ void check_order(const Communicator &comm, const std::vector<Operation> &group);
 bool offer_connections(const Communicator &comm, const std::vector<Operation> &group);
 /// Waits until those partners have done the same.
 void await_connections(const Communicator &comm, const std::vector<Operation> &group);
-/// Puts a kernel for the group on the stream.
-void launch(std::shared_ptr<Communicator> comm, std::vector<Operation> group, CUstream stream);
+/// Puts a kernel for the group on the stream. One that `fails` reports an error, and hangs too.
+void launch(std::shared_ptr<Communicator> comm, std::vector<Operation> group, CUstream stream,
+            bool fails, bool hangs);
 
 size_t type_bytes(ncclDataType_t type);
 const char *verb_name(Verb verb);

@@ -35,9 +35,12 @@ static ncclResult_t end_group() {
     bool connects = offer_connections(*comm, group.operations);
     bool on_new_thread = !comm->blocking && (connects || nccl_version() >= 22300);
     nccl.counters[EMU_NCCL_DEFERRED_LAUNCHES] += on_new_thread;
+    // Counted now: an abort may come before the launch, and must not pass them on to a later call.
+    bool fails = nccl.failures[EMU_NCCL_FAIL_ASYNC].strikes();
+    bool hangs = nccl.failures[EMU_NCCL_FAIL_SILENT].strikes();
     return perform(comm, on_new_thread, [=] {
         await_connections(*comm, group.operations);
-        launch(comm, group.operations, group.stream);
+        launch(comm, group.operations, group.stream, fails, hangs);
     });
 }
 

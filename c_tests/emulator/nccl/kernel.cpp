@@ -81,12 +81,11 @@ static void run_group(Communicator &comm, const std::vector<Operation> &group) {
     messages.run();
 }
 
-void launch(std::shared_ptr<Communicator> comm, std::vector<Operation> group, CUstream stream) {
-    bool fails = nccl.failures[EMU_NCCL_FAIL_ASYNC].strikes();
-    bool hangs = nccl.failures[EMU_NCCL_FAIL_SILENT].strikes() || fails;
+void launch(std::shared_ptr<Communicator> comm, std::vector<Operation> group, CUstream stream,
+            bool fails, bool hangs) {
     auto kernel = [=] {
         if (fails) comm->error = ncclRemoteError;
-        while (hangs && !must_exit(*comm)) usleep(1000);
+        while ((fails || hangs) && !must_exit(*comm)) usleep(1000);
         if (!must_exit(*comm)) run_group(*comm, group);
     };
     CUresult result =
