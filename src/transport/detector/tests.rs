@@ -132,7 +132,9 @@ fn a_rank_without_privileges_answers_all_its_peers_at_once() {
     if !is_private("a_rank_without_privileges_answers_all_its_peers_at_once") {
         return;
     }
-    fs::write("/proc/sys/net/core/somaxconn", "128").unwrap();
+    if let Err(why) = fs::write("/proc/sys/net/core/somaxconn", "128") {
+        return println!("skipped: this kernel lets no user namespace set its backlog: {why}");
+    }
     let rank = Rank::start(&["unshare", "--user"], "lo");
     rank.signal(Signal::STOP);
     let address = DetectorRecord::decode(&rank.record).unwrap().addresses[0].socket();

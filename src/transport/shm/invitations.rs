@@ -161,11 +161,15 @@ impl Invitations {
         let Buffers { number, into, own, float_mode } = zerocopy::transmute!(*invitation);
         let partner = &mut self.partners[receiver.index()];
         let rounds_alike = float_mode == EXACT || Some(float_mode) == fenv::mode();
-        // A receiver that has withdrawn it may be gone, and its memory with it.
         if !rounds_alike || !partner.outgoing().is_open(number) {
             return Ok(());
         }
-        let (into, own) = (partner.arena.attach(&into, len)?, partner.arena.attach(&own, len)?);
+        let mut attach = |handle| partner.arena.attach(handle, len);
+        let (into, own) = match attach(&into).and_then(|into| Ok((into, attach(&own)?))) {
+            // A receiver that has withdrawn it meanwhile may be gone, and its memory with it.
+            Err(_) if !partner.outgoing().is_open(number) => return Ok(()),
+            views => views?,
+        };
         if partner.outgoing().take(number) {
             // SAFETY: the view has so many bytes, which the receiver now leaves alone.
             unsafe { map_pages(into, len) };
