@@ -8,6 +8,8 @@ here=$(dirname "$(realpath "$0")")
 work=$(realpath "$(mktemp -d)")
 trap 'rm -rf "$work"' EXIT
 cd "$work"
+# An input that never ends. Hydra passes an end on to its proxy, and dies of SIGPIPE if that has left.
+mkfifo .input
 
 unset LD_LIBRARY_PATH LD_PRELOAD
 export PATH=$PREFIX/bin:$PATH HOME=$work TMPDIR=$work
@@ -39,7 +41,7 @@ fail() {
 exits() {
     local status=0
     echo "${*:2}"
-    timeout --kill-after 5 100 "$here/../hosts/enter" 0 "${@:2}" </dev/null &>output || status=$?
+    timeout --kill-after 5 100 "$here/../hosts/enter" 0 "${@:2}" <>"$work/.input" &>output || status=$?
     [[ $status =~ ^($1)$ ]] || fail "the status is $status, not $1"
 }
 
