@@ -258,6 +258,8 @@ static void outlived_unheard(void)
 {
     ucc_context_h context = context_open(world_lib, &world_oob, NULL);
     struct team team = team_open(context, params_by_map(map_of_all(), world.rank, 0));
+    /* By then all have probed its host. Ports that were never seen open might be a firewall's. */
+    meet_dozing(NULL);
     time_of_death = clock_now();
     if (world.rank == victim)
         spawn_and_die();
