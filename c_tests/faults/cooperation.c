@@ -115,21 +115,10 @@ static void a_receive_ends_when_its_sender_has_written(void)
     }
 }
 
-static int arenas_mapped(void)
-{
-    char line[512];
-    int count = 0;
-    FILE *maps = fopen("/proc/self/maps", "r");
-    while (fgets(line, sizeof line, maps))
-        count += strstr(line, "memfd:") && strstr(line, "arena");
-    fclose(maps);
-    return count;
-}
-
 /* Nor does it try to map the receiver, which might have ended by then. So this is the first call. */
 static void a_sender_that_is_away_is_not_waited_for_and_writes_nothing_later(void)
 {
-    int known = arenas_mapped();
+    size_t known = holdings().segments;
     ucc_coll_req_h request = post(world, call_of(UCC_COLL_TYPE_BCAST, false), NULL);
     if (world.rank == RECEIVER) {
         finish(request, UCC_COLL_TYPE_BCAST);
@@ -140,7 +129,7 @@ static void a_sender_that_is_away_is_not_waited_for_and_writes_nothing_later(voi
         finish(request, UCC_COLL_TYPE_BCAST);
     world_meet();
     CHECK(!sender_is_writing);
-    CHECK(arenas_mapped() == known + (world.rank == RECEIVER));
+    CHECK(holdings().segments == known + (world.rank == RECEIVER));
     for (int i = 0; world.rank == RECEIVER && i < COUNT; i++)
         CHECK(output[i] == 0);
 }
