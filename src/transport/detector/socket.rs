@@ -107,9 +107,10 @@ impl Handshake {
     }
 
     pub fn test(&mut self) -> Option<Answer> {
-        // Reading the error clears it.
+        // A connected socket has an error too, if a firewall has come since. Reading that clears it.
         self.answer = self.answer.or_else(|| match sockopt::socket_error(&self.socket).ok()? {
-            Ok(()) => net::getpeername(&self.socket).ok().map(|_| Answer::Accepted),
+            _ if net::getpeername(&self.socket).is_ok() => Some(Answer::Accepted),
+            Ok(()) => None,
             Err(Errno::CONNRESET) => Some(Answer::Accepted),
             // "Port unreachable" gives the same error as a reset, but also leaves a report.
             Err(errno) => Some(match Report::take(&self.socket) {

@@ -213,40 +213,63 @@ fn is_private(test: &str) -> bool {
     false
 }
 
-#[test]
-fn a_death_a_firewall_and_a_cut_are_told_apart() {
-    if !is_private("a_death_a_firewall_and_a_cut_are_told_apart") {
-        return;
-    }
-    let there = ["nsenter", "--net=/run/netns/there"];
+const THERE: [&str; 2] = ["nsenter", "--net=/run/netns/there"];
+
+/// Makes that host, behind `net0`. It does not ration its ICMP errors.
+fn rank_on_another_host() -> Rank {
     let hosts = "mount -t tmpfs run /run; ip netns add there
         ip link add net0 up type veth peer name net0 netns there
         ip address add 192.0.2.1/24 dev net0; ip -n there address add 192.0.2.2/24 dev net0
         ip -n there link set net0 up
         until ip link show net0 | grep -q 'state UP' && ip -n there link | grep -q 'state UP'
         do sleep 0.02; done";
-    assert!(shell(&[], hosts));
-    let firewall = |rule: &str| {
-        let chain = format!("chain c {{ type filter hook input priority 0; {rule}; }}");
-        assert!(shell(
-            &there,
-            &format!("nft flush ruleset; echo 'table inet t {{ {chain}; }}' | nft -f -")
-        ));
-    };
-    let rank = Rank::start(&there, "net0");
-    let greeted = |devices| {
-        let mut detector = FailureDetector::open(devices, PEERS, Some(TIMEOUT)).unwrap().0;
-        detector.greet([&rank.record[..]]);
-        thread::sleep(Duration::from_millis(100));
-        detector
-    };
+    assert!(shell(&[], hosts) && shell(&THERE, "echo 0 >/proc/sys/net/ipv4/icmp_ratelimit"));
+    Rank::start(&THERE, "net0")
+}
+
+/// Gives that host's input this one rule.
+fn firewall(rule: &str) {
+    let chain = format!("chain c {{ type filter hook input priority 0; {rule}; }}");
+    assert!(shell(
+        &THERE,
+        &format!("echo 'flush ruleset; table inet t {{ {chain}; }}' | nft -f -")
+    ));
+}
+
+fn greeted(devices: &str, rank: &Rank) -> FailureDetector {
+    let mut detector = FailureDetector::open(devices, PEERS, Some(TIMEOUT)).unwrap().0;
+    detector.greet([&rank.record[..]]);
+    thread::sleep(Duration::from_millis(100));
+    detector
+}
+
+#[test]
+fn a_greeting_counts_although_a_firewall_came_before_it_was_read() {
+    if !is_private("a_greeting_counts_although_a_firewall_came_before_it_was_read") {
+        return;
+    }
+    let rank = rank_on_another_host();
+    let mut idle = greeted("net0", &rank);
+    // The port sends its half of the handshake again, and our answer to that is rejected.
+    firewall("meta l4proto tcp counter reject with icmpx admin-prohibited");
+    let wait = "while nft list ruleset | grep -q 'packets 0 '; do sleep 0.05; done";
+    assert!(shell(&THERE, wait));
+    assert_eq!(watch(&mut idle, &rank.record), [Rejected]);
+    assert!(idle.can_see(&rank.record));
+}
+
+#[test]
+fn a_death_a_firewall_and_a_cut_are_told_apart() {
+    if !is_private("a_death_a_firewall_and_a_cut_are_told_apart") {
+        return;
+    }
+    let rank = rank_on_another_host();
+    let greeted = |devices| greeted(devices, &rank);
     assert_eq!(watch(&mut greeted("lo"), &rank.record), [], "net0 is not to be used");
 
     let (mut early, mut idle) = (greeted("net0"), greeted("all"));
     assert_eq!(watch(&mut early, &rank.record), [Alive]);
     for rule in ["meta l4proto tcp reject with tcp reset", "reject with icmpx admin-prohibited"] {
-        // Or the host's ration of ICMP errors would run out.
-        assert!(shell(&there, "echo 0 >/proc/sys/net/ipv4/icmp_ratelimit"));
         firewall(rule);
         assert_eq!(watch(&mut early, &rank.record), [Rejected], "{rule}");
     }
