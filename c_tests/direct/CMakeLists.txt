@@ -1,4 +1,4 @@
-# Device memory given straight to UCX, on two hosts: `ctest -R cuda.direct`. The emulator's
+# Device memory given straight to UCX: `ctest -R cuda.direct`. The emulator's
 # libucp.so.0 stands between the library and the system's or conda-forge's UCX.
 
 if(UCC_TEST_ON_GPU OR NOT SYSTEM_UCX_VERSION)
@@ -37,7 +37,10 @@ function(direct_test program ucx placement memory)
 endfunction()
 
 set(required UCC_CUDA_DIRECT=y EMU_CUDA_DELAY_US=0)
-direct_test(direct system 01 host)
-direct_test(direct conda 01 host)
+get_directory_property(fabric DIRECTORY "${hosts}" DEFINITION fabric)
+# On one host, a long call that votes would go to the workspace.
+list(APPEND fabric UCC_TLS=^shm,nccl UCC_TL_NCCL_MIN_LENGTH=inf)
+direct_test(direct system 00 host ${fabric})
+direct_test(direct conda 00 host ${fabric})
 direct_test(collectives conda 01 device ${required})
 direct_test(requests system 010 mixed ${required})

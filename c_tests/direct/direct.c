@@ -1,4 +1,4 @@
-/* Two ranks on two hosts, with a UCX that serves device memory. */
+/* Two ranks that share no node, with a UCX that serves device memory. Its shared memory joins them. */
 #include <dlfcn.h>
 #include <signal.h>
 
@@ -82,6 +82,13 @@ static void a_peer_whose_ucx_serves_no_cuda_is_staged(void)
         setenv("EMU_UCX_NO_CUDA", "", 1);
     check_staged();
     unsetenv("EMU_UCX_NO_CUDA");
+}
+
+static void over_tcp_it_is_staged(void)
+{
+    setenv("UCC_UCX_TLS", "tcp", 1);
+    check_staged();
+    unsetenv("UCC_UCX_TLS");
 }
 
 static void a_peer_may_use_host_memory(void)
@@ -224,6 +231,7 @@ int main(void)
     RUN(long_messages_go_straight_from_buffer_to_buffer);
     RUN(a_source_is_saved_before_the_network_overwrites_it);
     RUN(a_peer_whose_ucx_serves_no_cuda_is_staged);
+    RUN(over_tcp_it_is_staged);
     RUN(a_peer_may_use_host_memory);
     RUN(the_setting_forbids_or_demands_it);
     RUN(the_progress_thread_receives_for_an_absent_rank);

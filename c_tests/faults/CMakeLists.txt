@@ -12,7 +12,7 @@ target_link_libraries(cooperation_ours PRIVATE m)
 
 set(here "${CMAKE_CURRENT_SOURCE_DIR}")
 set(hosts "${here}/../hosts")
-foreach(name system_version conda_version conda_path)
+foreach(name system_version conda_version conda_path fabric)
   get_directory_property(${name} DIRECTORY "${hosts}" DEFINITION ${name})
 endforeach()
 
@@ -45,6 +45,7 @@ fault_test(cooperation ON 2 EACH $<TARGET_FILE:cooperation_ours>)
 
 set(death $<TARGET_FILE:death_ours>)
 fault_test(death.during ON 5 system:0101 conda:0011 EACH ${death} during)
+fault_test(death.during.fabric ON conda:000 ENV ${fabric} EACH ${death} during)
 fault_test(death.between ON 4 conda:0001 EACH ${death} between)
 foreach(story indirect other_team active_set oob from_parent last_exchange stopped left)
   fault_test(death.${story} ON 4 system:0011 EACH ${death} ${story})
@@ -117,6 +118,7 @@ set_tests_properties(faults.abort_at_init.2 faults.abort_at_init.system.01 PROPE
 fault_test(long_run ON 3 ${exact_heap} EACH $<TARGET_FILE:long_run_ours>)
 fault_test(long_run ON conda:011 ${exact_heap} EACH $<TARGET_FILE:long_run_ours> 0.2)
 fault_test(chaos ON 5 system:00101 EACH $<TARGET_FILE:chaos_ours>)
+fault_test(chaos.fabric ON conda:000 ENV ${fabric} EACH $<TARGET_FILE:chaos_ours>)
 fault_test(chaos.pulling ON 4 ${pulling} EACH $<TARGET_FILE:chaos_ours>)
 
 foreach(mode working failing)

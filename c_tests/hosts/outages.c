@@ -1,5 +1,6 @@
 /* A peer that has stopped, a link that drops everything, and a firewall. Run with two ranks,
- * placed 01. */
+ * placed 01. On one host, where UCX's shared memory carries transfers, only stops are tried. */
+#include <errno.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/socket.h>
@@ -32,14 +33,24 @@ static ssize_t counted(ssize_t bytes)
     return bytes;
 }
 
+/* While a socket is clogged it takes no long message, although it claims to have room. */
+static atomic_bool is_clogging, is_clogged[1024];
+
 ssize_t send(int socket, const void *data, size_t bytes, int flags)
 {
+    if (bytes > KiB && (is_clogged[socket] |= is_clogging))
+        return errno = EAGAIN, -1;
     return counted(sendto(socket, data, bytes, flags, NULL, 0));
 }
 
 ssize_t recv(int socket, void *data, size_t bytes, int flags)
 {
     return counted(recvfrom(socket, data, bytes, flags, NULL, NULL));
+}
+
+static bool is_over_tcp(void)
+{
+    return !getenv("UCX_TLS");
 }
 
 static bool is_stopped(pid_t pid)
@@ -72,8 +83,14 @@ static void time_out_on(int sleeper)
         log_begin();
         world_meet();
         bytes_until_stop = world.rank == sleeper ? 300 * KiB : 0;
+        while (!is_over_tcp() && world.rank != sleeper && !is_stopped(pids[sleeper]))
+            doze(one.context);
         call_post(doomed);
         call_post(spared);
+        if (!is_over_tcp() && world.rank == sleeper) {
+            doze_for(one.context, 0.1);
+            raise(SIGSTOP);
+        }
         ucc_status_t status = doze_until_ended(doomed);
         /* A root may finish when the rest of its message is turned away. */
         if (status != UCC_OK || world.rank != 0 || sleeper != 0)
@@ -128,6 +145,40 @@ static void a_cut_link_at_first_contact_blocks_no_call(void)
     case_run(team, (struct test_case){ALLTOALL, MiB});
     log_end();
     close_world(team);
+}
+
+/* Both ranks give up on connections that still have bytes to send. UCX uses such an endpoint after
+ * freeing it, if we have closed it and the peer's close comes together with room in the socket. */
+static void a_cut_amid_long_messages_crashes_nobody(void)
+{
+    setenv("UCC_HOST_TIMEOUT", "1", 1);
+    ucc_lib_h lib = lib_open(NULL, UCC_THREAD_SINGLE);
+    struct team team = team_in(context_open(lib, &world_oob, NULL), 1);
+    unsetenv("UCC_HOST_TIMEOUT");
+    struct test_case exchange = {ALLTOALL, 2 * MiB};
+    case_run(team, exchange);
+    log_begin();
+    world_meet();
+    is_clogging = world.rank == 0;
+    struct call *call = call_start(team, exchange);
+    doze_for(team.context, 0.2);
+    world_meet();
+    set_link(false);
+    CHECK_STATUS(doze_until_ended(call), UCC_ERR_IO_ERROR);
+    call_discard(call);
+    world_meet();
+    is_clogging = false;
+    set_link(true);
+    team_close(team);
+    team = team_in(team.context, 2);
+    case_run(team, exchange);
+    doze_for(team.context, 2);
+    EACH(it, is_clogged)
+        *it = false;
+    case_run(team, exchange);
+    log_end();
+    close_world(team);
+    CHECK_OK(ucc_finalize(lib));
 }
 
 /* The root's broadcast ends, and it destroys its context, while the link is out. */
@@ -195,9 +246,12 @@ int main(void)
     world_lib = lib_open(NULL, UCC_THREAD_SINGLE);
     RUN(a_timeout_on_a_stopped_sender_spares_another_team);
     RUN(a_timeout_on_a_stopped_receiver_spares_another_team);
-    RUN(a_cut_link_at_first_contact_blocks_no_call);
-    RUN(a_late_firewall_kills_nobody);
-    RUN(a_finished_send_is_delivered_after_a_long_outage);
+    if (is_over_tcp()) {
+        RUN(a_cut_link_at_first_contact_blocks_no_call);
+        RUN(a_cut_amid_long_messages_crashes_nobody);
+        RUN(a_late_firewall_kills_nobody);
+        RUN(a_finished_send_is_delivered_after_a_long_outage);
+    }
     CHECK_OK(ucc_finalize(world_lib));
     return EXIT_SUCCESS;
 }

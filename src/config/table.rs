@@ -158,8 +158,8 @@ pub(super) const ROWS: &[Row] = &[
         default: "auto",
         syntax: "[auto|y|n]",
         help: "Whether long messages between nodes are given to UCX in device memory, or staged \
-               through the host. With auto they are given to a UCX that serves CUDA memory; with \
-               y any other UCX fails context creation.",
+               through the host. With auto they are given to a UCX that serves CUDA memory, \
+               except over TCP; with y a UCX that serves none fails context creation.",
         apply: |s, text| value::auto_or(text, value::flag).map(|it| s.cuda_direct = it),
     },
     Row {

@@ -19,9 +19,6 @@ const SOFTWARE_NS: usize = 1000;
 const REDUCED_FACTOR: usize = 4;
 /// From here on, a transfer of device memory beats two copies through the host.
 const DEVICE_TRANSFER_FROM: usize = 16 << 10;
-/// Over TCP a transfer is copied too, and its handshake waits behind other traffic. It pays only for a
-/// message that is likely to lack credit, and so to need a handshake anyway.
-const TCP_TRANSFER_FROM: usize = 2 << 20;
 /// A link with more latency than this goes through the kernel, or is as slow as if it did.
 const KERNEL_LATENCY_NS: u32 = 3000;
 /// UCX takes a card that states no speed, such as a virtual one, for 100 Mbit/s. This is 1 Gbit/s.
@@ -62,7 +59,7 @@ impl Capabilities {
         worker: &Worker,
         endpoint: &Endpoint,
         ranks_on_host: u32,
-        cuda: bool,
+        cuda_direct: Option<bool>,
     ) -> Result<Self> {
         const LONG: usize = 1 << 30;
         let latency = endpoint.seconds_for(0)?;
@@ -79,7 +76,7 @@ impl Capabilities {
             bytes_per_us: bytes_per_us.max(SLOWEST_BYTES_PER_US),
         };
         let flags = [
-            (Self::CUDA, cuda),
+            (Self::CUDA, cuda_direct.unwrap_or_else(|| worker.serves_cuda() && !link.is_tcp())),
             (Self::REGISTRATION_CACHE, worker.caches_registrations()),
             // EFA has no events, and UCX arms the worker without saying so.
             (Self::WAKEUP, lanes.iter().all(|[transport, _]| transport != "srd")),
@@ -105,7 +102,8 @@ impl Capabilities {
         self.link.is_tcp()
     }
 
-    /// The length from which a transfer beats packets. It never does if each must be registered.
+    /// The length from which a transfer beats packets. It never does if each must be registered, or
+    /// over TCP, where it is copied too. There, to cancel one may also [crash](Endpoint::drain) UCX.
     #[inline]
     pub fn transfer_threshold(&self, usage: Usage) -> usize {
         let handshake_ns = HANDSHAKE_LATENCIES * (self.link.latency_ns as usize + SOFTWARE_NS);
@@ -113,7 +111,7 @@ impl Capabilities {
             _ if self.flags & Self::REGISTRATION_CACHE == 0 => usize::MAX,
             Usage { is_on_device: true, .. } if self.flags & Self::CUDA == 0 => usize::MAX,
             Usage { is_on_device: true, .. } => DEVICE_TRANSFER_FROM,
-            _ if self.is_tcp() => TCP_TRANSFER_FROM,
+            _ if self.is_tcp() => usize::MAX,
             Usage { is_reduced: true, .. } => handshake_ns * COPIED_PER_NS * REDUCED_FACTOR,
             Usage { .. } => handshake_ns * COPIED_PER_NS,
         }

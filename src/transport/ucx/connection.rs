@@ -81,16 +81,18 @@ pub(super) struct Flush(Request, Route);
 
 /// What a connection has left behind on another route.
 pub(super) struct Remains {
-    endpoint: Option<Endpoint>,
+    /// With the request that [drains](Endpoint::drain) it.
+    endpoint: Option<(Request, Endpoint)>,
     pending: VecDeque<Pending>,
     _route: Route,
 }
 
 impl Remains {
-    /// Closes the endpoint, and says whether UCX has let go of all its messages.
-    pub fn close(&mut self) -> bool {
-        self.endpoint = None;
-        self.pending.iter().all(|pending| pending.request.status() != UCS_INPROGRESS)
+    /// Closes the endpoint once that is safe, and says whether UCX has let go of everything.
+    pub fn try_close(&mut self) -> bool {
+        self.endpoint.take_if(|(drained, _)| drained.status() != UCS_INPROGRESS);
+        let has_ended = |pending: &Pending| pending.request.status() != UCS_INPROGRESS;
+        self.endpoint.is_none() && self.pending.iter().all(has_ended)
     }
 }
 
@@ -241,7 +243,7 @@ impl Connection {
     #[cold]
     pub fn reroute(&mut self, route: Route, endpoint: Endpoint, expected: u32) -> Remains {
         let old = Remains {
-            endpoint: Some(replace(&mut self.endpoint, endpoint)),
+            endpoint: Some((self.endpoint.drain(), replace(&mut self.endpoint, endpoint))),
             pending: take(&mut self.pending),
             _route: replace(&mut self.route, route),
         };

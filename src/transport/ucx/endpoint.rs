@@ -135,6 +135,19 @@ impl Endpoint {
         self.start(|ucp| unsafe { ucp.ucp_ep_flush_nbx(self.handle, &Default::default()) })
     }
 
+    /// A flush that goes on although the endpoint has been given up, and after which it is safe to close.
+    ///
+    /// UCX 1.13 may abort if one is closed while it connects. And up to at least 1.22, a closed one with
+    /// bytes left for its TCP socket is used after it is freed, if room and the peer's close come together.
+    pub fn drain(&self) -> Request {
+        if self.handle.is_null() {
+            return Request::failed(self.ucp, self.status.get());
+        }
+        // SAFETY: the endpoint is open.
+        let handle = unsafe { self.ucp.ucp_ep_flush_nbx(self.handle, &Default::default()) };
+        Request { ucp: self.ucp, handle }
+    }
+
     /// What UCX expects a message to take on the fastest rail.
     pub fn seconds_for(&self, message_size: usize) -> Result<f64> {
         self.check("connect")?;

@@ -110,14 +110,14 @@ impl Ucx {
         let start = || Worker::new(peers, ranks_on_host, proposed.unwrap_or(allowed));
         let worker = Rc::new(with_signals_blocked(start)?);
         let version = worker.ucp.version();
-        let cuda = settings.cuda_direct != Some(false) && worker.serves_cuda();
         ensure!(
-            cuda || settings.cuda_direct != Some(true),
+            settings.cuda_direct != Some(true) || worker.serves_cuda(),
             NotSupported,
             "UCC_CUDA_DIRECT is y, but UCX {version} serves no CUDA memory"
         );
         let (address, loopback) = (&worker.address, Endpoint::loopback(&worker));
-        let capabilities = Capabilities::of(&worker, &loopback, ranks_on_host, cuda)?;
+        let capabilities =
+            Capabilities::of(&worker, &loopback, ranks_on_host, settings.cuda_direct)?;
         // A proposal vouches only for RDMA, and TCP may not get through on the same cards.
         let (detector, ref listeners) = FailureDetector::for_settings(settings, peers)?;
         let record = bootstrap::record(capabilities, address, listeners);
@@ -251,7 +251,7 @@ impl Ucx {
         let mut outages = std::mem::take(&mut self.outages);
         outages.retain(|&peer, outage| self.attend(peer, outage, now));
         self.outages = outages;
-        self.outbox.close_remains(now);
+        self.outbox.close_remains();
         if self.transfers.is_idle() && self.inbox.borrow().is_detached() {
             // SAFETY: a route keeps its worker, and nothing else has any request or descriptor now.
             unsafe { self.workers.drop_unused() };

@@ -3,12 +3,10 @@
 use super::bootstrap::Records;
 use super::connection::{Connection, Remains, Route};
 use super::endpoint::Endpoint;
-use super::transfer::GRACE;
 use super::worker::Worker;
 use crate::engine::{Header, Peer, Roster};
 use std::ops::Range;
 use std::rc::Rc;
-use std::time::Instant;
 
 /// The payloads that fit in one of UCX's own buffers: on RDMA or shared memory, and on TCP.
 const PACKET_LENS: [usize; 2] = [8 << 10, (256 << 10) - 64];
@@ -21,8 +19,7 @@ pub(super) struct Outbox {
     connections: Vec<Option<Box<Connection>>>,
     /// The peers that have one, oldest first.
     pub in_use: Vec<Peer>,
-    /// Each with the time to close it, as UCX 1.13 may abort if that is done while it connects.
-    remains: Vec<(Instant, Remains)>,
+    remains: Vec<Remains>,
     /// The first, whose address is in this rank's bootstrap record.
     pub worker: Rc<Worker>,
 }
@@ -75,11 +72,11 @@ impl Outbox {
         }
         let endpoint = self.endpoint(peer, &route);
         let remains = self.connect(peer).reroute(route, endpoint, expected);
-        self.remains.push((Instant::now() + GRACE, remains));
+        self.remains.push(remains);
     }
 
-    pub fn close_remains(&mut self, now: Instant) {
-        self.remains.retain_mut(|(until, remains)| now < *until || !remains.close());
+    pub fn close_remains(&mut self) {
+        self.remains.retain_mut(|remains| !remains.try_close());
     }
 
     /// Another endpoint to a peer. That for packets comes first, as it does on the peer.

@@ -36,8 +36,8 @@ const MOST_RESETS_AHEAD: u64 = 1 << 16;
 pub(super) struct Transfers {
     posted: BTreeMap<Key, Transfer>,
     pairs: BTreeMap<Peer, Pair>,
-    /// Endpoints that the peer has closed, and when to follow. UCX 1.13 crashes that peer if it
-    /// learns of our close just as its TCP socket has room again, so the socket is drained first.
+    /// Endpoints that the peer has closed, and when to follow. Over TCP, that peer is likely to
+    /// [crash](Endpoint::drain) unless we have read its socket empty by then.
     retired: Vec<(Instant, Endpoint)>,
     /// That of some posted transfer. UCX's progress works in whichever context is current.
     device: Option<Rc<dyn Device>>,
