@@ -3,6 +3,7 @@
  * Each round has one fault. Every call must end, those that the fault does not touch must succeed,
  * every result that says OK must be right, every failure must be logged as what it is, and a new team
  * must work afterwards. The last round kills a rank. The seed decides all but the scheduling. */
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -233,11 +234,18 @@ static void renew_context(void)
     context = context_open(world_lib, &world_oob, NULL);
 }
 
+/* UCX 1.13 may abort if a peer dies, or their connection is reset, while they connect. */
+static bool may_meet_first_contact(void)
+{
+    void *ucx = dlopen("libucp.so.0", RTLD_LAZY | RTLD_NOLOAD);
+    const char *(*version)(void) = dlsym(ucx, "ucp_get_version_string");
+    return fault != KILL && (fault != RESET || strncmp(version(), "1.13.", 5) != 0);
+}
+
 static void play_round(bool is_plain)
 {
     bool must_bite = is_plain && (fault == FIREWALL || fault == CUT || fault == NO_DESCRIPTORS);
-    /* UCX 1.13 may abort if a peer dies while they connect. */
-    if (below(2) ? fault != KILL : must_bite && fault != CUT)
+    if (below(2) ? may_meet_first_contact() : must_bite && fault != CUT)
         renew_context();
     victim = below(world.size);
     char victims_name[128];

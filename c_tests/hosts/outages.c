@@ -147,14 +147,26 @@ static void a_cut_link_at_first_contact_blocks_no_call(void)
     close_world(team);
 }
 
+/* Its hosts are cut off after a second. */
+static struct team impatient_world(void)
+{
+    ucc_context_config_h config;
+    CHECK_OK(ucc_context_config_read(world_lib, NULL, &config));
+    CHECK_OK(ucc_context_config_modify(config, NULL, "HOST_TIMEOUT", "1"));
+    return team_in(context_open(world_lib, &world_oob, config), 1);
+}
+
+static void unclog(void)
+{
+    EACH(it, is_clogged)
+        *it = false;
+}
+
 /* Both ranks give up on connections that still have bytes to send. UCX uses such an endpoint after
  * freeing it, if we have closed it and the peer's close comes together with room in the socket. */
 static void a_cut_amid_long_messages_crashes_nobody(void)
 {
-    setenv("UCC_HOST_TIMEOUT", "1", 1);
-    ucc_lib_h lib = lib_open(NULL, UCC_THREAD_SINGLE);
-    struct team team = team_in(context_open(lib, &world_oob, NULL), 1);
-    unsetenv("UCC_HOST_TIMEOUT");
+    struct team team = impatient_world();
     struct test_case exchange = {ALLTOALL, 2 * MiB};
     case_run(team, exchange);
     log_begin();
@@ -173,12 +185,61 @@ static void a_cut_amid_long_messages_crashes_nobody(void)
     team = team_in(team.context, 2);
     case_run(team, exchange);
     doze_for(team.context, 2);
-    EACH(it, is_clogged)
-        *it = false;
+    unclog();
     case_run(team, exchange);
     log_end();
     close_world(team);
-    CHECK_OK(ucc_finalize(lib));
+}
+
+/* Rank 1 learns of the cut only from the repair, when its next message is in the old connection. */
+static void a_cut_that_one_rank_has_noticed_loses_nothing_later(void)
+{
+    struct team team = impatient_world(), next = team_in(team.context, 2);
+    struct test_case from_rank_1 = {BCAST, 3000, .root = 1};
+    case_run(team, from_rank_1);
+    case_run(team, (struct test_case){BARRIER});
+    log_begin();
+    world_meet();
+    set_link(false);
+    if (world.rank == 0) {
+        struct call *call = call_start(team, from_rank_1);
+        CHECK_STATUS(doze_until_ended(call), UCC_ERR_IO_ERROR);
+        call_discard(call);
+    }
+    world_meet();
+    is_clogging = true;
+    struct call *call = call_init(call_new(next, from_rank_1));
+    if (world.rank == 1)
+        call_post(call);
+    is_clogging = false;
+    set_link(true);
+    world_meet();
+    CHECK_OK(doze_until_ended(world.rank == 0 ? call_post(call) : call));
+    call_finish(call);
+    meet_dozing(team.context);
+    unclog();
+    team_close(next);
+    close_world(team);
+    log_end();
+}
+
+/* UCX cannot even begin to connect. The link is down for longer than a repair is waited for. */
+static void a_link_that_comes_back_in_time_fails_no_call(void)
+{
+    struct team team = fresh_world();
+    doze_for(team.context, 0.2);
+    log_begin();
+    world_meet();
+    CHECK(world.rank == 1 || system("ip link set net0 down") == 0);
+    world_meet();
+    struct call *call = call_start(team, (struct test_case){ALLTOALL, 3000});
+    doze_for(team.context, 4);
+    CHECK(world.rank == 1 || system("ip link set net0 up") == 0);
+    CHECK_OK(doze_until_ended(call));
+    call_finish(call);
+    meet_dozing(team.context);
+    close_world(team);
+    log_end();
 }
 
 /* The root's broadcast ends, and it destroys its context, while the link is out. */
@@ -249,6 +310,8 @@ int main(void)
     if (is_over_tcp()) {
         RUN(a_cut_link_at_first_contact_blocks_no_call);
         RUN(a_cut_amid_long_messages_crashes_nobody);
+        RUN(a_cut_that_one_rank_has_noticed_loses_nothing_later);
+        RUN(a_link_that_comes_back_in_time_fails_no_call);
         RUN(a_late_firewall_kills_nobody);
         RUN(a_finished_send_is_delivered_after_a_long_outage);
     }

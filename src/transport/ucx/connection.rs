@@ -2,12 +2,13 @@
 //!
 //! Each packet is kept until the peer has acknowledged its number. On the next endpoint all those go
 //! again under their old numbers, so the peer drops what it has. A long payload is kept only while the
-//! connection is in doubt, as that costs a copy. Otherwise the peer gets a [`PacketKind::Lost`] in its
+//! connection lacks [`Trust`], as that costs a copy. Otherwise the peer gets a [`PacketKind::Lost`] in its
 //! place, which fails that call.
 
 use super::endpoint::{Endpoint, Request};
 use super::message::Message;
 use super::sys::*;
+use super::trust::Trust;
 use super::wire::{self, Control, Trailer};
 use super::worker::Worker;
 use crate::engine::{Header, PacketKind, Peer};
@@ -15,7 +16,7 @@ use crate::memory::try_reserve;
 use std::collections::VecDeque;
 use std::mem::{replace, take};
 use std::rc::Rc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 use zerocopy::IntoBytes;
 
 /// Packets are refused once this many bytes wait for room in UCX, as each costs another copy.
@@ -25,8 +26,6 @@ const MOST_PENDING: usize = 8 << 10;
 const MOST_UNCONFIRMED: usize = 64 << 10;
 /// A peer that sends nothing is asked for its acknowledgement after so many packets.
 const QUERY_INTERVAL: usize = 256;
-/// For how long a new route is in doubt.
-const SETTLING: Duration = Duration::from_secs(10);
 
 /// The two workers between which a pair's endpoints are made.
 #[derive(Clone)]
@@ -60,9 +59,9 @@ pub(super) struct Connection {
     recycled: Vec<u8>,
     /// The payload sent since the last ping.
     unconfirmed: usize,
-    /// Whether the peer has acknowledged any packet, and when the route changed, if that was lately.
+    /// Whether the peer has acknowledged any packet.
     is_proven: bool,
-    rerouted: Option<Instant>,
+    trust: Trust,
     spare: Message,
     me: Peer,
     /// Whether the peer is known to be on this route too.
@@ -97,7 +96,7 @@ impl Remains {
 }
 
 impl Connection {
-    pub fn new(me: Peer, route: Route, endpoint: Endpoint) -> Box<Self> {
+    pub fn new(me: Peer, route: Route, endpoint: Endpoint, trust: Trust) -> Box<Self> {
         Box::new(Self {
             endpoint,
             pending: VecDeque::new(),
@@ -107,7 +106,7 @@ impl Connection {
             recycled: Vec::new(),
             unconfirmed: 0,
             is_proven: false,
-            rerouted: None,
+            trust,
             spare: Message::default(),
             me,
             is_agreed: route.theirs == 0,
@@ -176,10 +175,10 @@ impl Connection {
         sent
     }
 
-    /// A route may still change for a while, as both ranks repair.
     fn is_in_doubt(&mut self) -> bool {
-        self.rerouted.take_if(|when| when.elapsed() > SETTLING);
-        !self.is_proven || self.rerouted.is_some() || self.endpoint.has_failed()
+        let unacknowledged = self.unacknowledged.len();
+        !self.trust.holds(self.sequence, unacknowledged, Instant::now())
+            || self.endpoint.has_failed()
     }
 
     /// Forgets the packets before the one that the peer expects.
@@ -247,7 +246,8 @@ impl Connection {
             pending: take(&mut self.pending),
             _route: replace(&mut self.route, route),
         };
-        (self.pending_bytes, self.is_agreed, self.rerouted) = (0, false, Some(Instant::now()));
+        (self.pending_bytes, self.is_agreed) = (0, false);
+        self.trust.unsettle(Instant::now());
         self.sequence = self.sequence.wrapping_sub(self.unacknowledged.len() as u32);
         for (header, body) in take(&mut self.unacknowledged) {
             match body {

@@ -17,6 +17,7 @@ mod repair;
 mod sys;
 mod transfer;
 mod transfers;
+mod trust;
 mod wire;
 mod worker;
 mod workers;
@@ -128,7 +129,7 @@ impl Ucx {
             // SAFETY: the order of the fields sees to it.
             workers: unsafe { Workers::new(worker.clone(), loopback, &inbox) }?,
             transfers: Transfers::default(),
-            outbox: Outbox::new(worker.clone(), me, peers),
+            outbox: Outbox::new(worker.clone(), me, peers, settings.host_timeout),
             inbox,
             detector,
             greeted: 0,
@@ -307,10 +308,9 @@ impl Ucx {
                 connection.inspect(|it| it.endpoint.fail(UCS_ERR_UNREACHABLE));
                 Some(Verdict::Theirs(Cause::CutOff))
             }
-            (_, Some(it))
-                if it.endpoint.has_failed() && !self.detector.is_falling_silent(peer, now) =>
-            {
-                self.outages.get_mut(&peer)?.take_verdict(now)
+            (_, Some(it)) if it.endpoint.has_failed() => {
+                let is_silent = self.detector.is_falling_silent(peer, now);
+                self.outages.get_mut(&peer)?.take_verdict(is_silent, now)
             }
             _ => None,
         }

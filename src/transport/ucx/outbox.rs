@@ -3,10 +3,12 @@
 use super::bootstrap::Records;
 use super::connection::{Connection, Remains, Route};
 use super::endpoint::Endpoint;
+use super::trust::Trust;
 use super::worker::Worker;
 use crate::engine::{Header, Peer, Roster};
 use std::ops::Range;
 use std::rc::Rc;
+use std::time::{Duration, Instant};
 
 /// The payloads that fit in one of UCX's own buffers: on RDMA or shared memory, and on TCP.
 const PACKET_LENS: [usize; 2] = [8 << 10, (256 << 10) - 64];
@@ -16,6 +18,7 @@ pub(super) struct Outbox {
     pub records: Records,
     pub roster: Rc<Roster>,
     pub is_tcp: bool,
+    host_timeout: Option<Duration>,
     connections: Vec<Option<Box<Connection>>>,
     /// The peers that have one, oldest first.
     pub in_use: Vec<Peer>,
@@ -26,10 +29,10 @@ pub(super) struct Outbox {
 
 impl Outbox {
     /// It needs its records, and to know the kind of link, before it sends.
-    pub fn new(worker: Rc<Worker>, me: Peer, peers: u32) -> Self {
+    pub fn new(worker: Rc<Worker>, me: Peer, peers: u32, host_timeout: Option<Duration>) -> Self {
         let (records, roster, is_tcp, in_use, remains) = Default::default();
         let connections = (0..peers).map(|_| None).collect();
-        Self { me, records, roster, is_tcp, connections, in_use, remains, worker }
+        Self { me, records, roster, is_tcp, host_timeout, connections, in_use, remains, worker }
     }
 
     pub fn peers(&self) -> Range<u32> {
@@ -47,7 +50,8 @@ impl Outbox {
     #[cold]
     fn open(&mut self, peer: Peer, route: Route) {
         let endpoint = self.endpoint(peer, &route);
-        self.connections[peer.index()] = Some(Connection::new(self.me, route, endpoint));
+        let trust = Trust::new(self.host_timeout, Instant::now());
+        self.connections[peer.index()] = Some(Connection::new(self.me, route, endpoint, trust));
         self.in_use.push(peer);
     }
 

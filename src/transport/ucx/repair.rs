@@ -76,7 +76,13 @@ impl Outage {
     }
 
     /// Why calls should stop waiting, if they should. The next one waits afresh.
-    pub fn take_verdict(&mut self, now: Instant) -> Option<Verdict> {
+    pub fn take_verdict(&mut self, is_host_silent: bool, now: Instant) -> Option<Verdict> {
+        if is_host_silent {
+            // A repair can only begin once it is back. But one that rejects is silent between its
+            // rationed ICMP errors.
+            self.awaited.take_if(|_| self.cause != Cause::Rejects);
+            return None;
+        }
         self.awaited.take_if(|&mut [began, _]| now - began >= PATIENCE)?;
         Some(match (self.cause, self.their_cause(now)) {
             (Cause::LacksDescriptors, _) => Verdict::Ours(Cause::LacksDescriptors),
