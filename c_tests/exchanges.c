@@ -73,7 +73,8 @@ static void an_address_that_is_longer_than_foreseen_takes_one_more(void)
     SKIP_IF(!getenv("TEST_HOSTS"), "one host has no addresses");
     /* Only one rank's grows, by devices that lead to no other host. */
     if (world.rank == 3) {
-        setenv("UCC_UCX_TLS", "tcp,self,sysv,posix", true);
+        setenv("UCC_UCX_SHM_DEVICES", "all", true);
+        setenv("UCC_UCX_SELF_DEVICES", "all", true);
         setenv("UCC_UCX_NET_DEVICES", "all", true);
         setenv("UCC_UCX_ADDRESS_DEBUG_INFO", "y", true);
     }

@@ -108,11 +108,13 @@ static void long_calls_take_four_launches_a_segment(void)
     CHECK(used.of[OPERATIONS] <= most && used.of[HOST_WAITS] == 0);
 }
 
-/* The long ones carry the data. The others are a vote, rendezvous and probes. */
+/* The long ones carry the data. The others are a vote, rendezvous and probes. TCP takes full packets,
+ * and a shorter one at the end of each message. */
 static void check_few_messages(enum post post)
 {
     struct counts used = measure(ALLREDUCE, long_bytes, post);
-    CHECK(used.of[LONG_MESSAGES] > 0 && used.of[LONG_MESSAGES] <= 16);
+    long ends = used.of[LONG_MESSAGES] - long_bytes / (256 * KiB);
+    CHECK(ends > 0 && ends <= 16);
 }
 
 static void long_calls_take_few_messages(void)

@@ -60,7 +60,7 @@ typedef enum {
     EMU_UCX_RECEIVES,
     EMU_UCX_LAST_ADDRESS,
     EMU_UCX_MESSAGES, /* sent, from any memory */
-    EMU_UCX_LONG_MESSAGES, /* of 1 KiB or more */
+    EMU_UCX_LONG_MESSAGES, /* of 1 KiB or more, or packed by a datatype */
     EMU_UCX_COUNTERS
 } emu_ucx_counter_t;
 

@@ -69,6 +69,16 @@ foreach(program collectives requests matching)
   hosts_test(${program} AS fabric ON system:00 conda:000 ENV ${fabric})
 endforeach()
 
+# UCX's devices within a host are the link only on a fabric.
+set(set_up_only UCC_TEST_ONLY=none UCC_LOG_LEVEL=debug)
+hosts_test(matching AS link ON conda:00 ENV ${set_up_only} ${fabric})
+hosts_test(matching AS link ON conda:01 ENV ${set_up_only}
+  UCX_TLS=all UCX_MM_ERROR_HANDLING=y UCX_WARN_UNUSED_ENV_VARS=n)
+set_tests_properties(hosts.matching.link.conda.00 PROPERTIES
+  PASS_REGULAR_EXPRESSION "host memory goes straight to UCX")
+set_tests_properties(hosts.matching.link.conda.01 PROPERTIES
+  PASS_REGULAR_EXPRESSION "host memory is always copied")
+
 add_program(links ours)
 foreach(ucx system conda missing)
   hosts_test(links ON ${ucx}:0011 ARGS ${${ucx}_version})
@@ -77,7 +87,7 @@ endforeach()
 add_program(outages ours)
 target_link_libraries(outages_ours PRIVATE support)
 hosts_test(outages ON system:01 conda:01)
-hosts_test(outages AS fabric ON system:00 conda:00 ENV ${fabric})
+hosts_test(outages AS fabric ON system:00 conda:00 ENV ${fabric} ARGS fabric)
 
 if(SYSTEM_UCX_FOUND)
   add_program(second_worker ours)

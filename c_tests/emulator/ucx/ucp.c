@@ -127,7 +127,7 @@ ucs_status_ptr_t ucp_am_send_nbx(ucp_ep_h ep, unsigned id, const void *header, s
                                  const void *data, size_t bytes, const ucp_request_param_t *given)
 {
     counts[EMU_UCX_MESSAGES]++;
-    counts[EMU_UCX_LONG_MESSAGES] += bytes >= 1024;
+    counts[EMU_UCX_LONG_MESSAGES] += bytes >= 1024 || given->op_attr_mask & UCP_OP_ATTR_FIELD_DATATYPE;
     if (is_for_host(given))
         return REAL(ucp_am_send_nbx)(ep, id, header, header_bytes, data, bytes, given);
     ucp_request_param_t params = as_host(given, data);

@@ -28,7 +28,7 @@ pub(crate) fn chosen_devices(settings: &Settings) -> Option<String> {
 
 /// The settings that we make unless the user has: the transport's prefix, the names that go together,
 /// and their value.
-const DEFAULTS: [(&str, &[&str], &CStr); 4] = [
+const DEFAULTS: [(&str, &[&str], &CStr); 5] = [
     // Otherwise a post waits in `connect`.
     ("TCP_", &["CONN_NB"], c"y"),
     // No zero-copy sends: closing an endpoint amid one crashes UCX once the peer closes too.
@@ -37,9 +37,11 @@ const DEFAULTS: [(&str, &[&str], &CStr); 4] = [
     ("TCP_", &["TX_SEG_SIZE", "RX_SEG_SIZE"], c"256k"),
     // A year. Software acknowledges datagrams, so a stopped rank would be given up.
     ("", &["UD_TIMEOUT"], c"525600m"),
+    // It would be taken for the link, and a rank sends nothing to itself.
+    ("", &["SELF_DEVICES"], c""),
 ];
 
-fn changes() -> Vec<(String, &'static CStr)> {
+fn changes(is_one_host: bool) -> Vec<(String, &'static CStr)> {
     let mut changes = Vec::new();
     for (prefix, names, value) in DEFAULTS {
         // UCX 1.13 takes a transport's settings only without its prefix, and 1.22 only with it.
@@ -48,9 +50,9 @@ fn changes() -> Vec<(String, &'static CStr)> {
             changes.extend(names.map(|name| (name, value)));
         }
     }
-    // Devices within the host cannot report a peer's death, and would be taken for the link.
-    if variable("TLS").is_none() {
-        changes.extend(["SHM_DEVICES", "SELF_DEVICES"].map(|name| (name.into(), c"")));
+    // Shared memory would be taken for the link too, and by default cannot report a peer's death.
+    if variable("SHM_DEVICES").is_none() && !(is_one_host && variable("TLS").is_some()) {
+        changes.push(("SHM_DEVICES".into(), c""));
     }
     changes
 }
@@ -61,7 +63,7 @@ fn create_context(ucp: &Ucp, params: &ucp_params_t, devices: &str) -> Result<ucp
     // SAFETY: every pointer is valid during its call, and the config is released once.
     unsafe {
         ucp.check("read its settings", ucp.ucp_config_read(c"UCC".as_ptr(), null(), &mut config))?;
-        for (name, value) in changes() {
+        for (name, value) in changes(params.estimated_num_ppn == params.estimated_num_eps) {
             let name = CString::new(name).expect("our names have no NUL");
             // A version that lacks a setting, or the transport that it is for, may refuse it.
             ucp.ucp_config_modify(config, name.as_ptr(), value.as_ptr());
