@@ -234,18 +234,19 @@ static void renew_context(void)
     context = context_open(world_lib, &world_oob, NULL);
 }
 
-/* UCX 1.13 may abort if a peer dies, or their connection is reset, while they connect. */
+/* Amid a connection's set-up, UCX may crash if it runs out of descriptors, and 1.13 also if the peer
+ * dies or resets it. */
 static bool may_meet_first_contact(void)
 {
     void *ucx = dlopen("libucp.so.0", RTLD_LAZY | RTLD_NOLOAD);
     const char *(*version)(void) = dlsym(ucx, "ucp_get_version_string");
-    return fault != KILL && (fault != RESET || strncmp(version(), "1.13.", 5) != 0);
+    return fault < NO_DESCRIPTORS && (fault != RESET || strncmp(version(), "1.13.", 5) != 0);
 }
 
 static void play_round(bool is_plain)
 {
     bool must_bite = is_plain && (fault == FIREWALL || fault == CUT || fault == NO_DESCRIPTORS);
-    if (below(2) ? may_meet_first_contact() : must_bite && fault != CUT)
+    if ((below(2) && may_meet_first_contact()) || (must_bite && fault != CUT))
         renew_context();
     victim = below(world.size);
     char victims_name[128];

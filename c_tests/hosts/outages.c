@@ -1,11 +1,15 @@
 /* A peer that has stopped, a link that drops everything, and a firewall. Run with two ranks,
- * placed 01. On one host, where UCX's shared memory carries transfers, only stops are tried. */
+ * placed 01.
+ *   outages [fabric]
+ * On a fabric, which is UCX's shared memory and carries transfers, only stops are tried. */
 #include <errno.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/socket.h>
 
 #include "../faults/support.h"
+
+static bool is_over_tcp;
 
 static struct team team_in(ucc_context_h context, uint64_t id)
 {
@@ -48,11 +52,6 @@ ssize_t recv(int socket, void *data, size_t bytes, int flags)
     return counted(recvfrom(socket, data, bytes, flags, NULL, NULL));
 }
 
-static bool is_over_tcp(void)
-{
-    return !getenv("UCX_TLS");
-}
-
 static bool is_stopped(pid_t pid)
 {
     char path[32], state = 0;
@@ -83,11 +82,11 @@ static void time_out_on(int sleeper)
         log_begin();
         world_meet();
         bytes_until_stop = world.rank == sleeper ? 300 * KiB : 0;
-        while (!is_over_tcp() && world.rank != sleeper && !is_stopped(pids[sleeper]))
+        while (!is_over_tcp && world.rank != sleeper && !is_stopped(pids[sleeper]))
             doze(one.context);
         call_post(doomed);
         call_post(spared);
-        if (!is_over_tcp() && world.rank == sleeper) {
+        if (!is_over_tcp && world.rank == sleeper) {
             doze_for(one.context, 0.1);
             raise(SIGSTOP);
         }
@@ -147,12 +146,11 @@ static void a_cut_link_at_first_contact_blocks_no_call(void)
     close_world(team);
 }
 
-/* Its hosts are cut off after a second. */
 static struct team impatient_world(void)
 {
     ucc_context_config_h config;
     CHECK_OK(ucc_context_config_read(world_lib, NULL, &config));
-    CHECK_OK(ucc_context_config_modify(config, NULL, "HOST_TIMEOUT", "1"));
+    CHECK_OK(ucc_context_config_modify(config, NULL, "HOST_TIMEOUT", "2"));
     return team_in(context_open(world_lib, &world_oob, config), 1);
 }
 
@@ -300,14 +298,15 @@ static void a_late_firewall_kills_nobody(void)
     close_world(team);
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
+    is_over_tcp = argc == 1 || strcmp(argv[1], "fabric") != 0;
     world_join();
     CHECK(world.size == 2);
     world_lib = lib_open(NULL, UCC_THREAD_SINGLE);
     RUN(a_timeout_on_a_stopped_sender_spares_another_team);
     RUN(a_timeout_on_a_stopped_receiver_spares_another_team);
-    if (is_over_tcp()) {
+    if (is_over_tcp) {
         RUN(a_cut_link_at_first_contact_blocks_no_call);
         RUN(a_cut_amid_long_messages_crashes_nobody);
         RUN(a_cut_that_one_rank_has_noticed_loses_nothing_later);

@@ -82,8 +82,7 @@ impl State {
         expired.inspect(|&now| self.expire(now));
         if ticks {
             self.watchdog.next_tick = coarse + TICK;
-            // A rank that polls rarely must not need a third poll.
-            self.tick(Instant::now(), previous.is_some_and(|previous| coarse - previous >= TICK));
+            self.tick(Instant::now(), previous.map_or(Duration::ZERO, |it| coarse - it));
         }
         (ticks || expired.is_some())
             && self.domains.iter().any(|(_, it)| it.executor.has_finished())
@@ -99,8 +98,10 @@ impl State {
         self.watchdog.next_deadline = next.map(|next| next.max(earliest));
     }
 
-    fn tick(&mut self, now: Instant, mut any_slow: bool) {
-        let mut stalled = Vec::new();
+    /// Requests have been left waiting for the `pause` since the last progress call.
+    fn tick(&mut self, now: Instant, pause: Duration) {
+        // A rank that polls rarely must not need a third poll.
+        let (mut any_slow, mut stalled) = (pause >= TICK, Vec::new());
         for (index, record) in self.requests.records() {
             if self.domains[record.domain].executor.is_running(record.task) {
                 let wait = record.wait.get_or_insert(Wait { since: now, reported: false });
@@ -115,7 +116,8 @@ impl State {
         }
         self.record_waits(now, any_slow);
         if any_slow || self.owes_aborts() {
-            self.domains.iter_mut().for_each(|(_, domain)| domain.executor.investigate());
+            let ticks = (pause.as_millis() / TICK.as_millis()).clamp(1, u8::MAX.into()) as u8;
+            self.domains.iter_mut().for_each(|(_, domain)| domain.executor.investigate(ticks));
         }
         for (key, domain) in self.domains.iter().filter(|_| !stalled.is_empty()) {
             let waits = domain.executor.describe_waits();

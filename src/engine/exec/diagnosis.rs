@@ -12,9 +12,11 @@ use alloc::format;
 use alloc::string::{String, ToString};
 use alloc::vec::Vec;
 
-/// A verdict on a living peer spares a run that has not seen so many, as its cause may have gone
-/// before that began.
-const INVESTIGATIONS: u8 = 3;
+/// A verdict on a living peer spares a run that is younger, in ticks, as its cause may have gone before
+/// that began. To find that out and to connect again takes a transport up to 1.5 s.
+const JUDGED_FROM: u8 = 7;
+/// A check of this age is shown to the peers, and again whenever its age doubles.
+const PROBED_FROM: u8 = 4;
 
 /// Why a task must end.
 pub(super) struct Failure {
@@ -72,20 +74,21 @@ impl<T: Transport> Executor<T> {
         self.bereft().chain(judged).chain(self.deserted()).collect()
     }
 
-    /// Counts an investigation for each run that waits.
-    pub(super) fn suspect_waiting_tasks(&mut self) {
+    /// Ages each run that waits.
+    pub(super) fn suspect_waiting_tasks(&mut self, ticks: u8) {
         for id in BTreeSet::from_iter(self.waits().map(|(id, _)| id)) {
-            let Task { call, suspected: (run, count), .. } = &mut self.tasks[id];
-            (*run, *count) = (*call, if run == call { count.saturating_add(1) } else { 1 });
+            let Task { call, suspected: (run, age), .. } = &mut self.tasks[id];
+            (*run, *age) = (*call, if run == call { age.saturating_add(ticks) } else { 1 });
         }
     }
 
     /// Shows a check that has long waited to the peers that are missing from it. One whose counts
     /// call for no check may be waiting too, with nothing sent.
-    pub(super) fn probe_for_checks(&mut self) {
+    pub(super) fn probe_for_checks(&mut self, ticks: u8) {
         let is_due = |task: &Task| {
-            let count = task.suspected.1;
-            task.state == State::Checking && count > INVESTIGATIONS && count.is_power_of_two()
+            let age = task.suspected.1;
+            let has_doubled = age.checked_ilog2() > age.saturating_sub(ticks).checked_ilog2();
+            task.state == State::Checking && age >= PROBED_FROM && has_doubled
         };
         let waits = self.waits().filter(|&(id, _)| is_due(&self.tasks[id]));
         for (peer, id) in BTreeMap::from_iter(waits.map(|(id, peer)| (peer, id))) {
@@ -120,7 +123,7 @@ impl<T: Transport> Executor<T> {
             None => {
                 let dead =
                     team.dead_member(&p2p.failures.dead).or(p2p.is_dead(peer).then_some(peer));
-                let is_old = self.tasks[id].suspected.1 >= INVESTIGATIONS;
+                let is_old = self.tasks[id].suspected.1 >= JUDGED_FROM;
                 let verdict = || {
                     Some(
                         p2p.failures

@@ -352,9 +352,10 @@ impl<T: Transport> Executor<T> {
         self.runner.p2p.has_unexpected(from, team.next_tagged(tag))
     }
 
-    /// After a long wait: finds the peers that are gone, and those that made another call.
+    /// After a long wait: finds the peers that are gone, and those that made another call. So many
+    /// `ticks` of 250 ms have passed since the last time.
     #[cold]
-    pub fn investigate(&mut self) {
+    pub fn investigate(&mut self, ticks: u8) {
         let neighbours = self.probe_for_streams();
         self.runner.p2p.probe_peers(self.runner.p2p.awaited_peers(neighbours));
         for _ in 0..self.runner.p2p.peers().min(INVESTIGATED) {
@@ -364,8 +365,8 @@ impl<T: Transport> Executor<T> {
         self.runner.p2p.poll_doorbells();
         self.handle_events();
         self.end_failed(self.contradicted(self.runner.p2p.unexpected()));
-        self.suspect_waiting_tasks();
-        self.probe_for_checks();
+        self.suspect_waiting_tasks(ticks);
+        self.probe_for_checks(ticks);
         if self.runner.p2p.failures.any {
             self.act_on_failures();
             self.runner.p2p.failures.verdicts.clear();

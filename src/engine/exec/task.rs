@@ -125,7 +125,7 @@ pub(super) struct Task {
     pub recorder_slot: Slot,
     /// The name of the current run.
     pub call: CallId,
-    /// The last run that investigations have found waiting, and how many have.
+    /// The last run that investigations have found waiting, and for how many ticks.
     pub suspected: (CallId, u8),
     /// What is added to the number of a segment on the wire.
     pub first_segment: u32,

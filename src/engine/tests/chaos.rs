@@ -186,7 +186,7 @@ impl Case {
                 let other = Peer(self.rng.u32(..self.paces.len() as u32));
                 self.world.network.borrow_mut().disturb(Peer(peer as u32), other);
             }
-            20..50 if self.suspicious => process.executor.investigate(),
+            20..50 if self.suspicious => process.executor.investigate(1),
             50..70 => process.executor.poll_all(),
             _ => _ = process.executor.progress(),
         }
@@ -209,7 +209,7 @@ impl Case {
                 if self.fault == Fault::None {
                     executor.poll_all()
                 } else {
-                    executor.investigate()
+                    executor.investigate(1)
                 }
                 self.world.progress(peer);
             }

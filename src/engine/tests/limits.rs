@@ -55,7 +55,7 @@ fn run_ahead(bytes: usize, outstanding: usize) {
     let turns = 2 * calls * bytes.div_ceil(Conditions::PLAIN.longest_packet);
     for _ in 0..turns {
         (1..4).for_each(|peer| turn(&mut world, peer, outstanding));
-        world.processes[0].executor.investigate();
+        world.processes[0].executor.investigate(1);
     }
     let held = unexpected(&world.processes[0]);
     assert!((window..=3 * window).contains(&held), "{held} bytes");
@@ -105,7 +105,7 @@ fn a_short_call_takes_the_fast_path_also_after_a_failure() {
         world.processes[peer].fail(1, error!(TimedOut, "planted"));
     }
     for peer in 0..2 {
-        world.processes[peer].executor.investigate();
+        world.processes[peer].executor.investigate(1);
         world.collect(peer);
     }
     assert!(world.parts(1).any(|(_, request)| request.results[0].is_err()));
@@ -150,7 +150,7 @@ fn aborts_of_calls_that_have_ended_are_forgotten() {
         world.processes[0].fail(call, error!(TimedOut, "planted"));
         world.processes[1].start(call);
         for peer in 0..2 {
-            world.processes[peer].executor.investigate();
+            world.processes[peer].executor.investigate(1);
             world.collect(peer);
         }
         assert_eq!(world.processes[1].requests[call].results, [Ok(())]);
@@ -176,7 +176,7 @@ fn messages_of_destroyed_teams_are_dropped_and_those_of_later_ones_are_kept() {
         world.processes[0].start(key as usize);
         world.progress(0);
         let executor = &mut world.processes[1].executor;
-        executor.investigate();
+        executor.investigate(1);
         if key > 0 {
             executor.leave(&team(key, 1));
         }
@@ -212,7 +212,7 @@ fn a_death_is_known_to_all_of_a_large_job() {
         world.processes[me as usize].add(me as usize, job, &Rc::new(team), 1);
         world.processes[me as usize].start(0);
     }
-    world.processes[0].executor.investigate();
+    world.processes[0].executor.investigate(1);
     for peer in (0..dead as usize).rev().cycle().take(4 * RANKS as usize) {
         world.processes[peer].executor.poll_all();
         world.collect(peer);

@@ -253,7 +253,7 @@ fn a_greeting_counts_although_a_firewall_came_before_it_was_read() {
     // The port sends its half of the handshake again, and our answer to that is rejected.
     firewall("meta l4proto tcp counter reject with icmpx admin-prohibited");
     let wait = "while nft list ruleset | grep -q 'packets 0 '; do sleep 0.05; done";
-    assert!(shell(&THERE, wait));
+    assert!(shell(&[&["timeout", "60"][..], &THERE].concat(), wait));
     assert_eq!(watch(&mut idle, &rank.record), [Rejected]);
     assert!(idle.can_see(&rank.record));
 }

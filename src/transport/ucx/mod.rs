@@ -273,7 +273,9 @@ impl Ucx {
     /// Looks after a peer that is waited for, and gives what the probes say of it.
     fn check_on(&mut self, peer: Peer, now: Instant) -> Finding {
         self.poll();
-        self.outages.entry(peer).and_modify(|outage| outage.note_wait(now));
+        if let Some(outage) = self.outages.get_mut(&peer) {
+            outage.note_wait(self.detector.is_falling_silent(peer, now), now);
+        }
         self.keep_up();
         let finding = self.look(peer, now);
         let checked = self.checked.entry(peer).or_insert(now);
@@ -308,9 +310,10 @@ impl Ucx {
                 connection.inspect(|it| it.endpoint.fail(UCS_ERR_UNREACHABLE));
                 Some(Verdict::Theirs(Cause::CutOff))
             }
-            (_, Some(it)) if it.endpoint.has_failed() => {
-                let is_silent = self.detector.is_falling_silent(peer, now);
-                self.outages.get_mut(&peer)?.take_verdict(is_silent, now)
+            (_, Some(it))
+                if it.endpoint.has_failed() && !self.detector.is_falling_silent(peer, now) =>
+            {
+                self.outages.get_mut(&peer)?.take_verdict(now)
             }
             _ => None,
         }

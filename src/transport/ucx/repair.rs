@@ -64,8 +64,13 @@ impl Outage {
         self.awaited.is_some_and(|[_, last]| now - last <= FRESH)
     }
 
-    pub fn note_wait(&mut self, now: Instant) {
-        let began = self.awaited.filter(|_| self.is_awaited(now)).map_or(now, |[began, _]| began);
+    /// The time for which the peer's host has been silent does not count, as no repair can begin then.
+    pub fn note_wait(&mut self, was_silent: bool, now: Instant) {
+        let began = match self.awaited.filter(|_| self.is_awaited(now)) {
+            Some([began, last]) if was_silent => began + (now - last),
+            Some([began, _]) => began,
+            None => now,
+        };
         (self.awaited, self.next_look) = (Some([began, now]), now);
     }
 
@@ -76,13 +81,7 @@ impl Outage {
     }
 
     /// Why calls should stop waiting, if they should. The next one waits afresh.
-    pub fn take_verdict(&mut self, is_host_silent: bool, now: Instant) -> Option<Verdict> {
-        if is_host_silent {
-            // A repair can only begin once it is back. But one that rejects is silent between its
-            // rationed ICMP errors.
-            self.awaited.take_if(|_| self.cause != Cause::Rejects);
-            return None;
-        }
+    pub fn take_verdict(&mut self, now: Instant) -> Option<Verdict> {
         self.awaited.take_if(|&mut [began, _]| now - began >= PATIENCE)?;
         Some(match (self.cause, self.their_cause(now)) {
             (Cause::LacksDescriptors, _) => Verdict::Ours(Cause::LacksDescriptors),

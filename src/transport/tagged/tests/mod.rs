@@ -107,7 +107,7 @@ impl World {
             let process = self.rng.choice(&mut self.processes).unwrap();
             process.progress();
             if turn % 5000 == 0 {
-                process.executor.investigate();
+                process.executor.investigate(1);
             }
         }
         panic!("the calls hang");
@@ -268,7 +268,7 @@ fn nobody_hangs_on_a_peer_that_has_left() {
     while stayer.is_waiting() {
         assert!(start.elapsed() < 30 * PATIENCE, "the call hangs");
         std::thread::sleep(Duration::from_millis(10));
-        stayer.executor.investigate();
+        stayer.executor.investigate(1);
         stayer.progress();
     }
     assert_eq!(world.errors(), [ErrorKind::Io]);
