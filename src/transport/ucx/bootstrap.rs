@@ -19,6 +19,9 @@ const SOFTWARE_NS: usize = 1000;
 const REDUCED_FACTOR: usize = 4;
 /// From here on, a transfer of device memory beats two copies through the host.
 const DEVICE_TRANSFER_FROM: usize = 16 << 10;
+/// On a card that is as slow as TCP, a transfer pays only for a message that is likely to lack credit,
+/// and so to need a handshake anyway.
+const SLOW_TRANSFER_FROM: usize = 2 << 20;
 /// A link with more latency than this goes through the kernel, or is as slow as if it did.
 const KERNEL_LATENCY_NS: u32 = 3000;
 /// UCX takes a card that states no speed, such as a virtual one, for 100 Mbit/s. This is 1 Gbit/s.
@@ -53,6 +56,9 @@ impl Capabilities {
     const CUDA: u32 = 1;
     const REGISTRATION_CACHE: u32 = 2;
     const WAKEUP: u32 = 4;
+    /// Its link is no socket. Over one a transfer is copied too, and to cancel it may
+    /// [crash](Endpoint::drain) UCX.
+    const DIRECT: u32 = 8;
 
     /// Asks about the worker's [loopback](Endpoint::loopback), which takes no peer.
     pub fn of(
@@ -75,8 +81,11 @@ impl Capabilities {
             overhead_ns: latency_ns / if latency_ns > KERNEL_LATENCY_NS { 2 } else { 4 },
             bytes_per_us: bytes_per_us.max(SLOWEST_BYTES_PER_US),
         };
+        // Only an RDMA device has a port in its name, as in `mlx5_0:1`.
+        let is_direct = !link.is_tcp() || worker.devices().iter().any(|it| it.contains(':'));
         let flags = [
-            (Self::CUDA, cuda_direct.unwrap_or_else(|| worker.serves_cuda() && !link.is_tcp())),
+            (Self::DIRECT, is_direct),
+            (Self::CUDA, cuda_direct.unwrap_or_else(|| is_direct && worker.serves_cuda())),
             (Self::REGISTRATION_CACHE, worker.caches_registrations()),
             // EFA has no events, and UCX arms the worker without saying so.
             (Self::WAKEUP, lanes.iter().all(|[transport, _]| transport != "srd")),
@@ -102,8 +111,7 @@ impl Capabilities {
         self.link.is_tcp()
     }
 
-    /// The length from which a transfer beats packets. It never does if each must be registered, or
-    /// over TCP, where it is copied too. There, to cancel one may also [crash](Endpoint::drain) UCX.
+    /// The length from which a transfer beats packets. It never does if each must be registered.
     #[inline]
     pub fn transfer_threshold(&self, usage: Usage) -> usize {
         let handshake_ns = HANDSHAKE_LATENCIES * (self.link.latency_ns as usize + SOFTWARE_NS);
@@ -111,7 +119,8 @@ impl Capabilities {
             _ if self.flags & Self::REGISTRATION_CACHE == 0 => usize::MAX,
             Usage { is_on_device: true, .. } if self.flags & Self::CUDA == 0 => usize::MAX,
             Usage { is_on_device: true, .. } => DEVICE_TRANSFER_FROM,
-            _ if self.is_tcp() => usize::MAX,
+            _ if self.flags & Self::DIRECT == 0 => usize::MAX,
+            _ if self.is_tcp() => SLOW_TRANSFER_FROM,
             Usage { is_reduced: true, .. } => handshake_ns * COPIED_PER_NS * REDUCED_FACTOR,
             Usage { .. } => handshake_ns * COPIED_PER_NS,
         }
